@@ -1,0 +1,72 @@
+//! Answers to "what could I get right now?".
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use crate::{Details, Reason, Unit};
+
+/// One source's answer for a shape.
+#[derive(Debug, Clone, Default)]
+pub struct Fits {
+    pub rows: Vec<Fit>,
+    /// What the counts assume or leave out.
+    pub notes: Vec<String>,
+}
+
+/// How many copies of a shape one pool could take. `None` is unknown.
+#[derive(Debug, Clone, Default, Serialize)]
+pub struct Fit {
+    pub pool: String,
+    /// On an empty, healthy pool.
+    pub exists: Option<u64>,
+    /// In today's usable room.
+    pub free: Option<u64>,
+    /// Those that would really start, behind the queue and within the user's limits.
+    pub now: Option<u64>,
+    /// For each node or flavor, how many of the `free` copies use it.
+    pub nodes: BTreeMap<String, u64>,
+    /// What is short, or why `now` is less than `free` or unknown.
+    pub short: Option<Reason>,
+    /// What to paste in order to submit the shape here, quoted for a shell.
+    pub submit: Option<String>,
+    #[serde(flatten)]
+    pub details: Details,
+}
+
+/// One cell of the table of all shapes: jobs of `size` units on one class of hardware.
+#[derive(Debug, Clone, Default, Serialize)]
+pub struct Stock {
+    pub pool: String,
+    /// `any`, a model, a feature, or `a100+` for "or better".
+    pub class: String,
+    pub unit: Unit,
+    pub size: u64,
+    pub exists: Option<u64>,
+    pub free: Option<u64>,
+    /// The most to ask on an empty node.
+    pub no_starve: Headroom,
+    /// The most to ask on the nodes that have room now.
+    pub no_starve_now: Headroom,
+    /// The flags that ask for this class.
+    pub select: Option<String>,
+}
+
+/// The most to ask for each GPU or CPU while leaving as much for the node's others.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
+pub struct Headroom {
+    pub cpus_per_gpu: Option<u64>,
+    pub memory_mib_per_gpu: Option<u64>,
+    pub memory_mib_per_cpu: Option<u64>,
+}
+
+impl Stock {
+    /// The job sizes that the table counts.
+    pub fn sizes(unit: Unit) -> &'static [u64] {
+        match unit {
+            Unit::Gpu => &[1, 2, 3, 4, 6, 8, 10],
+            Unit::Cpu => &[1, 2, 4, 8, 16, 32, 64, 128],
+            Unit::Runner => &[1],
+        }
+    }
+}

@@ -1,0 +1,167 @@
+//! The snapshot folder: a capture's replies as files, beside `manifest.json`.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::io;
+use std::path::Path;
+
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+use serde::{Deserialize, Serialize};
+
+use crate::{Body, Capture, Error, Origin, Reply};
+
+const FORMAT: u32 = 1;
+
+#[derive(Deserialize)]
+struct Versioned {
+    format: u32,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Manifest {
+    format: u32,
+    kind: String,
+    name: String,
+    taken_at: Timestamp,
+    #[serde(default)]
+    user: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    groups: Option<Vec<String>>,
+    #[serde(default)]
+    timezone: Option<String>,
+    /// The replies were someone's saved files, which may have been filtered.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    saved_files: bool,
+    replies: Vec<Entry>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Entry {
+    file: String,
+    #[serde(default)]
+    request: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    status: Option<i32>,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    stderr: String,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    headers: BTreeMap<String, String>,
+}
+
+impl Capture {
+    pub const MANIFEST: &str = "manifest.json";
+
+    /// Opens a snapshot folder. A reply whose file is gone is left out, as if never asked for.
+    pub fn load(folder: &Path) -> Result<Self, Error> {
+        let path = folder.join(Self::MANIFEST);
+        let manifest = Reply::new(path.display().to_string(), Vec::new(), Body::File(path));
+        let root = folder.canonicalize().map_err(|cause| Error::unreadable(folder.display(), cause))?;
+        let mut capture = Self::from_manifest(&manifest, |file| match root.join(file).canonicalize() {
+            Ok(path) if path.starts_with(&root) && path.is_file() => Ok(Some(Body::File(path))),
+            Ok(_) => Err(manifest.unreadable(format!("{file:?} is not a file inside the folder"))),
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(None),
+            Err(cause) => Err(Error::unreadable(folder.join(file).display(), cause)),
+        })?;
+        for reply in &mut capture.replies {
+            reply.file = folder.join(&reply.file).display().to_string();
+        }
+        Ok(capture)
+    }
+
+    /// Reads a manifest whose files `body_of` supplies, as for a snapshot built into the binary.
+    pub fn from_manifest(
+        manifest: &Reply,
+        body_of: impl Fn(&str) -> Result<Option<Body>, Error>,
+    ) -> Result<Self, Error> {
+        let Versioned { format } = manifest.json()?;
+        if format != FORMAT {
+            return Err(manifest.unreadable(format!(
+                "snapshot format {format} needs a newer qlens; this one reads {FORMAT}"
+            )));
+        }
+        let stored: Manifest = manifest.json()?;
+        let mut capture = Self::new(&stored.kind, &stored.name, stored.taken_at);
+        capture.user = stored.user;
+        capture.groups = stored.groups;
+        if stored.saved_files {
+            capture.origin = Origin::Files { dated: true };
+        }
+        if let Some(zone) = stored.timezone {
+            capture.timezone = TimeZone::get(&zone).map_err(|cause| manifest.unreadable(cause))?;
+        }
+        for Entry { file, request, status, stderr, headers } in stored.replies {
+            if let Some(body) = body_of(&file)? {
+                capture.replies.push(Reply { file, request, status, stderr, headers, body });
+            }
+        }
+        Ok(capture)
+    }
+
+    /// Writes a snapshot folder. It never replaces a file, and writes the manifest last, so that
+    /// a folder cut short is not taken for a snapshot.
+    pub fn save(&self, folder: &Path) -> io::Result<()> {
+        fs::create_dir_all(folder)?;
+        let mut replies: Vec<Entry> = Vec::new();
+        for (index, reply) in self.replies.iter().enumerate() {
+            let name = reply.file.rsplit('/').next().unwrap_or_default().trim_end_matches(".gz");
+            let mut file = name.replace(|c: char| !c.is_ascii_alphanumeric() && !"._-".contains(c), "_");
+            if file.starts_with('.') || file == Self::MANIFEST || folder.join(&file).exists() {
+                file = format!("{index}-{file}");
+            }
+            io::copy(&mut reply.body.bytes()?, &mut File::create_new(folder.join(&file))?)?;
+            let Reply { request, status, stderr, headers, .. } = reply.clone();
+            replies.push(Entry { file, request, status, stderr, headers });
+        }
+        let manifest = Manifest {
+            format: FORMAT,
+            kind: self.kind.clone(),
+            name: self.name.clone(),
+            taken_at: self.taken_at,
+            user: self.user.clone(),
+            groups: self.groups.clone(),
+            timezone: self.timezone.iana_name().map(str::to_owned),
+            saved_files: self.origin != Origin::Requested,
+            replies,
+        };
+        let text = serde_json::to_string_pretty(&manifest)? + "\n";
+        io::Write::write_all(&mut File::create_new(folder.join(Self::MANIFEST))?, text.as_bytes())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_failure_replays_and_bytes_are_kept() {
+        let mut capture = Capture::new("slurm", "lab", Timestamp::UNIX_EPOCH);
+        let mut reply = Reply::new("squeue.txt", vec!["squeue".into()], &b"\xe5"[..]);
+        (reply.status, reply.stderr) = (Some(1), "timed out".into());
+        capture.replies = vec![reply.clone(), reply];
+        let folder = tempfile::tempdir().unwrap();
+        capture.save(folder.path()).unwrap();
+
+        let loaded = Capture::load(folder.path()).unwrap();
+        assert_eq!(fs::read(folder.path().join("squeue.txt")).unwrap(), b"\xe5");
+        assert_eq!(loaded.replies.len(), 2);
+        assert!(!loaded.replies[1].succeeded());
+        assert_eq!(loaded.replies[1].stderr, "timed out");
+    }
+
+    #[test]
+    fn a_manifest_cannot_reach_outside_its_folder() {
+        let outer = tempfile::tempdir().unwrap();
+        let folder = outer.path().join("snapshot");
+        fs::create_dir(&folder).unwrap();
+        fs::write(outer.path().join("secret"), "x").unwrap();
+        std::os::unix::fs::symlink("../secret", folder.join("link")).unwrap();
+        for file in ["../secret", "link", outer.path().join("secret").to_str().unwrap()] {
+            let manifest = serde_json::json!({"format": 1, "kind": "slurm", "name": "lab",
+                "taken_at": "2026-01-01T00:00:00Z", "replies": [{"file": file}]});
+            fs::write(folder.join("manifest.json"), manifest.to_string()).unwrap();
+            let error = Capture::load(&folder).unwrap_err().to_string();
+            assert!(error.contains("not a file inside the folder"), "{error}");
+        }
+    }
+}

@@ -1,0 +1,103 @@
+use jiff::{SignedDuration, Timestamp};
+use serde::Serialize;
+
+use crate::{Details, Reason};
+
+/// A job, a workload, or all the pending tasks of an array.
+#[derive(Debug, Clone, Default)]
+pub struct Job {
+    /// Unique within the source.
+    pub id: String,
+    /// The form that people know, shown in tables: `111_[1-99]`, `118+1`.
+    pub label: String,
+    /// Other ways to name it on the command line, such as its URL.
+    pub aliases: Vec<String>,
+    /// For an array, its id and the task numbers held here, so that `111_7` finds this job.
+    pub array: Option<(String, Vec<u32>)>,
+    pub name: String,
+    pub user: Option<String>,
+    pub account: Option<String>,
+    pub state: JobState,
+    /// One for each pool that it waits in; exactly one once it has started.
+    pub places: Vec<Place>,
+    /// How many jobs this record stands for: 1 unless it is an array.
+    pub tasks: u64,
+    /// Whole GPUs for each task. Slices and shares of a GPU appear only in `request`.
+    pub gpus: Option<u64>,
+    pub pods: Option<u64>,
+    /// The size in a few words: `8 h100`, `160 CPUs`.
+    pub request: String,
+    pub time_limit: Option<SignedDuration>,
+    pub submitted: Option<Timestamp>,
+    /// When it began to wait for the cluster, rather than for a hold or another job.
+    pub eligible: Option<Timestamp>,
+    /// `None` for a job that ended without ever starting.
+    pub started: Option<Timestamp>,
+    pub ended: Option<Timestamp>,
+    /// When a running job reaches its limit.
+    pub ends_by: Option<Timestamp>,
+    /// The scheduler's own estimate, if it makes one.
+    pub scheduler_start: Option<Timestamp>,
+    /// Why it waits, or how it ended.
+    pub reason: Option<Reason>,
+    pub handoff: Option<Handoff>,
+    pub details: Details,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum JobState {
+    /// In line.
+    #[default]
+    Waiting,
+    /// Not in line: held, dependent or gated.
+    Blocked,
+    /// Listed as queued, but the scheduler has lost it. It is not demand.
+    Stuck,
+    Running,
+    Ended,
+}
+
+impl JobState {
+    pub fn is_queued(self) -> bool {
+        matches!(self, Self::Waiting | Self::Blocked | Self::Stuck)
+    }
+}
+
+/// A job's standing in one pool.
+#[derive(Debug, Clone, Default)]
+pub struct Place {
+    pub pool: String,
+    /// The job is in line elsewhere, but this pool does not consider it.
+    pub barred: bool,
+    /// From 1, with how it is known. `None` out of line, and where the line cannot be seen.
+    pub position: Option<(u64, Basis)>,
+    pub priority: Option<i64>,
+    /// Weighted terms that add up to `priority`; empty where the scheduler gives none.
+    pub factors: Vec<(String, f64)>,
+    /// What sorts before priority here, such as a reservation.
+    pub precedence: Option<&'static str>,
+}
+
+/// How a position is known.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Basis {
+    /// The scheduler said so.
+    Scheduler,
+    /// By the scheduler's ordering rules.
+    Derived,
+    /// A rank by age: the scheduler promises no order.
+    Age,
+}
+
+/// Where a running job submits its real work, which may then wait in a second queue.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Handoff {
+    /// The other source's name.
+    pub source: String,
+    /// The names that the submitted job may have.
+    pub job_names: Vec<String>,
+    /// Who submits it, if that is known.
+    pub user: Option<String>,
+}

@@ -1,0 +1,36 @@
+//! The vocabulary of qlens, and the two traits that a scheduler implements.
+//!
+//! A [`Source`] fetches a [`Capture`] of raw replies and parses it into [`Rules`], which hold a
+//! [`Snapshot`] and answer questions about it. Nothing here names a scheduler or reads the clock.
+//!
+//! This crate serves the `qlens` binary, whose commands and JSON are the stable interface.
+
+mod body;
+mod capture;
+mod classes;
+mod details;
+mod error;
+mod fit;
+mod folder;
+mod job;
+mod plan;
+mod pool;
+mod pseudonyms;
+mod shape;
+mod snapshot;
+mod source;
+pub mod words;
+
+pub use body::Body;
+pub use capture::{Capture, Origin, Reply};
+pub use classes::{Class, ClassRule, Classes};
+pub use details::Details;
+pub use error::Error;
+pub use fit::{Fit, Fits, Headroom, Stock};
+pub use job::{Basis, Handoff, Job, JobState, Place};
+pub use plan::{Advice, Explanation, Plan, RunTimes, Start, TimeLimits};
+pub use pool::{Capacity, Node, Pool, PoolPart, Share, Unit};
+pub use pseudonyms::Pseudonyms;
+pub use shape::{Device, Memory, Per, SHAPE_OPTIONS, Shape, ShapeOption, parse_mebibytes, parse_time_limit};
+pub use snapshot::{Note, Reason, Snapshot, Visibility};
+pub use source::{Needs, Rules, Source, Topic};

@@ -1,0 +1,94 @@
+//! What jobs wait for: pools, their nodes, and the shares that divide them.
+
+use serde::Serialize;
+
+use crate::{Details, Reason};
+
+/// A Slurm partition, a Kueue ClusterQueue or a group of runners.
+#[derive(Debug, Clone, Default)]
+pub struct Pool {
+    pub name: String,
+    pub unit: Unit,
+    pub capacity: Capacity,
+    /// Slices of GPUs, which are never added to whole ones.
+    pub slices: Option<Capacity>,
+    /// The capacity by GPU model or flavor.
+    pub parts: Vec<PoolPart>,
+    /// Pools with some of the same nodes or runners: their figures must not be summed.
+    pub overlaps: Vec<String>,
+    /// A diagnosis that takes the scheduler's rules to make. Without one, the counts decide.
+    pub diagnosis: Option<Reason>,
+    pub details: Details,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Unit {
+    Gpu,
+    #[default]
+    Cpu,
+    Runner,
+}
+
+impl Unit {
+    /// The singular, as it stands in a sentence.
+    pub fn noun(self) -> &'static str {
+        match self {
+            Self::Gpu => "GPU",
+            Self::Cpu => "CPU",
+            Self::Runner => "runner",
+        }
+    }
+}
+
+/// Counts in a pool's unit. `None` is unknown.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
+pub struct Capacity {
+    pub total: Option<u64>,
+    /// In service, whether busy or not.
+    pub online: Option<u64>,
+    pub busy: Option<u64>,
+    /// What a new job could really use, which can differ from `online - busy` either way.
+    pub free: Option<u64>,
+}
+
+#[derive(Debug, Clone, Default, Serialize)]
+pub struct PoolPart {
+    pub name: String,
+    #[serde(flatten)]
+    pub capacity: Capacity,
+    #[serde(flatten)]
+    pub details: Details,
+}
+
+/// A node or a runner. GPU counts are of whole GPUs.
+#[derive(Debug, Clone, Default, Serialize)]
+pub struct Node {
+    pub name: String,
+    pub pools: Vec<String>,
+    pub state: String,
+    pub gpus: Option<u64>,
+    pub gpus_used: Option<u64>,
+    /// Unused GPUs that a new job could really get.
+    pub gpus_usable: Option<u64>,
+    #[serde(flatten)]
+    pub details: Details,
+}
+
+/// A node of the fair-share tree.
+#[derive(Debug, Clone, Default, Serialize)]
+pub struct Share {
+    pub name: String,
+    /// `cluster_queue`, `cohort`, `local_queue`, `account` or `user`.
+    pub kind: &'static str,
+    pub parent: Option<String>,
+    /// 0 for a root.
+    pub depth: usize,
+    pub weight: Option<f64>,
+    pub share: Option<f64>,
+    /// A borrower of weight 0, whose share has no finite value.
+    pub unbounded: bool,
+    pub dominant_resource: Option<String>,
+    #[serde(flatten)]
+    pub details: Details,
+}

@@ -1,0 +1,143 @@
+//! The `#SBATCH` lines of a batch script.
+
+use lexopt::Arg;
+
+use super::{SHAPE_OPTIONS, Shape, ShapeOption};
+use crate::Error;
+
+/// Options that change where or when a job starts, and that a shape does not hold.
+#[rustfmt::skip]
+const UNMODELLED: [&str; 29] = [
+    "array", "bb", "bbf", "begin", "cluster-constraint", "clusters", "contiguous", "core-spec", "cores-per-socket",
+    "deadline", "dependency", "extra-node-info", "gres-flags", "hint", "hold", "nodefile", "ntasks-per-core",
+    "ntasks-per-socket", "overcommit", "oversubscribe", "prefer", "segment", "sockets-per-node", "spread-job",
+    "switches", "thread-spec", "time-min", "tmp", "tres-per-task",
+];
+/// Options with no bearing on what fits, which a script may hold without comment.
+#[rustfmt::skip]
+const IRRELEVANT: [&str; 41] = [
+    "acctg-freq", "batch", "chdir", "comment", "container", "container-id", "cpu-freq", "delay-boot",
+    "distribution", "error", "export", "export-file", "extra", "get-user-env", "gid", "gpu-bind", "gpu-freq",
+    "ignore-pbs", "input", "job-name", "kill-on-invalid-dep", "mail-type", "mail-user", "mem-bind", "network",
+    "nice", "no-kill", "no-requeue", "open-mode", "output", "parsable", "profile", "propagate", "quiet",
+    "requeue", "signal", "tres-bind", "verbose", "wait", "wait-all-nodes", "wckey",
+];
+#[rustfmt::skip]
+const OTHER_SHORTS: [(char, &str); 21] = [
+    ('a', "array"), ('B', "extra-node-info"), ('b', "begin"), ('D', "chdir"), ('d', "dependency"), ('e', "error"),
+    ('F', "nodefile"), ('H', "hold"), ('i', "input"), ('J', "job-name"), ('k', "no-kill"), ('M', "clusters"),
+    ('m', "distribution"), ('O', "overcommit"), ('o', "output"), ('p', "partition"), ('Q', "quiet"),
+    ('S', "core-spec"), ('s', "oversubscribe"), ('v', "verbose"), ('W', "wait"),
+];
+
+impl Shape {
+    /// Reads a script as sbatch does: directives count until the first command.
+    pub fn from_script(script: &str) -> Result<Self, Error> {
+        let mut shape = Self::default();
+        let (mut directives, mut in_header) = (0, true);
+        for (index, line) in script.lines().enumerate() {
+            let number = index + 1;
+            let text = line.trim_start();
+            in_header &= text.is_empty() || text.starts_with('#');
+            let Some(options) = text.strip_prefix("#SBATCH") else { continue };
+            if !in_header || text.len() < line.len() {
+                let fault = if in_header { "is indented" } else { "follows a command" };
+                shape.unmodelled.push(format!("line {number}, which sbatch ignores because it {fault}"));
+                continue;
+            }
+            directives += 1;
+            shape.read_directive(options).map_err(|cause| Error::Usage(format!("line {number}: {cause}")))?;
+        }
+        if directives == 0 {
+            return Err(Error::Usage("no #SBATCH line stands before the first command".into()));
+        }
+        Ok(shape)
+    }
+
+    fn read_directive(&mut self, options: &str) -> Result<(), Box<dyn std::error::Error>> {
+        let words = shlex::split(options).ok_or("a quote is not closed")?;
+        let mut parser = lexopt::Parser::from_args(words);
+        while let Some(argument) = parser.next()? {
+            let long = match argument {
+                Arg::Short(letter) => {
+                    long_for(letter).ok_or(format!("sbatch has no option -{letter}"))?.to_owned()
+                }
+                Arg::Long(name) => completed(name),
+                Arg::Value(word) if word == "hetjob" || word == "packjob" => {
+                    return Err(
+                        "a heterogeneous job has several shapes; give each part's flags in turn".into()
+                    );
+                }
+                Arg::Value(word) => return Err(format!("{word:?} is not an option").into()),
+            };
+            let known: Option<&ShapeOption> = SHAPE_OPTIONS.iter().find(|option| option.long == long);
+            let value = match known {
+                Some(ShapeOption { value: None, .. }) => parser.optional_value(),
+                Some(_) => Some(parser.value()?),
+                None => parser.optional_value().or_else(|| parser.values().ok()?.next()),
+            };
+            let value = value.unwrap_or_default().to_string_lossy().into_owned();
+            match known {
+                Some(option) => self.set(option, &value)?,
+                None if long == "partition" => self.pools = value.split(',').map(str::to_owned).collect(),
+                None if long == "hint" && value == "nomultithread" => self.threads_per_core = Some(1),
+                None if IRRELEVANT.contains(&long.as_str()) => {}
+                None => self.unmodelled.push(format!("--{long}")),
+            }
+        }
+        Ok(())
+    }
+}
+
+fn long_for(letter: char) -> Option<&'static str> {
+    let shorts = SHAPE_OPTIONS.iter().filter_map(|option| Some((option.short?, option.long)));
+    shorts.chain(OTHER_SHORTS).find(|(short, _)| *short == letter).map(|(_, long)| long)
+}
+
+/// sbatch takes any prefix that only one option has, such as `--part`.
+fn completed(name: &str) -> String {
+    let name = if name == "tasks-per-node" { "ntasks-per-node" } else { name };
+    let all = SHAPE_OPTIONS
+        .iter()
+        .map(|option| option.long)
+        .chain(UNMODELLED)
+        .chain(IRRELEVANT)
+        .chain(["partition"]);
+    match all.filter(|long| long.starts_with(name)).collect::<Vec<_>>()[..] {
+        [only] => only.to_owned(),
+        _ => name.to_owned(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Memory;
+
+    #[test]
+    fn directives_are_read_as_sbatch_reads_them() {
+        let script = "#!/bin/bash\r\n\r\n#SBATCH -J 'my job' -N2 --part GPUQ,short # it's two nodes\r\n\
+            #SBATCH --mem 1G --mem-per-cpu=\"1.5G\"\r\n##SBATCH -c 99\r\n#SBATCH -C 'a100|h100' -t 4h --exclusive\r\n\
+            #SBATCH --array=1-9 --requeue\r\nsrun train\r\n#SBATCH -c 8\r\n";
+        let shape = Shape::from_script(script).unwrap();
+        assert_eq!(shape.pools, ["GPUQ", "short"]);
+        assert_eq!((shape.memory, shape.cpus_per_task), (Some(Memory::PerCpu(1536)), None));
+        assert_eq!(
+            shape.flags().join(" "),
+            "--nodes=2 --mem-per-cpu=1536M --constraint='a100|h100' --time=4:00:00 --exclusive"
+        );
+        assert_eq!(
+            shape.unmodelled,
+            ["--array", "line 9, which sbatch ignores because it follows a command"]
+        );
+    }
+
+    #[test]
+    fn a_bad_directive_is_named_by_its_line() {
+        let error = |script| Shape::from_script(script).unwrap_err().to_string();
+        assert!(error("#!/bin/sh\n#SBATCH --mem=lots").starts_with("line 2: cannot read --mem \"lots\""));
+        assert!(error("#SBATCH --time = 5").starts_with("line 1: cannot read --time \"=\""));
+        assert!(error("#SBATCH -c1\n#SBATCH hetjob").contains("heterogeneous"));
+        assert!(error("echo hello").contains("no #SBATCH line"));
+    }
+}

@@ -1,0 +1,130 @@
+//! Values as sbatch reads them. No crate reads its units: a bare size is MiB, a bare time minutes.
+
+use jiff::SignedDuration;
+
+use super::{Device, Per};
+
+/// Far above any real request, and low enough that no product of two overflows.
+const MAX_COUNT: u64 = 1 << 30;
+const MAX_TIME_LIMIT_S: i64 = 100 * 365 * 86_400;
+
+/// `64G`, `64GB`, `62.50G`, `1.5T`, or a bare number of MiB. Units are binary, as in Slurm.
+pub fn parse_mebibytes(text: &str) -> Option<u64> {
+    let upper = text.trim().to_ascii_uppercase();
+    let (number, unit) = upper.split_at(upper.find(|c: char| c.is_alphabetic()).unwrap_or(upper.len()));
+    let scale = match unit.split_at_checked(1) {
+        None if unit.is_empty() => 1.0,
+        Some((prefix, "" | "B" | "I" | "IB")) => 1024_f64.powi("KMGTP".find(prefix)? as i32 - 1),
+        _ => return None,
+    };
+    let mebibytes = (number.trim().parse::<f64>().ok()? * scale).ceil();
+    (0.0..=(1_u64 << 44) as f64).contains(&mebibytes).then_some(mebibytes as u64)
+}
+
+/// Slurm's forms (`30`, `30:00`, `4:00:00`, `2-0`, `2-12:30`, `UNLIMITED`) and `4h` or `1d 12h`.
+/// No limit is [`SignedDuration::MAX`].
+pub fn parse_time_limit(text: &str) -> Option<SignedDuration> {
+    let text = text.trim();
+    if ["unlimited", "infinite", "-1"].iter().any(|word| text.eq_ignore_ascii_case(word)) {
+        return Some(SignedDuration::MAX);
+    }
+    let seconds = if text.contains(char::is_alphabetic) {
+        let span: jiff::Span = text.parse().ok()?;
+        span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()).ok()?.as_secs()
+    } else {
+        let (days, clock) = text.split_once('-').map_or((None, text), |(days, clock)| (Some(days), clock));
+        let number = |part: &str| part.parse::<u32>().ok().map(i64::from);
+        let parts: Vec<i64> = clock.split(':').map(number).collect::<Option<_>>()?;
+        let units: &[i64] = if days.is_none() && parts.len() < 3 { &[60, 1] } else { &[3600, 60, 1] };
+        if parts.len() > units.len() {
+            return None;
+        }
+        days.map_or(Some(0), number)? * 86_400
+            + parts.iter().zip(units).map(|(n, unit)| n * unit).sum::<i64>()
+    };
+    (0..=MAX_TIME_LIMIT_S).contains(&seconds).then(|| SignedDuration::from_secs(seconds))
+}
+
+pub(super) fn parse_count(text: &str) -> Option<u64> {
+    text.trim().parse().ok().filter(|count| (1..=MAX_COUNT).contains(count))
+}
+
+/// `2`, or a range `2-4`.
+pub(super) fn parse_node_range(text: &str) -> Option<(u64, u64)> {
+    let (least, most) = text.split_once('-').unwrap_or((text, text));
+    Some((parse_count(least)?, parse_count(most)?)).filter(|(least, most)| least <= most)
+}
+
+impl Device {
+    /// One entry of a request: `gpu`, `gpu:2`, `gpu:a100:2`, `gres/gpu=2`, `gres:tmp:100G`.
+    pub fn parse(text: &str, per: Per) -> Option<Self> {
+        let text = text.trim();
+        let text = text.strip_prefix("gres/").or(text.strip_prefix("gres:")).unwrap_or(text);
+        let mut parts: Vec<&str> = text.split([':', '=']).collect();
+        let count = parts.last().filter(|_| parts.len() > 1).and_then(|last| Self::parse_count(last));
+        if count.is_some() {
+            parts.pop();
+        }
+        let is_name =
+            |name: &&str| name.starts_with(|c: char| c.is_ascii_alphanumeric()) && !name.contains(' ');
+        let (name, model) = match parts[..] {
+            _ if !parts.iter().all(is_name) => return None,
+            [name] => (name, None),
+            [name, model] => (name, Some(model.to_owned())),
+            _ => return None,
+        };
+        Some(Self { name: name.to_owned(), model, count: count.unwrap_or(1), per })
+    }
+
+    /// A count with an optional binary suffix: `4`, `100G`.
+    pub fn parse_count(text: &str) -> Option<u64> {
+        let digits = text.trim_end_matches(|c: char| c.is_ascii_alphabetic());
+        let power = match text[digits.len()..].to_ascii_uppercase().trim_end_matches('B') {
+            "" => 0,
+            unit if unit.len() == 1 => "KMGTP".find(unit)? as u32 + 1,
+            _ => return None,
+        };
+        digits.parse::<u64>().ok()?.checked_mul(1024_u64.pow(power))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sizes() {
+        for text in ["64G", "64g", "64GB", "64Gi", "64GiB", "65536", "65536M", " 64 G", "0.0625T"] {
+            assert_eq!(parse_mebibytes(text), Some(65_536), "{text}");
+        }
+        assert_eq!(parse_mebibytes("62.50G"), Some(64_000));
+        for text in ["", "G", "-1G", "64X", "64B", "1e9", "NaN", "9999999P", "1,5G"] {
+            assert_eq!(parse_mebibytes(text), None, "{text}");
+        }
+    }
+
+    #[test]
+    fn time_limits() {
+        let minutes = |text| parse_time_limit(text).map(|limit| limit.as_mins());
+        for text in ["90", "90:00", "1:30:00", "0-1:30", "0-01:30:00", "1h30m", "90min", "1.5h"] {
+            assert_eq!(minutes(text), Some(90), "{text}");
+        }
+        assert_eq!([minutes("2-0"), minutes("2d")], [Some(2880); 2]);
+        assert_eq!(parse_time_limit("UNLIMITED"), Some(SignedDuration::MAX));
+        for text in ["", "1:2:3:4", "soon", "-5", "1.5", "99999999-0"] {
+            assert_eq!(minutes(text), None, "{text}");
+        }
+    }
+
+    #[test]
+    fn the_prefix_of_a_request_varies_by_release() {
+        for text in ["gpu:2", "gres:gpu:2", "gres/gpu:2", "gres/gpu=2"] {
+            let device = Device::parse(text, Per::Node).unwrap();
+            assert_eq!((device.name.as_str(), device.model, device.count), ("gpu", None, 2), "{text}");
+        }
+        let slice = Device::parse("gpu:1g.10gb", Per::Node).unwrap();
+        assert_eq!((slice.model.as_deref(), slice.count), (Some("1g.10gb"), 1));
+        assert_eq!(Device::parse("gpu:a100:many", Per::Node), None);
+        assert_eq!(Device::parse("gpu:-1", Per::Node), None);
+    }
+}

@@ -1,0 +1,60 @@
+use jiff::Timestamp;
+use serde::Serialize;
+
+use crate::{Job, Node, Pool, Share, Topic};
+
+/// One source at one instant.
+#[derive(Debug, Clone, Default)]
+pub struct Snapshot {
+    pub taken_at: Timestamp,
+    /// The [`Job::user`] of the viewer's own jobs.
+    pub me: Option<String>,
+    /// Every pool that the scheduler lists or a job names.
+    pub pools: Vec<Pool>,
+    /// `None` where nodes or runners could not be listed.
+    pub nodes: Option<Vec<Node>>,
+    pub jobs: Vec<Job>,
+    pub visibility: Visibility,
+    /// Parents stand before their children. `None` where shares could not be read.
+    pub shares: Option<Vec<Share>>,
+    pub notes: Vec<Note>,
+}
+
+/// How much of the scheduler's job list a snapshot holds.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Visibility {
+    /// No list was read, which is not the same as an empty queue.
+    #[default]
+    Nothing,
+    /// Other people's jobs are hidden, so counting the list gives no total.
+    Own,
+    All,
+}
+
+/// Something that could not be seen, or that limits an answer.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Note {
+    /// The commands that it concerns; empty for all.
+    pub topics: &'static [Topic],
+    pub text: String,
+}
+
+impl Note {
+    pub fn on(topics: &'static [Topic], text: impl Into<String>) -> Self {
+        Self { topics, text: text.into() }
+    }
+}
+
+/// A stable code for programs, and a sentence for people.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct Reason {
+    /// In `snake_case`. Tables show it, with spaces, where the sentence would not fit.
+    pub code: &'static str,
+    pub text: String,
+}
+
+impl Reason {
+    pub fn new(code: &'static str, text: impl Into<String>) -> Self {
+        Self { code, text: text.into() }
+    }
+}
