@@ -14,6 +14,8 @@ pub struct Job {
     pub aliases: Vec<String>,
     /// For an array, its id and the task numbers held here, so that `111_7` finds this job.
     pub array: Option<(String, Vec<u32>)>,
+    /// The parts of a heterogeneous job share this, and count as one job within a pool.
+    pub part_of: Option<String>,
     pub name: String,
     pub user: Option<String>,
     pub account: Option<String>,
@@ -24,6 +26,8 @@ pub struct Job {
     pub tasks: u64,
     /// Whole GPUs for each task. Slices and shares of a GPU appear only in `request`.
     pub gpus: Option<u64>,
+    /// For each task.
+    pub cpus: Option<u64>,
     pub pods: Option<u64>,
     /// The size in a few words: `8 h100`, `160 CPUs`.
     pub request: String,

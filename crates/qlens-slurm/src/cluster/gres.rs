@@ -1,0 +1,178 @@
+//! A node's generic resources: `gpu:a100:10(S:0-1)`, `gpu:(null):4(IDX:0-3)`, `shard:a100:3(3/4,0/4)`.
+
+use qlens_model::{Classes, Device};
+
+use super::{Bound, Tres};
+use crate::hostlist::split_outside_brackets;
+
+/// Stands for a `no_consume` resource, which any number of jobs can have.
+const BOUNDLESS: u64 = 1 << 60;
+/// No node has more; it keeps a wild count from exhausting memory.
+const MAX_GPUS: u64 = 4096;
+
+/// One kind of device on a node. The shards or MPS share of each GPU are a kind of their own,
+/// since a job's share cannot span GPUs.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub(crate) struct Kind {
+    pub name: String,
+    pub model: Option<String>,
+}
+
+impl Kind {
+    pub(crate) fn is_gpu(&self) -> bool {
+        self.name == "gpu"
+    }
+
+    pub(crate) fn is_slice(&self) -> bool {
+        self.is_gpu() && self.model.as_deref().is_some_and(Classes::is_slice)
+    }
+
+    pub(crate) fn is_whole_gpu(&self) -> bool {
+        self.is_gpu() && !self.is_slice()
+    }
+
+    pub(crate) fn is_share(&self) -> bool {
+        self.name == "shard" || self.name == "mps"
+    }
+}
+
+#[derive(Debug, Clone)]
+pub(super) struct Entry<'a> {
+    pub kind: Kind,
+    pub count: u64,
+    detail: &'a str,
+}
+
+pub(super) fn entries(text: &str) -> Vec<Entry<'_>> {
+    split_outside_brackets(text).filter_map(entry).collect()
+}
+
+fn entry(text: &str) -> Option<Entry<'_>> {
+    let (text, detail) = match text.strip_suffix(')').and_then(|text| text.rsplit_once('(')) {
+        Some((text, detail)) if !text.ends_with(':') => (text, detail),
+        _ => (text, ""),
+    };
+    let mut parts: Vec<&str> = text.split(':').collect();
+    let name = parts.remove(0);
+    let count =
+        parts.last().and_then(|last| Device::parse_count(last)).inspect(|_| parts.truncate(parts.len() - 1));
+    let model =
+        parts.iter().find(|part| !["(null)", "no_consume"].contains(part)).map(|model| (*model).to_owned());
+    let kind = Kind { name: name.to_owned(), model };
+    let most = if kind.is_gpu() { MAX_GPUS } else { BOUNDLESS };
+    let count = if parts.contains(&"no_consume") { most } else { count.unwrap_or(1).min(most) };
+    (!name.is_empty()).then_some(Entry { kind, count, detail })
+}
+
+pub(super) struct Stocked {
+    pub kind: Kind,
+    pub total: u64,
+    pub free: u64,
+}
+
+/// What a node's use of its devices is known from.
+pub(super) enum Use<'a> {
+    /// `GresUsed`, and `AllocTRES` for the shards that 22.05 leaves out of it.
+    Listed(&'a str, &'a Tres),
+    /// `AllocTRES` alone, as without `scontrol -d`.
+    Tracked(&'a Tres),
+    Unknown,
+}
+
+/// Each kind's total and what is free, at the least or the most that the reply allows.
+pub(super) fn stock(total: &str, used: &Use, bound: Bound) -> Vec<Stocked> {
+    let mut stock: Vec<Stocked> = Vec::new();
+    for Entry { kind, count, .. } in entries(total) {
+        match stock.iter_mut().find(|known| known.kind == kind) {
+            Some(known) => (known.total, known.free) = (known.total + count, known.free + count),
+            None => stock.push(Stocked { kind, total: count, free: count }),
+        }
+    }
+    let (shares, mut stock): (Vec<_>, Vec<_>) =
+        stock.into_iter().partition(|stocked| stocked.kind.is_share());
+    let no_tres = Tres::default();
+    let (listed, tres) = match used {
+        Use::Listed(text, tres) => (entries(text), *tres),
+        Use::Tracked(tres) => (tracked(tres, &stock), *tres),
+        Use::Unknown => (Vec::new(), &no_tres),
+    };
+    for entry in &listed {
+        take(&mut stock, &entry.kind, entry.count);
+    }
+    for share in shares {
+        let in_use = listed.iter().find(|entry| entry.kind.name == share.kind.name && entry.count > 0);
+        lend(&mut stock, &share, in_use, tres, bound);
+    }
+    if matches!(used, Use::Unknown) && bound == Bound::Least {
+        stock.iter_mut().for_each(|stocked| stocked.free = 0);
+    }
+    stock
+}
+
+fn tracked<'a>(tres: &Tres, stock: &[Stocked]) -> Vec<Entry<'a>> {
+    let entry = |name: &str, model: Option<&str>, count| Entry {
+        kind: Kind { name: name.to_owned(), model: model.map(str::to_owned) },
+        count,
+        detail: "",
+    };
+    let mut used: Vec<Entry> =
+        tres.gpu_models().map(|(model, count)| entry("gpu", Some(model), count)).collect();
+    let typed: u64 = used.iter().map(|entry| entry.count).sum();
+    used.push(entry("gpu", None, tres.gpus().unwrap_or(0).saturating_sub(typed)));
+    let others =
+        stock.iter().filter(|stocked| !stocked.kind.is_gpu()).map(|stocked| stocked.kind.name.as_str());
+    for name in others.chain(["shard", "mps"]) {
+        used.extend(tres.get(&format!("gres/{name}")).map(|count| entry(name, None, count)));
+    }
+    used
+}
+
+/// Takes from the same kind or, where only one side names a type, from any of that name.
+fn take(stock: &mut [Stocked], kind: &Kind, mut count: u64) {
+    let is_exact = stock.iter().any(|stocked| stocked.kind == *kind);
+    let fits = |stocked: &&mut Stocked| {
+        if is_exact { stocked.kind == *kind } else { stocked.kind.name == kind.name }
+    };
+    for stocked in stock.iter_mut().filter(fits).filter(|stocked| stocked.total < BOUNDLESS) {
+        let taken = count.min(stocked.free);
+        stocked.free -= taken;
+        count -= taken;
+    }
+}
+
+/// A GPU is either given whole or shared out, so each use takes it from the other.
+fn lend(stock: &mut Vec<Stocked>, share: &Stocked, in_use: Option<&Entry>, tres: &Tres, bound: Bound) {
+    let gpu = Kind { name: "gpu".into(), model: share.kind.model.clone() };
+    let lenders = || {
+        stock.iter().filter(|stocked| stocked.kind.is_gpu() && (gpu.model.is_none() || stocked.kind == gpu))
+    };
+    let gpus = lenders().map(|stocked| stocked.total).sum::<u64>().max(1);
+    let unallocated: u64 = lenders().map(|stocked| stocked.free).sum();
+    let each = (share.total / gpus).max(1);
+
+    let spread = |used: u64, lent: u64| (0..lent).map(|index| (used + index) / lent).collect::<Vec<u64>>();
+    let mut used_of_lent = match in_use {
+        None => Vec::new(),
+        Some(Entry { detail, .. }) if detail.contains('/') && !detail.starts_with("IDX") => {
+            detail.split(',').filter_map(|part| part.split('/').next()?.parse().ok()).collect()
+        }
+        // 22.05 counts the GPUs that are lent, not the shares.
+        Some(Entry { detail, count, .. }) if detail.starts_with("IDX") => {
+            let lent = gpus.min(*count);
+            spread(
+                tres.get(&format!("gres/{}", share.kind.name)).unwrap_or(bound.pick(lent * each, lent)),
+                lent,
+            )
+        }
+        Some(Entry { count, .. }) => spread(*count, bound.pick(*count, count.div_ceil(each)).min(gpus)),
+    };
+    used_of_lent.retain(|used| *used > 0);
+    let lent = used_of_lent.len() as u64;
+    take(stock, &gpu, lent);
+    for index in 0..gpus {
+        let whole_gpu_is_free = index < unallocated;
+        let used =
+            used_of_lent.get(index as usize).copied().unwrap_or(if whole_gpu_is_free { 0 } else { each });
+        stock.push(Stocked { kind: share.kind.clone(), total: each, free: each.saturating_sub(used) });
+    }
+}

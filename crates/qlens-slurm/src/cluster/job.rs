@@ -1,0 +1,240 @@
+use std::collections::{BTreeSet, HashSet};
+
+use jiff::tz::TimeZone;
+use jiff::{SignedDuration, Timestamp};
+use qlens_model::Topic::{Jobs, Order};
+use qlens_model::{Shape, Visibility};
+
+use super::priority::Standing;
+use super::{Cluster, Tres, request};
+use crate::formats::Records;
+use crate::formats::fields::JobField as F;
+use crate::formats::record::Record;
+
+/// Slurm's own ceiling on `MaxArraySize`.
+const MAX_ARRAY_TASKS: u32 = 4_000_001;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Phase {
+    Pending,
+    /// Holds resources, even if suspended or completing.
+    Running,
+    Ended,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct Job {
+    pub id: String,
+    pub array: Option<Array>,
+    /// The leader's id and this component's offset.
+    pub het: Option<(u64, u64)>,
+    pub name: String,
+    pub user: Option<String>,
+    pub account: Option<String>,
+    pub qos: Option<String>,
+    pub partitions: Vec<String>,
+    pub phase: Phase,
+    /// As Slurm wrote it, flags included.
+    pub state: String,
+    pub reason: String,
+    pub priority: Option<i64>,
+    /// From `sprio` or the JSON, for each partition that they cover.
+    pub standings: Vec<Standing>,
+    pub submitted: Option<Timestamp>,
+    pub eligible: Option<Timestamp>,
+    /// For a pending job, the start and the end are Slurm's estimates.
+    pub start: Option<Timestamp>,
+    pub end: Option<Timestamp>,
+    /// `None` for no limit.
+    pub time_limit: Option<SignedDuration>,
+    pub shape: Shape,
+    /// What it holds or, while it is pending, what it asks for.
+    pub tres: Tres,
+    /// GPUs and MIG slices, by model where that is known.
+    pub gpus: Vec<(Option<String>, u64)>,
+    pub dependency: Option<String>,
+    pub nodes: String,
+    pub planned_nodes: String,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct Array {
+    pub id: u64,
+    /// As Slurm wrote them: `1-99:2%4`.
+    pub written: String,
+    pub tasks: Vec<u32>,
+    pub throttle: Option<u64>,
+    /// Without `SLURM_BITSTR_LEN=0`, Slurm ends a long list with dots.
+    pub is_cut: bool,
+}
+
+impl Array {
+    fn new(record: &Record<F>) -> Result<Option<Self>, String> {
+        let Some((id, written)) =
+            record.positive(F::ArrayId).zip(record.get(F::ArrayTasks).or(record.get(F::ArrayTask)))
+        else {
+            return Ok(None);
+        };
+        let (list, throttle) = written.split_once('%').unwrap_or((written, ""));
+        let is_cut = list.ends_with("...");
+        let list = if is_cut { list.rsplit_once(',').map_or("", |(whole, _)| whole) } else { list };
+        let tasks = task_numbers(list).ok_or_else(|| format!("cannot read the tasks of array {id}"))?;
+        let throttle = throttle.parse().ok().or(record.positive(F::ArrayThrottle));
+        Ok(Some(Self { id, written: written.to_owned(), tasks, throttle, is_cut }))
+    }
+}
+
+/// `1,3,7-9`, `1-99:2`, or accounting's bit mask `0x1F`.
+fn task_numbers(list: &str) -> Option<Vec<u32>> {
+    let mut tasks = Vec::new();
+    if let Some(mask) = list.strip_prefix("0x") {
+        for (place, digit) in (0..).zip(mask.chars().rev()) {
+            let bits = digit.to_digit(16)?;
+            tasks.extend((0..4).filter(|bit| bits >> bit & 1 == 1).map(|bit| place * 4 + bit));
+        }
+        return Some(tasks);
+    }
+    for item in list.split(',').filter(|item| !item.is_empty()) {
+        let (range, step) = item.split_once(':').unwrap_or((item, "1"));
+        let (first, last) = range.split_once('-').unwrap_or((range, range));
+        let last: u32 = last.parse().ok().filter(|last| *last <= MAX_ARRAY_TASKS)?;
+        tasks.extend((first.parse().ok()?..=last).step_by(step.parse().ok().filter(|step| *step > 0)?));
+        if tasks.len() > MAX_ARRAY_TASKS as usize {
+            return None;
+        }
+    }
+    Some(tasks)
+}
+
+/// A state can be a base with flags, such as `CANCELLED,COMPLETING`, or `CANCELLED by 1002`.
+fn phase_of(state: &str) -> Option<Phase> {
+    if state.contains("COMPLETING") {
+        return Some(Phase::Running);
+    }
+    Some(match state.split([',', ' ', '+']).next()? {
+        "PENDING" | "REQUEUED" | "REQUEUE_HOLD" | "REQUEUE_FED" | "RESV_DEL_HOLD" | "SPECIAL_EXIT"
+        | "EXPEDITING" => Phase::Pending,
+        "RUNNING" | "CONFIGURING" | "SUSPENDED" | "STOPPED" | "RESIZING" | "SIGNALING" | "STAGE_OUT"
+        | "POWER_UP_NODE" => Phase::Running,
+        "COMPLETED" | "CANCELLED" | "FAILED" | "TIMEOUT" | "NODE_FAIL" | "PREEMPTED" | "BOOT_FAIL"
+        | "DEADLINE" | "OUT_OF_MEMORY" | "REVOKED" | "LAUNCH_FAILED" | "RECONFIG_FAIL" => Phase::Ended,
+        _ => return None,
+    })
+}
+
+impl Job {
+    fn new(
+        record: &Record<F>,
+        zone: &TimeZone,
+        is_accounted: bool,
+        no_means_exclusive: bool,
+    ) -> Result<Self, String> {
+        let id = record.string(F::RawId).or(record.string(F::Id)).ok_or("a job has no id")?;
+        let state =
+            record.get(F::State).or(record.get(F::AccountedState)).unwrap_or("UNKNOWN").to_ascii_uppercase();
+        let nodes =
+            record.get(F::NodeList).filter(|nodes| *nodes != "None assigned").unwrap_or_default().to_owned();
+        let end = record.instant(F::End, zone);
+        let phase = match phase_of(&state) {
+            // To accounting, a requeued run is one that is over.
+            _ if is_accounted && end.is_some() => Phase::Ended,
+            Some(phase) => phase,
+            None if nodes.is_empty() => Phase::Pending,
+            None => Phase::Running,
+        };
+        let held = record.get(F::Tres).filter(|_| phase != Phase::Pending || !record.has(F::RequestedTres));
+        let tres = Tres::parse(held.or(record.get(F::RequestedTres)).unwrap_or_default());
+        let shape = request::shape(record, &tres, no_means_exclusive);
+        Ok(Self {
+            array: Array::new(record)?,
+            het: record.positive(F::HetId).map(|leader| (leader, record.count(F::HetOffset).unwrap_or(0))),
+            name: record.raw(F::Name).to_owned(),
+            user: record.name(F::User).or(record.string(F::Uid)),
+            account: record.string(F::Account),
+            qos: record.string(F::Qos),
+            partitions: record.list(F::Partition),
+            reason: record.get(F::Reason).unwrap_or("None").to_owned(),
+            priority: record.count(F::Priority).map(|priority| priority as i64),
+            standings: Standing::listed(record.raw(F::PartitionPriorities)),
+            submitted: record.instant(F::Submitted, zone),
+            eligible: record.instant(F::Eligible, zone),
+            start: record.instant(F::Start, zone),
+            time_limit: record.time_limit(F::TimeLimit),
+            gpus: request::gpus(record, &shape, &tres, phase),
+            dependency: record.string(F::Dependency),
+            planned_nodes: record.string(F::PlannedNodes).unwrap_or_default(),
+            id,
+            phase,
+            state,
+            end,
+            shape,
+            tres,
+            nodes,
+        })
+    }
+
+    /// How many jobs the record stands for.
+    pub(crate) fn tasks(&self) -> u64 {
+        self.array.as_ref().map_or(1, |array| array.tasks.len().max(1) as u64)
+    }
+
+    pub(crate) fn has_known_state(&self) -> bool {
+        phase_of(&self.state).is_some()
+    }
+
+    /// As `squeue` shows it.
+    pub(crate) fn label(&self) -> String {
+        match (&self.array, self.het) {
+            (Some(Array { id, written, .. }), _) if written.parse::<u32>().is_ok() => {
+                format!("{id}_{written}")
+            }
+            (Some(Array { id, written, .. }), _) => format!("{id}_[{written}]"),
+            (None, Some((leader, offset))) => format!("{leader}+{offset}"),
+            (None, None) => self.id.clone(),
+        }
+    }
+}
+
+impl Cluster {
+    pub(super) fn add_jobs(&mut self, records: &mut Records, zone: &TimeZone) -> Result<(), String> {
+        let (queued, accounted) = (records.jobs.take(), records.accounted.take());
+        if queued.is_some() || accounted.is_some() {
+            self.visibility = Visibility::All;
+        }
+        self.is_accounting = queued.is_none() && accounted.is_some();
+        self.shows_backfill = queued.iter().flatten().all(|job| job.has(F::PlannedNodes));
+        let no_means_exclusive = request::no_means_exclusive(queued.as_deref().unwrap_or_default());
+        let mut seen = HashSet::new();
+        for (list, is_accounted) in [(queued, false), (accounted, true)] {
+            for record in list.into_iter().flatten() {
+                let job = Job::new(&record, zone, is_accounted, no_means_exclusive)?;
+                let is_step = job.id.contains('.');
+                // The queue's own word on an open job is newer than accounting's.
+                let is_stale = is_accounted && !self.is_accounting && job.phase != Phase::Ended;
+                let run = job.submitted.filter(|_| job.phase == Phase::Ended);
+                if !is_step && !is_stale && seen.insert((job.id.clone(), run)) {
+                    self.jobs.push(job);
+                }
+            }
+        }
+
+        let unknown: BTreeSet<String> =
+            self.jobs.iter().filter(|job| !job.has_known_state()).map(|job| job.state.clone()).collect();
+        self.note_unknown_states(
+            &[Jobs],
+            "job",
+            &unknown,
+            "such jobs count as running if they have nodes, else as blocked",
+        );
+        if self.jobs.iter().any(|job| job.array.as_ref().is_some_and(|array| array.is_cut)) {
+            self.note(&[Jobs], "Slurm cut some arrays' task lists, so their counts are too low. Save with SLURM_BITSTR_LEN=0.");
+        }
+        if self.is_accounting {
+            self.note(
+                &[Order],
+                "Accounting records hold no present priority or reason, so positions are unknown.",
+            );
+        }
+        Ok(())
+    }
+}

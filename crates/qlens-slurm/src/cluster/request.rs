@@ -1,0 +1,119 @@
+//! What a queued job asked for, recovered from the many fields that Slurm spreads it over.
+
+use qlens_model::{Device, Memory, Per, Shape};
+
+use super::{Phase, Tres, gres};
+use crate::formats::fields::JobField as F;
+use crate::formats::record::Record;
+
+/// Before 26.05, `OverSubscribe=NO` marks an exclusive job and others say `OK`. From then on every
+/// job says `NO`, and `Exclusive` has that meaning.
+pub(super) fn no_means_exclusive(jobs: &[Record<F>]) -> bool {
+    let says_no = |job: &Record<F>| job.lists(F::OverSubscribe, "NO");
+    !jobs.iter().any(|job| job.get(F::Exclusive).is_some()) && !jobs.iter().all(says_no)
+}
+
+pub(super) fn shape(record: &Record<F>, tres: &Tres, no_means_exclusive: bool) -> Shape {
+    let mut devices = Vec::new();
+    for (field, per) in
+        [(F::PerJob, Per::Job), (F::PerNode, Per::Node), (F::PerSocket, Per::Socket), (F::PerTask, Per::Task)]
+    {
+        let entries = record.get(field).unwrap_or_default().split(',');
+        devices.extend(
+            entries
+                .filter_map(|entry| Device::parse(entry, per))
+                .filter(|device| device.name != "cpu" && device.count > 0),
+        );
+    }
+    let number = |text: &str| text.parse::<u32>().ok().filter(|number| *number > 0).map(u64::from);
+    let (least, most) = record.raw(F::Nodes).split_once('-').unwrap_or((record.raw(F::Nodes), ""));
+    let least = number(least).or(tres.get("node")).unwrap_or(1);
+    let cpus = record.positive(F::Cpus).or(tres.get("cpu")).unwrap_or(1);
+    let min_cpus = record.positive(F::MinCpus).unwrap_or(1);
+
+    // A pending job's node count is only a minimum, unless the user gave one. Where the reply does
+    // not say, a job is taken to spread only if it names a total that need not fit each node.
+    let can_spread = devices.iter().any(|device| device.per == Per::Job) || min_cpus * least < cpus;
+    let is_open_ended =
+        if record.has(F::MaxNodes) { record.positive(F::MaxNodes).is_none() } else { can_spread };
+    let most =
+        number(most).or(record.positive(F::MaxNodes)).unwrap_or(if is_open_ended { u64::MAX } else { least });
+    let per_gpu = |field| Device::parse(record.get(field)?, Per::Job).map(|device| device.count);
+    let cpus_per_gpu = per_gpu(F::CpusPerGpu);
+    let is_unshared = record.lists(F::OverSubscribe, "NO") || record.lists(F::OverSubscribe, "none");
+    Shape {
+        nodes: Some((least, most.max(least))),
+        // With no task count given, Slurm shows one for each node.
+        tasks: record.positive(F::Tasks).filter(|tasks| *tasks > least),
+        tasks_per_node: record.raw(F::TasksPerNode).split(':').next().and_then(number),
+        cpus_per_task: record.positive(F::CpusPerTask).filter(|_| cpus_per_gpu.is_none()),
+        cpus_per_gpu,
+        min_cpus_per_node: Some(min_cpus),
+        devices,
+        memory: per_gpu(F::MemoryPerGpu).map(Memory::PerGpu).or_else(|| memory(record, tres, least, cpus)),
+        time_limit: record.get(F::TimeLimit).and_then(qlens_model::parse_time_limit),
+        constraint: record.string(F::Features),
+        exclusive: record.get(F::Exclusive).is_some_and(|scope| scope != "NO")
+            || (no_means_exclusive && is_unshared),
+        required_nodes: record.string(F::RequiredNodes),
+        excluded_nodes: record.string(F::ExcludedNodes),
+        reservation: record.string(F::Reservation),
+        licenses: record.string(F::Licenses),
+        ..Shape::default()
+    }
+}
+
+fn memory(record: &Record<F>, tres: &Tres, nodes: u64, cpus: u64) -> Option<Memory> {
+    let Some(size) = record.mebibytes(F::SomeMemory) else {
+        let per_cpu = record.mebibytes(F::CpuMemory).filter(|size| *size > 0).map(Memory::PerCpu);
+        return per_cpu.or(record.mebibytes(F::NodeMemory).map(Memory::PerNode));
+    };
+    // squeue does not say what its figure is for, but the job's total does.
+    let distance = |count: u64| size.saturating_mul(count).abs_diff(tres.get("mem").unwrap_or(0));
+    Some(if distance(cpus) < distance(nodes) { Memory::PerCpu(size) } else { Memory::PerNode(size) })
+}
+
+/// A job that has started is counted by what it holds, which an exclusive job's request understates.
+pub(super) fn gpus(
+    record: &Record<F>,
+    shape: &Shape,
+    tres: &Tres,
+    phase: Phase,
+) -> Vec<(Option<String>, u64)> {
+    let mut listed: Vec<(Option<String>, u64)> = Vec::new();
+    let mut add =
+        |model: Option<String>, count: u64| match listed.iter_mut().find(|(known, _)| *known == model) {
+            Some((_, total)) => *total = total.saturating_add(count),
+            None => listed.push((model, count)),
+        };
+    let held = gres::entries(record.get(F::HeldGres).unwrap_or_default());
+    if phase != Phase::Pending && !held.is_empty() {
+        held.into_iter()
+            .filter(|held| held.kind.is_gpu() && held.count > 0)
+            .for_each(|held| add(held.kind.model, held.count));
+        return listed;
+    }
+
+    let nodes = shape.nodes.map_or(1, |(least, _)| least);
+    let asked = || shape.devices.iter().filter(|device| device.is_gpu());
+    let has_total = asked().any(|device| device.per == Per::Job);
+    for device in asked().filter(|device| !has_total || device.per == Per::Job) {
+        let times = match device.per {
+            Per::Job => 1,
+            Per::Node | Per::Socket => nodes,
+            Per::Task => shape.tasks.unwrap_or(nodes),
+        };
+        add(device.model.clone(), device.count.saturating_mul(times));
+    }
+    let Some(total) = tres.gpus().filter(|_| phase != Phase::Pending || listed.is_empty()) else {
+        return listed;
+    };
+    let mut tracked: Vec<_> =
+        tres.gpu_models().map(|(model, count)| (Some(model.to_owned()), count)).collect();
+    let untyped = tracked.iter().fold(total, |left, (_, count)| left.saturating_sub(*count));
+    if untyped > 0 {
+        let asked_model = if let [(model, _)] = &listed[..] { model.clone() } else { None };
+        tracked.push((asked_model, untyped));
+    }
+    tracked
+}

@@ -1,0 +1,60 @@
+//! The account tree, from `sshare` or its JSON.
+
+use qlens_model::{Details, Share, words};
+
+use crate::formats::fields::ShareField as F;
+use crate::formats::record::Record;
+
+/// Both forms list parents first. Text gives the depth by indenting; JSON names the parent.
+pub(super) fn tree(rows: &[Record<F>]) -> Vec<Share> {
+    let mut ancestors: Vec<(usize, String)> = Vec::new();
+    let mut shares = Vec::new();
+    for row in rows {
+        let account = row.raw(F::Account);
+        let indent = account.len() - account.trim_start().len();
+        let is_user = row.get(F::User).is_some() || row.lists(F::Kind, "USER");
+        let name = row.string(F::Name).or(row.string(F::User)).unwrap_or_else(|| account.trim().to_owned());
+        let named_parent =
+            if is_user && row.has(F::Account) { row.string(F::Account) } else { row.string(F::Parent) };
+        let is_parent = |(level, ancestor): &(usize, String)| match &named_parent {
+            Some(parent) => ancestor == parent,
+            None => row.has(F::Account) && *level < indent,
+        };
+        ancestors.truncate(ancestors.iter().rposition(is_parent).map_or(0, |at| at + 1));
+        shares.push(Share {
+            name: name.clone(),
+            kind: if is_user { "user" } else { "account" },
+            parent: named_parent.or(ancestors.last().map(|(_, parent)| parent.clone())),
+            depth: ancestors.len(),
+            // The largest 31-bit number stands for `parent`.
+            weight: row
+                .count(F::Shares)
+                .filter(|shares| *shares < i32::MAX as u64)
+                .map(|shares| shares as f64),
+            share: row.float(F::NormalShares),
+            details: details(row, is_user),
+            ..Share::default()
+        });
+        if !is_user {
+            ancestors.push((indent, name));
+        }
+    }
+    shares
+}
+
+fn details(row: &Record<F>, is_user: bool) -> Details {
+    let usage = row.float(F::Usage).map(|usage| usage as u64);
+    // Under Fair Tree only users have a factor, where the JSON gives accounts 0.
+    let fair_share = row.float(F::FairShare).filter(|factor| is_user || *factor > 0.0);
+    let decimals = |value: Option<f64>| value.map(|value| format!("{value:.3}")).unwrap_or_default();
+    Details::default()
+        .field("usage", usage)
+        .field("effective_usage", row.float(F::EffectiveUsage))
+        .field("fair_share", fair_share)
+        .field("level_fair_share", row.float(F::LevelFairShare))
+        .field("partition", row.string(F::Partition))
+        .column("USED", decimals(row.float(F::EffectiveUsage)))
+        .column("FAIR SHARE", decimals(fair_share))
+        .column("PARTITION", row.string(F::Partition).unwrap_or_default())
+        .column("RAW USAGE", usage.map(words::grouped).unwrap_or_default())
+}

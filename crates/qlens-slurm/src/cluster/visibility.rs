@@ -1,0 +1,68 @@
+//! Whether the job list is whole. Under `PrivateData=jobs` Slurm lists only the caller's own,
+//! exits with 0 and gives no warning, so a position counted from that list would be false.
+
+use qlens_model::Topic::{Jobs, Order};
+use qlens_model::{Visibility, words};
+
+use super::{Bound, Cluster, Phase, Room};
+use crate::formats::Records;
+use crate::formats::fields::{StatisticField, UserField};
+
+impl Cluster {
+    pub(super) fn judge_visibility(&mut self, records: &Records) {
+        if self.visibility == Visibility::Nothing {
+            return;
+        }
+        let total = |field| records.statistics.as_ref().and_then(|statistics| statistics.count(field));
+        let (pending, running) = (total(StatisticField::Pending), total(StatisticField::Running));
+        let cause = match &self.config {
+            Some(config) if config.hides("jobs") && !self.is_privileged(records) => {
+                "The cluster hides other people's jobs (PrivateData=jobs)"
+            }
+            None if !self.is_saved && !self.sees_others() && self.misses_jobs(pending.zip(running)) => {
+                "Only your own jobs are listed, and the cluster may be hiding others' (PrivateData=jobs)"
+            }
+            _ if self.is_saved && !self.is_accounting => {
+                let text = "A saved queue may be filtered or private: positions and counts are among the jobs in the file.";
+                return self.note(&[Order], text);
+            }
+            _ => return,
+        };
+        self.visibility = Visibility::Own;
+        let in_all =
+            pending.map(|pending| format!(" In all it has {} pending.", words::count(pending, "job")));
+        let text = format!(
+            "{cause}, so positions and the length of each queue are unknown.{}",
+            in_all.unwrap_or_default()
+        );
+        self.note(&[Jobs], text);
+    }
+
+    fn is_privileged(&self, records: &Records) -> bool {
+        let Some(viewer) = self.viewer.as_deref() else { return false };
+        let is_operator = records.users.iter().flatten().any(|user| {
+            let level = user.raw(UserField::AdminLevel);
+            user.name(UserField::Name).as_deref() == Some(viewer)
+                && ["Operator", "Administrator"].contains(&level)
+        });
+        is_operator
+            || viewer == "root"
+            || self.config.as_ref().and_then(|config| config.slurm_user.as_deref()) == Some(viewer)
+    }
+
+    fn sees_others(&self) -> bool {
+        let first = self.viewer.as_ref().or(self.jobs.first().and_then(|job| job.user.as_ref()));
+        self.jobs.iter().any(|job| job.user.as_ref() != first)
+    }
+
+    /// With no configuration to read, the controller's totals and the nodes' load give hiding away.
+    fn misses_jobs(&self, totals: Option<(u64, u64)>) -> bool {
+        let open = || self.jobs.iter().filter(|job| job.phase != Phase::Ended);
+        let busy = |node: &super::Node| {
+            node.total(Bound::Most)[Room::CPUS] > node.unallocated(Bound::Most)[Room::CPUS]
+        };
+        let known_nodes: usize = open().map(|job| self.nodes_in(&job.nodes).len()).sum();
+        totals.is_none_or(|(pending, running)| pending + running > open().map(super::Job::tasks).sum())
+            || self.nodes.iter().filter(|node| busy(node)).count() > known_nodes
+    }
+}

@@ -1,0 +1,87 @@
+//! Getting raw replies: from commands here or over SSH, or from slurmrestd.
+
+mod local;
+mod requests;
+mod rest;
+mod ssh;
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use qlens_model::{Capture, Error, Needs, Reply};
+use requests::Request;
+
+use crate::formats::fields::ConfigField;
+use crate::{KIND, Settings, formats};
+
+const DEFAULT_TIMEOUT_S: u64 = 30;
+/// The status of a command that was given up on, as `timeout` has it.
+const TIMED_OUT: i32 = 124;
+/// Variables with these prefixes silently filter or reshape a command's output.
+const UNSET_PREFIXES: [&str; 7] = ["SQUEUE_", "SINFO_", "SPRIO_", "SACCT", "SCONTROL_", "SSHARE_", "SDIAG_"];
+/// Epoch seconds make both machines' time zones irrelevant, and task lists come uncut.
+const FIXED_VARIABLES: [(&str, &str); 3] =
+    [("SLURM_TIME_FORMAT", "%s"), ("SLURM_BITSTR_LEN", "0"), ("LC_ALL", "C")];
+
+/// Somewhere to run Slurm's commands. There is one reply for each request, in order.
+trait Shell {
+    async fn run(&mut self, requests: &[Request]) -> Result<Vec<Reply>, Error>;
+}
+
+pub(crate) fn fetch(settings: &Settings, needs: &Needs) -> Result<Capture, Error> {
+    let timeout = Duration::from_secs(settings.timeout_s.unwrap_or(DEFAULT_TIMEOUT_S).min(86_400));
+    if let Some(url) = &settings.slurmrestd {
+        if settings.ssh.is_some() {
+            return Err(Error::Usage("a Slurm source takes `ssh` or `slurmrestd`, not both".into()));
+        }
+        return rest::fetch(url, settings, needs, timeout);
+    }
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    runtime.map_err(|cause| Error::Unavailable(cause.to_string()))?.block_on(async {
+        match &settings.ssh {
+            Some(host) => ask(ssh::Session::open(host, &settings.env, timeout).await?, needs).await,
+            None => ask(local::Local::new(&settings.env, timeout), needs).await,
+        }
+    })
+}
+
+/// The configuration comes first, because it tells which other questions are worth asking.
+async fn ask(mut shell: impl Shell, needs: &Needs) -> Result<Capture, Error> {
+    let mut replies = shell.run(&requests::opening()).await?;
+    let output = |file: &str| {
+        let reply = replies.iter().find(|reply| reply.file == file && reply.succeeded())?;
+        Some(reply.text().ok()?.trim().to_owned()).filter(|text| !text.is_empty())
+    };
+    let config = output(requests::CONFIG).map(|text| formats::config(&text));
+    let name = config.as_ref().and_then(|config| config.get(ConfigField::Cluster)).unwrap_or(KIND);
+    // The scheduler's side tells the time, since waits are differences from its instants.
+    let now = output(requests::NOW).and_then(|seconds| Timestamp::from_second(seconds.parse().ok()?).ok());
+    let mut capture = Capture::new(KIND, name, now.unwrap_or_else(Timestamp::now));
+    capture.user = output(requests::USER).or_else(|| std::env::var("USER").ok());
+    capture.groups = output(requests::GROUPS).map(|names| names.split(' ').map(str::to_owned).collect());
+
+    replies.retain(|reply| reply.file == requests::CONFIG);
+    if let Some(hung) = replies.iter().find(|reply| reply.status == Some(TIMED_OUT)) {
+        return Err(Error::Unavailable(format!("`scontrol show config` failed: {}", hung.stderr)));
+    }
+    replies.extend(shell.run(&requests::for_needs(needs, config.as_ref(), capture.user.as_deref())).await?);
+    capture.replies = replies;
+    Ok(capture)
+}
+
+impl Request {
+    fn reply(&self, status: i32, stdout: Vec<u8>, stderr: &str) -> Reply {
+        let mut reply = Reply::new(self.file, self.arguments.clone(), stdout);
+        reply.status = Some(status).filter(|status| *status != 0);
+        reply.stderr = stderr.trim().to_owned();
+        reply
+    }
+
+    fn timed_out(&self, timeout: Duration) -> Reply {
+        self.reply(
+            TIMED_OUT,
+            Vec::new(),
+            &format!("no answer within {} s (see --source-timeout)", timeout.as_secs()),
+        )
+    }
+}

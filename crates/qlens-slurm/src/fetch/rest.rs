@@ -1,0 +1,154 @@
+//! slurmrestd.
+
+use std::time::{Duration, Instant};
+
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use jiff::Timestamp;
+use qlens_model::{Body, Capture, Error, Needs, Reply, Topic};
+use regex::Regex;
+use reqwest::Url;
+use reqwest::blocking::Client;
+use reqwest::header::HeaderValue;
+
+use crate::{KIND, Settings};
+
+/// Old releases answer a missing or bad token with 511.
+const REFUSALS: [i32; 3] = [401, 403, 511];
+
+struct Server {
+    client: Client,
+    base: String,
+    token: HeaderValue,
+    user: Option<String>,
+    deadline: Instant,
+}
+
+pub(super) fn fetch(
+    url: &str,
+    settings: &Settings,
+    needs: &Needs,
+    timeout: Duration,
+) -> Result<Capture, Error> {
+    use Topic::{Capacity, Fit, Jobs, Order, Plan, Priority, Shares};
+    let server = Server::new(url, settings, timeout)?;
+    let version = match &settings.api_version {
+        Some(version) => version.clone(),
+        None => server.newest_version()?,
+    };
+    let jobs = needs.any(&[Jobs, Order, Fit, Plan, Priority]);
+    let nodes = needs.any(&[Capacity, Fit, Plan]);
+    let wanted = [
+        (jobs, "slurm", "jobs"),
+        (nodes, "slurm", "nodes"),
+        (jobs || nodes, "slurm", "partitions"),
+        (nodes, "slurm", "reservations"),
+        (needs.any(&[Shares]), "slurm", "shares"),
+        (jobs, "slurm", "diag"),
+        (needs.any(&[Fit, Plan]), "slurm", "licenses"),
+        (needs.any(&[Order, Fit, Plan]), "slurmdb", "qos"),
+        (needs.any(&[Fit, Plan]), "slurmdb", "associations"),
+    ];
+    let mut capture = Capture::new(KIND, KIND, Timestamp::now());
+    capture.user.clone_from(&server.user);
+    for (_, service, list) in wanted.into_iter().filter(|(is_wanted, ..)| *is_wanted) {
+        // Without the flag, newer releases leave out hidden partitions and their jobs.
+        let query = if ["jobs", "nodes", "partitions"].contains(&list) { "?flags=ALL" } else { "" };
+        let mut reply =
+            server.get(&format!("{list}.json"), &format!("/{service}/{version}/{list}{query}"))?;
+        if list == "jobs" {
+            reply.body = without_submit_lines(&reply.text()?).into();
+        }
+        capture.replies.push(reply);
+    }
+    Ok(capture)
+}
+
+impl Server {
+    fn new(url: &str, settings: &Settings, timeout: Duration) -> Result<Self, Error> {
+        let usage = |text: &str| Error::Usage(text.to_owned());
+        // The URL is not quoted back, in case it holds a password.
+        let parsed = Url::parse(url).ok().filter(|url| ["http", "https", "unix"].contains(&url.scheme()));
+        let parsed = parsed
+            .ok_or_else(|| usage("the URL of slurmrestd must begin with http://, https:// or unix://"))?;
+        if !parsed.username().is_empty() || parsed.password().is_some() {
+            return Err(usage("the URL of slurmrestd must not hold credentials; set SLURM_JWT"));
+        }
+        let token = match &settings.token_file {
+            Some(path) => Body::File(path.clone())
+                .text()
+                .map_err(|cause| usage(&format!("{}: {cause}", path.display())))?,
+            None => std::env::var("SLURM_JWT")
+                .map_err(|_| usage("slurmrestd needs a token: export $(scontrol token)"))?,
+        };
+        // A file saved from `scontrol token` holds the whole assignment.
+        let token = token.trim().trim_start_matches("SLURM_JWT=");
+        let mut header =
+            HeaderValue::from_str(token).map_err(|_| usage("the Slurm token is not one line of text"))?;
+        header.set_sensitive(true);
+
+        #[allow(
+            deprecated,
+            reason = "ring lacks post-quantum key exchange, but builds with a C compiler alone"
+        )]
+        let _already_installed = rustls::crypto::ring::default_provider().install_default();
+        // A redirect would carry the token to another host.
+        let mut builder = Client::builder().redirect(reqwest::redirect::Policy::none());
+        let mut base = url.trim_end_matches('/').to_owned();
+        if parsed.scheme() == "unix" {
+            (builder, base) = (builder.unix_socket(parsed.path()), "http://localhost".into());
+        }
+        let client = builder.build().map_err(|cause| Error::Unavailable(with_causes(&cause)))?;
+        Ok(Self { client, base, token: header, user: user_in(token), deadline: Instant::now() + timeout })
+    }
+
+    fn get(&self, file: &str, path: &str) -> Result<Reply, Error> {
+        let unreachable = |cause: &dyn std::error::Error| {
+            Error::Unavailable(format!("slurmrestd at {} gave no answer: {}", self.base, with_causes(cause)))
+        };
+        let mut request =
+            self.client.get(format!("{}{path}", self.base)).header("X-SLURM-USER-TOKEN", &self.token);
+        if let Some(user) = &self.user {
+            request = request.header("X-SLURM-USER-NAME", user);
+        }
+        let left = self.deadline.saturating_duration_since(Instant::now());
+        let response = request.timeout(left).send().map_err(|cause| unreachable(&cause.without_url()))?;
+        let status = i32::from(response.status().as_u16());
+        if REFUSALS.contains(&status) && !path.starts_with("/slurmdb") {
+            return Err(Error::Unavailable(format!(
+                "slurmrestd refused the token (HTTP {status}); renew it with: export $(scontrol token)"
+            )));
+        }
+        let body = Body::read(response).map_err(|cause| unreachable(&cause))?;
+        let mut reply = Reply::new(file, vec!["GET".into(), path.into()], body);
+        reply.status = Some(status);
+        Ok(reply)
+    }
+
+    fn newest_version(&self) -> Result<String, Error> {
+        let description = self.get("openapi.json", "/openapi/v3")?.text()?;
+        let routes = Regex::new(r"slurm\\?/v0\.0\.(\d+)").expect("the pattern is valid");
+        let newest =
+            routes.captures_iter(&description).filter_map(|found| found[1].parse::<u32>().ok()).max();
+        let foreign =
+            || Error::Unavailable(format!("{} does not describe Slurm's API at /openapi/v3", self.base));
+        newest.map(|number| format!("v0.0.{number}")).ok_or_else(foreign)
+    }
+}
+
+fn user_in(token: &str) -> Option<String> {
+    let claims = URL_SAFE_NO_PAD.decode(token.split('.').nth(1)?.trim_end_matches('=')).ok()?;
+    let claims: serde_json::Value = serde_json::from_slice(&claims).ok()?;
+    Some(claims.get("sun").or(claims.get("username"))?.as_str()?.to_owned())
+}
+
+/// A submit line can hold secrets, as in `--export=TOKEN=...`, and must not reach a snapshot.
+fn without_submit_lines(jobs: &str) -> String {
+    let line = Regex::new(r#""submit_line"\s*:\s*"(?:[^"\\]|\\.)*""#).expect("the pattern is valid");
+    line.replace_all(jobs, r#""submit_line": """#).into_owned()
+}
+
+fn with_causes(error: &dyn std::error::Error) -> String {
+    let chain = std::iter::successors(Some(error), |error| error.source());
+    chain.map(ToString::to_string).collect::<Vec<_>>().join(": ")
+}

@@ -1,0 +1,171 @@
+//! Delimited text: `squeue -O`, `sprio -o`, and the `-P` output of `sacct`, `sshare` and `sacctmgr`.
+
+use qlens_model::Reply;
+
+use super::fields::{JobField, PriorityField};
+use super::record::{Field, Record};
+use super::{Records, extend};
+
+/// Fields that older releases lack. Their absence is expected, and worth no warning.
+const NEWER_FIELDS: [&str; 2] = ["Exclusive", "ExcNodes"];
+
+/// Reads columns by the request's own `Name:SUFFIX,...`. A value ends at its suffix, not at a line
+/// break, which a job's name can hold.
+pub(super) fn squeue(text: &str, format: &str, reply: &Reply, records: &mut Records) -> Result<(), String> {
+    let columns: Vec<(&str, &str)> =
+        format.split(',').map(|column| column.split_once(':').unwrap_or((column, ""))).collect();
+    if columns.iter().any(|(_, suffix)| suffix.is_empty()) {
+        return Err("each field of the request needs a suffix, or its values are cut".into());
+    }
+    let refused: Vec<&str> = reply
+        .stderr
+        .lines()
+        .filter_map(|line| Some(line.split_once("Invalid job format specification:")?.1.trim()))
+        .collect();
+    if let Some(name) = refused.iter().find(|name| !NEWER_FIELDS.contains(name)) {
+        records.warnings.push(format!("This squeue has no field {name}, so that is unknown for every job."));
+    }
+    // squeue prints the suffix of a field that it refused, with no value.
+    let fields: Vec<Option<JobField>> =
+        columns.iter().map(|(name, _)| JobField::named(name).filter(|_| !refused.contains(name))).collect();
+
+    let mut jobs = Vec::new();
+    let mut rest = skip_cluster_line(text);
+    while !rest.is_empty() {
+        let mut job = Record::default();
+        for (index, ((_, suffix), field)) in columns.iter().zip(&fields).enumerate() {
+            let end =
+                if index + 1 < columns.len() { find(rest, suffix) } else { find_at_line_end(rest, suffix) };
+            let end =
+                end.ok_or_else(|| format!("cut short, or not squeue's output, at job {}", jobs.len() + 1))?;
+            if let Some(field) = field {
+                job.set(*field, &rest[..end]);
+            }
+            rest = &rest[end + suffix.len()..];
+        }
+        if job.count(JobField::Id).is_none() {
+            return Err(format!("job {} has no id: the columns are not those requested", jobs.len() + 1));
+        }
+        // A release that refuses the field is one where `OverSubscribe=NO` has its meaning.
+        if refused.contains(&"Exclusive") {
+            job.set(
+                JobField::Exclusive,
+                if job.lists(JobField::OverSubscribe, "NO") { "NODE" } else { "NO" },
+            );
+        }
+        jobs.push(job);
+        rest = rest.trim_start_matches(['\r', '\n']);
+    }
+    extend(&mut records.jobs, jobs);
+    Ok(())
+}
+
+/// With `SLURM_CLUSTERS` set, the output begins with the cluster's name.
+fn skip_cluster_line(text: &str) -> &str {
+    let text = text.trim_start();
+    if text.starts_with("CLUSTER: ") { text.split_once('\n').map_or("", |(_, rest)| rest) } else { text }
+}
+
+/// Values are short, so a plain scan beats setting up `str::find` for each.
+fn find(text: &str, suffix: &str) -> Option<usize> {
+    let (text, suffix) = (text.as_bytes(), suffix.as_bytes());
+    (0..text.len()).find(|&at| text[at] == suffix[0] && text[at..].starts_with(suffix))
+}
+
+fn find_at_line_end(text: &str, suffix: &str) -> Option<usize> {
+    let ends_line = |after: &str| after.is_empty() || after.starts_with(['\r', '\n']);
+    text.match_indices(suffix).map(|(at, _)| at).find(|at| ends_line(&text[at + suffix.len()..]))
+}
+
+pub(super) fn sprio(text: &str, format: &str, records: &mut Records) -> Result<(), String> {
+    let fields: Vec<Option<PriorityField>> = format.split('|').map(PriorityField::named).collect();
+    let lines = skip_cluster_line(text).lines().filter(|line| !line.trim_start().starts_with("JOBID"));
+    extend(&mut records.priorities, rows(lines, &fields, None)?);
+    Ok(())
+}
+
+#[derive(Clone, Copy)]
+enum Table {
+    Jobs,
+    Shares,
+    Associations,
+    Qos,
+}
+
+fn table_of(header: &str) -> Option<Table> {
+    let has = |name| header.trim_end().split('|').any(|column| column == name);
+    match () {
+        () if (has("JobID") || has("JobIDRaw")) && has("State") => Some(Table::Jobs),
+        () if has("Account") && has("RawShares") => Some(Table::Shares),
+        () if has("Account") && has("Def QOS") => Some(Table::Associations),
+        () if has("Name") && has("Preempt") => Some(Table::Qos),
+        () => None,
+    }
+}
+
+pub(super) fn has_known_header(head: &str) -> bool {
+    skip_cluster_line(head).lines().next().and_then(table_of).is_some()
+}
+
+pub(super) fn headed(text: &str, records: &mut Records) -> Result<(), String> {
+    fn fields<F: Field>(header: &str) -> Vec<Option<F>> {
+        header.trim_end().split('|').map(F::named).collect()
+    }
+    let mut lines = skip_cluster_line(text).lines();
+    let header = lines.next().unwrap_or_default();
+    match table_of(header).ok_or("the header is not one that qlens reads")? {
+        Table::Jobs => extend(&mut records.accounted, rows(lines, &fields(header), Some(JobField::Name))?),
+        Table::Shares => extend(&mut records.share_rows, rows(lines, &fields(header), None)?),
+        Table::Associations => extend(&mut records.associations, rows(lines, &fields(header), None)?),
+        Table::Qos => extend(&mut records.qos, rows(lines, &fields(header), None)?),
+    }
+    Ok(())
+}
+
+/// Nothing is quoted in this output, so `free_text` takes any extra bars and line breaks.
+fn rows<'a, F: Field>(
+    lines: impl Iterator<Item = &'a str>,
+    fields: &[Option<F>],
+    free_text: Option<F>,
+) -> Result<Vec<Record<F>>, String> {
+    let free_column = fields.iter().position(|field| field.is_some() && *field == free_text);
+    let is_whole = |row: &str| row.matches('|').count() + 1 >= fields.len();
+    let mut rows: Vec<String> = Vec::new();
+    for line in lines.filter(|line| !line.trim().is_empty()) {
+        let continues_last_column = free_column == Some(fields.len() - 1) && !line.contains('|');
+        match rows.last_mut() {
+            Some(row) if free_column.is_some() && (!is_whole(row) || continues_last_column) => {
+                row.push('\n');
+                row.push_str(line);
+            }
+            _ => rows.push(line.to_owned()),
+        }
+    }
+    let record = |(index, row): (usize, &String)| {
+        let mut values: Vec<&str> = row.split('|').collect();
+        let joined;
+        match (values.len().checked_sub(fields.len()), free_column) {
+            (Some(0), _) => {}
+            (Some(extra), Some(at)) => {
+                joined = values[at..=at + extra].join("|");
+                values.splice(at..=at + extra, [joined.as_str()]);
+            }
+            _ => {
+                return Err(format!(
+                    "row {} has {} of {} columns; is it cut short?",
+                    index + 1,
+                    values.len(),
+                    fields.len()
+                ));
+            }
+        }
+        let mut record = Record::default();
+        fields
+            .iter()
+            .zip(values)
+            .filter_map(|(field, value)| Some(((*field)?, value)))
+            .for_each(|(f, v)| record.set(f, v));
+        Ok(record)
+    };
+    rows.iter().enumerate().map(record).collect()
+}

@@ -1,0 +1,192 @@
+//! The syntax of each reply. What the values mean is for `cluster`.
+
+mod columns;
+pub(crate) mod fields;
+mod json;
+pub(crate) mod record;
+mod scontrol;
+
+use fields::{
+    AssociationField, ConfigField, JobField, LicenseField, NodeField, PartitionField, PriorityField,
+    QosField, ReservationField, ShareField, StatisticField, UserField,
+};
+use qlens_model::{Capture, Error, Reply};
+use record::Record;
+use serde::Serialize;
+
+pub(crate) use scontrol::config;
+
+/// `None` is a list that was not read, which differs from an empty one.
+pub(crate) type List<F> = Option<Vec<Record<F>>>;
+
+/// All that a capture holds.
+#[derive(Debug, Default, Serialize)]
+pub(crate) struct Records {
+    pub jobs: List<JobField>,
+    /// Jobs as accounting knows them, with no current reason or priority.
+    pub accounted: List<JobField>,
+    pub nodes: List<NodeField>,
+    pub partitions: List<PartitionField>,
+    pub reservations: List<ReservationField>,
+    pub licenses: List<LicenseField>,
+    pub priorities: List<PriorityField>,
+    pub share_rows: List<ShareField>,
+    pub associations: List<AssociationField>,
+    pub qos: List<QosField>,
+    pub users: List<UserField>,
+    pub config: Option<Record<ConfigField>>,
+    pub statistics: Option<Record<StatisticField>>,
+    /// The cluster that a JSON reply names as its own.
+    pub cluster: Option<String>,
+    /// The newest instant that a JSON reply gives for itself.
+    pub last_update: Option<i64>,
+    #[serde(skip)]
+    pub failures: Vec<(Subject, Error)>,
+    #[serde(skip)]
+    pub warnings: Vec<String>,
+}
+
+/// What a request was for, as far as its failure matters.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Subject {
+    Jobs,
+    Accounting,
+    Nodes,
+    Partitions,
+    Reservations,
+    Licenses,
+    Priorities,
+    Shares,
+    Limits,
+    Config,
+    Other,
+}
+
+impl Subject {
+    fn of(reply: &Reply) -> Self {
+        let words: Vec<&str> = match reply.path() {
+            Some(path) => path.split(['/', '?']).collect(),
+            None => reply.request.iter().map(String::as_str).collect(),
+        };
+        let subject = |word: &&str| match *word {
+            "sacct" => Some(Self::Accounting),
+            "squeue" | "job" | "jobs" => Some(Self::Jobs),
+            "node" | "nodes" => Some(Self::Nodes),
+            "partition" | "partitions" => Some(Self::Partitions),
+            "reservation" | "reservations" => Some(Self::Reservations),
+            "licenses" => Some(Self::Licenses),
+            "sprio" => Some(Self::Priorities),
+            "sshare" | "shares" => Some(Self::Shares),
+            "assoc_mgr" | "sacctmgr" | "qos" | "associations" => Some(Self::Limits),
+            "config" => Some(Self::Config),
+            _ => None,
+        };
+        words.iter().find_map(subject).unwrap_or(Self::Other)
+    }
+}
+
+/// The syntaxes that a saved file can be known by.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Syntax {
+    Json,
+    Scontrol,
+    Headed,
+    Statistics,
+}
+
+fn syntax(head: &str) -> Option<Syntax> {
+    const JSON_MARKS: [&str; 12] = [
+        "\"data_parser",
+        "\"openapi",
+        "\"Slurm\"",
+        "\"sinfo\"",
+        "\"job_state\"",
+        "\"real_memory\"",
+        "\"last_update\"",
+        "\"derived_exit_code\"",
+        "\"grace_time\"",
+        "\"shares_normalized\"",
+        "\"shares_raw\"",
+        "\"node_list\"",
+    ];
+    let head = head.trim_start();
+    if head.starts_with('{') {
+        JSON_MARKS.iter().any(|mark| head.contains(mark)).then_some(Syntax::Json)
+    } else if scontrol::recognizes(head) {
+        Some(Syntax::Scontrol)
+    } else if columns::has_known_header(head) {
+        Some(Syntax::Headed)
+    } else {
+        (head.starts_with('*') && head.contains("sdiag output")).then_some(Syntax::Statistics)
+    }
+}
+
+pub(crate) fn recognizes(head: &str) -> bool {
+    syntax(head).is_some()
+}
+
+impl Records {
+    pub(crate) fn read(capture: &Capture) -> Result<Self, Error> {
+        let mut records = Self::default();
+        for reply in &capture.replies {
+            if reply.succeeded() {
+                records.add(reply)?;
+            } else {
+                records.failures.push((Subject::of(reply), failure(reply)));
+            }
+        }
+        Ok(records)
+    }
+
+    fn add(&mut self, reply: &Reply) -> Result<(), Error> {
+        let head = reply.body.head().map_err(|cause| reply.unreadable(cause))?;
+        let request = &reply.request;
+        let option = |flag: &str| request.iter().skip_while(|word| *word != flag).nth(1);
+        let read = match (request.first().map(String::as_str), option("-O"), option("-o"), syntax(&head)) {
+            (Some("squeue"), Some(format), ..) => columns::squeue(&reply.text()?, format, reply, self),
+            (Some("sprio"), _, Some(format), _) => columns::sprio(&reply.text()?, format, self),
+            (.., Some(Syntax::Json)) => return json::read(reply, self),
+            (.., Some(Syntax::Scontrol)) => scontrol::read(&reply.text()?, self),
+            (.., Some(Syntax::Headed)) => columns::headed(&reply.text()?, self),
+            (.., Some(Syntax::Statistics)) => {
+                self.statistics = Some(scontrol::assignments(&reply.text()?, ':'));
+                Ok(())
+            }
+            _ if !request.is_empty() && Subject::of(reply) == Subject::Other => Ok(()),
+            _ if head.trim().is_empty() => {
+                self.failures.push((Subject::of(reply), reply.unreadable("the reply is empty")));
+                Ok(())
+            }
+            _ => Err("not a reply of Slurm's that qlens reads".into()),
+        };
+        read.map_err(|cause| reply.unreadable(cause))
+    }
+}
+
+fn extend<F>(list: &mut List<F>, records: Vec<Record<F>>) {
+    match list {
+        Some(known) => known.extend(records),
+        None => *list = Some(records),
+    }
+}
+
+fn failure(reply: &Reply) -> Error {
+    let asked = match reply.path() {
+        Some(path) => format!("GET {path}"),
+        None => {
+            let words =
+                reply.request.iter().filter(|word| word.chars().all(|c| c.is_alphabetic() || c == '_'));
+            format!("`{}`", words.cloned().collect::<Vec<_>>().join(" "))
+        }
+    };
+    // Some commands complain on stdout.
+    let body = reply.body.head().unwrap_or_default();
+    let complaint = [reply.stderr.as_str(), &body].into_iter().find_map(|text| text.trim().lines().last());
+    let said = json::complaint(reply).or(complaint.map(|line| line.chars().take(300).collect()));
+    let status = reply.status.unwrap_or_default();
+    let said = said.unwrap_or_else(|| "no message".into());
+    Error::Unavailable(match reply.path() {
+        Some(_) if status > 0 => format!("{asked} failed with HTTP {status}: {said}"),
+        _ => format!("{asked} failed: {said}"),
+    })
+}

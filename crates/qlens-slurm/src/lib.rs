@@ -1,0 +1,82 @@
+//! Slurm as a source for qlens.
+//!
+//! `fetch` gets raw replies; `formats` turns each syntax into records of text; `cluster` gives
+//! those their meaning; `rules` answers as the controller would.
+
+mod anonymize;
+mod cluster;
+mod demo;
+mod fetch;
+mod formats;
+mod hostlist;
+mod rules;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use qlens_model::{Capture, Error, Needs, Rules, Source};
+use serde::Deserialize;
+
+const KIND: &str = "slurm";
+
+/// How to reach one cluster. With nothing set, through the commands on `PATH`.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Settings {
+    /// Run the commands on this host, through the user's `ssh`.
+    pub ssh: Option<String>,
+    /// Ask slurmrestd at this URL instead of running commands.
+    pub slurmrestd: Option<String>,
+    /// Holds the token for slurmrestd, in place of `SLURM_JWT`.
+    pub token_file: Option<PathBuf>,
+    /// Such as `v0.0.42`; by default the newest that slurmrestd serves.
+    pub api_version: Option<String>,
+    /// Set for each command, such as `SLURM_CONF`.
+    #[serde(default)]
+    pub env: BTreeMap<String, String>,
+    /// For a whole read.
+    pub timeout_s: Option<u64>,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Slurm {
+    settings: Settings,
+}
+
+impl Slurm {
+    pub fn new(settings: Settings) -> Self {
+        Self { settings }
+    }
+
+    /// Whether Slurm's commands are on `PATH`.
+    pub fn is_installed() -> bool {
+        ["squeue", "scontrol"].iter().any(|command| which::which(command).is_ok())
+    }
+}
+
+impl Source for Slurm {
+    fn kind(&self) -> &'static str {
+        KIND
+    }
+
+    fn fetch(&self, needs: &Needs) -> Result<Capture, Error> {
+        fetch::fetch(&self.settings, needs)
+    }
+
+    fn recognizes(&self, head: &str) -> bool {
+        formats::recognizes(head)
+    }
+
+    fn parse(&self, capture: &Capture, needs: &Needs) -> Result<Box<dyn Rules>, Error> {
+        let cluster = cluster::Cluster::new(formats::Records::read(capture)?, capture, needs)?;
+        Ok(Box::new(rules::SlurmRules::new(cluster, needs)))
+    }
+
+    fn anonymize(&self, capture: &Capture) -> Result<Capture, Error> {
+        anonymize::anonymize(capture)
+    }
+
+    fn demo(&self) -> Capture {
+        demo::capture()
+    }
+}

@@ -1,0 +1,328 @@
+//! A shape with one partition's defaults filled in, and what it takes of a node.
+
+use jiff::SignedDuration;
+use qlens_model::{Device, Error, Memory, Per, Shape};
+
+use super::constraint::Constraint;
+use crate::cluster::{Allocation, Cluster, Grain, Kind, Node, Partition, Room, Tres};
+use crate::hostlist;
+
+/// A job is a number of units to spread over nodes: its GPUs if it gives a total, else its tasks.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub(super) struct Demand {
+    pub nodes: (u64, u64),
+    pub units: u64,
+    pub units_per_node: (u64, u64),
+    /// Set if the units are GPUs.
+    tasks_for_gpus: Option<Tasks>,
+    cpus_per_task: u64,
+    cpus_per_gpu: Option<u64>,
+    min_cpus: u64,
+    threads_per_core: Option<u64>,
+    /// Typed ones first, so that an untyped request does not take what they need.
+    pub devices: Vec<Device>,
+    /// `None` where the site's default is unknown.
+    memory: Option<Memory>,
+    max_memory_per_cpu: Option<u64>,
+    allocation: Allocation,
+    pub constraint: Constraint,
+    pub required: Vec<usize>,
+    /// Sorted.
+    excluded: Vec<usize>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+enum Tasks {
+    PerNode(u64),
+    InAll(u64),
+}
+
+/// A resource that a node has too little of.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(super) struct Lack {
+    pub resource: Resource,
+    pub needed: u64,
+    pub found: u64,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Resource {
+    /// By its index in [`Demand::devices`].
+    Device(usize),
+    Cpus,
+    Memory,
+}
+
+/// A job with no limit of its own gets the partition's default, or else its maximum.
+pub(super) fn time_limit(shape: &Shape, partition: &Partition) -> SignedDuration {
+    shape.time_limit.or(partition.default_time).or(partition.max_time).unwrap_or(SignedDuration::MAX)
+}
+
+impl Demand {
+    pub(super) fn new(cluster: &Cluster, partition: &Partition, shape: &Shape) -> Result<Self, Error> {
+        let required = named_nodes(cluster, shape.required_nodes.as_deref())?;
+        let mut excluded =
+            shape.excluded_nodes.as_deref().map(|list| cluster.nodes_in(list)).unwrap_or_default();
+        excluded.sort_unstable();
+        let has_gpus = shape.devices.iter().any(Device::is_gpu);
+        let policy = partition.memory;
+        let mut allocation = partition.allocation;
+        if shape.exclusive {
+            allocation.grain = Grain::Node;
+        }
+        // With no default set, a job gets all of a node's memory.
+        let site_default =
+            policy.default.or(policy.max).or(cluster.config.as_ref().map(|_| Memory::PerNode(0)));
+        let mut demand = Self {
+            nodes: (1, 1),
+            units: 1,
+            units_per_node: (1, 1),
+            tasks_for_gpus: None,
+            cpus_per_task: shape.cpus_per_task.unwrap_or(1),
+            cpus_per_gpu: shape
+                .cpus_per_gpu
+                .or(policy.default_cpus_per_gpu.filter(|_| shape.cpus_per_task.is_none())),
+            min_cpus: shape.min_cpus_per_node.unwrap_or(1),
+            threads_per_core: shape.threads_per_core,
+            devices: shape.devices.clone(),
+            memory: shape
+                .memory
+                .or(policy.default_per_gpu.filter(|_| has_gpus).map(Memory::PerGpu))
+                .or(site_default),
+            max_memory_per_cpu: if let Some(Memory::PerCpu(most)) = policy.max { Some(most) } else { None },
+            allocation,
+            constraint: shape.constraint.as_deref().map(Constraint::parse).transpose()?.unwrap_or_default(),
+            required,
+            excluded,
+        };
+        demand.devices.sort_by_key(|device| device.model.is_none());
+        demand.spread(shape, partition);
+        Ok(demand)
+    }
+
+    /// Works out the counts that sbatch derives from one another.
+    fn spread(&mut self, shape: &Shape, partition: &Partition) {
+        let gpus_per = |per| Some(self.gpus_per(per)).filter(|count| *count > 0);
+        let (in_all, per_node, per_task) = (gpus_per(Per::Job), gpus_per(Per::Node), gpus_per(Per::Task));
+        let tasks_per_node = shape.tasks_per_node.or(shape.tasks_per_gpu.zip(per_node).map(|(a, b)| a * b));
+        let tasks = shape.tasks.or(in_all.zip(per_task).map(|(all, each)| all.div_ceil(each)));
+        let tasks = tasks.or(shape.tasks_per_gpu.zip(in_all).map(|(each, all)| each.saturating_mul(all)));
+        let implied =
+            in_all.zip(per_node).or(tasks.zip(tasks_per_node)).map(|(all, each)| all.div_ceil(each));
+        let (least, most) = shape.nodes.or(implied.map(|nodes| (nodes, nodes))).unwrap_or((1, u64::MAX));
+        let counted = self.constraint.counts.iter().map(|(_, count)| count).sum();
+        // sbatch lowers a node count that is above the task count.
+        let least = least.min(tasks.unwrap_or(u64::MAX)).max(self.required.len() as u64).max(counted);
+        let most = most.min(partition.max_nodes.unwrap_or(u64::MAX)).max(least);
+
+        let totals = self.devices.iter().filter(|device| device.per == Per::Job).count();
+        let mut most_per_node = u64::MAX;
+        match in_all {
+            Some(gpus) if totals == 1 && per_node.is_none() && per_task.is_none() => {
+                self.units = gpus;
+                self.tasks_for_gpus =
+                    Some(tasks.map_or(Tasks::PerNode(tasks_per_node.unwrap_or(1)), Tasks::InAll));
+                self.nodes = (least, most.min(tasks.unwrap_or(u64::MAX)));
+            }
+            _ => {
+                if per_node.or(per_task).is_some() {
+                    self.devices.retain(|device| !(device.is_gpu() && device.per == Per::Job));
+                }
+                self.units = tasks.unwrap_or(least.saturating_mul(tasks_per_node.unwrap_or(1))).max(least);
+                self.nodes = (least, if tasks.is_some() { most } else { least });
+                most_per_node = tasks_per_node.unwrap_or(u64::MAX);
+            }
+        }
+        self.nodes.1 = self.nodes.1.min(self.units).max(least);
+        let most_per_node = most_per_node.min(self.units.saturating_sub(least - 1));
+        let elsewhere = most_per_node.saturating_mul(self.nodes.1 - 1);
+        self.units_per_node = (self.units.saturating_sub(elsewhere).max(1), most_per_node);
+    }
+
+    fn gpus_per(&self, per: Per) -> u64 {
+        let gpus = self.devices.iter().filter(|device| device.is_gpu() && device.per == per);
+        gpus.fold(0, |sum, device| sum.saturating_add(device.count))
+    }
+
+    pub(super) fn memory(&self) -> Option<Memory> {
+        self.memory
+    }
+
+    pub(super) fn is_whole_node(&self) -> bool {
+        self.allocation.grain == Grain::Node
+    }
+
+    /// Whether the job may use the node at all, whatever is on it.
+    pub(super) fn accepts(&self, index: usize, node: &Node) -> bool {
+        self.excluded.binary_search(&index).is_err() && self.constraint.allows_any(&node.features)
+    }
+
+    fn tasks(&self, units: u64) -> u64 {
+        match self.tasks_for_gpus {
+            None => units,
+            Some(Tasks::PerNode(tasks)) => tasks,
+            Some(Tasks::InAll(tasks)) => tasks.saturating_mul(units).div_ceil(self.units),
+        }
+    }
+
+    fn device_count(&self, device: &Device, units: u64) -> u64 {
+        match device.per {
+            Per::Job if self.tasks_for_gpus.is_some() => units,
+            Per::Job => device.count.div_ceil(self.nodes.0),
+            Per::Node | Per::Socket => device.count,
+            Per::Task => device.count.saturating_mul(self.tasks(units)),
+        }
+    }
+
+    fn cpus_and_memory(&self, node: &Node, total: &Room, units: u64) -> (u64, u64) {
+        let gpus = self.devices.iter().filter(|device| device.is_gpu());
+        let gpus = gpus.fold(0_u64, |sum, device| sum.saturating_add(self.device_count(device, units)));
+        let threads = self.threads_per_core.map_or(node.threads, |asked| asked.min(node.threads));
+        let whole_cores = |cpus: u64| cpus.div_ceil(threads).saturating_mul(threads);
+        let per_task = if self.allocation.one_task_per_core {
+            whole_cores(self.cpus_per_task)
+        } else {
+            self.cpus_per_task
+        };
+        let by_gpu = self.cpus_per_gpu.map_or(0, |each| each.saturating_mul(gpus));
+        let asked = self.tasks(units).saturating_mul(per_task).max(by_gpu).max(self.min_cpus);
+        // Memory by the CPU is for every CPU that the job is given, asked for or not.
+        let given = |asked: u64| match self.allocation.grain {
+            Grain::Thread => asked,
+            Grain::Core => whole_cores(asked),
+            Grain::Socket => {
+                let socket = (total[Room::CPUS] / node.sockets).max(1);
+                asked.div_ceil(socket).saturating_mul(socket)
+            }
+            Grain::Node => asked.max(total[Room::CPUS] / node.threads * threads),
+        };
+        let memory = match self.memory {
+            None => 1,
+            Some(Memory::PerNode(0)) => total[Room::MEMORY],
+            Some(Memory::PerNode(size)) => size,
+            Some(Memory::PerCpu(size)) => size.saturating_mul(given(asked)),
+            Some(Memory::PerGpu(size)) => size.saturating_mul(gpus),
+        };
+        // Past `MaxMemPerCPU`, Slurm adds CPUs to pay for the memory.
+        let paying = self.max_memory_per_cpu.filter(|_| self.memory != Some(Memory::PerNode(0)));
+        let cpus = given(asked.max(paying.map_or(0, |most| memory.div_ceil(most))));
+        (
+            if threads < node.threads { cpus.div_ceil(threads).saturating_mul(node.threads) } else { cpus },
+            memory,
+        )
+    }
+
+    /// What `units` take of a node. `lacking` hears of each shortfall, and says whether to go on.
+    fn measure(
+        &self,
+        node: &Node,
+        total: &Room,
+        room: &Room,
+        units: u64,
+        mut lacking: impl FnMut(Lack) -> bool,
+    ) -> Option<Room> {
+        let mut taken = room.emptied();
+        let mut check =
+            |resource, needed, found| found >= needed || lacking(Lack { resource, needed, found });
+        for (index, device) in self.devices.iter().enumerate() {
+            let needed = self.device_count(device, units);
+            let found = take_device(node, room, device, needed, &mut taken);
+            check(Resource::Device(index), needed, found).then_some(())?;
+        }
+        let (cpus, memory) = self.cpus_and_memory(node, total, units);
+        check(Resource::Cpus, cpus, room[Room::CPUS]).then_some(())?;
+        let counts_memory = self.allocation.counts_memory;
+        check(Resource::Memory, memory, if counts_memory { room } else { total }[Room::MEMORY])
+            .then_some(())?;
+        if self.is_whole_node() {
+            taken.clone_from(room);
+        }
+        taken[Room::CPUS] = cpus;
+        taken[Room::MEMORY] = if counts_memory { memory } else { 0 };
+        Some(taken)
+    }
+
+    pub(super) fn take(&self, node: &Node, total: &Room, room: &Room, units: u64) -> Option<Room> {
+        self.measure(node, total, room, units, |_| false)
+    }
+
+    /// All that keeps the least that the job can put on a node from fitting there.
+    pub(super) fn lacks(&self, node: &Node, total: &Room, room: &Room) -> Vec<Lack> {
+        let mut lacks = Vec::new();
+        self.measure(node, total, room, self.units_per_node.0, |lack| {
+            lacks.push(lack);
+            true
+        });
+        lacks
+    }
+
+    /// The most units that fit; 0 if the node is of no use to the job.
+    pub(super) fn capacity(&self, node: &Node, total: &Room, room: &Room) -> u64 {
+        let fits = |units| self.take(node, total, room, units).is_some();
+        let (mut low, mut high) = self.units_per_node;
+        if low > high || !fits(low) {
+            return 0;
+        }
+        while low < high {
+            let middle = low + (high - low).div_ceil(2);
+            (low, high) = if fits(middle) { (middle, high) } else { (low, middle - 1) };
+        }
+        low
+    }
+}
+
+/// Adds up to `needed` of the device to `taken`, and returns how many the node could give.
+fn take_device(node: &Node, room: &Room, device: &Device, needed: u64, taken: &mut Room) -> u64 {
+    let is_match =
+        |kind: &Kind| kind.name == device.name && (device.model.is_none() || kind.model == device.model);
+    let mut found = 0;
+    for (slot, kind) in node.devices().filter(|(_, kind)| is_match(kind)) {
+        let left = room[slot] - taken[slot];
+        if kind.is_share() && left < needed {
+            found = found.max(left);
+            continue;
+        }
+        let gives = if kind.is_share() { needed } else { left.min(needed - found) };
+        taken[slot] += gives;
+        found += gives;
+        if found >= needed {
+            break;
+        }
+    }
+    found
+}
+
+fn named_nodes(cluster: &Cluster, list: Option<&str>) -> Result<Vec<usize>, Error> {
+    let names = hostlist::expand(list.unwrap_or_default()).map_err(Error::Usage)?;
+    let mut indexes = Vec::new();
+    for name in &names {
+        indexes.push(
+            *cluster
+                .node_index
+                .get(name)
+                .ok_or_else(|| Error::Usage(format!("there is no node {name:?}")))?,
+        );
+    }
+    indexes.sort_unstable();
+    indexes.dedup();
+    Ok(indexes)
+}
+
+/// What an allocation counts as against limits.
+pub(super) fn charge(cluster: &Cluster, partition: &Partition, parts: &[(usize, Room)]) -> Tres {
+    let mut tres = Tres::default();
+    for (index, taken) in parts {
+        tres.add("node", 1);
+        tres.add("cpu", taken[Room::CPUS]);
+        tres.add("mem", taken[Room::MEMORY]);
+        for (slot, kind) in cluster.nodes[*index].devices().filter(|(slot, _)| taken[*slot] > 0) {
+            tres.add(&format!("gres/{}", kind.name), taken[slot]);
+            if let Some(model) = &kind.model {
+                tres.add(&format!("gres/{}:{model}", kind.name), taken[slot]);
+            }
+        }
+    }
+    let by_largest = cluster.config.as_ref().is_some_and(|config| config.bills_largest_resource);
+    tres.add("billing", tres.billing(&partition.billing_weights, by_largest));
+    tres
+}

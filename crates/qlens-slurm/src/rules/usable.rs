@@ -1,0 +1,132 @@
+//! How much of a node a new job could have now, which is less than what no job holds.
+
+use jiff::SignedDuration;
+
+use super::applicant::Applicant;
+use crate::cluster::{Bound, Cluster, Partition, Phase, Reservation, Room, Service};
+
+/// Why a node offers nothing.
+#[derive(Debug, Clone, Copy)]
+pub(super) enum Closed<'a> {
+    OutOfService,
+    /// By this reservation, if it is visible. It may be still to come.
+    Reserved(Option<&'a Reservation>),
+    OutsideReservation,
+    /// Another user has it under `--exclusive=user`.
+    Owned,
+}
+
+/// What decides which room a job may use.
+pub(super) struct Claim<'a> {
+    cluster: &'a Cluster,
+    applicant: Applicant<'a>,
+    reservation: Option<&'a Reservation>,
+    time_limit: SignedDuration,
+    /// Under `MaxCPUsPerNode`, what the partition's jobs have left on each node.
+    cpu_allowance: Option<Vec<u64>>,
+}
+
+impl<'a> Claim<'a> {
+    /// Of anyone's very short job.
+    pub(super) fn brief(cluster: &'a Cluster) -> Self {
+        let applicant = Applicant { user: cluster.viewer.as_deref(), ..Applicant::default() };
+        Self { cluster, applicant, reservation: None, time_limit: SignedDuration::ZERO, cpu_allowance: None }
+    }
+
+    /// The same, within one partition's limits.
+    pub(super) fn for_anyone(cluster: &'a Cluster, partition: &Partition) -> Self {
+        Self::new(cluster, partition, Self::brief(cluster).applicant, None, SignedDuration::ZERO)
+    }
+
+    pub(super) fn new(
+        cluster: &'a Cluster,
+        partition: &Partition,
+        applicant: Applicant<'a>,
+        reservation: Option<&'a Reservation>,
+        time_limit: SignedDuration,
+    ) -> Self {
+        let cpu_allowance = partition.max_cpus_per_node.map(|most| cpu_allowance(cluster, partition, most));
+        Self { cluster, applicant, reservation, time_limit, cpu_allowance }
+    }
+
+    pub(super) fn room(&self, index: usize, bound: Bound) -> Result<Room, Closed<'a>> {
+        let (cluster, node) = (self.cluster, &self.cluster.nodes[index]);
+        let covers = |reservation: &&Reservation| reservation.nodes.contains_key(&index);
+        let is_own = |reservation: &Reservation| match self.reservation {
+            Some(own) => own.name == reservation.name,
+            None => reservation.is_magnetic && self.applicant.may_use(cluster, reservation),
+        };
+        let mut room = node.unallocated(bound).clone();
+        if let Some(allowance) = &self.cpu_allowance {
+            room[Room::CPUS] = room[Room::CPUS].min(allowance[index]);
+        }
+        let active =
+            cluster.reservations.iter().filter(covers).find(|reservation| reservation.is_active(cluster.now));
+        match node.state.service {
+            Service::Settling | Service::Out | Service::Future => return Err(Closed::OutOfService),
+            Service::Maintenance if !active.is_some_and(is_own) => return Err(Closed::OutOfService),
+            Service::Reserved if active.is_none() => return Err(Closed::Reserved(None)),
+            _ if node.owner.is_some() && node.owner.as_deref() != self.applicant.user => {
+                return Err(Closed::Owned);
+            }
+            _ => {}
+        }
+        match self.reservation.map(|own| (own, own.nodes.get(&index))) {
+            Some((own, None)) if !own.is_flexible && !own.nodes.is_empty() => {
+                return Err(Closed::OutsideReservation);
+            }
+            Some((_, Some(Some(cores)))) => room[Room::CPUS] = room[Room::CPUS].min(cores * node.threads),
+            _ => {}
+        }
+        let is_in_the_way = |other: &&Reservation| {
+            let begins_in = other.start.duration_since(cluster.now);
+            other.end > cluster.now
+                && (other.is_active(cluster.now) || begins_in < self.time_limit)
+                && !is_own(other)
+        };
+        for other in cluster.reservations.iter().filter(covers).filter(is_in_the_way) {
+            let cores = other.nodes[&index].ok_or(Closed::Reserved(Some(other)))?;
+            room[Room::CPUS] = room[Room::CPUS].saturating_sub(cores * node.threads);
+        }
+        Ok(room)
+    }
+
+    pub(super) fn rooms(&self, nodes: &[usize], bound: Bound) -> Vec<(usize, Room)> {
+        nodes.iter().filter_map(|index| Some((*index, self.room(*index, bound).ok()?))).collect()
+    }
+}
+
+/// A node as a partition's jobs would find it empty and healthy.
+pub(super) fn empty_room(cluster: &Cluster, partition: &Partition, index: usize, bound: Bound) -> Room {
+    let node = &cluster.nodes[index];
+    let mut room = if node.state.service == Service::Future {
+        node.total(bound).emptied()
+    } else {
+        node.total(bound).clone()
+    };
+    room[Room::CPUS] = room[Room::CPUS].min(partition.max_cpus_per_node.unwrap_or(u64::MAX));
+    room
+}
+
+pub(super) fn empty_rooms(cluster: &Cluster, partition: &Partition, bound: Bound) -> Vec<(usize, Room)> {
+    partition.nodes.iter().map(|index| (*index, empty_room(cluster, partition, *index, bound))).collect()
+}
+
+/// CPUs that no listed job of another partition explains count as this partition's.
+fn cpu_allowance(cluster: &Cluster, partition: &Partition, most: u64) -> Vec<u64> {
+    let busy = |node: &crate::cluster::Node| {
+        node.total(Bound::Most)[Room::CPUS] - node.unallocated(Bound::Most)[Room::CPUS]
+    };
+    let mut used: Vec<u64> = cluster.nodes.iter().map(busy).collect();
+    for job in cluster
+        .jobs
+        .iter()
+        .filter(|job| job.phase == Phase::Running && !job.partitions.contains(&partition.name))
+    {
+        let nodes = cluster.nodes_in(&job.nodes);
+        for index in &nodes {
+            used[*index] = used[*index].saturating_sub(job.tres.get("cpu").unwrap_or(0) / nodes.len() as u64);
+        }
+    }
+    used.into_iter().map(|used| most.saturating_sub(used)).collect()
+}
