@@ -1,0 +1,73 @@
+use qlens_model::{Error, Job, Pool, Snapshot, words};
+use regex::Regex;
+
+/// Which pools and jobs to show. It never changes a position or a count.
+#[derive(Debug, Clone, Default)]
+pub struct Filter {
+    pub pattern: Option<Regex>,
+    /// Exact names; empty for all.
+    pub pools: Vec<String>,
+    pub owner: Owner,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub enum Owner {
+    #[default]
+    Anyone,
+    Me,
+    Named(Vec<String>),
+}
+
+impl Owner {
+    pub(crate) fn owns(&self, snapshot: &Snapshot, job: &Job) -> bool {
+        match self {
+            Self::Anyone => true,
+            Self::Me => job.user.is_some() && job.user == snapshot.me,
+            Self::Named(names) => job.user.as_ref().is_some_and(|user| names.contains(user)),
+        }
+    }
+
+    /// An empty list would wrongly say that the viewer has no jobs.
+    pub(crate) fn check(&self, snapshot: &Snapshot) -> Result<(), Error> {
+        match (self, &snapshot.me) {
+            (Self::Me, None) => {
+                Err(Error::Unavailable("this source does not say who you are; use --user NAME".into()))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+impl Filter {
+    pub(crate) fn shows_pool(&self, name: &str) -> bool {
+        (self.pools.is_empty() || self.pools.iter().any(|pool| pool == name))
+            && self.pattern.as_ref().is_none_or(|pattern| pattern.is_match(name))
+    }
+
+    pub(crate) fn narrows_pools(&self) -> bool {
+        self.pattern.is_some() || !self.pools.is_empty()
+    }
+
+    /// A mistyped pool must not read as an empty one.
+    pub(crate) fn check_pools<'a>(&self, pools: impl Iterator<Item = &'a Pool>) -> Result<(), Error> {
+        let known: Vec<&str> = pools.map(|pool| pool.name.as_str()).collect();
+        let Some(unknown) =
+            self.pools.iter().find(|name| !known.is_empty() && !known.contains(&name.as_str()))
+        else {
+            return Ok(());
+        };
+        let hint = match nearest(unknown, known.iter().copied()) {
+            Some(near) => format!("did you mean {near}?"),
+            None => format!("there is {}", words::list(&known, 12)),
+        };
+        Err(Error::Usage(format!("no pool is named {unknown:?}; {hint}")))
+    }
+}
+
+/// The candidate that a mistyped word most likely meant.
+pub fn nearest<'a>(typed: &str, candidates: impl Iterator<Item = &'a str>) -> Option<&'a str> {
+    let likeness = |candidate: &str| strsim::jaro_winkler(&typed.to_lowercase(), &candidate.to_lowercase());
+    candidates
+        .filter(|candidate| likeness(candidate) > 0.75)
+        .max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
+}

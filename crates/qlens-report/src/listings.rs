@@ -1,0 +1,108 @@
+//! Reports that list what a snapshot holds: running jobs, nodes and shares.
+
+use jiff::Timestamp;
+use qlens_model::{Details, Error, Job, JobState, Node, Share};
+use serde::Serialize;
+
+use crate::queue::{require_jobs, waited_s};
+use crate::survey::Answered;
+use crate::{Owner, Report, Survey};
+
+#[derive(Debug, Clone, Default, Serialize)]
+pub struct RunningRow {
+    pub pool: String,
+    pub id: String,
+    pub label: String,
+    pub name: String,
+    pub user: Option<String>,
+    pub account: Option<String>,
+    pub mine: bool,
+    pub gpus: Option<u64>,
+    pub pods: Option<u64>,
+    pub request: String,
+    pub waited_s: Option<i64>,
+    pub running_s: Option<i64>,
+    pub ends_by: Option<Timestamp>,
+    #[serde(flatten)]
+    pub details: Details,
+}
+
+impl Survey<'_> {
+    pub fn running(&self) -> Result<Report<RunningRow>, Error> {
+        self.gather(|source, _| self.running_rows(source, &self.filter.owner))
+    }
+
+    /// Pool by pool, the first to end first.
+    pub(crate) fn running_rows(&self, source: Answered, owner: &Owner) -> Result<Vec<RunningRow>, Error> {
+        let snapshot = source.snapshot;
+        require_jobs(snapshot)?;
+        owner.check(snapshot)?;
+        let row = |job: &Job| RunningRow {
+            pool: job.places.first().map(|place| place.pool.clone()).unwrap_or_default(),
+            id: job.id.clone(),
+            label: job.label.clone(),
+            name: job.name.clone(),
+            user: job.user.clone(),
+            account: job.account.clone(),
+            mine: Owner::Me.owns(snapshot, job),
+            gpus: job.gpus,
+            pods: job.pods,
+            request: job.request.clone(),
+            waited_s: waited_s(snapshot, job),
+            running_s: job.started.map(|started| snapshot.taken_at.duration_since(started).as_secs().max(0)),
+            ends_by: job.ends_by,
+            details: job.details.clone(),
+        };
+        let jobs =
+            snapshot.jobs.iter().filter(|job| job.state == JobState::Running && owner.owns(snapshot, job));
+        let mut rows: Vec<RunningRow> =
+            jobs.map(row).filter(|row| self.filter.shows_pool(&row.pool)).collect();
+        rows.sort_by_cached_key(|row| {
+            let pool = snapshot.pools.iter().position(|pool| pool.name == row.pool);
+            (pool, row.ends_by.unwrap_or(Timestamp::MAX), std::cmp::Reverse(row.running_s))
+        });
+        Ok(rows)
+    }
+
+    pub fn nodes(&self) -> Result<Report<Node>, Error> {
+        self.gather(|source, _| {
+            let nodes = source
+                .snapshot
+                .nodes
+                .as_ref()
+                .ok_or_else(|| Error::Unavailable("no list of nodes was read".into()))?;
+            let is_shown = |node: &&Node| {
+                !self.filter.narrows_pools() || node.pools.iter().any(|pool| self.filter.shows_pool(pool))
+            };
+            Ok(nodes.iter().filter(is_shown).cloned().collect())
+        })
+    }
+
+    /// With a user or a pool named, only the branches that lead to it.
+    pub fn shares(&self) -> Result<Report<Share>, Error> {
+        self.gather(|source, _| {
+            let snapshot = source.snapshot;
+            let shares =
+                snapshot.shares.as_ref().ok_or_else(|| Error::Unavailable("no shares were read".into()))?;
+            self.filter.owner.check(snapshot)?;
+            let wanted: Vec<&String> = match &self.filter.owner {
+                Owner::Anyone => self
+                    .filter
+                    .pools
+                    .iter()
+                    .filter(|pool| shares.iter().any(|share| share.name == **pool))
+                    .collect(),
+                Owner::Me => snapshot.me.iter().collect(),
+                Owner::Named(names) => names.iter().collect(),
+            };
+            // A queue within a namespace is named `namespace/queue`.
+            let is_wanted =
+                |share: &Share| wanted.iter().any(|name| share.name.split('/').next() == Some(name.as_str()));
+            let leads_to_one = |at: usize| {
+                let mut below = shares[at + 1..].iter().take_while(|share| share.depth > shares[at].depth);
+                wanted.is_empty() || is_wanted(&shares[at]) || below.any(is_wanted)
+            };
+            Ok((0..shares.len()).filter(|at| leads_to_one(*at)).map(|at| shares[at].clone()).collect())
+        })
+    }
+}

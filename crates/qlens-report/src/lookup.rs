@@ -1,0 +1,94 @@
+//! Finding the job that someone means.
+
+use qlens_model::{Error, Job, JobState, words};
+
+use crate::survey::Answered;
+use crate::{Owner, Survey};
+
+/// A source, and a job's index in its snapshot.
+pub(crate) type Found<'a> = (Answered<'a>, usize);
+
+/// From the surest way to name a job to the loosest.
+const NAMINGS: [fn(&Job, &str) -> bool; 4] = [
+    |job, typed| job.id == typed || job.label == typed || job.aliases.iter().any(|alias| alias == typed),
+    |job, typed| {
+        let task = typed
+            .split_once('_')
+            .and_then(|(array, task)| Some((array, task.trim_matches(['[', ']']).parse().ok()?)));
+        job.array
+            .as_ref()
+            .zip(task)
+            .is_some_and(|((id, tasks), (array, task))| id == array && tasks.contains(&task))
+    },
+    |job, typed| job.array.as_ref().is_some_and(|(id, _)| id == typed),
+    |job, typed| job.name == typed,
+];
+
+impl<'a> Survey<'a> {
+    pub(crate) fn find(&self, typed: &str) -> Result<Found<'a>, Error> {
+        self.require_one()?;
+        let typed = typed.trim();
+        let bare = typed
+            .split(['?', '#'])
+            .next()
+            .filter(|_| typed.contains("://"))
+            .unwrap_or(typed)
+            .trim_end_matches('/');
+        let jobs = self
+            .answered()
+            .flat_map(|source| (0..source.snapshot.jobs.len()).map(move |index| (source, index)));
+        let job = |(source, index): &Found<'a>| &source.snapshot.jobs[*index];
+        let jobs = jobs.filter(|found| self.filter.owner.owns(found.0.snapshot, job(found)));
+        let matches = |names: &fn(&Job, &str) -> bool| {
+            jobs.clone().filter(|found| names(job(found), bare)).collect::<Vec<_>>()
+        };
+        let mut found = NAMINGS
+            .iter()
+            .map(matches)
+            .find(|found| !found.is_empty())
+            .ok_or_else(|| self.no_such_job(typed))?;
+        // Of several, people mean one that is still open, and their own.
+        let preferences: [&dyn Fn(&Found<'a>) -> bool; 2] =
+            [&|one| job(one).state != JobState::Ended, &|one| Owner::Me.owns(one.0.snapshot, job(one))];
+        for is_preferred in preferences {
+            if found.iter().any(is_preferred) {
+                found.retain(is_preferred);
+            }
+        }
+        if let [only] = found[..] {
+            return Ok(only);
+        }
+        let spans_sources = found.iter().any(|(source, _)| source.name != found[0].0.name);
+        let candidate = |one: &Found<'a>| match spans_sources {
+            true => format!("{} (--source {})", job(one).id, one.0.name),
+            false => job(one).id.clone(),
+        };
+        let candidates = words::list(&found.iter().map(candidate).collect::<Vec<_>>(), 8);
+        Err(Error::Unavailable(format!(
+            "{typed:?} could be {}: {candidates}",
+            words::count(found.len() as u64, "job")
+        )))
+    }
+
+    fn no_such_job(&self, typed: &str) -> Error {
+        let mut text = format!("no job {typed:?} is listed");
+        let open =
+            || self.answered().flat_map(|source| source.snapshot.jobs.iter().map(move |job| (source, job)));
+        let own: Vec<&str> = open()
+            .filter(|(source, job)| job.state.is_queued() && Owner::Me.owns(source.snapshot, job))
+            .map(|(_, job)| job.label.as_str())
+            .collect();
+        let is_name = typed.contains(char::is_alphabetic);
+        match crate::nearest(typed, open().map(|(_, job)| job.name.as_str()).filter(|_| is_name)) {
+            Some(near) => text += &format!("; did you mean {near:?}?"),
+            None if own.is_empty() => text += "; it may have ended, or be hidden from you",
+            None => text += &format!("; it may have ended. Yours in the queue: {}", words::list(&own, 6)),
+        }
+        for reading in self.readings {
+            if let Err(error) = &reading.outcome {
+                text += &format!(". Source {} could not be read: {error}", reading.name);
+            }
+        }
+        Error::Unavailable(text)
+    }
+}

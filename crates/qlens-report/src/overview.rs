@@ -1,0 +1,35 @@
+use qlens_model::Error;
+use serde::Serialize;
+
+use crate::{Owner, QueueRow, Report, RunningRow, Sourced, StatusRow, Survey};
+
+/// One person's jobs above the summary of all pools. The rows are those that wait.
+#[derive(Debug, Clone, Serialize)]
+pub struct Overview {
+    #[serde(flatten)]
+    pub queued: Report<QueueRow>,
+    pub running: Vec<Sourced<RunningRow>>,
+    pub pools: Vec<Sourced<StatusRow>>,
+    /// Whether any source could tell whose jobs are whose.
+    pub knows_jobs: bool,
+}
+
+impl Survey<'_> {
+    pub fn overview(&self) -> Result<Overview, Error> {
+        let owner = if self.filter.owner == Owner::Anyone { &Owner::Me } else { &self.filter.owner };
+        let mut running = Vec::new();
+        let mut knows_jobs = false;
+        let queued = self.gather(|source, notes| match self.running_rows(source, owner) {
+            Ok(rows) => {
+                knows_jobs = true;
+                running.extend(rows.into_iter().map(|row| Sourced { source: source.name.to_owned(), row }));
+                self.queue_rows(source, owner)
+            }
+            Err(gap) => {
+                notes.push(format!("Your jobs are not shown: {gap}."));
+                Ok(Vec::new())
+            }
+        })?;
+        Ok(Overview { queued, running, pools: self.status(false)?.rows, knows_jobs })
+    }
+}

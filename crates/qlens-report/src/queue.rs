@@ -1,0 +1,182 @@
+//! Waiting jobs in order, each with what is ahead of it.
+
+use std::collections::{HashMap, HashSet};
+
+use jiff::Timestamp;
+use qlens_model::{Basis, Details, Error, Job, JobState, Place, Reason, Snapshot, Visibility};
+use serde::Serialize;
+
+use crate::survey::Answered;
+use crate::{Owner, Report, Survey};
+
+/// One job in one pool.
+#[derive(Debug, Clone, Default, Serialize)]
+pub struct QueueRow {
+    pub pool: String,
+    pub id: String,
+    pub label: String,
+    pub name: String,
+    pub user: Option<String>,
+    pub account: Option<String>,
+    pub mine: bool,
+    pub state: JobState,
+    pub tasks: u64,
+    /// For each task.
+    pub gpus: Option<u64>,
+    pub pods: Option<u64>,
+    pub request: String,
+    pub time_limit_s: Option<i64>,
+    pub priority: Option<i64>,
+    pub position: Option<u64>,
+    pub position_basis: Option<Basis>,
+    /// How many positions the pool's line has.
+    pub line_length: Option<u64>,
+    pub ahead: Option<Ahead>,
+    pub waited_s: Option<i64>,
+    pub reason: Option<Reason>,
+    pub scheduler_start: Option<Timestamp>,
+    pub planned_start: Option<Timestamp>,
+    /// There is none without a history to learn from.
+    pub forecast: Option<()>,
+    #[serde(flatten)]
+    pub details: Details,
+}
+
+/// All that is in line before a job. Each task of an array counts.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+pub struct Ahead {
+    pub jobs: u64,
+    pub gpus: Option<u64>,
+    pub pods: Option<u64>,
+}
+
+/// A queued job's place, with its index among the snapshot's jobs.
+#[derive(Clone, Copy)]
+pub(crate) struct Entry<'a> {
+    pub index: usize,
+    pub job: &'a Job,
+    pub place: &'a Place,
+    pub ahead: Option<Ahead>,
+    pub line_length: Option<u64>,
+}
+
+impl Entry<'_> {
+    pub(crate) fn position(&self) -> Option<u64> {
+        self.place.position.map(|(position, _)| position)
+    }
+
+    fn state(&self) -> JobState {
+        if self.place.barred && self.job.state == JobState::Waiting {
+            JobState::Blocked
+        } else {
+            self.job.state
+        }
+    }
+}
+
+pub(crate) fn waited_s(snapshot: &Snapshot, job: &Job) -> Option<i64> {
+    let until = job.started.or(job.ended).unwrap_or(snapshot.taken_at);
+    job.eligible
+        .filter(|eligible| *eligible <= until)
+        .map(|eligible| until.duration_since(eligible).as_secs())
+}
+
+/// Pool by pool: those in line by position, then the rest.
+pub(crate) fn entries(snapshot: &Snapshot) -> Vec<Entry<'_>> {
+    let queued = snapshot.jobs.iter().enumerate().filter(|(_, job)| job.state.is_queued());
+    let mut entries: Vec<Entry> = queued
+        .flat_map(|(index, job)| {
+            job.places.iter().map(move |place| Entry { index, job, place, ahead: None, line_length: None })
+        })
+        .collect();
+    let pool_order: HashMap<&str, usize> =
+        (0..).zip(&snapshot.pools).map(|(at, pool)| (&*pool.name, at)).collect();
+    entries.sort_by_cached_key(|entry| {
+        let pool = (pool_order.get(&*entry.place.pool), &entry.place.pool);
+        (pool, entry.state() as u8, entry.position().unwrap_or(u64::MAX), entry.job.submitted)
+    });
+    for line in entries.chunk_by_mut(|a, b| a.place.pool == b.place.pool) {
+        count_ahead(line, snapshot.visibility);
+    }
+    entries
+}
+
+fn count_ahead(line: &mut [Entry], visibility: Visibility) {
+    let length = line.iter().filter_map(Entry::position).max().filter(|_| visibility == Visibility::All);
+    let mut ahead = Ahead { jobs: 0, gpus: Some(0), pods: Some(0) };
+    let mut next = 1;
+    let mut wholes = HashSet::new();
+    for entry in line {
+        let Some(position) = entry.position() else { continue };
+        if position > next {
+            // Jobs that cannot be seen hold the positions between, and their sizes are unknown.
+            ahead = Ahead { jobs: ahead.jobs + position - next, gpus: None, pods: None };
+        }
+        let job = entry.job;
+        entry.ahead = Some(Ahead { pods: job.pods.and(ahead.pods), gpus: job.gpus.and(ahead.gpus), ..ahead });
+        entry.line_length = length;
+        let add =
+            |sum: Option<u64>, each: Option<u64>| Some(sum?.saturating_add(each?.saturating_mul(job.tasks)));
+        let is_new = job.part_of.as_ref().is_none_or(|whole| wholes.insert(whole));
+        ahead = Ahead {
+            jobs: ahead.jobs + job.tasks * u64::from(is_new),
+            gpus: add(ahead.gpus, job.gpus),
+            pods: add(ahead.pods, job.pods),
+        };
+        next = position + 1;
+    }
+}
+
+pub(crate) fn row(snapshot: &Snapshot, entry: &Entry) -> QueueRow {
+    let Entry { job, place, .. } = *entry;
+    let barred = || Reason::new("barred", "This pool will not start it; it waits in another.");
+    QueueRow {
+        pool: place.pool.clone(),
+        id: job.id.clone(),
+        label: job.label.clone(),
+        name: job.name.clone(),
+        user: job.user.clone(),
+        account: job.account.clone(),
+        mine: Owner::Me.owns(snapshot, job),
+        state: entry.state(),
+        tasks: job.tasks,
+        gpus: job.gpus,
+        pods: job.pods,
+        request: job.request.clone(),
+        time_limit_s: job.time_limit.map(|limit| limit.as_secs()),
+        priority: place.priority,
+        position: entry.position(),
+        position_basis: place.position.map(|(_, basis)| basis),
+        line_length: entry.line_length,
+        ahead: entry.ahead,
+        waited_s: waited_s(snapshot, job),
+        reason: if entry.state() == job.state { job.reason.clone() } else { Some(barred()) },
+        scheduler_start: job.scheduler_start,
+        planned_start: None,
+        forecast: None,
+        details: job.details.clone(),
+    }
+}
+
+/// A list that was never read must not look like an empty one.
+pub(crate) fn require_jobs(snapshot: &Snapshot) -> Result<(), Error> {
+    match snapshot.visibility {
+        Visibility::Nothing => Err(Error::Unavailable("no list of jobs was read".into())),
+        Visibility::Own | Visibility::All => Ok(()),
+    }
+}
+
+impl Survey<'_> {
+    pub fn queue(&self) -> Result<Report<QueueRow>, Error> {
+        self.gather(|source, _| self.queue_rows(source, &self.filter.owner))
+    }
+
+    pub(crate) fn queue_rows(&self, source: Answered, owner: &Owner) -> Result<Vec<QueueRow>, Error> {
+        let snapshot = source.snapshot;
+        require_jobs(snapshot)?;
+        owner.check(snapshot)?;
+        let mut entries = entries(snapshot);
+        entries.retain(|entry| self.filter.shows_pool(&entry.place.pool) && owner.owns(snapshot, entry.job));
+        Ok(entries.iter().map(|entry| row(snapshot, entry)).collect())
+    }
+}

@@ -1,0 +1,109 @@
+//! Per pool: capacity, demand and a diagnosis.
+
+use std::collections::{HashMap, HashSet};
+
+use qlens_model::{Capacity, Details, Error, JobState, PoolPart, Reason, Snapshot, Unit, Visibility};
+use serde::Serialize;
+
+use crate::queue::waited_s;
+use crate::{Report, Survey, diagnosis};
+
+#[derive(Debug, Clone, Default, Serialize)]
+pub struct StatusRow {
+    pub pool: String,
+    pub unit: Unit,
+    #[serde(flatten)]
+    pub capacity: Capacity,
+    pub running: Option<u64>,
+    pub waiting: Option<u64>,
+    pub blocked: Option<u64>,
+    /// Listed as queued, but lost by the scheduler.
+    pub stuck: Option<u64>,
+    pub oldest_wait_s: Option<i64>,
+    pub diagnosis: Option<Reason>,
+    /// MIG slices, which are never added to whole GPUs.
+    pub slices: Option<Capacity>,
+    pub parts: Vec<PoolPart>,
+    pub overlaps: Vec<String>,
+    #[serde(flatten)]
+    pub details: Details,
+}
+
+#[derive(Default, Clone, Copy)]
+struct Demand {
+    running: u64,
+    waiting: u64,
+    blocked: u64,
+    stuck: u64,
+    oldest_wait_s: Option<i64>,
+}
+
+fn demand(snapshot: &Snapshot) -> HashMap<&str, Demand> {
+    let mut by_pool: HashMap<&str, Demand> = HashMap::new();
+    let mut wholes = HashSet::new();
+    for job in &snapshot.jobs {
+        for place in &job.places {
+            let demand = by_pool.entry(&place.pool).or_default();
+            let count = match job.state {
+                JobState::Ended => continue,
+                JobState::Running => &mut demand.running,
+                JobState::Stuck => &mut demand.stuck,
+                JobState::Waiting if !place.barred => {
+                    demand.oldest_wait_s = demand.oldest_wait_s.max(waited_s(snapshot, job));
+                    &mut demand.waiting
+                }
+                JobState::Waiting | JobState::Blocked => &mut demand.blocked,
+            };
+            if job.part_of.as_ref().is_none_or(|whole| wholes.insert((whole, &place.pool))) {
+                *count += job.tasks;
+            }
+        }
+    }
+    by_pool
+}
+
+pub(crate) fn rows(snapshot: &Snapshot) -> Vec<StatusRow> {
+    let by_pool = demand(snapshot);
+    let row = |pool: &qlens_model::Pool| {
+        let demand = (snapshot.visibility == Visibility::All)
+            .then(|| by_pool.get(&*pool.name).copied().unwrap_or_default());
+        let mut row = StatusRow {
+            pool: pool.name.clone(),
+            unit: pool.unit,
+            capacity: pool.capacity,
+            running: demand.map(|demand| demand.running),
+            waiting: demand.map(|demand| demand.waiting),
+            blocked: demand.map(|demand| demand.blocked),
+            stuck: demand.map(|demand| demand.stuck),
+            oldest_wait_s: demand.and_then(|demand| demand.oldest_wait_s),
+            diagnosis: None,
+            slices: pool.slices,
+            parts: pool.parts.clone(),
+            overlaps: pool.overlaps.clone(),
+            details: pool.details.clone(),
+        };
+        row.diagnosis = Some(pool.diagnosis.clone().unwrap_or_else(|| diagnosis::of(&row)));
+        row
+    };
+    snapshot.pools.iter().map(row).collect()
+}
+
+impl StatusRow {
+    pub(crate) fn is_all_zero(&self) -> bool {
+        let jobs = [self.running, self.waiting, self.blocked, self.stuck];
+        let Capacity { total, busy, free, .. } = self.capacity;
+        total == Some(0)
+            && self.slices.is_none()
+            && jobs.iter().chain(&[busy, free]).all(|count| count.unwrap_or(0) == 0)
+    }
+}
+
+impl Survey<'_> {
+    pub fn status(&self, with_empty: bool) -> Result<Report<StatusRow>, Error> {
+        self.gather(|source, _| {
+            let mut rows = rows(source.snapshot);
+            rows.retain(|row| self.filter.shows_pool(&row.pool) && (with_empty || !row.is_all_zero()));
+            Ok(rows)
+        })
+    }
+}

@@ -1,0 +1,157 @@
+//! The sources that a question is put to, and the envelope of every answer.
+
+use jiff::Timestamp;
+use qlens_model::{Error, Needs, Rules, Snapshot};
+use serde::Serialize;
+
+use crate::Filter;
+
+/// What came of reading one source.
+pub struct Reading {
+    pub name: String,
+    pub kind: String,
+    pub outcome: Result<Box<dyn Rules>, Error>,
+    /// About the reading itself, such as that it is the demo.
+    pub notes: Vec<String>,
+}
+
+/// Readings with the question's scope. Each report is a method of this.
+pub struct Survey<'a> {
+    pub readings: &'a [Reading],
+    pub needs: &'a Needs,
+    pub filter: &'a Filter,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Report<Row> {
+    /// That of the newest source.
+    pub taken_at: Timestamp,
+    pub sources: Vec<SourceState>,
+    pub rows: Vec<Sourced<Row>>,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct SourceState {
+    pub name: String,
+    pub kind: String,
+    pub ok: bool,
+    pub taken_at: Option<Timestamp>,
+    /// If the source failed, the first says why.
+    pub notes: Vec<String>,
+}
+
+#[derive(Debug, Clone, Default, Serialize)]
+pub struct Sourced<Row> {
+    pub source: String,
+    #[serde(flatten)]
+    pub row: Row,
+}
+
+impl<Row> std::ops::Deref for Sourced<Row> {
+    type Target = Row;
+
+    fn deref(&self) -> &Row {
+        &self.row
+    }
+}
+
+/// A source that answered.
+#[derive(Clone, Copy)]
+pub(crate) struct Answered<'a> {
+    pub name: &'a str,
+    pub rules: &'a dyn Rules,
+    pub snapshot: &'a Snapshot,
+}
+
+impl<'a> Survey<'a> {
+    pub(crate) fn answered(&self) -> impl Iterator<Item = Answered<'a>> + Clone + use<'a> {
+        self.readings.iter().filter_map(|reading| {
+            let rules = reading.outcome.as_deref().ok()?;
+            Some(Answered { name: &reading.name, rules, snapshot: rules.snapshot() })
+        })
+    }
+
+    /// The error to give if no source could be read.
+    pub(crate) fn require_one(&self) -> Result<(), Error> {
+        match self.answered().next() {
+            Some(_) => Ok(()),
+            None => Err(self.failure(
+                self.readings
+                    .iter()
+                    .filter_map(|reading| Some((reading, reading.outcome.as_ref().err()?.clone()))),
+            )),
+        }
+    }
+
+    /// Asks each source for its rows, and lets it add notes. A source that lacks what is asked
+    /// about only adds a note, unless no source has it.
+    pub(crate) fn gather<Row>(
+        &self,
+        mut rows_of: impl FnMut(Answered<'a>, &mut Vec<String>) -> Result<Vec<Row>, Error>,
+    ) -> Result<Report<Row>, Error> {
+        self.require_one()?;
+        if self.readings.iter().all(|reading| reading.outcome.is_ok()) {
+            self.filter.check_pools(self.answered().flat_map(|source| &source.snapshot.pools))?;
+        }
+        let mut report = Report { taken_at: Timestamp::MIN, sources: Vec::new(), rows: Vec::new() };
+        let mut gaps = Vec::new();
+        for reading in self.readings {
+            let mut notes = reading.notes.clone();
+            let taken_at = reading.outcome.as_ref().ok().map(|rules| rules.snapshot().taken_at);
+            let rows = reading.outcome.as_deref().map_err(Error::clone).and_then(|rules| {
+                let snapshot = rules.snapshot();
+                let concerns = snapshot
+                    .notes
+                    .iter()
+                    .filter(|note| note.topics.is_empty() || self.needs.any(note.topics));
+                notes.extend(concerns.map(|note| note.text.clone()));
+                rows_of(Answered { name: &reading.name, rules, snapshot }, &mut notes)
+            });
+            match rows {
+                Ok(rows) => report
+                    .rows
+                    .extend(rows.into_iter().map(|row| Sourced { source: reading.name.clone(), row })),
+                Err(gap) => {
+                    let explained = match &gap {
+                        Error::Unavailable(text)
+                            if reading.outcome.is_ok() && notes.len() > reading.notes.len() =>
+                        {
+                            Error::Unavailable(format!("{text}. {}", notes[reading.notes.len()..].join(" ")))
+                        }
+                        _ => gap.clone(),
+                    };
+                    notes.insert(0, gap.to_string());
+                    gaps.push((reading, explained));
+                }
+            }
+            report.taken_at = report.taken_at.max(taken_at.unwrap_or(Timestamp::MIN));
+            let (name, kind) = (reading.name.clone(), reading.kind.clone());
+            report.sources.push(SourceState { name, kind, ok: reading.outcome.is_ok(), taken_at, notes });
+        }
+        if gaps.len() == self.readings.len() { Err(self.failure(gaps.into_iter())) } else { Ok(report) }
+    }
+
+    fn failure(&self, errors: impl Iterator<Item = (&'a Reading, Error)>) -> Error {
+        let mut errors: Vec<_> = errors.collect();
+        if errors.len() == 1 {
+            return errors.remove(0).1;
+        }
+        let text = errors
+            .iter()
+            .map(|(reading, error)| format!("{}: {error}", reading.name))
+            .collect::<Vec<_>>()
+            .join("; ");
+        if errors.iter().all(|(_, error)| matches!(error, Error::Usage(_))) {
+            Error::Usage(text)
+        } else {
+            Error::Unavailable(text)
+        }
+    }
+}
+
+impl<Row> Report<Row> {
+    /// Whether any source failed, so that the answer is partial.
+    pub fn is_partial(&self) -> bool {
+        self.sources.iter().any(|source| !source.ok)
+    }
+}

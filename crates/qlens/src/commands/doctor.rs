@@ -1,0 +1,99 @@
+//! Reads everything once, and lists what worked.
+
+use anyhow::Result;
+use jiff::Timestamp;
+use qlens_model::{Capture, JobState, Needs, Reply, Snapshot, words};
+use qlens_report::{Report, SourceState, Sourced};
+use serde::Serialize;
+
+use super::Session;
+use crate::Outcome;
+use crate::output::Page;
+
+#[derive(Debug, Default, Serialize)]
+struct Check {
+    /// `ok`, `note` or `failed`.
+    result: &'static str,
+    text: String,
+}
+
+pub(super) fn run(session: &Session) -> Result<Outcome> {
+    let needs = Needs::present();
+    let mut report = Report { taken_at: Timestamp::UNIX_EPOCH, sources: Vec::new(), rows: Vec::new() };
+    for (input, (name, capture)) in session.sources.0.iter().zip(session.sources.capture(&needs)) {
+        let mut checks: Vec<Check> = capture.iter().flat_map(replies).collect();
+        let rules = capture.and_then(|capture| input.source.parse(&capture, &needs));
+        match &rules {
+            Ok(rules) => checks.extend(findings(rules.snapshot())),
+            Err(error) => checks.push(Check { result: "failed", text: error.to_string() }),
+        }
+        let taken_at = rules.as_ref().ok().map(|rules| rules.snapshot().taken_at);
+        report.taken_at = report.taken_at.max(taken_at.unwrap_or_else(Timestamp::now));
+        report.rows.extend(checks.into_iter().map(|row| Sourced { source: name.clone(), row }));
+        report.sources.push(SourceState {
+            name,
+            kind: input.source.kind().into(),
+            ok: rules.is_ok(),
+            taken_at,
+            notes: Vec::new(),
+        });
+    }
+    session.printer.print(&report, &report.rows, || {
+        let config = session
+            .config
+            .path
+            .as_ref()
+            .map_or("none, and none is needed".into(), |path| path.display().to_string());
+        let mut page =
+            Page::default().text(format!("qlens {}. Configuration: {config}.", env!("CARGO_PKG_VERSION")));
+        for source in &report.sources {
+            let checks = report.rows.iter().filter(|check| check.source == source.name);
+            page = page
+                .title(format!("{} ({})", source.name, source.kind))
+                .items(checks.map(|check| (check.result, &check.text)));
+        }
+        page
+    })?;
+    Ok(Outcome::of_sources(report.sources.len(), report.sources.iter().filter(|source| !source.ok).count()))
+}
+
+fn replies(capture: &Capture) -> Vec<Check> {
+    let (good, bad): (Vec<&Reply>, Vec<&Reply>) = capture.replies.iter().partition(|reply| reply.succeeded());
+    let answered =
+        format!("{} of {} answered.", good.len(), words::count(capture.replies.len() as u64, "request"));
+    let failure = |reply: &&Reply| {
+        let asked: Vec<&str> =
+            reply.request.iter().map(String::as_str).filter(|word| word.len() < 80).collect();
+        let said = reply.stderr.lines().last().map(|line| format!(": {line}")).unwrap_or_default();
+        Check {
+            result: "note",
+            text: format!("`{}` gave status {}{said}", asked.join(" "), reply.status.unwrap_or_default()),
+        }
+    };
+    let summary = Check { result: if bad.is_empty() { "ok" } else { "note" }, text: answered };
+    std::iter::once(summary).chain(bad.iter().take(20).map(failure)).collect()
+}
+
+fn findings(snapshot: &Snapshot) -> Vec<Check> {
+    let jobs = |is_counted: fn(JobState) -> bool| {
+        snapshot.jobs.iter().filter(|job| is_counted(job.state)).map(|job| job.tasks).sum()
+    };
+    let mut seen = vec![words::count(snapshot.pools.len() as u64, "pool")];
+    seen.extend(snapshot.nodes.as_ref().map(|nodes| words::count(nodes.len() as u64, "node")));
+    if snapshot.visibility != qlens_model::Visibility::Nothing {
+        seen.push(words::count(jobs(JobState::is_queued), "queued job"));
+        seen.push(words::count(jobs(|state| state == JobState::Running), "running job"));
+    }
+    let me = match &snapshot.me {
+        Some(me) => Check { result: "ok", text: format!("Your jobs are those of {me}.") },
+        None => Check {
+            result: "note",
+            text: "It does not say who you are, so use --user NAME for your jobs.".into(),
+        },
+    };
+    let notes = snapshot.notes.iter().map(|note| Check { result: "note", text: note.text.clone() });
+    [Check { result: "ok", text: format!("It shows {}.", words::list(&seen, 4)) }, me]
+        .into_iter()
+        .chain(notes)
+        .collect()
+}

@@ -1,0 +1,45 @@
+use std::path::Path;
+
+use anyhow::Result;
+use qlens_model::{Error, Shape, Topic};
+
+use super::Session;
+use crate::schedulers::Scheduler;
+use crate::shape_flags::ShapeFlags;
+use crate::{Outcome, saved, views};
+
+pub(super) fn run(session: &Session, script: Option<&Path>, flags: &ShapeFlags) -> Result<Outcome> {
+    let mut shape = script.map(shape_in).transpose()?.unwrap_or_default();
+    flags.apply_to(&mut shape)?;
+    shape.user = match &session.cli.view.user[..] {
+        [] => None,
+        [user] => Some(user.clone()),
+        _ => {
+            return Err(Error::Usage("fit applies one user's limits, so --user takes one name".into()).into());
+        }
+    };
+    let filter = session.cli.filter(None);
+    if !filter.pools.is_empty() {
+        shape.pools.clone_from(&filter.pools);
+    }
+    if shape.is_empty() && script.is_none() {
+        let classes = session.config.classes();
+        return session.answer(
+            &[Topic::Fit],
+            &filter,
+            |survey| survey.stock(&classes, shape.user.as_deref()),
+            views::stock,
+        );
+    }
+    session.answer(&[Topic::Fit], &filter, |survey| survey.fit(&shape), views::fit)
+}
+
+fn shape_in(path: &Path) -> Result<Shape, Error> {
+    let usage = |error: Error| Error::Usage(error.to_string());
+    let (name, body) = saved::body(path).map_err(usage)?;
+    let text = body.text().map_err(|cause| usage(Error::unreadable(&name, cause)))?;
+    let native = Scheduler::all().into_iter().find_map(|scheduler| scheduler.source(None).shape_in(&text));
+    native
+        .unwrap_or_else(|| Shape::from_script(&text))
+        .map_err(|cause| usage(Error::unreadable(&name, cause)))
+}

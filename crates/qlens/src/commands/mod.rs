@@ -1,0 +1,120 @@
+//! Each command: what it needs, which report answers it, and which view shows that.
+
+mod doctor;
+mod fit;
+mod snapshot;
+
+use std::io::{self, Write};
+
+use anyhow::Result;
+use clap::CommandFactory;
+use qlens_model::Topic::{Capacity, Jobs, Order, Priority, Shares};
+use qlens_model::{Error, Needs, Topic};
+use qlens_report::{Filter, Report, Survey};
+use serde::Serialize;
+
+use crate::Outcome;
+use crate::cli::{Cli, Command};
+use crate::config::Config;
+use crate::output::{Format, Page, Printer};
+use crate::sources::Sources;
+use crate::views::{self, Context};
+
+/// What every command works with.
+struct Session<'a> {
+    cli: &'a Cli,
+    config: Config,
+    sources: Sources,
+    printer: Printer,
+}
+
+pub(crate) fn run(cli: Cli) -> Result<Outcome> {
+    if let Some(Command::Completions { shell }) = cli.command {
+        let mut script = Vec::new();
+        clap_complete::generate(shell, &mut Cli::command(), "qlens", &mut script);
+        io::stdout().write_all(&script)?;
+        return Ok(Outcome::Answered);
+    }
+    let config = Config::load(cli.reading.config.as_deref())?;
+    let format =
+        if cli.view.json { Format::Json } else { cli.view.format.or(config.format).unwrap_or_default() };
+    let session = Session {
+        cli: &cli,
+        sources: Sources::choose(&cli, &config)?,
+        config,
+        printer: Printer::new(format),
+    };
+    let all = cli.filter(None);
+    match &cli.command {
+        None | Some(Command::Completions { .. }) => session.overview(),
+        Some(Command::Status { pools, all }) => session.answer(
+            &[Capacity, Jobs],
+            &cli.filter(Some(pools)),
+            |survey| survey.status(*all),
+            views::status,
+        ),
+        Some(Command::Queue(pools)) => {
+            session.answer(&[Jobs, Order], &cli.filter(Some(pools)), |survey| survey.queue(), views::queue)
+        }
+        Some(Command::Running(pools)) => {
+            session.answer(&[Jobs], &cli.filter(Some(pools)), |survey| survey.running(), views::running)
+        }
+        Some(Command::Nodes(pools)) => {
+            session.answer(&[Capacity], &cli.filter(Some(pools)), |survey| survey.nodes(), views::nodes)
+        }
+        Some(Command::Fit { script, shape }) => fit::run(&session, script.as_deref(), shape),
+        Some(Command::Priority { job: None }) => {
+            session.answer(&[Jobs, Order, Priority], &all, |survey| survey.priorities(), views::priorities)
+        }
+        Some(Command::Priority { job: Some(job) }) => session.answer(
+            &[Jobs, Order, Priority],
+            &all,
+            |survey| survey.priority_of(job),
+            views::priority_comparison,
+        ),
+        Some(Command::Shares) => session.answer(&[Shares], &all, |survey| survey.shares(), views::shares),
+        Some(Command::Snapshot { dir, anonymize }) => snapshot::run(&session.sources, dir, *anonymize),
+        Some(Command::Doctor) => doctor::run(&session),
+    }
+}
+
+impl Session<'_> {
+    fn ask<T>(
+        &self,
+        needs: &Needs,
+        filter: &Filter,
+        question: impl FnOnce(&Survey) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        question(&Survey { readings: &self.sources.read(needs), needs, filter })
+    }
+
+    fn answer<Row: Serialize + Default>(
+        &self,
+        topics: &[Topic],
+        filter: &Filter,
+        question: impl FnOnce(&Survey) -> Result<Report<Row>, Error>,
+        view: impl FnOnce(&Report<Row>, &Context) -> Page,
+    ) -> Result<Outcome> {
+        let report = self.ask(&Needs::of(topics), filter, question)?;
+        self.show(&report, &report, |context| view(&report, context))
+    }
+
+    /// `whole` is the JSON, which is the report or something that holds it.
+    fn show<Row: Serialize + Default>(
+        &self,
+        whole: &impl Serialize,
+        report: &Report<Row>,
+        view: impl FnOnce(&Context) -> Page,
+    ) -> Result<Outcome> {
+        let context = Context::new(report, self.cli.reading.zone());
+        self.printer.print(whole, &report.rows, || view(&context).headed(context.heading()))?;
+        crate::output::say_notes(&report.sources);
+        Ok(if report.is_partial() { Outcome::Partial } else { Outcome::Answered })
+    }
+
+    fn overview(&self) -> Result<Outcome> {
+        let overview = self
+            .ask(&Needs::of(&[Capacity, Jobs, Order]), &self.cli.filter(None), |survey| survey.overview())?;
+        self.show(&overview, &overview.queued, |context| views::overview(&overview, context))
+    }
+}

@@ -1,0 +1,86 @@
+//! The configuration file.
+
+use std::collections::BTreeMap;
+use std::env;
+use std::path::{Path, PathBuf};
+
+use qlens_model::{Body, Classes, Error};
+use serde::Deserialize;
+
+use crate::output::Format;
+use crate::schedulers::Scheduler;
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Config {
+    #[serde(skip)]
+    pub path: Option<PathBuf>,
+    pub format: Option<Format>,
+    pub sources: BTreeMap<String, Scheduler>,
+    fit: FitConfig,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct FitConfig {
+    classes: BTreeMap<String, Vec<String>>,
+    ladders: Vec<Vec<String>>,
+}
+
+impl Config {
+    /// A file that was named must exist; the usual ones need not.
+    pub(crate) fn load(named: Option<&Path>) -> Result<Self, Error> {
+        let own = env::var_os("XDG_CONFIG_HOME").filter(|path| !path.is_empty()).map(PathBuf::from);
+        let own = own.or_else(|| Some(env::home_dir()?.join(".config")));
+        let mut usual =
+            own.into_iter().chain([PathBuf::from("/etc")]).map(|folder| folder.join("qlens/config.toml"));
+        let Some(path) = named.map(Path::to_owned).or_else(|| usual.find(|path| path.exists())) else {
+            return Ok(Self::default());
+        };
+        let bad = |cause: String| Error::Usage(format!("{}: {cause}", path.display()));
+        let text = Body::File(path.clone()).text().map_err(|cause| bad(cause.to_string()))?;
+        let config = Self::parse(&text).map_err(|cause| bad(explained(&cause, &text)))?;
+        Ok(Self { path: Some(path), ..config })
+    }
+
+    fn parse(text: &str) -> Result<Self, toml::de::Error> {
+        // Read as written first, since only then does an error know its line.
+        toml::from_str::<Self>(text)?;
+        let mut table = toml::Value::Table(toml::from_str(text)?);
+        expand_home(&mut table);
+        table.try_into()
+    }
+
+    pub(crate) fn classes(&self) -> Classes {
+        Classes { named: self.fit.classes.clone(), ladders: self.fit.ladders.clone() }
+    }
+}
+
+fn expand_home(value: &mut toml::Value) {
+    match value {
+        toml::Value::Table(table) => table.iter_mut().for_each(|(_, value)| expand_home(value)),
+        toml::Value::String(text) => {
+            if let Some((rest, home)) = text.strip_prefix("~/").zip(env::home_dir()) {
+                *text = home.join(rest).display().to_string();
+            }
+        }
+        _ => {}
+    }
+}
+
+/// Gives the line's number but not the line, which could hold a token pasted in by mistake.
+fn explained(error: &toml::de::Error, text: &str) -> String {
+    let message = error.message();
+    let start = error.span().map_or(0, |span| span.start);
+    let mut quoted = message.split('`').skip(1).step_by(2);
+    let unknown = quoted.next().filter(|_| message.starts_with("unknown"));
+    // An error inside a source's table points at its heading.
+    let is_its_line = |line: &&str| unknown.is_none_or(|word| line.contains(word));
+    let further =
+        text.get(start..).and_then(|rest| rest.lines().position(|line| is_its_line(&line))).unwrap_or(0);
+    let line = text.get(..start).unwrap_or_default().matches('\n').count() + 1 + further;
+    match unknown.and_then(|word| Some((word, qlens_report::nearest(word, quoted)?))) {
+        Some((word, near)) => format!("line {line}: `{word}` is unknown here; did you mean `{near}`?"),
+        None => format!("line {line}: {message}"),
+    }
+}

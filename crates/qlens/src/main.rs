@@ -1,0 +1,48 @@
+//! qlens: where you are in line on a shared GPU cluster, why, and what is really free.
+
+mod cli;
+mod commands;
+mod config;
+mod output;
+mod saved;
+mod schedulers;
+mod shape_flags;
+mod sources;
+mod views;
+
+use std::io::ErrorKind;
+use std::process::ExitCode;
+
+/// The exit statuses, which scripts rely on.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Outcome {
+    Answered = 0,
+    NoAnswer = 1,
+    BadUsage = 2,
+    /// Answered, but one of several sources failed.
+    Partial = 3,
+}
+
+fn main() -> ExitCode {
+    let outcome = commands::run(cli::Cli::read()).unwrap_or_else(|error| {
+        if error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe) {
+            return Outcome::Answered;
+        }
+        output::say("error", &format!("{error:#}"));
+        match error.downcast_ref() {
+            Some(qlens_model::Error::Usage(_)) => Outcome::BadUsage,
+            _ => Outcome::NoAnswer,
+        }
+    });
+    ExitCode::from(outcome as u8)
+}
+
+impl Outcome {
+    fn of_sources(all: usize, failed: usize) -> Self {
+        match failed {
+            0 => Self::Answered,
+            _ if failed < all => Self::Partial,
+            _ => Self::NoAnswer,
+        }
+    }
+}

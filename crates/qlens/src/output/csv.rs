@@ -1,0 +1,71 @@
+//! Rows as CSV, with the same fields as the JSON. `ahead.gpus` is a field of a nested object.
+
+use std::io::{self, Write};
+
+use serde::Serialize;
+use serde_json::{Map, Value};
+
+use super::inert::for_spreadsheet;
+
+/// Objects that can be null. Their columns are the same either way.
+const NULLABLE: [(&str, &[&str]); 6] = [
+    ("ahead", &["jobs", "gpus", "pods"]),
+    ("reason", &["code", "text"]),
+    ("diagnosis", &["code", "text"]),
+    ("short", &["code", "text"]),
+    ("forecast", &["p10", "p50", "p90", "samples"]),
+    ("slices", &["total", "online", "busy", "free"]),
+];
+/// An object with a key for each node, which stays one cell.
+const BY_NODE: &str = "nodes";
+
+pub(super) fn write<Row: Serialize + Default>(out: &mut impl Write, rows: &[Row]) -> io::Result<()> {
+    let mut columns = flat(&Row::default())?;
+    for row in rows {
+        columns.extend(flat(row)?);
+    }
+    let mut line = |cells: Vec<String>| {
+        let mut writer = csv::Writer::from_writer(Vec::new());
+        writer.write_record(cells)?;
+        // Written apart, because the crate would hide a closed pipe inside its own error.
+        out.write_all(&writer.into_inner().map_err(csv::IntoInnerError::into_error)?)
+    };
+    line(columns.keys().map(|name| for_spreadsheet(name)).collect())?;
+    for row in rows {
+        let cells = flat(row)?;
+        line(columns.keys().map(|name| cells.get(name).map(cell).unwrap_or_default()).collect())?;
+    }
+    Ok(())
+}
+
+fn flat(row: &impl Serialize) -> io::Result<Map<String, Value>> {
+    let mut cells = Map::new();
+    add(&mut cells, "", serde_json::to_value(row)?);
+    Ok(cells)
+}
+
+fn add(cells: &mut Map<String, Value>, path: &str, value: Value) {
+    let inner = |key: &str| if path.is_empty() { key.to_owned() } else { format!("{path}.{key}") };
+    match (value, NULLABLE.iter().find(|(name, _)| *name == path)) {
+        (Value::Object(fields), _) if path != BY_NODE => {
+            fields.into_iter().for_each(|(key, value)| add(cells, &inner(&key), value))
+        }
+        (Value::Null, Some((_, keys))) => cells.extend(keys.iter().map(|key| (inner(key), Value::Null))),
+        (value, _) => drop(cells.insert(path.to_owned(), value)),
+    }
+}
+
+fn cell(value: &Value) -> String {
+    match value {
+        Value::Null => String::new(),
+        Value::Bool(_) | Value::Number(_) => value.to_string(),
+        Value::String(text) => for_spreadsheet(text),
+        Value::Array(items) if items.iter().all(Value::is_string) => {
+            for_spreadsheet(&items.iter().filter_map(Value::as_str).collect::<Vec<_>>().join(","))
+        }
+        Value::Object(counts) => for_spreadsheet(
+            &counts.iter().map(|(name, count)| format!("{name}={count}")).collect::<Vec<_>>().join(","),
+        ),
+        Value::Array(_) => for_spreadsheet(&value.to_string()),
+    }
+}

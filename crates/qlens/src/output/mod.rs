@@ -1,0 +1,87 @@
+//! Writing an answer, one file for each format. Answers go to stdout and all else to stderr.
+
+mod csv;
+mod inert;
+mod markdown;
+mod page;
+mod terminal;
+
+use std::io::{self, BufWriter, Write};
+
+use console::{Term, style};
+use qlens_report::{SourceState, Sourced};
+use serde::{Deserialize, Serialize};
+
+pub(crate) use page::{Page, Table, Tone};
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Format {
+    #[default]
+    Table,
+    Json,
+    Csv,
+    #[value(alias = "md")]
+    Markdown,
+}
+
+pub(crate) struct Printer {
+    format: Format,
+}
+
+impl Printer {
+    pub(crate) fn new(format: Format) -> Self {
+        Self { format }
+    }
+
+    pub(crate) fn print<Row: Serialize + Default>(
+        &self,
+        whole: &impl Serialize,
+        rows: &[Sourced<Row>],
+        page: impl FnOnce() -> Page,
+    ) -> io::Result<()> {
+        let mut out = BufWriter::with_capacity(64 << 10, io::stdout().lock());
+        match self.format {
+            Format::Table => terminal::write(&mut out, &page(), width(&Term::stdout()))?,
+            Format::Markdown => markdown::write(&mut out, &page())?,
+            Format::Csv => csv::write(&mut out, rows)?,
+            Format::Json => {
+                serde_json::to_writer(&mut out, whole)?;
+                writeln!(out)?;
+            }
+        }
+        out.flush()
+    }
+}
+
+/// `None` for a pipe or a file, where nothing is cut to fit.
+fn width(stream: &Term) -> Option<usize> {
+    let asked = std::env::var("COLUMNS").ok().and_then(|columns| columns.parse().ok());
+    stream
+        .size_checked()
+        .map(|(_, columns)| usize::from(columns))
+        .or(asked)
+        .map(|columns: usize| columns.max(20))
+}
+
+/// One message on stderr. It may quote what users or schedulers wrote.
+pub(crate) fn say(label: &str, text: &str) {
+    let styled = if label == "error" { style(label).red().bold() } else { style(label).dim() };
+    let lines = terminal::wrapped(&inert::for_terminal(text), width(&Term::stderr()), label.len() + 2);
+    // There is nowhere left to report a closed stderr.
+    let _ = writeln!(io::stderr(), "{}: {lines}", styled.for_stderr());
+}
+
+pub(crate) fn say_notes(sources: &[SourceState]) {
+    let is_common = |note: &String| sources.iter().all(|source| source.ok && source.notes.contains(note));
+    for (index, source) in sources.iter().enumerate() {
+        for (at, note) in source.notes.iter().enumerate() {
+            let label = if at == 0 && !source.ok { "error" } else { "note" };
+            match is_common(note) {
+                true if index > 0 => {}
+                true => say(label, note),
+                false => say(label, &format!("{}: {note}", source.name)),
+            }
+        }
+    }
+}

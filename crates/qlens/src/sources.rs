@@ -1,0 +1,131 @@
+//! Choosing the sources, and reading them side by side.
+
+use qlens_model::{Capture, Error, Needs, Source, words};
+use qlens_report::Reading;
+
+use crate::cli::Cli;
+use crate::config::Config;
+use crate::saved;
+use crate::schedulers::Scheduler;
+
+const DEMO_NOTE: &str = "This is the demo: a recording built into qlens, not your cluster.";
+
+/// One source, ready to be read.
+pub(crate) struct Input {
+    /// By default, the name that the scheduler gives itself.
+    name: Option<String>,
+    pub source: Box<dyn Source>,
+    /// With this, nothing live is touched.
+    recorded: Option<Capture>,
+    notes: Vec<String>,
+}
+
+pub(crate) struct Sources(pub Vec<Input>);
+
+impl Sources {
+    pub(crate) fn choose(cli: &Cli, config: &Config) -> Result<Self, Error> {
+        let flags = &cli.sources;
+        let input = |name: Option<&String>, scheduler: Scheduler, recorded: Option<Capture>| Input {
+            name: name.cloned().or(recorded.as_ref().map(|capture| capture.name.clone())),
+            source: scheduler.source(cli.reading.source_timeout),
+            recorded,
+            notes: Vec::new(),
+        };
+        let flagged = Scheduler::flagged(flags);
+        let mut inputs = Vec::new();
+        if flags.demo {
+            for scheduler in Scheduler::all() {
+                let demo = scheduler.clone().source(None).demo();
+                inputs.push(Input { notes: vec![DEMO_NOTE.into()], ..input(None, scheduler, Some(demo)) });
+            }
+        }
+        for capture in saved::captures(&flags.from, &cli.reading)? {
+            inputs.push(input(None, settings_for(&capture, &flagged, config)?, Some(capture)));
+        }
+        if inputs.is_empty() {
+            inputs.extend(flagged.into_iter().map(|scheduler| input(None, scheduler, None)));
+        }
+        if inputs.is_empty() {
+            inputs.extend(
+                config.sources.iter().map(|(name, scheduler)| input(Some(name), scheduler.clone(), None)),
+            );
+        }
+        if inputs.is_empty() {
+            let nothing = "found no scheduler here. Name one with --ssh HOST or another flag of --help, or try `qlens --demo`";
+            inputs.push(input(None, Scheduler::discover().ok_or(Error::Unavailable(nothing.into()))?, None));
+        }
+        picked(inputs, &flags.source).map(Self)
+    }
+
+    /// Each source's name with its raw replies. One that hangs delays no other.
+    pub(crate) fn capture(&self, needs: &Needs) -> Vec<(String, Result<Capture, Error>)> {
+        let captures: Vec<Result<Capture, Error>> = std::thread::scope(|scope| {
+            let start = |input| scope.spawn(move || Input::capture(input, needs));
+            let running: Vec<_> = self.0.iter().map(start).collect();
+            running
+                .into_iter()
+                .map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+                .collect()
+        });
+        let mut named: Vec<(String, Result<Capture, Error>)> = Vec::new();
+        for (input, mut capture) in self.0.iter().zip(captures) {
+            let own = input
+                .name
+                .as_deref()
+                .or(capture.as_ref().ok().map(|capture| capture.name.as_str()))
+                .unwrap_or(input.source.kind());
+            let mut names =
+                std::iter::once(own.to_owned()).chain((2..).map(|number| format!("{own}-{number}")));
+            let name = names.find(|name| named.iter().all(|(taken, _)| taken != name)).unwrap_or_default();
+            if let Ok(capture) = &mut capture {
+                capture.name.clone_from(&name);
+            }
+            named.push((name, capture));
+        }
+        named
+    }
+
+    pub(crate) fn read(&self, needs: &Needs) -> Vec<Reading> {
+        let reading = |(input, (name, capture)): (&Input, (String, Result<Capture, Error>))| Reading {
+            name,
+            kind: input.source.kind().to_owned(),
+            outcome: capture.and_then(|capture| input.source.parse(&capture, needs)),
+            notes: input.notes.clone(),
+        };
+        self.0.iter().zip(self.capture(needs)).map(reading).collect()
+    }
+}
+
+impl Input {
+    fn capture(&self, needs: &Needs) -> Result<Capture, Error> {
+        self.recorded.clone().map_or_else(|| self.source.fetch(needs), Ok)
+    }
+}
+
+/// Settings also shape how replies are read, so saved ones use those of their own source: the one
+/// that flags give, else the one of their name, else the only one of their kind.
+fn settings_for(capture: &Capture, flagged: &[Scheduler], config: &Config) -> Result<Scheduler, Error> {
+    let is_kind = |scheduler: &&Scheduler| scheduler.kind() == capture.kind;
+    let configured: Vec<&Scheduler> = config.sources.values().filter(is_kind).collect();
+    let only = if let [only] = configured[..] { Some(only) } else { None };
+    let own = flagged.iter().find(is_kind).or(config.sources.get(&capture.name).filter(is_kind)).or(only);
+    let unknown = || {
+        Error::unreadable(&capture.name, format!("a snapshot of kind {:?} needs a newer qlens", capture.kind))
+    };
+    own.cloned().or_else(|| Scheduler::all().iter().find(is_kind).cloned()).ok_or_else(unknown)
+}
+
+fn picked(mut inputs: Vec<Input>, names: &[String]) -> Result<Vec<Input>, Error> {
+    let goes_by =
+        |input: &Input, name: &String| input.name.as_ref() == Some(name) || input.source.kind() == name;
+    if let Some(unknown) = names.iter().find(|name| !inputs.iter().any(|input| goes_by(input, name))) {
+        let known: Vec<&str> =
+            inputs.iter().map(|input| input.name.as_deref().unwrap_or(input.source.kind())).collect();
+        return Err(Error::Usage(format!(
+            "no source is named {unknown:?}; there is {}",
+            words::list(&known, 12)
+        )));
+    }
+    inputs.retain(|input| names.is_empty() || names.iter().any(|name| goes_by(input, name)));
+    Ok(inputs)
+}

@@ -1,0 +1,98 @@
+//! How each report reads as a page. A view words and arranges; it computes no answer.
+
+mod fit;
+mod jobs;
+mod nodes;
+mod overview;
+mod priority;
+mod status;
+mod stock;
+
+use jiff::tz::TimeZone;
+use jiff::{SignedDuration, Timestamp};
+use qlens_model::{Reason, words};
+use qlens_report::{Report, SourceState};
+
+pub(crate) use fit::fit;
+pub(crate) use jobs::{queue, running};
+pub(crate) use nodes::nodes;
+pub(crate) use overview::overview;
+pub(crate) use priority::{priorities, priority_comparison, shares};
+pub(crate) use status::status;
+pub(crate) use stock::stock;
+
+/// What every view needs besides its rows.
+pub(crate) struct Context<'a> {
+    zone: TimeZone,
+    now: Timestamp,
+    sources: &'a [SourceState],
+}
+
+impl<'a> Context<'a> {
+    pub(crate) fn new<Row>(report: &'a Report<Row>, zone: TimeZone) -> Self {
+        Self { zone, now: report.taken_at, sources: &report.sources }
+    }
+
+    /// Names the sources and the instant.
+    pub(crate) fn heading(&self) -> String {
+        let named = |source: &SourceState| match (source.ok, source.name.contains(&source.kind)) {
+            (false, _) => format!("{} (failed)", source.name),
+            (true, true) => source.name.clone(),
+            (true, false) => format!("{} ({})", source.name, source.kind),
+        };
+        let sources = self.sources.iter().map(named).collect::<Vec<_>>().join(", ");
+        format!(
+            "{sources} at {}",
+            self.now.to_zoned_datetime(self.zone.clone()).strftime("%H:%M %Z on %a %-d %b %Y")
+        )
+    }
+
+    fn has_several_sources(&self) -> bool {
+        self.sources.len() > 1
+    }
+
+    /// A pool's name, with its source where there are several.
+    fn pool(&self, source: &str, pool: &str) -> String {
+        if self.has_several_sources() { format!("{source}: {pool}") } else { pool.to_owned() }
+    }
+
+    /// A source's name where there are several, and else nothing.
+    fn source(&self, source: &str) -> String {
+        if self.has_several_sources() { source.to_owned() } else { String::new() }
+    }
+
+    /// As short as stays clear: `14:20`, `Sat 14:20`, `3 Jan 14:20`.
+    fn time(&self, instant: Timestamp) -> String {
+        let (then, now) =
+            (instant.to_zoned_datetime(self.zone.clone()), self.now.to_zoned_datetime(self.zone.clone()));
+        let format = match (then.date() - now.date()).get_days() {
+            0 => "%H:%M",
+            1..=6 => "%a %H:%M",
+            -180..=180 => "%-d %b %H:%M",
+            _ => "%-d %b %Y",
+        };
+        then.strftime(format).to_string()
+    }
+}
+
+/// Unknown is never shown as zero, or as nothing.
+fn count(number: Option<u64>) -> String {
+    number.map_or("?".into(), words::grouped)
+}
+
+fn span(seconds: Option<i64>) -> String {
+    seconds.map(|seconds| words::duration(SignedDuration::from_secs(seconds))).unwrap_or_default()
+}
+
+/// A code that qlens does not know is shown as the scheduler wrote it.
+fn brief(reason: Option<&Reason>) -> String {
+    match reason {
+        Some(Reason { code: "other", text }) => text.clone(),
+        Some(reason) => reason.code.replace('_', " "),
+        None => String::new(),
+    }
+}
+
+fn text(value: Option<&String>) -> &str {
+    value.map_or("", String::as_str)
+}

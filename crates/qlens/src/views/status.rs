@@ -1,0 +1,97 @@
+use qlens_model::{Capacity, Details, PoolPart, words};
+use qlens_report::{Report, Sourced, StatusRow};
+
+use super::{Context, brief, count, span};
+use crate::output::{Page, Table, Tone};
+
+/// A pool, or one of its parts.
+struct Line<'a> {
+    pool: &'a Sourced<StatusRow>,
+    part: Option<&'a PoolPart>,
+}
+
+impl<'a> Line<'a> {
+    fn capacity(&self) -> Capacity {
+        self.part.map_or(self.pool.capacity, |part| part.capacity)
+    }
+
+    fn details(&self) -> &'a Details {
+        self.part.map_or(&self.pool.row.details, |part| &part.details)
+    }
+
+    /// A cell that only the pool's own line has.
+    fn own(&self, cell: impl Fn(&StatusRow) -> String) -> String {
+        if self.part.is_none() { cell(self.pool) } else { String::new() }
+    }
+}
+
+pub(crate) fn status(report: &Report<StatusRow>, context: &Context) -> Page {
+    if report.rows.is_empty() {
+        return Page::default()
+            .text("No pool to show. Those with no capacity and no jobs appear with --all.");
+    }
+    let is_notable = |row: &&Sourced<StatusRow>| {
+        row.diagnosis.as_ref().is_some_and(|diagnosis| !["healthy", "unknown"].contains(&diagnosis.code))
+    };
+    let sentence = |row: &Sourced<StatusRow>| {
+        (row.pool.clone(), row.diagnosis.as_ref().map(|diagnosis| diagnosis.text.clone()).unwrap_or_default())
+    };
+    let page = summary(Page::default(), &report.rows, true, context)
+        .items(report.rows.iter().filter(is_notable).map(sentence));
+    let overlapping: Vec<&str> =
+        report.rows.iter().filter(|row| !row.overlaps.is_empty()).map(|row| row.pool.as_str()).collect();
+    match overlapping[..] {
+        [] => page,
+        _ => page.aside(format!("Shared capacity, so do not add up: {}.", words::list(&overlapping, 10))),
+    }
+}
+
+pub(super) fn summary(page: Page, rows: &[Sourced<StatusRow>], with_parts: bool, context: &Context) -> Page {
+    let mut lines = Vec::new();
+    for pool in rows {
+        lines.push(Line { pool, part: None });
+        let parts = pool
+            .row
+            .parts
+            .iter()
+            .filter(|part| with_parts && (pool.parts.len() > 1 || !part.details.columns().is_empty()));
+        lines.extend(parts.map(|part| Line { pool, part: Some(part) }));
+    }
+    let slices =
+        |row: &StatusRow| row.slices.map(|slices| format!("+{}", count(slices.free))).unwrap_or_default();
+    let unless_zero =
+        |number: Option<u64>| number.filter(|number| *number > 0).map(words::grouped).unwrap_or_default();
+    let table = Table::of(&lines)
+        .section("SOURCE", |line| context.source(&line.pool.source))
+        .column("POOL", |line| line.part.map_or(line.pool.pool.clone(), |part| format!("  {}", part.name)))
+        .cut_to(14)
+        .column("UNIT", |line| line.own(|row| row.unit.noun().to_owned()))
+        .number("TOTAL", |line| count(line.capacity().total))
+        .number("ONLINE", |line| count(line.capacity().online))
+        .optional(4)
+        .number("BUSY", |line| count(line.capacity().busy))
+        .optional(8)
+        .number("FREE", |line| count(line.capacity().free) + &line.own(slices))
+        .number("RUN", |line| line.own(|row| count(row.running)))
+        .optional(7)
+        .number("WAIT", |line| line.own(|row| count(row.waiting)))
+        .number("BLOCKED", |line| line.own(|row| count(row.blocked)))
+        .optional(5)
+        .number("STUCK", |line| line.own(|row| unless_zero(row.stuck)))
+        .optional(3)
+        .number("OLDEST", |line| line.own(|row| span(row.oldest_wait_s)))
+        .optional(6)
+        .column("DIAGNOSIS", |line| line.own(|row| brief(row.diagnosis.as_ref())))
+        .details(2, Line::details)
+        .tones(|line| match line.pool.diagnosis.as_ref().map(|diagnosis| diagnosis.code) {
+            _ if line.part.is_some() => Tone::Faint,
+            Some("down" | "no_runner") => Tone::Trouble,
+            _ => Tone::Plain,
+        });
+    let page = page.table(table);
+    if rows.iter().any(|row| row.slices.is_some()) {
+        page.aside("FREE is what a new job could use: whole GPUs + MIG slices.")
+    } else {
+        page
+    }
+}

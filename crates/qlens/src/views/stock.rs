@@ -1,0 +1,97 @@
+//! The table of all shapes: one table a pool, with a line for each class and a column for each size.
+
+use qlens_model::{Headroom, Stock, Unit, words};
+use qlens_report::{Report, Sourced};
+
+use super::{Context, count};
+use crate::output::{Page, Table, Tone};
+
+/// One class's cells, with the names of all classes that read the same.
+struct Line<'a> {
+    names: Vec<&'a str>,
+    sizes: &'a [Sourced<Stock>],
+}
+
+pub(crate) fn stock(report: &Report<Stock>, context: &Context) -> Page {
+    let mut page = Page::default();
+    for rows in report.rows.chunk_by(|a, b| (&a.source, &a.pool, a.unit) == (&b.source, &b.pool, b.unit)) {
+        let first = &rows[0];
+        let mut lines = lines(rows);
+        let alike = lines[0].names.split_off(1);
+        let alike: Vec<&str> = alike
+            .iter()
+            .copied()
+            .filter(|name| name.strip_suffix('+').is_none_or(|base| !alike.contains(&base)))
+            .collect();
+        let alike =
+            if alike.is_empty() { String::new() } else { format!(" (all {})", words::list(&alike, 3)) };
+        let pool = context.pool(&first.source, &first.pool);
+        page = page
+            .title(format!("{pool}: free/existing jobs of 1, 2… {}s{alike}", first.unit.noun()))
+            .table(table(&lines, first.unit));
+    }
+    if report.rows.is_empty() {
+        return page.text("No pool to show.");
+    }
+    page.aside(
+        "x+ is x or better. CPU/GPU, MEM/GPU and MEM/CPU are the most to ask without starving a node's other GPUs or CPUs: \
+         now/when empty. For your own size and time limit, give a shape: qlens fit --gres=gpu:1 -c8 --mem=64G -t 4h",
+    )
+}
+
+/// A class that is the whole pool joins `any`, and `x+` joins `x` if nothing is better.
+fn lines(rows: &[Sourced<Stock>]) -> Vec<Line<'_>> {
+    let figures = |stock: &Sourced<Stock>| (stock.exists, stock.free, stock.no_starve, stock.no_starve_now);
+    let mut lines: Vec<Line> = Vec::new();
+    for sizes in rows.chunk_by(|a, b| a.class == b.class) {
+        let name = sizes[0].class.as_str();
+        let is_twin = |line: &&mut Line| {
+            let is_related = line.names[0] == "any" || name.strip_suffix('+') == Some(line.names[0]);
+            is_related
+                && sizes[0].exists.is_some()
+                && line.sizes.iter().map(figures).eq(sizes.iter().map(figures))
+        };
+        match lines.iter_mut().find(is_twin) {
+            Some(twin) => twin.names.push(name),
+            None => lines.push(Line { names: vec![name], sizes }),
+        }
+    }
+    lines
+}
+
+fn table<'a>(lines: &'a [Line], unit: Unit) -> Table<'a, Line<'a>> {
+    let name = |line: &Line| {
+        if line.names.len() > 1 { format!("{}(+)", line.names[0]) } else { line.names[0].to_owned() }
+    };
+    let mut table = Table::of(lines).column("CLASS", name).cut_to(13);
+    for (at, stock) in
+        lines[0].sizes.iter().enumerate().filter(|(at, stock)| *at == 0 || stock.exists != Some(0))
+    {
+        let cell = |line: &Line| match line.sizes.get(at).map(|stock| (stock.free, stock.exists)) {
+            Some((free, exists)) if exists != Some(0) => {
+                format!("{}/{}", count(free), count(exists)).replace(',', "")
+            }
+            _ => "-".into(),
+        };
+        // Sizes that are not powers of two are the first to go.
+        table = table.number(stock.size.to_string(), cell).optional(if stock.size.is_power_of_two() {
+            20 - at as u8
+        } else {
+            9 - at as u8
+        });
+    }
+    let limit = |line: &Line, figure: fn(&Headroom) -> Option<String>| match figure(&line.sizes[0].no_starve)
+    {
+        Some(empty) => format!("{}/{empty}", figure(&line.sizes[0].no_starve_now).unwrap_or("-".into())),
+        None => String::new(),
+    };
+    let table = match unit {
+        Unit::Gpu => table
+            .number("CPU/GPU", |line| limit(line, |most| most.cpus_per_gpu.map(words::grouped)))
+            .number("MEM/GPU", |line| limit(line, |most| most.memory_mib_per_gpu.map(words::memory))),
+        Unit::Cpu | Unit::Runner => {
+            table.number("MEM/CPU", |line| limit(line, |most| most.memory_mib_per_cpu.map(words::memory)))
+        }
+    };
+    table.tones(|line| if line.sizes[0].free == Some(0) { Tone::Faint } else { Tone::Plain })
+}
