@@ -1,0 +1,188 @@
+//! Replaces names and free text, and keeps all that decides an order or a share.
+
+use qlens_model::{Capture, Error, Pseudonyms, Reply};
+
+use crate::Settings;
+use crate::objects::{self, Condition, Labels, Metadata, Object, PodSpec, Requirement, Selector, Workload};
+use crate::reasons::KNOWN_MESSAGES;
+
+const NAME_LABEL: &str = "kubernetes.io/metadata.name";
+
+pub(crate) fn anonymize(capture: &Capture, settings: &Settings) -> Result<Capture, Error> {
+    let mut names = Names(Pseudonyms::default());
+    let mut replies = Vec::new();
+    for (index, reply) in capture.replies.iter().enumerate() {
+        let path = reply.path().map(|path| names.path(path));
+        let plural = path.as_deref().and_then(|path| path.split('?').next()?.rsplit('/').next());
+        let file = format!("{index}-{}.json", plural.unwrap_or("objects"));
+        let request = path.map_or_else(Vec::new, |path| vec!["GET".into(), path]);
+        let mut copy = Reply { status: reply.status, ..Reply::new(file, request, Vec::new()) };
+        if reply.succeeded() {
+            let mut listing = objects::read(reply, settings.owner_label.as_deref())?;
+            if listing.objects.is_empty() && listing.foreign > 0 {
+                continue;
+            }
+            listing.objects.iter_mut().for_each(|object| names.object(object));
+            copy.body = listing.to_json().into();
+        } else if reply.status == Some(0) {
+            copy.stderr = "the server did not answer".into();
+        }
+        replies.push(copy);
+    }
+    let kind = if settings.owner_label.is_some() { "user" } else { "namespace" };
+    let user = capture.user.as_ref().map(|user| names.0.of(kind, user));
+    Ok(Capture { name: crate::KIND.into(), user, groups: None, replies, ..capture.clone() })
+}
+
+struct Names(Pseudonyms);
+
+impl Names {
+    fn swap(&mut self, kind: &'static str, name: &mut String) {
+        if !name.is_empty() {
+            *name = self.0.of(kind, name);
+        }
+    }
+
+    fn swap_all<'a>(&mut self, kind: &'static str, names: impl IntoIterator<Item = &'a mut String>) {
+        names.into_iter().for_each(|name| self.swap(kind, name));
+    }
+
+    fn path(&mut self, path: &str) -> String {
+        let mut parts: Vec<String> = path.split('/').map(str::to_owned).collect();
+        for index in (1..parts.len()).rev() {
+            match parts[index - 1].as_str() {
+                "namespaces" if index + 1 < parts.len() => self.swap("namespace", &mut parts[index]),
+                "clusterqueues" if index + 1 < parts.len() => self.swap("queue", &mut parts[index]),
+                "localqueues" if index + 1 < parts.len() => self.swap("local", &mut parts[index]),
+                _ => {}
+            }
+        }
+        parts.join("/")
+    }
+
+    fn object(&mut self, object: &mut Object) {
+        let kind = match object {
+            Object::Workload(workload) => {
+                self.workload(workload);
+                "workload"
+            }
+            Object::PendingWorkload(pending) => {
+                self.swap("local", &mut pending.local_queue_name);
+                "workload"
+            }
+            Object::ClusterQueue(queue) => {
+                let spec = &mut queue.spec;
+                self.swap_all("cohort", &mut spec.cohort_name);
+                spec.namespace_selector.iter_mut().for_each(|selector| self.selector(selector));
+                self.swap_all("check", &mut spec.admission_checks);
+                self.swap_all(
+                    "check",
+                    spec.admission_checks_strategy.admission_checks.iter_mut().map(|rule| &mut rule.name),
+                );
+                queue.status.conditions.iter_mut().for_each(|condition| condition.message.clear());
+                "queue"
+            }
+            Object::LocalQueue(local) => {
+                self.swap("queue", &mut local.spec.cluster_queue);
+                local.status.conditions.clear();
+                "local"
+            }
+            Object::Cohort(cohort) => {
+                self.swap_all("cohort", &mut cohort.spec.parent_name);
+                cohort.status.conditions.clear();
+                "cohort"
+            }
+            Object::ResourceFlavor(flavor) => {
+                let spec = &mut flavor.spec;
+                self.labels(&mut spec.node_labels);
+                spec.node_taints.iter_mut().for_each(|taint| self.pair(&mut taint.key, [&mut taint.value]));
+                spec.tolerations.iter_mut().for_each(|rule| self.pair(&mut rule.key, [&mut rule.value]));
+                // Its name describes hardware, and classes are built from it.
+                return;
+            }
+            Object::Namespace(namespace) => {
+                self.swap("namespace", &mut namespace.metadata.name);
+                return self.labels(&mut namespace.metadata.labels);
+            }
+            Object::WorkloadPriorityClass(_) => "class",
+            Object::LimitRange(_) => "limits",
+            Object::RuntimeClass(_) => "runtime",
+        };
+        self.metadata(kind, object.metadata_mut());
+    }
+
+    fn metadata(&mut self, kind: &'static str, metadata: &mut Metadata) {
+        self.swap(kind, &mut metadata.name);
+        self.swap_all("namespace", &mut metadata.namespace);
+        self.swap_all("user", metadata.labels.values_mut());
+        self.swap_all("gate", &mut metadata.annotations.gated_by);
+        self.swap_all("job", metadata.owner_references.iter_mut().map(|owner| &mut owner.name));
+    }
+
+    fn workload(&mut self, Workload { spec, status, .. }: &mut Workload) {
+        self.swap("local", &mut spec.queue_name);
+        self.swap_all("class", &mut spec.priority_class_name);
+        self.swap_all("class", spec.priority_class_ref.iter_mut().map(|class| &mut class.name));
+        for set in &mut spec.pod_sets {
+            set.name = Some(self.0.of("set", set.name()));
+            self.swap_all("user", set.template.metadata.labels.values_mut());
+            self.pod(&mut set.template.spec);
+        }
+        if let Some(admission) = &mut status.admission {
+            self.swap("queue", &mut admission.cluster_queue);
+            self.swap_all("set", admission.pod_set_assignments.iter_mut().map(|set| &mut set.name));
+        }
+        self.swap_all("set", status.resource_requests.iter_mut().map(|set| &mut set.name));
+        self.swap_all("set", status.reclaimable_pods.iter_mut().map(|set| &mut set.name));
+        for check in &mut status.admission_checks {
+            self.swap("check", &mut check.name);
+            check.message.clear();
+        }
+        status.conditions.iter_mut().for_each(|condition| self.message(condition));
+    }
+
+    /// Only the phrase that qlens looks for survives.
+    fn message(&mut self, Condition { message, .. }: &mut Condition) {
+        let subject = ["LocalQueue ", "ClusterQueue "].into_iter().find(|kind| message.starts_with(kind));
+        match KNOWN_MESSAGES.iter().find(|(phrase, _)| message.contains(phrase)) {
+            Some((phrase, _)) => *message = format!("{}{phrase}", subject.unwrap_or_default()),
+            None => self.swap("message", message),
+        }
+    }
+
+    fn pod(&mut self, pod: &mut PodSpec) {
+        self.swap_all("runtime", &mut pod.runtime_class_name);
+        self.labels(&mut pod.node_selector);
+        pod.affinity
+            .node_affinity
+            .required
+            .node_selector_terms
+            .iter_mut()
+            .for_each(|term| self.selector(term));
+        pod.tolerations.iter_mut().for_each(|rule| self.pair(&mut rule.key, [&mut rule.value]));
+    }
+
+    fn selector(&mut self, selector: &mut Selector) {
+        self.labels(&mut selector.match_labels);
+        selector
+            .match_expressions
+            .iter_mut()
+            .for_each(|Requirement { key, values, .. }| self.pair(key, values));
+    }
+
+    fn labels(&mut self, labels: &mut Labels) {
+        for (mut key, mut value) in std::mem::take(labels) {
+            self.pair(&mut key, [&mut value]);
+            labels.insert(key, value);
+        }
+    }
+
+    fn pair<'a>(&mut self, key: &mut String, values: impl IntoIterator<Item = &'a mut String>) {
+        if key == NAME_LABEL {
+            return self.swap_all("namespace", values);
+        }
+        self.swap("label", key);
+        // Selectors can compare numbers.
+        self.swap_all("value", values.into_iter().filter(|value| value.parse::<i64>().is_err()));
+    }
+}

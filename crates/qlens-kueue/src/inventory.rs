@@ -1,0 +1,257 @@
+//! The objects in a capture, and how much of the cluster they cover.
+
+use std::collections::BTreeMap;
+
+use qlens_model::{Capture, Error, Needs, Note, Origin, Reply, Topic, Visibility};
+
+use crate::Settings;
+use crate::objects::{
+    self, ClusterQueue, Cohort, Flavor, GROUP, Labels, LimitRange, LocalQueue, Object, Pending, RuntimeClass,
+    VISIBILITY_GROUP, Workload,
+};
+
+pub(crate) const WORKLOAD_TOPICS: &[Topic] =
+    &[Topic::Jobs, Topic::Order, Topic::Fit, Topic::Plan, Topic::Priority, Topic::Past];
+pub(crate) const QUOTA_TOPICS: &[Topic] = &[Topic::Capacity, Topic::Fit, Topic::Plan, Topic::Shares];
+
+/// Namespaced objects are keyed by `namespace/name`. An object given twice counts once.
+#[derive(Debug, Default)]
+pub(crate) struct Inventory {
+    pub(crate) workloads: BTreeMap<String, Workload>,
+    pub(crate) pending: BTreeMap<String, Pending>,
+    pub(crate) cluster_queues: BTreeMap<String, ClusterQueue>,
+    pub(crate) local_queues: BTreeMap<String, LocalQueue>,
+    pub(crate) cohorts: BTreeMap<String, Cohort>,
+    pub(crate) flavors: BTreeMap<String, Flavor>,
+    pub(crate) priority_classes: BTreeMap<String, i64>,
+    pub(crate) namespaces: BTreeMap<String, Labels>,
+    pub(crate) limit_ranges: BTreeMap<String, Vec<LimitRange>>,
+    pub(crate) runtime_classes: BTreeMap<String, RuntimeClass>,
+    pub(crate) seen: Seen,
+    pub(crate) notes: Vec<Note>,
+}
+
+/// Which lists were read, so that an object's absence means something.
+#[derive(Debug, Default)]
+pub(crate) struct Seen {
+    pub(crate) workloads: Visibility,
+    pub(crate) cluster_queues: bool,
+    pub(crate) local_queues: bool,
+    /// The one namespace whose LocalQueues were listed, if not all were.
+    pub(crate) only_namespace: Option<String>,
+    pub(crate) cohorts: bool,
+    pub(crate) flavors: bool,
+    /// Someone's saved files, from which anything may have been left out.
+    pub(crate) in_files: bool,
+}
+
+/// What a request asked for.
+struct Target<'a> {
+    plural: &'a str,
+    namespace: Option<&'a str>,
+}
+
+impl<'a> Target<'a> {
+    fn of(reply: &'a Reply) -> Option<Self> {
+        let parts: Vec<&str> = reply.path()?.split('?').next()?.split('/').collect();
+        let namespace = parts.windows(3).find(|parts| parts[0] == "namespaces").map(|parts| parts[1]);
+        Some(Self { plural: parts.last()?, namespace })
+    }
+}
+
+impl Inventory {
+    pub(crate) fn read(capture: &Capture, needs: &Needs, settings: &Settings) -> Result<Self, Error> {
+        let mut inventory = Self::default();
+        let mut failures: BTreeMap<&str, &Reply> = BTreeMap::new();
+        let mut has_empty_list = false;
+        for reply in &capture.replies {
+            let target = Target::of(reply);
+            if !reply.succeeded() {
+                failures.insert(target.map_or("", |target| target.plural), reply);
+                continue;
+            }
+            let listing = objects::read(reply, settings.owner_label.as_deref())?;
+            has_empty_list |= listing.objects.is_empty() && listing.foreign == 0;
+            if listing.next_page.is_some() {
+                inventory.note(&[], format!("{} is only one page of a longer list.", reply.file));
+            }
+            if listing.objects.is_empty() && listing.foreign > 0 {
+                inventory.note(&[], format!("{} holds no kind of object that qlens reads.", reply.file));
+            }
+            listing.objects.into_iter().for_each(|object| inventory.add(object));
+            if let Some(target) = target {
+                failures.remove(target.plural);
+                inventory.seen.add(&target);
+            }
+        }
+        match capture.origin {
+            Origin::Requested => inventory.account_for(&failures, needs)?,
+            Origin::Files { .. } => inventory.account_for_files(has_empty_list),
+        }
+        Ok(inventory)
+    }
+
+    fn add(&mut self, mut object: Object) {
+        let (name, id) = (object.metadata_mut().name.clone(), object.metadata_mut().id());
+        match object {
+            Object::Workload(workload) => drop(self.workloads.insert(id, *workload)),
+            Object::PendingWorkload(pending) => drop(self.pending.insert(id, *pending)),
+            Object::ClusterQueue(queue) => drop(self.cluster_queues.insert(name, *queue)),
+            Object::LocalQueue(queue) => drop(self.local_queues.insert(id, *queue)),
+            Object::Cohort(cohort) => drop(self.cohorts.insert(name, *cohort)),
+            Object::ResourceFlavor(flavor) => drop(self.flavors.insert(name, *flavor)),
+            Object::WorkloadPriorityClass(class) => drop(self.priority_classes.insert(name, class.value)),
+            Object::Namespace(namespace) => drop(self.namespaces.insert(name, namespace.metadata.labels)),
+            Object::RuntimeClass(class) => drop(self.runtime_classes.insert(name, *class)),
+            Object::LimitRange(range) => {
+                self.limit_ranges.entry(range.metadata.namespace().to_owned()).or_default().push(*range);
+            }
+        }
+    }
+
+    fn note(&mut self, topics: &'static [Topic], text: impl Into<String>) {
+        self.notes.push(Note::on(topics, text));
+    }
+
+    fn has_cohorts(&self) -> bool {
+        self.cluster_queues.values().any(|queue| queue.spec.cohort_name.is_some())
+    }
+
+    fn account_for(&mut self, failures: &BTreeMap<&str, &Reply>, needs: &Needs) -> Result<(), Error> {
+        let cause =
+            |plural: &str| failures.get(plural).map_or("no reply was saved".into(), |reply| failure(reply));
+        if let Some(reply) = failures.get(GROUP) {
+            return Err(Error::Unavailable(match reply.status {
+                Some(404) => format!("this cluster does not serve Kueue: it has no API group {GROUP}"),
+                _ => format!("cannot reach Kueue: {}", failure(reply)),
+            }));
+        }
+        if self.seen.workloads == Visibility::Nothing && needs.any(WORKLOAD_TOPICS) {
+            let has_other_use = self.seen.cluster_queues && needs.any(QUOTA_TOPICS);
+            if failures.contains_key("workloads") && !has_other_use {
+                return Err(Error::Unavailable(format!("cannot list Workloads: {}", cause("workloads"))));
+            }
+            self.note(WORKLOAD_TOPICS, format!("Workloads could not be listed: {}.", cause("workloads")));
+        }
+        if !self.seen.cluster_queues && needs.any(QUOTA_TOPICS) && !needs.any(WORKLOAD_TOPICS) {
+            return Err(Error::Unavailable(format!("cannot list ClusterQueues: {}", cause("clusterqueues"))));
+        }
+        if self.seen.workloads == Visibility::Own {
+            let namespace = self.seen.only_namespace.as_deref().unwrap_or("your own");
+            let text = format!(
+                "You may list Workloads only in namespace {namespace}: who is ahead of you, and how big \
+                 they are, is hidden."
+            );
+            self.note(WORKLOAD_TOPICS, text);
+        }
+        // Before Kueue had Cohort objects, a cohort was only a name.
+        self.seen.cohorts |= failures.get("cohorts").is_some_and(|reply| reply.status == Some(404));
+        let has_queues = self.seen.cluster_queues;
+        let lacks_cohorts = !self.seen.cohorts && self.has_cohorts();
+        let has_workloads = self.seen.workloads != Visibility::Nothing;
+        let failed = |plural| has_queues && failures.contains_key(plural);
+        let sizes: &[Topic] = &[Topic::Fit, Topic::Plan];
+        let gaps: [(bool, &str, &'static [Topic], &str); 7] = [
+            (!has_queues, "clusterqueues", QUOTA_TOPICS, "quota, shares and planned starts are unknown"),
+            (lacks_cohorts, "cohorts", QUOTA_TOPICS, "borrowing and shares are unknown"),
+            (has_workloads && !self.seen.local_queues, "localqueues", WORKLOAD_TOPICS, "pools are inferred"),
+            (failed("resourceflavors"), "resourceflavors", sizes, "taints and node labels are not checked"),
+            (failed("limitranges"), "limitranges", sizes, "default requests may be missing from sizes"),
+            (failed("runtimeclasses"), "runtimeclasses", sizes, "pod overhead may be missing from sizes"),
+            (failed("namespaces"), "namespaces", sizes, "namespace selectors are not checked"),
+        ];
+        for (_, plural, topics, effect) in gaps.into_iter().filter(|gap| gap.0) {
+            self.note(topics, format!("Without {plural}, {effect} ({}).", cause(plural)));
+        }
+        let refusal = failures.get(VISIBILITY_GROUP).or(failures.get("pendingworkloads"));
+        if let Some(reply) = refusal.filter(|reply| reply.status != Some(404)) {
+            self.note(&[Topic::Order], format!("Kueue's visibility API did not answer: {}.", failure(reply)));
+        }
+        Ok(())
+    }
+
+    fn account_for_files(&mut self, has_empty_list: bool) {
+        // An empty list does not say what it is a list of.
+        let has_workloads = !self.workloads.is_empty() || !self.pending.is_empty();
+        let none_exist = has_empty_list
+            && self.cluster_queues.values().all(|queue| {
+                let mut reserved =
+                    queue.status.flavors_reservation.iter().flat_map(|flavor| &flavor.resources);
+                queue.status.pending_workloads.unwrap_or(0) == 0
+                    && reserved.all(|used| used.total.to_f64() == 0.0)
+            });
+        self.seen = Seen {
+            workloads: if has_workloads || none_exist { Visibility::All } else { Visibility::Nothing },
+            cluster_queues: !self.cluster_queues.is_empty(),
+            local_queues: !self.local_queues.is_empty(),
+            only_namespace: None,
+            cohorts: !self.cohorts.is_empty() || has_empty_list,
+            flavors: !self.flavors.is_empty(),
+            in_files: true,
+        };
+        let seen = &self.seen;
+        let gaps: [(bool, &'static [Topic], &str); 6] = [
+            (
+                has_workloads,
+                &[Topic::Order],
+                "Saved files may be filtered: derived positions are among the workloads in them.",
+            ),
+            (seen.workloads == Visibility::Nothing, WORKLOAD_TOPICS, "The files hold no Workloads."),
+            (
+                !seen.cluster_queues,
+                QUOTA_TOPICS,
+                "The files hold no ClusterQueues, so quota and shares are unknown.",
+            ),
+            (
+                has_workloads && !seen.local_queues,
+                WORKLOAD_TOPICS,
+                "The files hold no LocalQueues: where no admitted workload shows its ClusterQueue, a LocalQueue stands as the pool.",
+            ),
+            (
+                !seen.cohorts && self.has_cohorts(),
+                QUOTA_TOPICS,
+                "The files hold no Cohorts, so each cohort is taken to have no parent and no quota of its own.",
+            ),
+            (
+                seen.cluster_queues && !seen.flavors,
+                &[Topic::Fit, Topic::Plan],
+                "The files hold no ResourceFlavors, so taints and node labels are not checked.",
+            ),
+        ];
+        gaps.into_iter().filter(|gap| gap.0).for_each(|(_, topics, text)| self.note(topics, text));
+    }
+}
+
+impl Seen {
+    fn add(&mut self, target: &Target) {
+        match target.plural {
+            "workloads" if target.namespace.is_some() => self.workloads = Visibility::Own,
+            "workloads" => self.workloads = Visibility::All,
+            "localqueues" => {
+                self.local_queues = true;
+                self.only_namespace = target.namespace.map(str::to_owned);
+            }
+            "clusterqueues" => self.cluster_queues = true,
+            "cohorts" => self.cohorts = true,
+            "resourceflavors" => self.flavors = true,
+            _ => {}
+        }
+    }
+
+    pub(crate) fn local_queues_in(&self, namespace: &str) -> bool {
+        self.local_queues && self.only_namespace.as_deref().is_none_or(|only| only == namespace)
+    }
+}
+
+/// Why a request failed.
+pub(crate) fn failure(reply: &Reply) -> String {
+    let meaning = match reply.status.unwrap_or(0) {
+        0 => return reply.stderr.clone(),
+        401 => "401, the credentials were refused; log in again".into(),
+        403 => "403, forbidden".into(),
+        410 => "410, the list expired while it was being read".into(),
+        429 => "429, the API server is limiting requests; try again later".into(),
+        status => format!("HTTP status {status}"),
+    };
+    if reply.stderr.is_empty() { meaning } else { format!("{meaning}: {}", reply.stderr) }
+}

@@ -1,0 +1,206 @@
+//! Reads objects from JSON or YAML, as the API server sends them and as `kubectl` saves them.
+
+use std::io::BufRead;
+
+use qlens_model::{Error, Reply};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Deserializer, de};
+use serde_json::{Map, Value};
+
+use super::{GROUP, Object, VISIBILITY_GROUP};
+
+const KUEUE_KINDS: [&str; 7] = [
+    "Workload",
+    "ClusterQueue",
+    "LocalQueue",
+    "Cohort",
+    "ResourceFlavor",
+    "WorkloadPriorityClass",
+    "PendingWorkload",
+];
+const CORE_KINDS: [&str; 3] = ["Namespace", "LimitRange", "RuntimeClass"];
+
+/// The objects in one reply.
+#[derive(Debug, Default)]
+pub(crate) struct Listing {
+    pub(crate) objects: Vec<Object>,
+    /// The token for the next page, if the list is cut.
+    pub(crate) next_page: Option<String>,
+    /// How many objects were of kinds that qlens does not read.
+    pub(crate) foreign: usize,
+}
+
+#[derive(Deserialize)]
+struct Document {
+    items: Option<Vec<Item>>,
+    #[serde(flatten)]
+    rest: Map<String, Value>,
+}
+
+/// Items are converted one at a time, so that a long list never stands in memory as a tree.
+enum Item {
+    Known(Object),
+    /// The API server leaves the kind of its built-in objects to the list.
+    Kindless(Value),
+    Foreign,
+}
+
+impl<'de> Deserialize<'de> for Item {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Self::of(Value::deserialize(deserializer)?).map_err(de::Error::custom)
+    }
+}
+
+impl Item {
+    fn of(mut value: Value) -> Result<Self, String> {
+        let Some(kind) = value["kind"].as_str().map(str::to_owned) else { return Ok(Self::Kindless(value)) };
+        let is_kueue = value["apiVersion"].as_str().is_none_or(|version| version.contains(GROUP));
+        if !(CORE_KINDS.contains(&kind.as_str()) || (is_kueue && KUEUE_KINDS.contains(&kind.as_str()))) {
+            return Ok(Self::Foreign);
+        }
+        let name = value["metadata"]["name"].as_str().ok_or(format!("a {kind} has no name"))?.to_owned();
+        prune(&mut value, &|_, field| field.is_null());
+        serde_json::from_value(value).map(Self::Known).map_err(|cause| format!("{kind} {name}: {cause}"))
+    }
+}
+
+fn prune(value: &mut Value, unwanted: &impl Fn(&str, &Value) -> bool) {
+    match value {
+        Value::Object(fields) => fields.retain(|name, field| {
+            prune(field, unwanted);
+            !unwanted(name, field)
+        }),
+        Value::Array(items) => items.iter_mut().for_each(|item| prune(item, unwanted)),
+        _ => {}
+    }
+}
+
+pub(crate) fn read(reply: &Reply, owner_label: Option<&str>) -> Result<Listing, Error> {
+    let head = reply.body.head().map_err(|cause| reply.unreadable(cause))?;
+    let documents = if head.trim_start().starts_with('{') {
+        from_json(reply.body.reader().map_err(|cause| reply.unreadable(cause))?)
+    } else {
+        from_yaml(&reply.text()?)
+    };
+    let mut listing = Listing::default();
+    let documents = documents.map_err(|cause| reply.unreadable(cause))?;
+    if documents.is_empty() {
+        return Err(reply.unreadable("it is empty"));
+    }
+    for document in documents {
+        listing.add(document).map_err(|cause| reply.unreadable(cause))?;
+    }
+    listing.objects.iter_mut().for_each(|object| object.drop_foreign_labels(owner_label));
+    Ok(listing)
+}
+
+/// Each document of a manifest.
+pub(crate) fn values_in(text: &str) -> Result<Vec<Value>, String> {
+    let text = text.trim_start_matches('\u{feff}');
+    let mut values: Vec<Value> =
+        if text.trim_start().starts_with('{') { from_json(text.as_bytes()) } else { from_yaml(text) }?;
+    values.iter_mut().for_each(|value| prune(value, &|_, field| field.is_null()));
+    Ok(values)
+}
+
+fn from_json<T: DeserializeOwned>(reader: impl BufRead) -> Result<Vec<T>, String> {
+    let documents = serde_json::Deserializer::from_reader(reader).into_iter();
+    documents.collect::<Result<_, _>>().map_err(|cause| match cause.is_eof() {
+        true => format!("the JSON is cut short at line {}", cause.line()),
+        false => cause.to_string(),
+    })
+}
+
+fn from_yaml<T: DeserializeOwned>(text: &str) -> Result<Vec<T>, String> {
+    // The default budget refuses a few thousand workloads; the size of the text is bounded already.
+    let budget = serde_saphyr::budget! {
+        max_events: text.len().max(1 << 20),
+        max_nodes: text.len().max(1 << 20),
+        max_documents: text.len(),
+        max_total_scalar_bytes: text.len().max(64 << 20),
+    };
+    // A snippet would quote the neighbouring lines, which can hold secrets.
+    let options = serde_saphyr::options! { budget: budget, with_snippet: false, strict_booleans: true };
+    serde_saphyr::from_str_multiple_with_options(text, options).map_err(|cause| cause.to_string())
+}
+
+impl Listing {
+    fn add(&mut self, Document { items, rest }: Document) -> Result<(), String> {
+        let kind = rest.get("kind").and_then(Value::as_str).unwrap_or_default();
+        let item_kind = match kind {
+            "PendingWorkloadsSummary" => Some("PendingWorkload"),
+            kind => kind.strip_suffix("List"),
+        };
+        if let Some(item_kind) = item_kind {
+            let token = rest.get("metadata").and_then(|metadata| metadata["continue"].as_str());
+            self.next_page = token.filter(|token| !token.is_empty()).map(str::to_owned);
+            return items.into_iter().flatten().try_for_each(|item| self.push(item, item_kind));
+        }
+        match kind {
+            "Status" => {
+                let message = rest.get("message").and_then(Value::as_str).unwrap_or("no message");
+                Err(format!("it holds an error from the API server: {message}"))
+            }
+            // kubectl writes a list's kind after its items.
+            "" if items.is_some() => Err("the list has no kind, so it may be cut short".into()),
+            "" => self.add_replies_by_path(rest),
+            _ => self.push(Item::of(Value::Object(rest))?, ""),
+        }
+    }
+
+    /// Several replies of the visibility API in one file, each under its request's path.
+    fn add_replies_by_path(&mut self, replies: Map<String, Value>) -> Result<(), String> {
+        if replies.is_empty() || !replies.keys().all(|path| path.contains(VISIBILITY_GROUP)) {
+            return Err("it is not a Kubernetes object or list".into());
+        }
+        for (_, body) in replies.into_iter().filter(|(_, body)| body["kind"] != "Status") {
+            self.add(serde_json::from_value(body).map_err(|cause| cause.to_string())?)?;
+        }
+        Ok(())
+    }
+
+    fn push(&mut self, item: Item, kind: &str) -> Result<(), String> {
+        match item {
+            Item::Known(object) => self.objects.push(object),
+            Item::Foreign => self.foreign += 1,
+            Item::Kindless(Value::Object(mut fields)) => {
+                fields.insert("kind".into(), kind.into());
+                self.push(Item::of(Value::Object(fields))?, kind)?;
+            }
+            Item::Kindless(_) => return Err("an item of the list is not an object".into()),
+        }
+        Ok(())
+    }
+
+    /// One list, with one object a line.
+    pub(crate) fn to_json(&self) -> String {
+        let is_empty = |name: &str, field: &Value| match field {
+            Value::Null => true,
+            Value::Array(items) => items.is_empty(),
+            Value::Object(fields) => fields.is_empty() && name != "namespaceSelector",
+            _ => false,
+        };
+        let line = |object: &Object| {
+            let mut value = serde_json::json!(object);
+            prune(&mut value, &is_empty);
+            value.to_string()
+        };
+        let lines: Vec<String> = self.objects.iter().map(line).collect();
+        format!("{{\"apiVersion\":\"v1\",\"kind\":\"List\",\"items\":[\n{}\n]}}\n", lines.join(",\n"))
+    }
+}
+
+/// Whether a file that begins so is Kubernetes output. Other schedulers' replies can mention Kueue
+/// in a job's name, but have no `apiVersion` key beside one of these kinds.
+pub(crate) fn recognizes(head: &str) -> bool {
+    let bare: String = head.chars().filter(|c| !matches!(c, '"' | '\'' | ' ' | '\t' | '\r')).collect();
+    let fields: Vec<&str> =
+        bare.split(['\n', ',', '{', '}']).map(|field| field.trim_start_matches('-')).collect();
+    let values = |key: &'static str| fields.iter().filter_map(move |field| field.strip_prefix(key));
+    let is_list = fields.iter().any(|field| field.starts_with("items:"));
+    let is_core = |kind: &str| kind == "List" || CORE_KINDS.contains(&kind.trim_end_matches("List"));
+    let is_kueue = |version: &str| version.starts_with(GROUP) || version.starts_with(VISIBILITY_GROUP);
+    values("apiVersion:").any(is_kueue)
+        || (values("apiVersion:").any(|version| ["v1", "node.k8s.io/v1"].contains(&version))
+            && (is_list || values("kind:").any(is_core)))
+}

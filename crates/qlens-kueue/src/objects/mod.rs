@@ -1,0 +1,137 @@
+//! The Kubernetes objects that qlens reads, in v1beta2 and v1beta1.
+//!
+//! These types are also the list of what may be stored: a fetched object is read into them and
+//! written back, so a field that is not named here never reaches a snapshot.
+
+mod document;
+mod pod;
+mod queues;
+mod workload;
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+pub(crate) use document::{Listing, read, recognizes, values_in};
+pub(crate) use pod::{
+    Container, LimitRange, PodSpec, PodTemplate, Requirement, RuntimeClass, Selector, Taint,
+};
+pub(crate) use queues::{ClusterQueue, Cohort, Flavor, LocalQueue, PriorityClass, ResourceGroup};
+pub(crate) use workload::{Pending, PodSet, Workload};
+
+use crate::quantity::Quantity;
+
+pub(crate) const GROUP: &str = "kueue.x-k8s.io";
+pub(crate) const VISIBILITY_GROUP: &str = "visibility.kueue.x-k8s.io";
+pub(crate) const QUEUE_LABEL: &str = "kueue.x-k8s.io/queue-name";
+
+pub(crate) type Labels = BTreeMap<String, String>;
+pub(crate) type Quantities = BTreeMap<String, Quantity>;
+
+/// Declares objects whose fields are all optional, and whose unknown fields are dropped.
+macro_rules! wire {
+    ($($(#[$attribute:meta])* struct $name:ident { $($(#[$note:meta])* $field:ident: $type:ty,)* })*) => {$(
+        #[derive(Debug, Clone, Default, PartialEq, Eq, Hash, serde::Deserialize, serde::Serialize)]
+        #[serde(default, rename_all = "camelCase")]
+        $(#[$attribute])*
+        pub(crate) struct $name { $($(#[$note])* pub(crate) $field: $type,)* }
+    )*};
+}
+use wire;
+
+wire! {
+    struct Metadata {
+        name: String,
+        namespace: Option<String>,
+        uid: Option<String>,
+        creation_timestamp: Option<Timestamp>,
+        labels: Labels,
+        annotations: Annotations,
+        owner_references: Vec<Owner>,
+    }
+
+    struct Annotations {
+        #[serde(rename = "kueue.x-k8s.io/admission-gated-by")]
+        gated_by: Option<String>,
+        #[serde(rename = "kueue.x-k8s.io/priority-boost")]
+        priority_boost: Option<String>,
+    }
+
+    struct Owner {
+        api_version: String,
+        kind: String,
+        name: String,
+    }
+
+    struct Condition {
+        r#type: String,
+        status: String,
+        reason: String,
+        message: String,
+        last_transition_time: Option<Timestamp>,
+    }
+
+    struct Namespace {
+        metadata: Metadata,
+    }
+}
+
+impl Metadata {
+    pub(crate) fn namespace(&self) -> &str {
+        self.namespace.as_deref().unwrap_or("default")
+    }
+
+    pub(crate) fn id(&self) -> String {
+        format!("{}/{}", self.namespace(), self.name)
+    }
+}
+
+impl Condition {
+    pub(crate) fn holds(&self) -> bool {
+        self.status == "True"
+    }
+}
+
+#[derive(Debug, Clone, Deserialize, Serialize)]
+#[serde(tag = "kind")]
+pub(crate) enum Object {
+    Workload(Box<Workload>),
+    ClusterQueue(Box<ClusterQueue>),
+    LocalQueue(Box<LocalQueue>),
+    Cohort(Box<Cohort>),
+    ResourceFlavor(Box<Flavor>),
+    WorkloadPriorityClass(Box<PriorityClass>),
+    Namespace(Box<Namespace>),
+    LimitRange(Box<LimitRange>),
+    RuntimeClass(Box<RuntimeClass>),
+    PendingWorkload(Box<Pending>),
+}
+
+impl Object {
+    pub(crate) fn metadata_mut(&mut self) -> &mut Metadata {
+        match self {
+            Self::Workload(object) => &mut object.metadata,
+            Self::ClusterQueue(object) => &mut object.metadata,
+            Self::LocalQueue(object) => &mut object.metadata,
+            Self::Cohort(object) => &mut object.metadata,
+            Self::ResourceFlavor(object) => &mut object.metadata,
+            Self::WorkloadPriorityClass(object) => &mut object.metadata,
+            Self::Namespace(object) => &mut object.metadata,
+            Self::LimitRange(object) => &mut object.metadata,
+            Self::RuntimeClass(object) => &mut object.metadata,
+            Self::PendingWorkload(object) => &mut object.metadata,
+        }
+    }
+
+    /// Keeps only the owner's label, and those of namespaces, which queues select by.
+    fn drop_foreign_labels(&mut self, owner_label: Option<&str>) {
+        let prune = |labels: &mut Labels| labels.retain(|key, _| Some(key.as_str()) == owner_label);
+        if !matches!(self, Self::Namespace(_)) {
+            prune(&mut self.metadata_mut().labels);
+        }
+        if let Self::Workload(workload) = self {
+            workload.spec.pod_sets.iter_mut().for_each(|set| prune(&mut set.template.metadata.labels));
+        }
+    }
+}

@@ -1,0 +1,160 @@
+//! Workloads, and their entries in the visibility API.
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::{Condition, Labels, Metadata, PodTemplate, Quantities, wire};
+
+wire! {
+    struct Workload {
+        metadata: Metadata,
+        spec: WorkloadSpec,
+        status: WorkloadStatus,
+    }
+
+    struct WorkloadSpec {
+        queue_name: String,
+        priority: i64,
+        priority_class_ref: Option<Named>,
+        priority_class_name: Option<String>,
+        active: Option<bool>,
+        maximum_execution_time_seconds: Option<u32>,
+        pod_sets: Vec<PodSet>,
+    }
+
+    struct Named {
+        name: String,
+    }
+
+    struct PodSet {
+        name: Option<String>,
+        count: Option<u32>,
+        min_count: Option<u32>,
+        template: PodTemplate,
+    }
+
+    struct WorkloadStatus {
+        conditions: Vec<Condition>,
+        admission: Option<Admission>,
+        admission_checks: Vec<CheckState>,
+        requeue_state: RequeueState,
+        reclaimable_pods: Vec<Reclaimable>,
+        resource_requests: Vec<Requests>,
+        // v1beta1 really spells it so.
+        #[serde(alias = "accumulatedPastExexcutionTimeSeconds")]
+        accumulated_past_execution_time_seconds: Option<u32>,
+    }
+
+    struct Admission {
+        cluster_queue: String,
+        pod_set_assignments: Vec<Assignment>,
+    }
+
+    struct Assignment {
+        name: String,
+        count: Option<u32>,
+        flavors: Labels,
+        resource_usage: Quantities,
+    }
+
+    struct CheckState {
+        name: String,
+        state: String,
+        message: String,
+    }
+
+    struct RequeueState {
+        requeue_at: Option<Timestamp>,
+    }
+
+    struct Reclaimable {
+        name: String,
+        count: u32,
+    }
+
+    struct Requests {
+        name: String,
+        resources: Quantities,
+    }
+
+    struct Pending {
+        metadata: Metadata,
+        priority: i64,
+        local_queue_name: String,
+        /// From 0.
+        position_in_cluster_queue: u32,
+        position_in_local_queue: u32,
+    }
+}
+
+impl PodSet {
+    pub(crate) fn name(&self) -> &str {
+        self.name.as_deref().unwrap_or("main")
+    }
+}
+
+impl Workload {
+    pub(crate) fn condition(&self, name: &str) -> Option<&Condition> {
+        self.status.conditions.iter().find(|condition| condition.r#type == name)
+    }
+
+    /// The condition, if it is true.
+    pub(crate) fn that_is(&self, name: &str) -> Option<&Condition> {
+        self.condition(name).filter(|condition| condition.holds())
+    }
+
+    pub(crate) fn since(&self, name: &str) -> Option<Timestamp> {
+        self.that_is(name)?.last_transition_time
+    }
+
+    /// Why Kueue gave it no quota when it last tried, which may be long ago.
+    pub(crate) fn refusal(&self) -> Option<&Condition> {
+        self.condition("QuotaReserved").filter(|condition| !condition.holds())
+    }
+
+    pub(crate) fn is_preempting(&self) -> bool {
+        self.refusal().is_some_and(|refusal| refusal.message.contains("Pending the preemption of"))
+    }
+
+    pub(crate) fn local_queue_id(&self) -> String {
+        format!("{}/{}", self.metadata.namespace(), self.spec.queue_name)
+    }
+
+    /// The name of the Job or other owner, which is the one that people know.
+    pub(crate) fn known_name(&self) -> &str {
+        match self.metadata.owner_references.as_slice() {
+            [owner] => &owner.name,
+            _ => &self.metadata.name,
+        }
+    }
+
+    pub(crate) fn priority_class(&self) -> Option<&str> {
+        let reference = self.spec.priority_class_ref.as_ref().map(|class| &class.name);
+        reference.or(self.spec.priority_class_name.as_ref()).map(String::as_str)
+    }
+
+    /// What earlier runs have left of its limit.
+    pub(crate) fn time_limit(&self) -> Option<SignedDuration> {
+        let spent = self.status.accumulated_past_execution_time_seconds.unwrap_or(0);
+        Some(SignedDuration::from_secs(
+            self.spec.maximum_execution_time_seconds?.saturating_sub(spent).into(),
+        ))
+    }
+
+    /// The pods of a set that have not finished.
+    pub(crate) fn pods_left(&self, set: &PodSet) -> u32 {
+        let done = self.status.reclaimable_pods.iter().find(|done| done.name == set.name());
+        set.count.unwrap_or(1).saturating_sub(done.map_or(0, |done| done.count))
+    }
+}
+
+impl From<&Pending> for Workload {
+    /// All that the visibility API tells of a workload whose object was not read.
+    fn from(pending: &Pending) -> Self {
+        let spec = WorkloadSpec {
+            queue_name: pending.local_queue_name.clone(),
+            priority: pending.priority,
+            ..WorkloadSpec::default()
+        };
+        Self { metadata: pending.metadata.clone(), spec, status: WorkloadStatus::default() }
+    }
+}

@@ -1,0 +1,145 @@
+//! Recordings, and the checks that hold qlens to the answers that Kueue gave in them.
+
+#![allow(dead_code, reason = "each test target uses its own part")]
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use qlens_kueue::{Kueue, Settings};
+use qlens_model::{Body, Capture, Job, Needs, Origin, Reply, Rules, SHAPE_OPTIONS, Shape, Snapshot, Source};
+use serde_json::Value;
+
+pub(crate) struct Recording(pub(crate) PathBuf);
+
+pub(crate) fn fixture(name: &str) -> Recording {
+    Recording(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(name))
+}
+
+pub(crate) fn recordings() -> PathBuf {
+    Path::new(&std::env::var("QLENS_CORPUS").expect("QLENS_CORPUS names the reference data"))
+        .join("kueue/recordings")
+}
+
+impl Recording {
+    pub(crate) fn json(&self, file: &str) -> Value {
+        serde_json::from_str(&self.text(file)).unwrap()
+    }
+
+    pub(crate) fn text(&self, file: &str) -> String {
+        fs::read_to_string(self.0.join(file)).unwrap()
+    }
+
+    /// The objects in a folder of the recording, as saved files, without Kueue's answers.
+    pub(crate) fn capture_in(&self, folder: &str) -> Capture {
+        let answers = ["scenario.json", "visibility.json", "then.json"];
+        let paths = fs::read_dir(self.0.join(folder)).unwrap().map(|entry| entry.unwrap().path());
+        let inputs = paths.filter(|path| path.extension().is_some_and(|end| end == "json"));
+        let mut capture = saved(&[]);
+        capture.taken_at = self.json("scenario.json")["recordedAt"].as_str().unwrap().parse().unwrap();
+        for path in inputs.filter(|path| !answers.iter().any(|answer| path.ends_with(answer))) {
+            capture.replies.push(Reply::new(path.display().to_string(), Vec::new(), Body::File(path)));
+        }
+        // A whole set of lists has an empty one wherever a kind has no objects.
+        capture.replies.extend(saved(&[r#"{"apiVersion":"v1","kind":"List","items":[]}"#]).replies);
+        capture
+    }
+
+    pub(crate) fn capture(&self) -> Capture {
+        self.capture_in("")
+    }
+
+    pub(crate) fn rules(&self) -> Box<dyn Rules> {
+        parse(&self.capture())
+    }
+
+    /// Kueue's place for each workload in its ClusterQueue and in its LocalQueue, from 1.
+    pub(crate) fn positions(&self) -> BTreeMap<String, (u64, u64)> {
+        let replies = self.json("visibility.json");
+        let items =
+            replies.as_object().unwrap().values().filter_map(|reply| reply["items"].as_array()).flatten();
+        let place = |item: &Value, field| item[field].as_u64().unwrap() + 1;
+        items
+            .map(|item| {
+                (id_of(item), (place(item, "positionInClusterQueue"), place(item, "positionInLocalQueue")))
+            })
+            .collect()
+    }
+
+    /// Compares every share in Kueue's metrics, to the bit, and returns how many there were.
+    pub(crate) fn check_shares(&self, snapshot: &Snapshot) -> usize {
+        let metrics = self.text("metrics.txt");
+        let published =
+            metrics.lines().filter_map(|line| line.strip_prefix("kueue_")?.split_once("_weighted_share{"));
+        let mut count = 0;
+        for (kind, rest) in published {
+            let name = rest.split('"').nth(1).unwrap();
+            let value: f64 = rest.rsplit(' ').next().unwrap().parse().unwrap();
+            let ours = snapshot
+                .shares
+                .iter()
+                .flatten()
+                .find(|share| share.kind == kind && share.name == name)
+                .unwrap();
+            let expected = (value.is_finite().then_some(value.to_bits()), !value.is_finite());
+            assert_eq!((ours.share.map(f64::to_bits), ours.unbounded), expected, "{name} in {:?}", self.0);
+            assert_eq!(ours.details.get("stale").unwrap(), false, "{name} in {:?}", self.0);
+            count += 1;
+        }
+        count
+    }
+}
+
+pub(crate) fn id_of(object: &Value) -> String {
+    let text = |field: &str| object["metadata"][field].as_str().unwrap();
+    format!("{}/{}", text("namespace"), text("name"))
+}
+
+pub(crate) fn saved(files: &[&str]) -> Capture {
+    let mut capture = Capture::new("kueue", "test", "2026-12-25T12:00:00Z".parse().unwrap());
+    capture.origin = Origin::Files { dated: true };
+    capture.replies =
+        files.iter().map(|text| Reply::new("saved.json", Vec::new(), text.as_bytes())).collect();
+    capture
+}
+
+pub(crate) fn parse(capture: &Capture) -> Box<dyn Rules> {
+    Kueue::default().parse(capture, &Needs::present()).unwrap()
+}
+
+/// With the resource weights of the admission-fair-sharing recording.
+pub(crate) fn weighted() -> Kueue {
+    let weights =
+        [("nvidia.com/gpu", 10.0), ("cpu", 1.0), ("memory", 0.0)].map(|(name, weight)| (name.into(), weight));
+    Kueue::new(Settings { resource_weights: Some(weights.into()), ..Settings::default() })
+}
+
+pub(crate) fn positions(snapshot: &Snapshot) -> BTreeMap<String, (u64, u64)> {
+    let both = |job: &Job| Some((job.places[0].position?.0, job.details.get("local_position")?.as_u64()?));
+    snapshot.jobs.iter().filter_map(|job| Some((job.id.clone(), both(job)?))).collect()
+}
+
+pub(crate) fn index_of(snapshot: &Snapshot, name: &str) -> usize {
+    snapshot
+        .jobs
+        .iter()
+        .position(|job| job.name == name || job.id == name)
+        .unwrap_or_else(|| panic!("no job {name}"))
+}
+
+pub(crate) fn job<'a>(snapshot: &'a Snapshot, name: &str) -> &'a Job {
+    &snapshot.jobs[index_of(snapshot, name)]
+}
+
+pub(crate) fn has_note(snapshot: &Snapshot, part: &str) -> bool {
+    snapshot.notes.iter().any(|note| note.text.contains(part))
+}
+
+/// From flags such as `gpus=2 mem=8G`.
+pub(crate) fn shape(flags: &str) -> Shape {
+    let mut shape = Shape::default();
+    for (long, value) in flags.split(' ').map(|flag| flag.split_once('=').unwrap()) {
+        shape.set(SHAPE_OPTIONS.iter().find(|option| option.long == long).unwrap(), value).unwrap();
+    }
+    shape
+}

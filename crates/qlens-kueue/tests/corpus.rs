@@ -1,0 +1,99 @@
+//! Every recording of a real Kueue, against Kueue's own answers.
+
+#![allow(clippy::unwrap_used)]
+
+mod common;
+
+use std::fs;
+
+use common::{Recording, parse, positions, recordings, weighted};
+use qlens_kueue::Kueue;
+use qlens_model::{Needs, Snapshot, Source};
+
+fn all() -> Vec<Recording> {
+    fs::read_dir(recordings()).unwrap().map(|entry| Recording(entry.unwrap().path())).collect()
+}
+
+#[test]
+fn derived_positions_are_kueues() {
+    let mut count = 0;
+    for recording in all() {
+        let rules = weighted().parse(&recording.capture(), &Needs::present()).unwrap();
+        assert_eq!(positions(rules.snapshot()), recording.positions(), "{:?}", recording.0);
+        count += recording.positions().len();
+    }
+    assert_eq!(count, 226);
+}
+
+#[test]
+fn shares_are_kueues_to_the_bit() {
+    let fresh = all().into_iter().filter(|recording| !recording.0.to_string_lossy().ends_with("-stale"));
+    assert_eq!(
+        fresh.map(|recording| recording.check_shares(recording.rules().snapshot())).sum::<usize>(),
+        58
+    );
+}
+
+#[test]
+fn the_old_api_gives_the_same_answers() {
+    let answers = |snapshot: &Snapshot| format!("{:#?}", (&snapshot.jobs, &snapshot.pools, &snapshot.shares));
+    for name in ["evictions", "fair-flat"] {
+        let recording = Recording(recordings().join(name));
+        assert_eq!(
+            answers(parse(&recording.capture_in("v1beta1")).snapshot()),
+            answers(recording.rules().snapshot())
+        );
+    }
+}
+
+#[test]
+fn anonymizing_changes_no_position_share_or_reason() {
+    let answers = |snapshot: &Snapshot| {
+        let jobs = snapshot.jobs.iter().map(|job| {
+            format!(
+                "{:?}",
+                (
+                    job.submitted,
+                    job.places[0].position,
+                    job.gpus,
+                    job.reason.as_ref().map(|reason| reason.code)
+                )
+            )
+        });
+        let shares =
+            snapshot.shares.iter().flatten().map(|share| format!("{:?}", (share.depth, share.share)));
+        let mut all: Vec<String> = jobs.chain(shares).collect();
+        all.sort();
+        all
+    };
+    for recording in all() {
+        let hidden = Kueue::default().anonymize(&recording.capture()).unwrap();
+        assert_eq!(
+            answers(parse(&hidden).snapshot()),
+            answers(recording.rules().snapshot()),
+            "{:?}",
+            recording.0
+        );
+    }
+}
+
+#[test]
+fn only_kubernetes_output_is_claimed() {
+    let head = |path: &std::path::Path| qlens_model::Body::File(path.into()).head().unwrap();
+    for reply in all().iter().flat_map(|recording| recording.capture().replies) {
+        assert!(Kueue::default().recognizes(&reply.body.head().unwrap()), "{}", reply.file);
+    }
+    let (mut folders, mut count) =
+        (vec![recordings().join("../../slurm"), recordings().join("../../github")], 0);
+    while let Some(folder) = folders.pop() {
+        for path in fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
+            if path.is_dir() {
+                folders.push(path);
+            } else {
+                assert!(!Kueue::default().recognizes(&head(&path)), "{path:?}");
+                count += 1;
+            }
+        }
+    }
+    assert!(count > 50);
+}

@@ -1,0 +1,76 @@
+//! A real etcd and kube-apiserver that serve a recording: `eval "$(lab/kueue/up.sh DIR)"`.
+
+#![allow(clippy::unwrap_used)]
+
+mod common;
+
+use common::{Recording, has_note, parse, positions, shape};
+use qlens_kueue::{Kueue, Settings};
+use qlens_model::{Capture, JobState, Needs, Rules, Source, Visibility};
+
+fn variable(name: &str) -> String {
+    std::env::var(name).unwrap_or_else(|_| panic!("{name} is not set: see lab/kueue/up.sh"))
+}
+
+fn recording() -> Recording {
+    Recording(variable("KUEUE_LAB_RECORDING").into())
+}
+
+fn source(account: &str) -> Kueue {
+    Kueue::new(Settings {
+        kubeconfig: Some(variable(&format!("KUEUE_LAB_{account}")).into()),
+        ..Settings::default()
+    })
+}
+
+fn read(account: &str) -> Box<dyn Rules> {
+    let capture = source(account).fetch(&Needs::present()).unwrap();
+    parse(&Capture { taken_at: recording().capture().taken_at, ..capture })
+}
+
+#[test]
+fn an_administrator_and_an_observer_get_kueues_answers() {
+    for account in ["ADMIN", "OBSERVER"] {
+        assert_eq!(source(account).discover().unwrap().as_deref(), Some("local"));
+        let rules = read(account);
+        let snapshot = rules.snapshot();
+        assert_eq!(snapshot.visibility, Visibility::All);
+        assert_eq!(positions(snapshot), recording().positions());
+        assert!(recording().check_shares(snapshot) > 0);
+        assert!(!has_note(snapshot, "403"), "{:?}", snapshot.notes);
+        let pools =
+            |rules: &dyn Rules| Vec::from_iter(rules.snapshot().pools.iter().map(|pool| pool.capacity));
+        assert_eq!(pools(&*rules), pools(&*recording().rules()));
+    }
+}
+
+#[test]
+fn a_user_of_one_namespace_gets_their_local_places_and_no_guesses() {
+    let (rules, namespace) = (read("USER"), variable("KUEUE_LAB_NAMESPACE"));
+    let snapshot = rules.snapshot();
+    assert_eq!((snapshot.visibility, snapshot.me.as_ref()), (Visibility::Own, Some(&namespace)));
+    assert!(
+        has_note(snapshot, "is hidden")
+            && has_note(snapshot, "your own LocalQueue")
+            && snapshot.shares.is_none()
+    );
+    let own = recording().positions().into_iter().filter(|(id, _)| id.starts_with(&format!("{namespace}/")));
+    let expected: Vec<_> = own.map(|(id, (_, local))| (id, None, Some(local))).collect();
+    let waiting = snapshot.jobs.iter().filter(|job| job.state == JobState::Waiting);
+    let found = waiting.map(|job| {
+        (job.id.clone(), job.places[0].position, job.details.get("local_position").unwrap().as_u64())
+    });
+    assert!(!expected.is_empty());
+    assert_eq!(Vec::from_iter(found), expected);
+    assert!(rules.fit(&shape("gpus=1")).unwrap().rows.iter().all(|row| row.free.is_none()));
+}
+
+#[test]
+fn a_wrong_token_is_named() {
+    let admin = std::fs::read_to_string(variable("KUEUE_LAB_ADMIN")).unwrap();
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, admin.replace("token: \"", "token: \"stale")).unwrap();
+    let source = Kueue::new(Settings { kubeconfig: Some(file.path().into()), ..Settings::default() });
+    let capture = source.fetch(&Needs::present()).unwrap();
+    assert!(source.parse(&capture, &Needs::present()).err().unwrap().to_string().contains("401"));
+}

@@ -1,0 +1,13 @@
+//! Kueue's rules, through the model's traits, on trimmed recordings and on made-up clusters.
+
+#![allow(clippy::unwrap_used)]
+
+#[path = "../common/mod.rs"]
+mod common;
+
+mod build;
+mod files;
+mod fit;
+mod queue;
+mod server;
+mod tournament;
