@@ -1,0 +1,24 @@
+# All that qlens reads of a cluster. Listing Workloads exposes their pod templates, environment
+# values included, so bind this to `qlens serve` or to people who may see those:
+#   kubectl create clusterrolebinding qlens --clusterrole qlens-observer --serviceaccount NS:NAME
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: qlens-observer
+rules:
+  - apiGroups: [kueue.x-k8s.io]
+    resources: [clusterqueues, cohorts, localqueues, resourceflavors, workloads]
+    verbs: [list]
+  - apiGroups: [visibility.kueue.x-k8s.io]
+    resources: [clusterqueues/pendingworkloads]
+    verbs: [get]
+  # The rest is optional. It sharpens sizes, reasons and the priority of a manifest.
+  - apiGroups: [kueue.x-k8s.io]
+    resources: [workloadpriorityclasses]
+    verbs: [list]
+  - apiGroups: [""]
+    resources: [limitranges, namespaces]
+    verbs: [list]
+  - apiGroups: [node.k8s.io]
+    resources: [runtimeclasses]
+    verbs: [list]
