@@ -1,7 +1,7 @@
 //! Kueue as a source for qlens: it reads the objects and applies Kueue's own rules to them.
 //!
 //! `live` fetches, `objects` and `inventory` parse, and `cluster` joins the result to the `quota`
-//! tree. `order`, `reasons`, `fit` and `scheduler` hold the rules, and `views` words the answers.
+//! tree. `order`, `reasons`, `fit`, `scheduler` and `plan` hold the rules, and `views` words the answers.
 //!
 //! This crate serves the `qlens` binary, whose commands and JSON are the stable interface.
 
@@ -14,6 +14,7 @@ mod inventory;
 mod live;
 mod objects;
 mod order;
+mod plan;
 mod quantity;
 mod quota;
 mod reasons;
@@ -23,12 +24,16 @@ mod size;
 pub mod tournament;
 mod views;
 
-use qlens_model::{Capture, Classes, Error, Fits, Needs, Rules, Shape, Snapshot, Source, Stock};
+use qlens_model::{
+    Capture, Classes, Error, Explanation, Fits, Needs, Plan, Rules, RunTimes, Shape, Snapshot, Source, Start,
+    Stock,
+};
 
 pub use settings::{Settings, Transformation};
 
 use crate::cluster::Cluster;
 use crate::inventory::Inventory;
+use crate::plan::Planner;
 
 const KIND: &str = "kueue";
 
@@ -105,6 +110,13 @@ pub struct KueueRules {
     snapshot: Snapshot,
 }
 
+impl KueueRules {
+    /// When a job of this shape would start in each pool, if it were submitted now.
+    pub fn plan_shape(&self, shape: &Shape, run_times: &dyn RunTimes) -> Vec<(String, Start)> {
+        Planner::new(&self.cluster, &self.snapshot, run_times).plan_shape(shape)
+    }
+}
+
 impl Rules for KueueRules {
     fn snapshot(&self) -> &Snapshot {
         &self.snapshot
@@ -116,5 +128,13 @@ impl Rules for KueueRules {
 
     fn stock(&self, classes: &Classes, user: Option<&str>) -> Result<Vec<Stock>, Error> {
         fit::stock(&self.cluster, classes, user)
+    }
+
+    fn plan(&self, run_times: &dyn RunTimes) -> Plan {
+        Planner::new(&self.cluster, &self.snapshot, run_times).plan()
+    }
+
+    fn explain(&self, job: usize, run_times: &dyn RunTimes) -> Explanation {
+        Planner::new(&self.cluster, &self.snapshot, run_times).explain(job)
     }
 }

@@ -35,6 +35,25 @@ fn shares_are_kueues_to_the_bit() {
 }
 
 #[test]
+fn the_plan_predicts_what_kueue_did_next() {
+    let continued = all().into_iter().filter(|recording| recording.0.join("then.json").exists());
+    let steps =
+        continued.map(|recording| common::check_steps(&*recording.rules(), &recording.json("then.json")));
+    assert_eq!(steps.sum::<usize>(), 42);
+}
+
+#[test]
+fn reasons_do_not_depend_on_kueues_detailed_ones() {
+    let reasons = |name: &str| {
+        let rules = Recording(recordings().join(name)).rules();
+        let reason =
+            |job: &qlens_model::Job| (job.name.clone(), job.reason.as_ref().map(|reason| reason.code));
+        Vec::from_iter(rules.snapshot().jobs.iter().map(reason))
+    };
+    assert_eq!(reasons("why-pending-granular"), reasons("why-pending"));
+}
+
+#[test]
 fn the_old_api_gives_the_same_answers() {
     let answers = |snapshot: &Snapshot| format!("{:#?}", (&snapshot.jobs, &snapshot.pools, &snapshot.shares));
     for name in ["evictions", "fair-flat"] {

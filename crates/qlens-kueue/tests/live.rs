@@ -74,3 +74,24 @@ fn a_wrong_token_is_named() {
     let capture = source.fetch(&Needs::present()).unwrap();
     assert!(source.parse(&capture, &Needs::present()).err().unwrap().to_string().contains("401"));
 }
+
+/// No controller runs here, so this shows that the server takes each command, and no more.
+#[test]
+fn the_server_accepts_the_advised_commands() {
+    let (rules, mut count) = (read("ADMIN"), 0);
+    let cache = tempfile::tempdir().unwrap();
+    let advice =
+        (0..rules.snapshot().jobs.len()).flat_map(|job| rules.explain(job, &qlens_model::TimeLimits).advice);
+    for advice in advice.filter(|advice| advice.command.starts_with("kubectl patch workload")).take(5) {
+        let mut shell = std::process::Command::new("sh");
+        shell.args(["-c", &format!("{} --dry-run=server", advice.command)]);
+        let output =
+            shell.env("KUBECONFIG", variable("KUEUE_LAB_ADMIN")).env("HOME", cache.path()).output().unwrap();
+        assert!(
+            String::from_utf8_lossy(&output.stdout).trim_end().ends_with("patched"),
+            "{advice:?}: {output:?}"
+        );
+        count += 1;
+    }
+    assert!(count > 0);
+}

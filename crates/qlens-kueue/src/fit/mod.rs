@@ -20,8 +20,6 @@ use crate::quantity::{Amount, unsigned};
 use crate::quota::Cell;
 use crate::scheduler::Scheduler;
 
-pub(crate) const QUOTA_UNREAD: &str = "Its ClusterQueue was not read, so its quota is unknown.";
-
 pub(crate) fn fit(cluster: &Cluster, pools: &[Pool], shape: &Shape) -> Result<Fits, Error> {
     let request = Request::new(cluster, shape)?;
     let (lineup, usage) = (cluster.lineup(), cluster.settled_usage());
@@ -36,7 +34,7 @@ pub(crate) fn fit(cluster: &Cluster, pools: &[Pool], shape: &Shape) -> Result<Fi
             ..Fit::default()
         };
         match cluster.queue_named(&pool.name) {
-            None => row.short = pool.diagnosis.clone().or(Some(Reason::new("unknown", QUOTA_UNREAD))),
+            None => row.short = pool.diagnosis.clone(),
             Some(queue) => {
                 let root = cluster.tree.root(queue);
                 let scheduler = settled.entry(root).or_insert_with(|| {
@@ -75,7 +73,7 @@ fn count(
     row: &mut Fit,
 ) -> Result<(), Reason> {
     let tree = &cluster.tree;
-    let (_, ask) = request.ask(queue)?;
+    let ask = request.ask(queue)?;
     if ask.parts.is_empty() && ask.uncovered.is_empty() {
         return Err(Reason::new("unlimited", "It requests nothing that this queue limits."));
     }

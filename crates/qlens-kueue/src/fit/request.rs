@@ -97,16 +97,15 @@ impl<'a> Request<'a> {
         feeders.min_by_key(|local| local.metadata.name != self.workload.spec.queue_name)
     }
 
-    /// Its size in a queue and what it asks of it, or why that cannot be said.
-    pub(crate) fn ask(&self, queue: usize) -> Result<(Size, Ask), Reason> {
+    /// What it asks of a queue, or why that cannot be said.
+    pub(crate) fn ask(&self, queue: usize) -> Result<Ask, Reason> {
         let cluster = self.cluster;
         if !cluster.knows_room(queue) {
             return Err(Reason::new("unknown", "Its cohort was not read, so what it may borrow is unknown."));
         }
         if !self.workload.spec.pod_sets.is_empty() {
             let size = Size::computed(&self.workload, &cluster.inventory, &cluster.settings);
-            let ask = cluster.ask(&self.workload, &size, queue);
-            return Ok((size, ask));
+            return Ok(cluster.ask(&self.workload, &size, queue));
         }
         let constraint = self.shape.constraint.as_deref();
         if constraint.is_some_and(|text| text.contains(['[', '(', '*'])) {
@@ -132,7 +131,7 @@ impl<'a> Request<'a> {
                 && constraint.is_none_or(|text| text.split('|').any(|all| all.split(['&', ',']).all(is)));
             (!suits).then_some(Mismatch::Labels)
         });
-        Ok((size, ask))
+        Ok(ask)
     }
 
     /// The pods and the total requests of a shape in flags. Quota does not care how they are spread.

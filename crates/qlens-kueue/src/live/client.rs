@@ -117,17 +117,22 @@ impl Client {
     }
 }
 
+/// As kubectl does, and kube does not, this passes over files that do not exist.
+fn default_kubeconfig() -> Result<Kubeconfig, KubeconfigError> {
+    let paths = match std::env::var_os("KUBECONFIG").filter(|paths| !paths.is_empty()) {
+        Some(paths) => std::env::split_paths(&paths).collect(),
+        None => Vec::from_iter(std::env::home_dir().map(|home| home.join(".kube/config"))),
+    };
+    let mut present = paths.iter().filter(|path| path.exists());
+    present.try_fold(Kubeconfig::default(), |merged, path| merged.merge(Kubeconfig::read_from(path)?))
+}
+
 async fn configuration(settings: &Settings) -> Result<Option<(String, kube::Config)>, Error> {
     let is_named = settings.kubeconfig.is_some() || settings.context.is_some();
     let in_cluster = || kube::Config::incluster().ok().map(|config| ("in-cluster".to_owned(), config));
-    let kubeconfig = match settings.kubeconfig.as_ref().map_or_else(Kubeconfig::read, Kubeconfig::read_from) {
+    let kubeconfig = match settings.kubeconfig.as_ref().map_or_else(default_kubeconfig, Kubeconfig::read_from)
+    {
         Ok(kubeconfig) => kubeconfig,
-        Err(KubeconfigError::FindPath) if !is_named => return Ok(in_cluster()),
-        Err(KubeconfigError::ReadConfig(cause, _))
-            if !is_named && cause.kind() == std::io::ErrorKind::NotFound =>
-        {
-            return Ok(in_cluster());
-        }
         // The parser quotes the lines around a fault, and those hold tokens.
         Err(KubeconfigError::Parse(_)) => {
             return Err(Error::Usage(

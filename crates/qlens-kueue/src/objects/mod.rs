@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use document::{Listing, read, recognizes, values_in};
 pub(crate) use pod::{
-    Container, LimitRange, PodSpec, PodTemplate, Requirement, RuntimeClass, Selector, Taint,
+    Container, LimitRange, PodSpec, PodTemplate, Requirement, RuntimeClass, Selector, Taint, Toleration,
 };
 pub(crate) use queues::{ClusterQueue, Cohort, Flavor, LocalQueue, PriorityClass, ResourceGroup};
 pub(crate) use workload::{Pending, PodSet, Workload};

@@ -69,8 +69,7 @@ impl Cluster {
         let ask = entry.ask.as_deref().filter(|ask| self.knows_room(ask.queue));
         if let Some(queue) = entry.queue {
             all.extend(self.namespace_refusal(workload, queue));
-            let until = Lasts::Until(format!("ClusterQueue {} admits workloads again", entry.pool));
-            all.extend(self.queues[queue].fault.clone().map(|reason| Obstacle { reason, lasts: until }));
+            all.extend(self.queue_fault(queue));
         }
         if let Some(ask) = ask {
             if workload.is_preempting() {
@@ -101,6 +100,12 @@ impl Cluster {
         }
         all.sort_by_key(|obstacle| obstacle.lasts != Lasts::Forever);
         all
+    }
+
+    pub(crate) fn queue_fault(&self, queue: usize) -> Option<Obstacle> {
+        let reason = self.queues[queue].fault.clone()?;
+        let event = format!("ClusterQueue {} admits workloads again", self.tree.nodes[queue].name);
+        Some(Obstacle { reason, lasts: Lasts::Until(event) })
     }
 
     /// A saved list may be filtered, so there Kueue has to agree that the object is missing.

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::ask::Ask;
+use super::Candidate;
 use crate::cluster::Cluster;
 use crate::quantity::unsigned;
 use crate::quota::{Cell, Usage};
@@ -22,12 +22,8 @@ pub(super) struct Line {
 }
 
 impl Line {
-    /// `asks` has `None` for a place that is vacant for now.
-    pub(super) fn new<'a>(
-        cluster: &Cluster,
-        queue: usize,
-        asks: impl ExactSizeIterator<Item = Option<&'a Ask>>,
-    ) -> Self {
+    /// The place of a candidate that joins later is vacant for now.
+    pub(super) fn new(cluster: &Cluster, queue: usize, candidates: &[Candidate]) -> Self {
         let (mut cells, mut groups) = (Vec::new(), Vec::new());
         for group in &cluster.queues[queue].object.spec.resource_groups {
             let flavors = group.flavors.iter().map(|flavor| {
@@ -39,28 +35,30 @@ impl Line {
             });
             groups.push(flavors.collect());
         }
-        let leaves = asks.len().next_power_of_two();
+        let leaves = candidates.len().next_power_of_two();
         let (least, occupied) = (vec![IMPOSSIBLE; 2 * leaves * cells.len()], vec![false; 2 * leaves]);
         let mut line = Self { queue, cells, groups, leaves, least, occupied };
-        asks.enumerate().for_each(|(place, ask)| line.write(leaves + place, ask));
+        for (place, candidate) in candidates.iter().enumerate().filter(|(_, one)| one.joins.is_none()) {
+            line.write(leaves + place, Some(candidate));
+        }
         (1..leaves).rev().for_each(|node| line.combine(node));
         line
     }
 
-    pub(super) fn set(&mut self, place: usize, ask: Option<&Ask>) {
+    pub(super) fn set(&mut self, place: usize, candidate: Option<&Candidate>) {
         let mut node = self.leaves + place;
-        self.write(node, ask);
+        self.write(node, candidate);
         while node > 1 {
             node /= 2;
             self.combine(node);
         }
     }
 
-    fn write(&mut self, node: usize, ask: Option<&Ask>) {
-        self.occupied[node] = ask.is_some();
+    fn write(&mut self, node: usize, candidate: Option<&Candidate>) {
+        self.occupied[node] = candidate.is_some();
         let least = &mut self.least[node * self.cells.len()..][..self.cells.len()];
         least.fill(IMPOSSIBLE);
-        let Some(ask) = ask else { return };
+        let Some(ask) = candidate.and_then(|candidate| candidate.ask) else { return };
         for (group, flavors) in self.groups.iter().enumerate() {
             // One pod set gives a lower bound for the whole workload.
             let Some(part) = ask.parts.iter().rfind(|part| part.group == group) else {

@@ -3,84 +3,22 @@
 mod contest;
 mod flavors;
 mod line;
+mod lineup;
 
 use std::collections::{HashMap, HashSet};
 
-use jiff::Timestamp;
+pub(crate) use lineup::{Candidate, Lineup, join};
 
 use self::contest::Head;
 use self::flavors::{Assignment, Mode};
 use self::line::Line;
 use crate::ask::{Ask, Charges};
-use crate::cluster::{Cluster, Entry, Standing};
-use crate::order::Rank;
+use crate::cluster::Cluster;
 use crate::quota::Usage;
-use crate::reasons::Lasts;
 
 /// Kueue spends a cycle on each head that does not fit, and that decides which heads meet. Past
 /// this much effort the replay skips those cycles, which would make a long queue quadratic.
 const FAITHFUL_EFFORT: u64 = 500_000;
-
-/// A workload that wants quota.
-#[derive(Clone)]
-pub(crate) struct Candidate<'a> {
-    /// The index of its entry, or any other number for a workload that is only imagined.
-    pub(crate) id: usize,
-    /// `None` for one that cannot be admitted. It still blocks a strict queue.
-    pub(crate) ask: Option<&'a Ask>,
-    pub(crate) rank: Rank,
-    /// When it joins the line, if it is not there yet.
-    pub(crate) joins: Option<Timestamp>,
-}
-
-/// The candidates of each queue, in order.
-pub(crate) type Lineup<'a> = Vec<Vec<Candidate<'a>>>;
-
-impl Cluster {
-    pub(crate) fn candidate<'a>(&self, id: usize, entry: &'a Entry) -> Option<(usize, Candidate<'a>)> {
-        let joins = match entry.standing {
-            Standing::InLine => None,
-            Standing::BackingOff(until) => Some(until),
-            _ => return None,
-        };
-        let can_start = self.obstacles(entry).iter().all(|obstacle| obstacle.lasts == Lasts::ItsTurn);
-        let ask = entry.ask.as_deref().filter(|_| can_start);
-        Some((entry.queue?, Candidate { id, ask, rank: self.rank(&entry.workload, entry.queue), joins }))
-    }
-
-    pub(crate) fn lineup(&self) -> Lineup<'_> {
-        let mut lineup = vec![Vec::new(); self.queues.len()];
-        let in_line = self.lines.values().flatten();
-        for (queue, candidate) in in_line.filter_map(|id| self.candidate(*id, &self.entries[*id])) {
-            lineup[queue].push(candidate);
-        }
-        let away = self
-            .entries
-            .iter()
-            .enumerate()
-            .filter(|(_, entry)| matches!(entry.standing, Standing::BackingOff(_)));
-        for (queue, candidate) in away.filter_map(|(id, entry)| self.candidate(id, entry)) {
-            join(&mut lineup[queue], candidate);
-        }
-        lineup
-    }
-
-    /// The reported usage, raised where the workloads hold more: a queue's status can lag.
-    pub(crate) fn settled_usage(&self) -> Usage {
-        let (mut usage, mut held) = (self.usage.clone(), Usage::none(&self.tree));
-        for (_, queue, entry) in self.holders() {
-            for (cell, amount) in self.held(entry) {
-                held.add(&self.tree, queue, cell, amount);
-                usage.add(&self.tree, queue, cell, (held.used(queue, cell) - usage.used(queue, cell)).max(0));
-            }
-        }
-        usage
-    }
-}
-
-pub(crate) fn join<'a>(line: &mut Vec<Candidate<'a>>, candidate: Candidate<'a>) {
-    line.insert(line.partition_point(|other| other.rank <= candidate.rank), candidate);
-}
 
 /// One queue's part in the replay.
 struct Lane<'a> {
@@ -111,9 +49,6 @@ pub(crate) struct Scheduler<'a> {
     pub(crate) effort: u64,
 }
 
-/// Stands in the index for a workload that only takes up a place.
-static NOTHING: Ask = Ask { queue: 0, parts: Vec::new(), uncovered: Vec::new(), spare_pods: 0 };
-
 impl<'a> Scheduler<'a> {
     pub(crate) fn new(
         cluster: &'a Cluster,
@@ -128,12 +63,11 @@ impl<'a> Scheduler<'a> {
         };
         let lane = |queue: usize| {
             let candidates = lineup[queue].as_slice();
-            let asks = candidates.iter().map(|one| one.joins.is_none().then(|| one.ask.unwrap_or(&NOTHING)));
             Lane {
                 queue,
                 is_strict: cluster.queues[queue].object.is_strict(),
                 candidates,
-                line: Line::new(cluster, queue, asks),
+                line: Line::new(cluster, queue, candidates),
                 cursor: 0,
                 parked: HashSet::new(),
                 resume: HashMap::new(),
@@ -143,8 +77,20 @@ impl<'a> Scheduler<'a> {
         Self { cluster, usage, lanes, has_fair_sharing: cluster.has_fair_sharing(), effort: 0 }
     }
 
-    pub(crate) fn is_faithful(&self) -> bool {
-        self.effort < FAITHFUL_EFFORT
+    /// A queue on its own meets no other heads, so skipping its failed cycles changes nothing.
+    pub(crate) fn has_cut_corners(&self) -> bool {
+        self.effort >= FAITHFUL_EFFORT && self.lanes.len() > 1
+    }
+
+    /// Puts a candidate that was away into its place in line.
+    pub(crate) fn rejoin(&mut self, queue: usize, place: usize) {
+        if let Some(lane) = self.lanes.iter_mut().find(|lane| lane.queue == queue) {
+            lane.line.set(place, Some(&lane.candidates[place]));
+        }
+    }
+
+    pub(crate) fn release(&mut self, holder: &Admission) {
+        self.add(holder.queue, &holder.charges, -1);
     }
 
     /// Runs cycles, as Kueue does when quota has been freed, until nothing more is admitted.
@@ -170,7 +116,7 @@ impl<'a> Scheduler<'a> {
 
     /// The head of each live lane, or none at all once nothing that is still in line can fit.
     fn heads(&mut self, live: &mut Vec<usize>) -> Vec<Head> {
-        let is_faithful = self.is_faithful() && self.lanes.len() > 1;
+        let is_faithful = self.effort < FAITHFUL_EFFORT && self.lanes.len() > 1;
         let Self { cluster, usage, lanes, effort, .. } = self;
         let (mut heads, mut has_hope) = (Vec::new(), false);
         live.retain(|index| {

@@ -6,8 +6,11 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use jiff::{SignedDuration, Timestamp};
 use qlens_kueue::{Kueue, Settings};
-use qlens_model::{Body, Capture, Job, Needs, Origin, Reply, Rules, SHAPE_OPTIONS, Shape, Snapshot, Source};
+use qlens_model::{
+    Body, Capture, Job, Needs, Origin, Reply, Rules, RunTimes, SHAPE_OPTIONS, Shape, Snapshot, Source, Start,
+};
 use serde_json::Value;
 
 pub(crate) struct Recording(pub(crate) PathBuf);
@@ -88,6 +91,31 @@ impl Recording {
         }
         count
     }
+}
+
+/// Holds the plan to what Kueue did next, given the order in which workloads finished: step N
+/// happens N minutes on. Returns the number of steps.
+pub(crate) fn check_steps(rules: &dyn Rules, steps: &Value) -> usize {
+    struct Ends(BTreeMap<String, Timestamp>, BTreeMap<String, Timestamp>);
+    impl RunTimes for Ends {
+        fn of(&self, job: &Job) -> Option<SignedDuration> {
+            Some(self.0.get(&job.id)?.duration_since(job.started.or(self.1.get(&job.id).copied())?))
+        }
+    }
+    let (snapshot, steps) = (rules.snapshot(), steps.as_array().unwrap());
+    let (mut ends, mut starts) = (BTreeMap::new(), BTreeMap::new());
+    for (minutes, step) in (1..).zip(steps) {
+        let instant = snapshot.taken_at + SignedDuration::from_mins(minutes);
+        ends.insert(step["finish"].as_str().unwrap().to_owned(), instant);
+        starts.extend(step["reserved"].as_object().unwrap().keys().map(|id| (id.clone(), instant)));
+    }
+    let plan = rules.plan(&Ends(ends, starts.clone()));
+    let timed = |(job, start): (&Job, Option<Start>)| match start? {
+        Start::At(instant) => Some((job.id.clone(), instant)),
+        _ => None,
+    };
+    assert_eq!(snapshot.jobs.iter().zip(plan.starts).filter_map(timed).collect::<BTreeMap<_, _>>(), starts);
+    steps.len()
 }
 
 pub(crate) fn id_of(object: &Value) -> String {

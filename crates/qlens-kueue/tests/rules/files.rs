@@ -32,6 +32,14 @@ fn every_way_of_saving_gives_the_same_answer() {
 }
 
 #[test]
+fn a_long_list_in_yaml_is_read() {
+    let item = serde_saphyr::to_string(&[workload("NAME", "q", 1, None)]).unwrap();
+    let items: String = (0..8000).map(|index| item.replace("NAME", &format!("w{index}"))).collect();
+    let rules = parse(&saved(&[&format!("apiVersion: v1\nitems:\n{items}kind: List\n")]));
+    assert_eq!(rules.snapshot().jobs.len(), 8000);
+}
+
+#[test]
 fn an_empty_list_is_an_empty_queue() {
     for text in [
         "apiVersion: v1\nitems: []\nkind: List\nmetadata:\n  resourceVersion: \"\"\n",

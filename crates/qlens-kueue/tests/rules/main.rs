@@ -8,6 +8,8 @@ mod common;
 mod build;
 mod files;
 mod fit;
+mod plan;
 mod queue;
 mod server;
 mod tournament;
+mod why;

@@ -1,0 +1,161 @@
+//! Planned starts: the scheduler's cycles played forward, supposing that nothing else arrives.
+
+mod advice;
+mod explain;
+mod timeline;
+
+use std::collections::BTreeSet;
+
+use qlens_model::{Plan, RunTimes, Shape, Snapshot, Start, words};
+
+use self::timeline::Timeline;
+use crate::cluster::{Cluster, NO_POOL};
+use crate::fit::Request;
+use crate::quota::Usage;
+use crate::reasons::{Lasts, Obstacle};
+use crate::scheduler::{self, Candidate, Lineup};
+
+/// The id of a workload that is only imagined.
+const NEWCOMER: usize = usize::MAX;
+
+pub(crate) struct Planner<'a> {
+    cluster: &'a Cluster,
+    snapshot: &'a Snapshot,
+    run_times: &'a dyn RunTimes,
+    lineup: Lineup<'a>,
+    usage: Usage,
+}
+
+impl<'a> Planner<'a> {
+    pub(crate) fn new(cluster: &'a Cluster, snapshot: &'a Snapshot, run_times: &'a dyn RunTimes) -> Self {
+        Self { cluster, snapshot, run_times, lineup: cluster.lineup(), usage: cluster.settled_usage() }
+    }
+
+    pub(crate) fn plan(&self) -> Plan {
+        let cluster = self.cluster;
+        let mut plan = Plan { starts: vec![None; cluster.entries.len()], leaves_out: Vec::new() };
+        let busy: Vec<usize> =
+            (0..cluster.queues.len()).filter(|queue| !self.lineup[*queue].is_empty()).collect();
+        let roots: BTreeSet<usize> = busy.iter().map(|queue| cluster.tree.root(*queue)).collect();
+        let mut is_rough = false;
+        for root in roots.into_iter().filter(|_| cluster.sees_all_workloads()) {
+            let outcome = Timeline::new(self, root, &self.lineup).play(None);
+            is_rough |= outcome.is_rough;
+            outcome.starts.into_iter().for_each(|(id, start)| plan.starts[id] = Some(start));
+        }
+        for (id, entry) in cluster.entries.iter().enumerate() {
+            if plan.starts[id].is_none() && self.snapshot.jobs[id].state.is_queued() {
+                plan.starts[id] =
+                    Some(self.outside_the_plan(&cluster.obstacles(entry)).unwrap_or_else(no_quota_seen));
+            }
+        }
+        plan.leaves_out = self.leaves_out(&busy, is_rough);
+        plan
+    }
+
+    fn leaves_out(&self, busy: &[usize], is_rough: bool) -> Vec<String> {
+        let cluster = self.cluster;
+        let by_usage =
+            busy.iter().map(|queue| &cluster.queues[*queue].object).filter(|queue| queue.orders_by_usage());
+        let by_usage: Vec<&String> = by_usage.map(|queue| &queue.metadata.name).collect();
+        let endless = cluster
+            .holders()
+            .filter(|(id, ..)| self.run_times.of(&self.snapshot.jobs[*id]).is_none())
+            .count();
+        let sentences = [
+            (
+                true,
+                "A planned start is when Kueue grants quota; the pods can then still wait for a node."
+                    .to_owned(),
+            ),
+            (
+                busy.iter().any(|queue| cluster.queues[*queue].object.preempts()),
+                "The plan leaves out preemption, which some of these queues allow.".into(),
+            ),
+            (
+                endless > 0,
+                format!(
+                    "Planned times do not count on the end of {} of unknown run time.",
+                    words::count(endless as u64, "workload")
+                ),
+            ),
+            (
+                !by_usage.is_empty(),
+                format!(
+                    "The plan keeps the present order in {}, which will shift with usage.",
+                    words::list(&by_usage, 4)
+                ),
+            ),
+            (
+                is_rough,
+                "Far ahead, the plan skips the cycles that Kueue spends on workloads that do not fit.".into(),
+            ),
+        ];
+        sentences.into_iter().filter(|(applies, _)| *applies).map(|(_, sentence)| sentence).collect()
+    }
+
+    pub(crate) fn plan_shape(&self, shape: &Shape) -> Vec<(String, Start)> {
+        let request = Request::new(self.cluster, shape);
+        let pools = self.snapshot.pools.iter().map(|pool| &pool.name);
+        let pools =
+            pools.filter(|pool| *pool != NO_POOL && (shape.pools.is_empty() || shape.pools.contains(pool)));
+        let start = |pool: &str| match (&request, self.cluster.queue_named(pool)) {
+            (Err(cause), _) => Start::Unknown(cause.to_string()),
+            (_, None) => no_quota_seen(),
+            (Ok(request), Some(queue)) => self.start_of_request(request, queue),
+        };
+        pools.map(|pool| (pool.clone(), start(pool))).collect()
+    }
+
+    fn start_of_request(&self, request: &Request, queue: usize) -> Start {
+        let cluster = self.cluster;
+        let (workload, ask) = match (request.submitted_to(queue), request.ask(queue)) {
+            (Err(refusal), _) => return Start::Never(refusal),
+            (_, Err(doubt)) => return Start::Unknown(doubt.text),
+            (Ok(workload), Ok(ask)) => (workload, ask),
+        };
+        let mut obstacles = cluster.room_obstacles(&ask, false);
+        obstacles.extend(cluster.queue_fault(queue));
+        let rank = cluster.rank(&workload, Some(queue));
+        let candidate = Candidate { id: NEWCOMER, ask: Some(&ask), rank, joins: None };
+        self.outside_the_plan(&obstacles).unwrap_or_else(|| self.start_with(queue, candidate))
+    }
+
+    /// The start of a candidate that is added to a queue, in the stead of any with its id.
+    fn start_with(&self, queue: usize, candidate: Candidate) -> Start {
+        let (id, mut lineup) = (candidate.id, self.lineup.clone());
+        lineup.iter_mut().for_each(|line| line.retain(|other| other.id != id));
+        scheduler::join(&mut lineup[queue], candidate);
+        self.start_in(&lineup, queue, id)
+    }
+
+    fn start_in(&self, lineup: &Lineup, queue: usize, id: usize) -> Start {
+        let outcome = Timeline::new(self, self.cluster.tree.root(queue), lineup).play(Some(id));
+        outcome
+            .starts
+            .into_iter()
+            .find(|(other, _)| *other == id)
+            .map_or_else(no_quota_seen, |(_, start)| start)
+    }
+
+    /// The start of a workload that waits for something other than its turn.
+    fn outside_the_plan(&self, obstacles: &[Obstacle]) -> Option<Start> {
+        let first = |lasts: Lasts| obstacles.iter().find(|obstacle| obstacle.lasts == lasts);
+        let events: Vec<&String> = (obstacles.iter())
+            .filter_map(|obstacle| if let Lasts::Until(event) = &obstacle.lasts { Some(event) } else { None })
+            .collect();
+        if let Some(obstacle) = first(Lasts::Forever) {
+            Some(Start::Never(obstacle.reason.clone()))
+        } else if !events.is_empty() {
+            Some(Start::After(format!("after {}", words::list(&events, events.len()))))
+        } else if !self.cluster.sees_all_workloads() {
+            Some(Start::Unknown("Other namespaces' workloads are hidden.".into()))
+        } else {
+            first(Lasts::Unknown).map(|obstacle| Start::Unknown(obstacle.reason.text.clone()))
+        }
+    }
+}
+
+fn no_quota_seen() -> Start {
+    Start::Unknown("The quota of its ClusterQueue is not known.".into())
+}

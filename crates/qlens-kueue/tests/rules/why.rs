@@ -1,0 +1,135 @@
+//! Explanations and advice.
+
+use qlens_kueue::Kueue;
+use qlens_model::{Explanation, Needs, Rules, Source, Start, TimeLimits};
+use serde_json::json;
+
+use crate::build::{cluster, queue, running, workload};
+use crate::common::{fixture, index_of, parse, weighted};
+
+fn explain(rules: &dyn Rules, name: &str) -> Explanation {
+    rules.explain(index_of(rules.snapshot(), name), &TimeLimits)
+}
+
+fn advice(rules: &dyn Rules, name: &str) -> Vec<(String, Option<i64>)> {
+    explain(rules, name).advice.into_iter().map(|advice| (advice.text, advice.gain_s)).collect()
+}
+
+/// The workload, its first obstacle, some of the words, and whether it can never start.
+const CAUSES: [(&str, &str, &str, bool); 23] = [
+    ("wrong-namespace", "namespace_not_allowed", "gold-only does not match outsider", true),
+    ("borrowing-limit", "borrowing_limit", "capped uses 3 of its 2 and may borrow 1", false),
+    ("check-inactive", "queue_inactive", "inactive AdmissionCheck(s): asleep", false),
+    ("cluster-queue-stopped", "queue_stopped", "held is stopped", false),
+    ("cpu-bound", "quota", "62 CPUs in a100, with 60 free", false),
+    ("deactivated", "deactivated", "It is deactivated", false),
+    ("flavor-missing", "queue_inactive", "ResourceFlavor h100 does not exist", false),
+    ("gated", "gated", "example.com/budget", false),
+    ("check-rejected", "deactivated", "no such machine type", false),
+    ("drained-job", "queue_stopped", "drained is stopped", false),
+    ("job-no-local-queue", "no_local_queue", "typo does not exist", true),
+    ("waits-for-check", "admission_check", "provision is Pending (waiting for 1 node)", false),
+    ("local-queue-stopped", "local_queue_stopped", "paused is stopped", false),
+    ("needs-quota", "quota", "2 GPUs in a100, with 1 free", false),
+    ("needs-quota-twin", "quota", "spot has the taint spot", false),
+    ("no-cluster-queue", "no_cluster_queue", "gone", true),
+    ("no-local-queue", "no_local_queue", "typo does not exist", true),
+    ("request-above-limit", "invalid_request", "more cpu than its own limit", true),
+    ("strict-behind-would-fit", "strict_order", "beginning with strict-head", false),
+    ("strict-head", "quota", "4 GPUs in a100, with 2 free", false),
+    ("too-large", "exceeds_quota", "6 GPUs and can never get more than 4", true),
+    ("uncovered-resource", "uncovered_resource", "amd.com/gpu", true),
+    ("wrong-node-selector", "no_matching_flavor", "not on the nodes that it selects", true),
+];
+
+#[test]
+fn every_recorded_cause_is_explained() {
+    let rules = fixture("why-pending").rules();
+    let (snapshot, plan) = (rules.snapshot(), rules.plan(&TimeLimits));
+    assert_eq!(snapshot.jobs.iter().filter(|job| job.state.is_queued()).count(), CAUSES.len());
+    for (name, code, words, is_hopeless) in CAUSES {
+        let (index, first) = (index_of(snapshot, name), explain(&*rules, name).obstacles.remove(0));
+        assert!(first.code == code && first.text.contains(words), "{name}: {first:?}");
+        assert_eq!(snapshot.jobs[index].reason, Some(first));
+        assert_eq!(matches!(plan.starts[index], Some(Start::Never(_))), is_hopeless, "{name}");
+    }
+}
+
+#[test]
+fn every_obstacle_is_listed_with_who_holds_the_quota() {
+    let mut own = queue("own", Some("all"), 4);
+    own[0]["spec"]["queueingStrategy"] = json!("StrictFIFO");
+    let mut urgent = workload("urgent", "own", 1, None);
+    urgent["spec"]["priority"] = json!(9);
+    let jobs = [running("r", "other", 4, Some(7200)), urgent, workload("w", "own", 2, None)];
+    let obstacles =
+        explain(&*cluster(&[&own[..], &queue("other", Some("all"), 0), &jobs].concat()), "w").obstacles;
+    assert_eq!(
+        Vec::from_iter(obstacles.iter().map(|one| one.code)),
+        ["strict_order", "quota_lent", "held_by", "priority"]
+    );
+    assert_eq!(obstacles[2].text, "That quota is held by r in other (4 GPUs, ends in 2h).");
+}
+
+#[test]
+fn the_share_or_usage_that_holds_it_back_is_named() {
+    let says = |rules: &dyn Rules, name, code| {
+        explain(rules, name).obstacles.into_iter().find(|one| one.code == code).unwrap().text
+    };
+    assert!(
+        says(&*parse(&Kueue::default().demo()), "team-half/w-5d1a", "fair_share")
+            .starts_with("half has a share of 361.1")
+    );
+    let recording = fixture("admission-fair-sharing");
+    let rules = weighted().parse(&recording.capture(), &Needs::present()).unwrap();
+    let waiting = recording.positions().into_iter().filter(|(id, _)| id.starts_with("cpu-hungry/"));
+    let (last, _) = waiting.max_by_key(|(_, place)| *place).unwrap();
+    assert!(says(&*rules, &last, "local_queue_usage").contains("recent usage of 15.3"));
+}
+
+#[test]
+fn advice_is_given_only_for_a_gain() {
+    let jobs = [running("r", "q", 3, Some(600)), workload("w", "q", 2, Some(60))];
+    let queues =
+        [queue("q", None, 4), queue("idle", None, 2), queue("tiny", None, 1), queue("slow", None, 2)]
+            .concat();
+    let rules = cluster(&[&queues[..], &jobs, &[running("s", "slow", 2, Some(900))]].concat());
+    let expected = ["Move it to LocalQueue idle, which feeds idle.", "Ask for 1 GPU per pod."];
+    assert_eq!(advice(&*rules, "w"), expected.map(|text| (text.to_owned(), Some(600))));
+    let full = [running("r", "q", 4, Some(600)), workload("w", "q", 2, Some(60))];
+    assert_eq!(advice(&*cluster(&[&queue("q", None, 4)[..], &full].concat()), "w"), []);
+}
+
+#[test]
+fn the_recorded_causes_have_their_remedies() {
+    let rules = fixture("why-pending").rules();
+    for (name, words) in [
+        ("needs-quota", "Tolerate the taint spot"),
+        ("cpu-bound", "Ask for 60 CPUs"),
+        ("too-large", "Ask for 1 GPU"),
+        ("wrong-node-selector", "Drop its node selector"),
+        ("deactivated", "Reactivate it"),
+        ("job-no-local-queue", "Move it to LocalQueue main"),
+    ] {
+        assert!(
+            advice(&*rules, name).iter().any(|(text, _)| text.contains(words)),
+            "{name}: {:?}",
+            advice(&*rules, name)
+        );
+    }
+    let command = explain(&*rules, "job-no-local-queue").advice.remove(0).command;
+    assert_eq!(
+        command,
+        "kubectl label job job-no-local-queue -n team-a --overwrite kueue.x-k8s.io/queue-name=main"
+    );
+    assert_eq!(advice(&*rules, "gated"), []);
+}
+
+#[test]
+fn a_job_that_must_be_submitted_again_loses_its_place() {
+    let mut job = workload("a", "q", 4, Some(60));
+    job["metadata"]["ownerReferences"] = json!([{"apiVersion": "batch/v1", "kind": "Job", "name": "train"}]);
+    let objects = [&queue("q", None, 4)[..], &[running("r", "q", 2, Some(600)), job]].concat();
+    assert!(explain(&*cluster(&objects), "train").advice[0].command.contains("--requests nvidia.com/gpu=2"));
+    assert_eq!(advice(&*cluster(&[&objects[..], &[workload("b", "q", 2, Some(600))]].concat()), "train"), []);
+}
