@@ -1,24 +1,30 @@
 //! One ClusterQueue's line, indexed so that the first workload that may fit is found without a scan.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use super::Candidate;
+use crate::ask::Ask;
 use crate::cluster::Cluster;
 use crate::quantity::unsigned;
 use crate::quota::{Cell, Usage};
 
 const IMPOSSIBLE: u64 = u64::MAX;
+const VACANT: usize = usize::MAX;
 
-/// A binary tree over the places in line. Each node holds, for every cell of the queue, the least
-/// that any workload below it would need there, so a subtree that cannot fit is skipped whole.
+/// A k-d tree of the requests. Each node holds the earliest place below it and, for every cell of
+/// the queue, the least that anything below it needs, so a search skips whole subtrees that come
+/// too late or cannot fit.
 pub(super) struct Line {
     queue: usize,
     cells: Vec<Cell>,
     /// For each resource group, the range of `cells` of each flavor.
     groups: Vec<Vec<Range<usize>>>,
-    leaves: usize,
+    occupied: BTreeSet<usize>,
+    /// The node of each place. Node 1 is the root, and the children of n are 2n and 2n + 1.
+    leaf_of: Vec<usize>,
+    earliest: Vec<usize>,
     least: Vec<u64>,
-    occupied: Vec<bool>,
 }
 
 impl Line {
@@ -36,33 +42,47 @@ impl Line {
             groups.push(flavors.collect());
         }
         let leaves = candidates.len().next_power_of_two();
-        let (least, occupied) = (vec![IMPOSSIBLE; 2 * leaves * cells.len()], vec![false; 2 * leaves]);
-        let mut line = Self { queue, cells, groups, leaves, least, occupied };
-        for (place, candidate) in candidates.iter().enumerate().filter(|(_, one)| one.joins.is_none()) {
-            line.write(leaves + place, Some(candidate));
+        let (earliest, least) = (vec![VACANT; 2 * leaves], vec![IMPOSSIBLE; 2 * leaves * cells.len()]);
+        let leaf_of = vec![0; candidates.len()];
+        let mut line = Self { queue, cells, groups, occupied: BTreeSet::new(), leaf_of, earliest, least };
+        let mut needs: Vec<_> =
+            candidates.iter().map(|candidate| line.needs(candidate.ask)).enumerate().collect();
+        arrange(&mut needs, leaves, 0);
+        for (leaf, (place, needs)) in (leaves..).zip(needs) {
+            line.leaf_of[place] = leaf;
+            if candidates[place].joins.is_none() {
+                line.occupied.insert(place);
+                line.write(leaf, place, &needs);
+            }
         }
         (1..leaves).rev().for_each(|node| line.combine(node));
         line
     }
 
     pub(super) fn set(&mut self, place: usize, candidate: Option<&Candidate>) {
-        let mut node = self.leaves + place;
-        self.write(node, candidate);
+        let mut node = self.leaf_of[place];
+        let needs = self.needs(candidate.and_then(|candidate| candidate.ask));
+        if candidate.is_some() {
+            self.occupied.insert(place);
+            self.write(node, place, &needs);
+        } else {
+            self.occupied.remove(&place);
+            self.write(node, VACANT, &needs);
+        }
         while node > 1 {
             node /= 2;
             self.combine(node);
         }
     }
 
-    fn write(&mut self, node: usize, candidate: Option<&Candidate>) {
-        self.occupied[node] = candidate.is_some();
-        let least = &mut self.least[node * self.cells.len()..][..self.cells.len()];
-        least.fill(IMPOSSIBLE);
-        let Some(ask) = candidate.and_then(|candidate| candidate.ask) else { return };
+    /// A lower bound for each cell, if the workload were to use that cell's flavor.
+    fn needs(&self, ask: Option<&Ask>) -> Vec<u64> {
+        let mut needs = vec![IMPOSSIBLE; self.cells.len()];
+        let Some(ask) = ask else { return needs };
         for (group, flavors) in self.groups.iter().enumerate() {
-            // One pod set gives a lower bound for the whole workload.
+            // Any one pod set gives a bound. The workers usually come last.
             let Some(part) = ask.parts.iter().rfind(|part| part.group == group) else {
-                flavors.iter().for_each(|range| least[range.clone()].fill(0));
+                flavors.iter().for_each(|range| needs[range.clone()].fill(0));
                 continue;
             };
             for (choice, range) in
@@ -70,15 +90,21 @@ impl Line {
             {
                 for slot in range.clone() {
                     let need = ask.least(part, choice).find(|(cell, _)| *cell == self.cells[slot]);
-                    least[slot] = need.map_or(0, |(_, amount)| unsigned(amount));
+                    needs[slot] = need.map_or(0, |(_, amount)| unsigned(amount));
                 }
             }
         }
+        needs
+    }
+
+    fn write(&mut self, node: usize, earliest: usize, needs: &[u64]) {
+        self.earliest[node] = earliest;
+        self.least[node * needs.len()..][..needs.len()].copy_from_slice(needs);
     }
 
     fn combine(&mut self, node: usize) {
         let width = self.cells.len();
-        self.occupied[node] = self.occupied[2 * node] || self.occupied[2 * node + 1];
+        self.earliest[node] = self.earliest[2 * node].min(self.earliest[2 * node + 1]);
         for slot in 0..width {
             self.least[node * width + slot] =
                 self.least[2 * node * width + slot].min(self.least[(2 * node + 1) * width + slot]);
@@ -87,7 +113,7 @@ impl Line {
 
     /// The first occupied place from `from` on.
     pub(super) fn first(&self, from: usize) -> Option<usize> {
-        self.search(1, 0..self.leaves, from, &mut |_| true)
+        self.occupied.range(from..).next().copied()
     }
 
     /// The first place from `from` on whose workload may fit. Each node visited adds to `effort`.
@@ -100,29 +126,39 @@ impl Line {
     ) -> Option<usize> {
         let free = |cell: &Cell| unsigned(usage.free(&cluster.tree, self.queue, *cell));
         let free: Vec<u64> = self.cells.iter().map(free).collect();
-        self.search(1, 0..self.leaves, from, &mut |node| {
+        let (mut best, mut stack) = (VACANT, vec![1]);
+        while let Some(node) = stack.pop() {
             *effort += 1;
-            let least = &self.least[node * free.len()..];
+            let (earliest, least) = (self.earliest[node], &self.least[node * free.len()..]);
             let has_room = |flavor: &Range<usize>| flavor.clone().all(|slot| least[slot] <= free[slot]);
-            self.groups.iter().all(|flavors| flavors.is_empty() || flavors.iter().any(has_room))
-        })
+            if earliest >= best
+                || !self.groups.iter().all(|flavors| flavors.is_empty() || flavors.iter().any(has_room))
+            {
+                continue;
+            }
+            let (left, right) = (2 * node, 2 * node + 1);
+            if left < self.earliest.len() {
+                stack.extend(if self.earliest[left] < self.earliest[right] {
+                    [right, left]
+                } else {
+                    [left, right]
+                });
+            } else if earliest >= from {
+                best = earliest;
+            }
+        }
+        (best != VACANT).then_some(best)
     }
+}
 
-    fn search(
-        &self,
-        node: usize,
-        span: Range<usize>,
-        from: usize,
-        passes: &mut impl FnMut(usize) -> bool,
-    ) -> Option<usize> {
-        if span.end <= from || !self.occupied[node] || !passes(node) {
-            return None;
-        }
-        if span.len() == 1 {
-            return Some(span.start);
-        }
-        let middle = span.start.midpoint(span.end);
-        self.search(2 * node, span.start..middle, from, passes)
-            .or_else(|| self.search(2 * node + 1, middle..span.end, from, passes))
+/// Orders the leaves of a subtree, halving them by each cell's need in turn.
+fn arrange(needs: &mut [(usize, Vec<u64>)], leaves: usize, depth: usize) {
+    let Some(slot) = needs.get(1).and_then(|(_, second)| depth.checked_rem(second.len())) else { return };
+    let half = (leaves / 2).min(needs.len());
+    if half < needs.len() {
+        needs.select_nth_unstable_by_key(half, |(place, needs)| (needs[slot], *place));
     }
+    let (smaller, larger) = needs.split_at_mut(half);
+    arrange(smaller, leaves / 2, depth + 1);
+    arrange(larger, leaves / 2, depth + 1);
 }

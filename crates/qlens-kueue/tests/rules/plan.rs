@@ -233,7 +233,7 @@ fn crowd(count: usize) -> qlens_model::Capture {
     build::capture(&objects)
 }
 
-/// The planner gives up on work that grows faster than the queue, so this would fail if it did.
+/// The planner gives up once its work passes a fixed multiple of the length of the queue.
 #[test]
 fn a_long_queue_is_planned_to_its_end() {
     let rules = parse(&crowd(5000));
