@@ -178,6 +178,12 @@ impl Planner<'_> {
         let (Some(path), Some(ask), [set]) = (subject.pod_path(), &entry.ask, &entry.size.sets[..]) else {
             return Vec::new();
         };
+        // Where Kueue's size is not the one that we compute, that of a smaller request is unknown.
+        if Size::computed(subject.workload, &self.cluster.inventory, &self.cluster.settings).sets
+            != entry.size.sets
+        {
+            return Vec::new();
+        }
         let (tree, pods) = (&self.cluster.tree, Amount::from(set.pods.max(1)));
         let (mut all, mut counts) = (Vec::new(), BTreeSet::from([pods / 2]));
         for (resource, total) in set.totals.iter().filter(|(_, total)| **total >= pods) {

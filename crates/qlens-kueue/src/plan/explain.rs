@@ -35,8 +35,9 @@ impl Planner<'_> {
         Explanation { obstacles, advice: start.map(|start| self.advice(id, &start)).unwrap_or_default() }
     }
 
-    /// The cells in which a request lacks room now, though it could fit there.
-    fn short_cells(&self, ask: &Ask) -> Vec<Cell> {
+    /// The cells in which a request lacks room now, though it could fit there, each with the node
+    /// whose quota or borrowing limit is used up.
+    fn short_cells(&self, ask: &Ask) -> Vec<(Cell, usize)> {
         let tree = &self.cluster.tree;
         let mut cells = Vec::new();
         for part in &ask.parts {
@@ -48,7 +49,10 @@ impl Planner<'_> {
                     .suitable()
                     .flat_map(lacks)
                     .filter(|(cell, need)| *need <= tree.quota(ask.queue, *cell).reach);
-                cells.extend(reachable.map(|(cell, _)| cell));
+                cells.extend(reachable.map(|(cell, need)| {
+                    let limited = self.usage.limit_against(tree, ask.queue, cell, need);
+                    (cell, limited.map_or_else(|| tree.root(ask.queue), |(node, _)| node))
+                }));
             }
         }
         cells
@@ -57,11 +61,12 @@ impl Planner<'_> {
     fn holders_of(&self, ask: &Ask) -> Option<Reason> {
         let (cluster, tree, cells) = (self.cluster, &self.cluster.tree, self.short_cells(ask));
         let mut holders = Vec::new();
-        for (id, queue, entry) in
-            cluster.holders().filter(|(_, queue, _)| tree.root(*queue) == tree.root(ask.queue))
-        {
+        for (id, queue, entry) in cluster.holders() {
             let (held, job) = (cluster.held(entry), &self.snapshot.jobs[id]);
-            let Some(cell) = cells.iter().copied().find(|cell| charged(&held, *cell) > 0) else { continue };
+            let competes = |(cell, node): &&(Cell, usize)| {
+                charged(&held, *cell) > 0 && tree.path(queue).any(|above| above == *node)
+            };
+            let Some(&(cell, _)) = cells.iter().find(competes) else { continue };
             let end = job
                 .started
                 .zip(self.run_times.of(job))

@@ -78,6 +78,22 @@ impl Usage {
         })
     }
 
+    /// The lowest node whose borrowing limit refuses `amount` more, and that limit.
+    pub(crate) fn limit_against(
+        &self,
+        tree: &Tree,
+        queue: usize,
+        cell: Cell,
+        mut amount: Amount,
+    ) -> Option<(usize, Amount)> {
+        tree.path(queue).filter(|node| tree.nodes[*node].parent.is_some()).find_map(|node| {
+            let (quota, used) = (tree.quota(node, cell), self.used(node, cell));
+            let limit = quota.borrowing_limit.filter(|limit| used + amount > quota.subtree + limit);
+            amount -= (quota.kept - used).max(0);
+            Some((node, limit?))
+        })
+    }
+
     pub(crate) fn borrowed(&self, tree: &Tree, node: usize, cell: Cell) -> Amount {
         (self.used(node, cell) - tree.quota(node, cell).subtree).max(0)
     }

@@ -132,15 +132,8 @@ impl Cluster {
             let (used, quota) = (self.usage.used(node, cell), tree.quota(node, cell).subtree);
             format!("{} uses {} of its {}", tree.nodes[node].name, figure(used), figure(quota))
         };
-        let mut passed_up = amount;
-        for node in tree.path(queue).filter(|node| tree.nodes[*node].parent.is_some()) {
-            let (quota, used) = (tree.quota(node, cell), self.usage.used(node, cell));
-            if let Some(limit) =
-                quota.borrowing_limit.filter(|limit| used + passed_up > quota.subtree + limit)
-            {
-                return ("borrowing_limit", format!("{} and may borrow {}", uses(node), figure(limit)));
-            }
-            passed_up -= (quota.kept - used).max(0);
+        if let Some((node, limit)) = self.usage.limit_against(tree, queue, cell, amount) {
+            return ("borrowing_limit", format!("{} and may borrow {}", uses(node), figure(limit)));
         }
         match tree.root(queue) {
             root if root == queue => ("quota", uses(queue)),

@@ -72,6 +72,13 @@ fn every_obstacle_is_listed_with_who_holds_the_quota() {
 }
 
 #[test]
+fn at_a_borrowing_limit_only_the_queues_own_workloads_are_in_the_way() {
+    let obstacles = explain(&*parse(&Kueue::default().demo()), "team-capped/w-627c").obstacles;
+    assert_eq!([obstacles[0].code, obstacles[1].code], ["borrowing_limit", "held_by"]);
+    assert!(!obstacles[1].text.contains(" in one") && !obstacles[1].text.contains("more"), "{obstacles:?}");
+}
+
+#[test]
 fn the_share_or_usage_that_holds_it_back_is_named() {
     let says = |rules: &dyn Rules, name, code| {
         explain(rules, name).obstacles.into_iter().find(|one| one.code == code).unwrap().text
@@ -132,4 +139,14 @@ fn a_job_that_must_be_submitted_again_loses_its_place() {
     let objects = [&queue("q", None, 4)[..], &[running("r", "q", 2, Some(600)), job]].concat();
     assert!(explain(&*cluster(&objects), "train").advice[0].command.contains("--requests nvidia.com/gpu=2"));
     assert_eq!(advice(&*cluster(&[&objects[..], &[workload("b", "q", 2, Some(600))]].concat()), "train"), []);
+}
+
+#[test]
+fn no_cut_is_advised_where_kueue_sizes_a_workload_differently() {
+    let mut job = workload("w", "q", 2, Some(60));
+    job["status"] = json!({"resourceRequests": [{"name": "main", "resources": {"nvidia.com/gpu": 4}}]});
+    assert_eq!(
+        advice(&*cluster(&[&queue("q", None, 4)[..], &[running("r", "q", 3, Some(600)), job]].concat()), "w"),
+        []
+    );
 }
