@@ -1,0 +1,125 @@
+//! Asking GitHub's REST API.
+
+mod cache;
+mod client;
+mod crawl;
+mod environment;
+mod target;
+mod token;
+
+use std::io;
+use std::sync::{Mutex, PoisonError};
+
+use jiff::Timestamp;
+use qlens_model::{Capture, Error, Needs, Topic};
+use tempfile::TempDir;
+
+pub(crate) use environment::Environment;
+
+use crate::Settings;
+use crate::notes::{OF_JOBS, OF_RUNNERS};
+use crate::policy::{Policy, Setup};
+use cache::Cache;
+use client::Client;
+use crawl::{Crawl, History};
+use target::Target;
+use token::Lease;
+
+pub(crate) struct Fetcher {
+    environment: Environment,
+    /// Held for a whole read, because GitHub asks for one request at a time.
+    session: Mutex<Session>,
+}
+
+/// What lasts from one read to the next within a process.
+#[derive(Default)]
+struct Session {
+    lease: Option<Lease>,
+    /// The cache of a process that has no folder for one.
+    scratch: Option<TempDir>,
+}
+
+impl Fetcher {
+    pub(crate) fn new(environment: Environment) -> Self {
+        Self { environment, session: Mutex::default() }
+    }
+
+    pub(crate) fn fetch(&self, settings: &Settings, policy: Policy, needs: &Needs) -> Result<Capture, Error> {
+        let mut session = self.session.lock().unwrap_or_else(PoisonError::into_inner);
+        let target = Target::find(settings, &self.environment)?;
+        let mut crawl = Crawl { client: self.connect(settings, &target, &mut session)?, replies: Vec::new() };
+        let anonymous = crawl.client.is_anonymous();
+        let mut user = None;
+        if needs.any(OF_JOBS) {
+            let history = match needs.since {
+                _ if !needs.any(&[Topic::Past]) => History::None,
+                Some(since) => History::Since(since),
+                None => History::All,
+            };
+            user = if anonymous || settings.app.is_some() { None } else { crawl.login() };
+            target.repos.iter().for_each(|repo| crawl.jobs(repo, history));
+        }
+        if needs.any(OF_RUNNERS) {
+            target.repos.iter().for_each(|repo| crawl.runners(&format!("repos/{repo}")));
+            target.orgs.iter().for_each(|org| crawl.runners(&format!("orgs/{org}")));
+        }
+        if crawl.client.token_was_rejected() {
+            session.lease = None;
+        }
+        let name = if let [repo] = target.repos.as_slice() { repo } else { crate::KIND };
+        let mut capture =
+            Capture::new(crate::KIND, name, crawl.client.server_time.unwrap_or_else(Timestamp::now));
+        capture.user = user;
+        capture
+            .replies
+            .push(Setup { repos: target.repos.clone(), anonymous, synthetic: false, policy }.reply());
+        capture.replies.extend(crawl.replies);
+        Ok(capture)
+    }
+
+    fn connect<'a>(
+        &self,
+        settings: &Settings,
+        target: &'a Target,
+        session: &mut Session,
+    ) -> Result<Client<'a>, Error> {
+        let http = client::http(target, settings.timeout())?;
+        let (token, identity) = match &settings.app {
+            Some(_) if settings.token_file.is_some() => {
+                return Err(Error::Usage("set token_file or app, not both".to_owned()));
+            }
+            Some(app) => {
+                let lease = match session.lease.take().filter(Lease::outlasts_a_read) {
+                    Some(lease) => lease,
+                    None => Lease::request(app, target, &http)?,
+                };
+                (
+                    Some(session.lease.insert(lease).token.clone()),
+                    format!("installation {}", app.installation),
+                )
+            }
+            None => {
+                let token = token::find(settings, target, &self.environment)?;
+                (token.clone(), token.unwrap_or_default())
+            }
+        };
+        let cache =
+            self.open_cache(settings, &format!("{} {identity}", target.api), session).map_err(|cause| {
+                Error::Usage(format!("no cache for GitHub's replies ({cause}); check cache_dir"))
+            })?;
+        Ok(Client::new(target, http, token, cache, settings.timeout()))
+    }
+
+    fn open_cache(&self, settings: &Settings, identity: &str, session: &mut Session) -> io::Result<Cache> {
+        if let Some(folder) = &settings.cache_dir {
+            return Cache::open(folder, identity);
+        }
+        let usual =
+            self.environment.folder("XDG_CACHE_HOME", ".cache").map(|cache| cache.join("qlens/github"));
+        if let Some(Ok(cache)) = usual.map(|folder| Cache::open(&folder, identity)) {
+            return Ok(cache);
+        }
+        let scratch = session.scratch.take().map_or_else(TempDir::new, Ok)?;
+        Cache::open(session.scratch.insert(scratch).path(), identity)
+    }
+}

@@ -1,0 +1,129 @@
+//! Finding a token: in a file, where `gh` finds one, or from a GitHub App.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use jiff::{SignedDuration, Timestamp};
+use qlens_model::{Body, Error};
+use ring::rand::SystemRandom;
+use ring::signature::{RSA_PKCS1_SHA256, RsaKeyPair};
+use rustls::pki_types::PrivateKeyDer;
+use rustls::pki_types::pem::PemObject;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::Environment;
+use super::client::{Http, describe};
+use super::target::{Target, is_cloud};
+use crate::{App, Settings};
+
+/// The user's token for the target's host, and never one that is meant for another host.
+pub(super) fn find(
+    settings: &Settings,
+    target: &Target,
+    environment: &Environment,
+) -> Result<Option<String>, Error> {
+    let token = match &settings.token_file {
+        Some(path) => Some(read_secret("token_file", path)?),
+        None => in_variables(target, environment)
+            .or_else(|| in_hosts_file(target.host(), environment))
+            .or_else(|| {
+                environment.output("gh", &["auth", "token", "--hostname", target.host()], settings.timeout())
+            }),
+    };
+    match token.as_deref().map(str::trim) {
+        Some(token) if token.is_empty() || !token.bytes().all(|byte| byte.is_ascii_graphic()) => {
+            let place = settings.token_file.as_ref().map(|path| format!(" in {}", path.display()));
+            Err(Error::Usage(format!(
+                "the GitHub token{} must be one word, alone",
+                place.unwrap_or_default()
+            )))
+        }
+        token => Ok(token.map(str::to_owned)),
+    }
+}
+
+fn in_variables(target: &Target, environment: &Environment) -> Option<String> {
+    let first = |names: [&str; 2]| names.into_iter().find_map(|name| environment.get(name));
+    let cloud = is_cloud(target.host());
+    // In a workflow, GITHUB_TOKEN belongs to the server in GITHUB_API_URL, of whichever kind.
+    let in_workflow =
+        environment.get("GITHUB_API_URL").is_some_and(|url| url.trim_end_matches('/') == target.url(""));
+    let enterprise = first(["GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"]).filter(|_| !cloud);
+    enterprise.or(first(["GH_TOKEN", "GITHUB_TOKEN"]).filter(|_| cloud || in_workflow)).map(str::to_owned)
+}
+
+fn in_hosts_file(host: &str, environment: &Environment) -> Option<String> {
+    #[derive(Deserialize)]
+    struct Login {
+        oauth_token: Option<String>,
+    }
+    let folder = match environment.get("GH_CONFIG_DIR") {
+        Some(folder) => folder.into(),
+        None => environment.folder("XDG_CONFIG_HOME", ".config")?.join("gh"),
+    };
+    let text = Body::File(folder.join("hosts.yml")).text().ok()?;
+    let mut hosts: BTreeMap<String, Login> = serde_saphyr::from_str(&text).ok()?;
+    hosts.remove(host)?.oauth_token.filter(|token| !token.is_empty())
+}
+
+fn read_secret(setting: &str, path: &Path) -> Result<String, Error> {
+    Body::File(path.to_owned())
+        .text()
+        .map_err(|cause| Error::Usage(format!("{setting} {}: {cause}", path.display())))
+}
+
+/// An App installation's token, which lasts an hour.
+#[derive(Clone, Deserialize)]
+pub(super) struct Lease {
+    pub token: String,
+    expires_at: Timestamp,
+}
+
+impl Lease {
+    pub(super) fn outlasts_a_read(&self) -> bool {
+        self.expires_at.duration_since(Timestamp::now()) > SignedDuration::from_mins(15)
+    }
+
+    pub(super) fn request(app: &App, target: &Target, http: &Http) -> Result<Self, Error> {
+        let url = target.url(&format!("/app/installations/{}/access_tokens", app.installation));
+        let failed = |cause: &dyn std::error::Error| Error::Unavailable(describe(target, cause));
+        let response =
+            http.post(url).bearer_auth(signed_claim(app)?).send().map_err(|cause| failed(&cause))?;
+        let status = response.status().as_u16();
+        let text = Body::read(response).and_then(|body| body.text()).map_err(|cause| failed(&cause))?;
+        let body: Value = serde_json::from_str(&text).unwrap_or_default();
+        Self::deserialize(&body).map_err(|_| {
+            Error::Unavailable(format!(
+                "GitHub gave App {} no token for installation {} (HTTP {status}: {}). \
+                 Check both ids, the key, and this machine's clock",
+                app.id,
+                app.installation,
+                body["message"].as_str().unwrap_or("no message"),
+            ))
+        })
+    }
+}
+
+/// The JWT by which an App proves itself. It is dated a minute back, for clocks that differ.
+fn signed_claim(app: &App) -> Result<String, Error> {
+    let wrong =
+        || Error::Usage(format!("app.key_file {} is not an RSA private key in PEM", app.key_file.display()));
+    let key = match PrivateKeyDer::from_pem_slice(read_secret("app.key_file", &app.key_file)?.as_bytes()) {
+        Ok(PrivateKeyDer::Pkcs1(key)) => RsaKeyPair::from_der(key.secret_pkcs1_der()),
+        Ok(PrivateKeyDer::Pkcs8(key)) => RsaKeyPair::from_pkcs8(key.secret_pkcs8_der()),
+        _ => return Err(wrong()),
+    };
+    let key = key.map_err(|_| wrong())?;
+    let now = Timestamp::now().as_second();
+    let claim = json!({"iat": now - 60, "exp": now + 540, "iss": app.id.to_string()});
+    let message =
+        [json!({"alg": "RS256", "typ": "JWT"}), claim].map(|part| URL_SAFE_NO_PAD.encode(part.to_string()));
+    let message = message.join(".");
+    let mut signature = vec![0; key.public().modulus_len()];
+    key.sign(&RSA_PKCS1_SHA256, &SystemRandom::new(), message.as_bytes(), &mut signature)
+        .map_err(|_| wrong())?;
+    Ok(format!("{message}.{}", URL_SAFE_NO_PAD.encode(signature)))
+}

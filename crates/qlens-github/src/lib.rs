@@ -1,0 +1,89 @@
+//! GitHub Actions as a source for qlens: runner pools, and the jobs that wait for them.
+//!
+//! GitHub keeps no queue that can be asked for. `fetch` collects runs, jobs and runners, `read`
+//! merges the replies, `fleet` works out which runners can take which jobs, and the rest answers
+//! from that.
+
+mod anonymize;
+mod demo;
+mod diagnosis;
+mod fetch;
+mod fit;
+mod fleet;
+mod labels;
+mod notes;
+mod policy;
+mod pools;
+mod read;
+mod rows;
+mod rules;
+mod settings;
+mod standing;
+
+use qlens_model::{Capture, Error, Needs, Rules, Source};
+
+pub use rules::Runners;
+pub use settings::{App, Settings, SlurmLink};
+
+use fetch::{Environment, Fetcher};
+use policy::Policy;
+use read::Records;
+
+const KIND: &str = "github";
+
+/// The repositories of one GitHub host, and the runners that serve them.
+pub struct GitHub {
+    settings: Settings,
+    fetcher: Fetcher,
+}
+
+impl GitHub {
+    /// A source that finds its host, token and cache through this process's environment.
+    pub fn new(settings: Settings) -> Self {
+        let variables = std::env::vars_os()
+            .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
+        Self::with_environment(settings, variables)
+    }
+
+    /// A source that sees only these environment variables, as do `gh` and `git` when it runs them.
+    pub fn with_environment(
+        settings: Settings,
+        variables: impl IntoIterator<Item = (String, String)>,
+    ) -> Self {
+        Self { settings, fetcher: Fetcher::new(Environment::new(variables)) }
+    }
+
+    /// [`Source::parse`], with its concrete type.
+    pub fn read(&self, capture: &Capture, needs: &Needs) -> Result<Runners, Error> {
+        let records = Records::read(capture)?;
+        let policy = Policy::from_settings(&self.settings)?.or(records.setup.policy.clone());
+        notes::require(&records, needs)?;
+        Runners::new(records, &policy, capture)
+    }
+}
+
+impl Source for GitHub {
+    fn kind(&self) -> &'static str {
+        KIND
+    }
+
+    fn fetch(&self, needs: &Needs) -> Result<Capture, Error> {
+        self.fetcher.fetch(&self.settings, Policy::from_settings(&self.settings)?, needs)
+    }
+
+    fn recognizes(&self, head: &str) -> bool {
+        read::recognizes(head)
+    }
+
+    fn parse(&self, capture: &Capture, needs: &Needs) -> Result<Box<dyn Rules>, Error> {
+        Ok(Box::new(self.read(capture, needs)?))
+    }
+
+    fn anonymize(&self, capture: &Capture) -> Result<Capture, Error> {
+        anonymize::anonymize(capture)
+    }
+
+    fn demo(&self) -> Capture {
+        demo::capture()
+    }
+}

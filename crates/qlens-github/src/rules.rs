@@ -1,0 +1,50 @@
+//! The answers for one reading of GitHub.
+
+use qlens_model::{Capture, Classes, Error, Fits, Rules, Shape, Snapshot, Stock, Visibility};
+
+use crate::fleet::Fleet;
+use crate::policy::Policy;
+use crate::read::{Records, Subject};
+use crate::{fit, notes, rows};
+
+/// The runners and jobs of one instant.
+#[derive(Debug)]
+pub struct Runners {
+    fleet: Fleet,
+    /// Its jobs and pools have the same indices as the fleet's.
+    snapshot: Snapshot,
+}
+
+impl Runners {
+    pub(crate) fn new(mut records: Records, policy: &Policy, capture: &Capture) -> Result<Self, Error> {
+        let mut notes = notes::on_reading(&records, capture.origin);
+        let refused = records.runners.is_empty() && records.runner_failures().next().is_some();
+        let fleet = Fleet::new(&mut records, policy)?;
+        notes.extend(notes::on_fleet(&fleet, capture.origin));
+        let snapshot = Snapshot {
+            taken_at: fleet.now,
+            me: capture.user.clone(),
+            pools: rows::pools(&fleet),
+            nodes: (records.has(Subject::Runners) && !refused).then(|| rows::nodes(&fleet)),
+            jobs: rows::jobs(&fleet, &records.runs, policy.slurm.as_ref()),
+            visibility: if fleet.has_queue { Visibility::All } else { Visibility::Nothing },
+            shares: None,
+            notes,
+        };
+        Ok(Self { fleet, snapshot })
+    }
+}
+
+impl Rules for Runners {
+    fn snapshot(&self) -> &Snapshot {
+        &self.snapshot
+    }
+
+    fn fit(&self, shape: &Shape) -> Result<Fits, Error> {
+        Ok(fit::fit(&self.fleet, shape))
+    }
+
+    fn stock(&self, _classes: &Classes, _user: Option<&str>) -> Result<Vec<Stock>, Error> {
+        Ok(fit::stock(&self.fleet))
+    }
+}

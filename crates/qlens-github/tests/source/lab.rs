@@ -1,0 +1,140 @@
+//! A stand-in, and a source that can see nothing of this machine but a folder of its own.
+
+use std::path::PathBuf;
+
+use github_stand_in::{self as api, StandIn, TOKEN};
+use qlens_github::{GitHub, Runners, Settings};
+use qlens_model::{Capture, Error, Job, Needs, Pool, Rules, Snapshot, Source};
+use tempfile::TempDir;
+
+pub(crate) const REPO: &str = "acme/ml";
+
+pub(crate) struct Lab {
+    pub api: StandIn,
+    pub settings: Settings,
+    pub variables: Vec<(String, String)>,
+    pub home: TempDir,
+}
+
+impl Lab {
+    pub(crate) fn new() -> Self {
+        let (api, home) = (StandIn::start(), TempDir::new().unwrap());
+        let settings = Settings { repos: vec![REPO.into()], api_url: Some(api.url()), ..Settings::default() };
+        let mut lab = Self { api, settings, variables: Vec::new(), home };
+        lab.set("HOME", &lab.home.path().display().to_string());
+        lab.set("GH_ENTERPRISE_TOKEN", TOKEN);
+        lab
+    }
+
+    pub(crate) fn set(&mut self, name: &str, value: &str) {
+        self.variables.push((name.into(), value.into()));
+    }
+
+    pub(crate) fn write(&self, name: &str, contents: impl AsRef<[u8]>) -> PathBuf {
+        let path = self.home.path().join(name);
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(&path, contents).unwrap();
+        path
+    }
+
+    /// A new source each time, as in a new process.
+    pub(crate) fn source(&self) -> GitHub {
+        GitHub::with_environment(self.settings.clone(), self.variables.clone())
+    }
+
+    pub(crate) fn capture(&self) -> Capture {
+        self.source().fetch(&Needs::present()).unwrap()
+    }
+
+    pub(crate) fn ask(&self, needs: &Needs) -> Result<Runners, Error> {
+        let source = self.source();
+        source.read(&source.fetch(needs)?, needs)
+    }
+
+    pub(crate) fn rules(&self) -> Runners {
+        self.ask(&Needs::present()).unwrap()
+    }
+
+    pub(crate) fn snapshot(&self) -> Snapshot {
+        self.rules().snapshot().clone()
+    }
+
+    pub(crate) fn error(&self) -> String {
+        self.ask(&Needs::present()).unwrap_err().to_string()
+    }
+
+    pub(crate) fn job(&self, name: &str, labels: &[&str], age_s: i64) -> api::Job {
+        api::Job::new(name, labels, self.api.ago(age_s))
+    }
+
+    pub(crate) fn add(&self, job: api::Job) -> u64 {
+        self.api.add_run(api::Run::new(REPO).job(job))
+    }
+
+    pub(crate) fn queue(&self, name: &str, labels: &[&str], age_s: i64) -> u64 {
+        self.add(self.job(name, labels, age_s))
+    }
+
+    pub(crate) fn runner(&self, runner: api::Runner) {
+        self.api.add_runner(REPO, runner);
+    }
+
+    /// A runner that took a job, named after it, ten minutes ago.
+    pub(crate) fn occupied(&self, name: &str, labels: &[&str]) {
+        self.runner(api::Runner::new(name, labels).busy());
+        self.add(self.job(&format!("on {name}"), &labels[..1], 900).running(name, self.api.ago(600)));
+    }
+}
+
+/// A source with no settings and no environment, for replies that are already at hand.
+pub(crate) fn offline() -> GitHub {
+    GitHub::with_environment(Settings::default(), [])
+}
+
+pub(crate) fn job<'a>(snapshot: &'a Snapshot, name: &str) -> &'a Job {
+    snapshot.jobs.iter().find(|job| job.name == name).unwrap_or_else(|| panic!("no job {name}"))
+}
+
+pub(crate) fn pool<'a>(snapshot: &'a Snapshot, name: &str) -> &'a Pool {
+    snapshot.pools.iter().find(|pool| pool.name == name).unwrap_or_else(|| panic!("no pool {name}"))
+}
+
+pub(crate) fn pool_names(snapshot: &Snapshot) -> Vec<&str> {
+    snapshot.pools.iter().map(|pool| pool.name.as_str()).collect()
+}
+
+pub(crate) fn diagnosis(snapshot: &Snapshot, name: &str) -> &'static str {
+    pool(snapshot, name).diagnosis.as_ref().unwrap().code
+}
+
+pub(crate) fn reason(snapshot: &Snapshot, name: &str) -> &'static str {
+    job(snapshot, name).reason.as_ref().unwrap().code
+}
+
+pub(crate) fn position(snapshot: &Snapshot, name: &str) -> Option<u64> {
+    job(snapshot, name).places[0].position.map(|(position, _)| position)
+}
+
+pub(crate) fn notes(snapshot: &Snapshot) -> String {
+    snapshot.notes.iter().map(|note| format!("{}\n", note.text)).collect()
+}
+
+/// Everything that a capture would write to a snapshot folder.
+pub(crate) fn contents(capture: &Capture) -> String {
+    let replies = capture.replies.iter().map(|reply| {
+        format!(
+            "{} {:?} {:?} {} {}\n",
+            reply.file,
+            reply.request,
+            reply.headers,
+            reply.stderr,
+            reply.text().unwrap()
+        )
+    });
+    format!("{} {:?} {}", capture.name, capture.user, String::from_iter(replies))
+}
+
+#[track_caller]
+pub(crate) fn assert_says(text: &str, part: &str) {
+    assert!(text.contains(part), "{part:?} is not in: {text}");
+}

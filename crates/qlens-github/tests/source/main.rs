@@ -1,0 +1,12 @@
+//! The source as the binary uses it, against a stand-in for the API on a loopback port.
+
+// Helpers outside `#[test]` functions fail the test in the same way.
+#![allow(clippy::unwrap_used)]
+
+mod answers;
+mod failures;
+mod lab;
+mod listing;
+mod pools;
+mod saved;
+mod tokens;
