@@ -71,6 +71,11 @@ impl StandIn {
         lock(&self.state).now - SignedDuration::from_secs(seconds)
     }
 
+    /// Moves the stopped clock.
+    pub fn set_now(&self, now: Timestamp) {
+        lock(&self.state).now = now;
+    }
+
     /// Gives the run's id. Its jobs have the ids `1000 * id`, `1000 * id + 1` and so on.
     pub fn add_run(&self, run: Run) -> u64 {
         lock(&self.state).add_run(run)

@@ -54,7 +54,7 @@ const OPEN_RUNS: [OpenRun; 11] = [
     ("Multi-node", "queued", 41, &[("disagg 2x8", "h100-multinode", "")]),
     ("Kernels", "queued", 26, &[("attention", "a100", "a100-west_00"), ("gemm", "a100", "")]),
     ("Tests", "queued", 18, &[("smoke", "h100", ""), ("render", "l40s", "l40s-west_00")]),
-    ("Tests", "queued", 34, &[("smoke", "h10O", "")]),
+    ("Tests", "queued", 34, &[("smoke", "h-100", "")]),
     (
         "Build",
         "queued",

@@ -1,7 +1,8 @@
 //! What state a pool is in, and why a job waits. The first rule that applies speaks.
 
-use qlens_model::Reason;
+use jiff::SignedDuration;
 use qlens_model::words::{count, duration, list};
+use qlens_model::{JobState, Reason};
 
 use crate::fleet::{Demand, Fleet, Runner, Tally};
 use crate::labels::looks_one_off;
@@ -19,6 +20,9 @@ const RULES: [fn(&Case) -> Option<Reason>; 10] = [
     skew,
     busy_elsewhere,
 ];
+
+/// A scale set at zero is in no list, and gets this long to make a runner.
+const SCALE_UP: SignedDuration = SignedDuration::from_mins(15);
 
 /// A pool with its jobs.
 pub(crate) struct Case<'a> {
@@ -107,7 +111,7 @@ fn down(case: &Case) -> Option<Reason> {
         return None;
     } else if online == 0 && total > 0 && case.running == 0 {
         format!("0 of {} online, with {}.", count(total, "runner"), case.queue())
-    } else if total == 0 && absent > 0 && case.running == 0 {
+    } else if total == 0 && absent > 0 {
         format!("0 of its {} registered, with {}.", count(absent, "named runner"), case.queue())
     } else if !stranded.is_empty() && stranded.len() == case.waiting.len() {
         format!("{} for runners that are offline; the {online} online lack their labels.", case.queue())
@@ -120,7 +124,7 @@ fn down(case: &Case) -> Option<Reason> {
 fn no_runner(case: &Case) -> Option<Reason> {
     let unmatched = case.waiting_where(|runners| runners.total == 0);
     let all_unmatched = unmatched.len() == case.waiting.len();
-    if case.pool.supply == Supply::Autoscaled || (case.pool.tally.total == 0 && case.running > 0) {
+    if case.pool.supply == Supply::Autoscaled {
         return None;
     }
     match unmatched.first() {
@@ -209,6 +213,19 @@ fn unmatched_reason(fleet: &Fleet, demand: &Demand) -> Reason {
         "Check runs-on, or set autoscaled if such runners are made on demand."
     };
     Reason::new("no_runner", format!("No listed runner has the labels {labels}. {hint}"))
+}
+
+/// Why a job will never start, unless there is any sign that a runner could still come for it.
+pub(crate) fn hopeless(fleet: &Fleet, job: usize) -> Option<Reason> {
+    let demand = fleet.demand_of(job);
+    let may_yet_come = fleet.jobs[job].state != JobState::Waiting
+        || fleet.saved_files
+        || fleet.jobs[job].controlled
+        || fleet.waited(job) < SCALE_UP
+        || !demand.ran_on.is_empty()
+        || !fleet.pools[demand.pool].unregistered.is_empty()
+        || demand.labels.iter().any(|label| looks_one_off(label));
+    (!may_yet_come).then(|| waiting_reason(fleet, job)).filter(|reason| reason.code == "no_runner")
 }
 
 /// Why a job in line has no runner yet.

@@ -23,6 +23,8 @@ pub(crate) struct Fleet {
     pub pools: Vec<Pool>,
     /// The waiting jobs, by priority and then by age.
     pub line: Vec<usize>,
+    /// The replies are someone's saved files, which may have been filtered.
+    pub saved_files: bool,
     pub has_queue: bool,
     pub queue_is_whole: bool,
     pub runners_are_whole: bool,
@@ -105,6 +107,7 @@ impl Fleet {
         let rules = LabelRules::new(policy)?;
         let mut fleet = Self {
             now: records.now,
+            saved_files: records.saved_files,
             has_queue: records.has_queue(),
             queue_is_whole: records.queue_is_whole(),
             runners_are_whole: records.runners_are_whole(),
@@ -221,8 +224,13 @@ impl Fleet {
 
     /// Whether the pool's runners can be counted.
     pub(crate) fn is_countable(&self, pool: &Pool) -> bool {
-        let some_hidden = pool.members.is_empty() || pool.runs_on_unlisted;
-        matches!(pool.supply, Supply::Fixed | Supply::Autoscaled) && (self.runners_are_whole || !some_hidden)
+        let all_seen = match (pool.members.is_empty(), pool.runs_on_unlisted) {
+            (false, false) => true,
+            // Its runners are registered at a level that is not read, such as an enterprise.
+            (true, true) => false,
+            _ => self.runners_are_whole,
+        };
+        all_seen && matches!(pool.supply, Supply::Fixed | Supply::Autoscaled)
     }
 
     pub(crate) fn capacity(&self, pool: &Pool) -> Capacity {

@@ -5,13 +5,16 @@
 //! from that.
 
 mod anonymize;
+mod backlog;
 mod demo;
 mod diagnosis;
+mod explain;
 mod fetch;
 mod fit;
 mod fleet;
 mod labels;
 mod notes;
+mod plan;
 mod policy;
 mod pools;
 mod read;

@@ -1,11 +1,15 @@
 //! The answers for one reading of GitHub.
 
-use qlens_model::{Capture, Classes, Error, Fits, Rules, Shape, Snapshot, Stock, Visibility};
+use qlens_model::{
+    Capture, Classes, Error, Explanation, Fits, Plan, Rules, RunTimes, Shape, Snapshot, Start, Stock,
+    Visibility,
+};
 
 use crate::fleet::Fleet;
+use crate::plan::Planner;
 use crate::policy::Policy;
 use crate::read::{Records, Subject};
-use crate::{fit, notes, rows};
+use crate::{explain, fit, notes, rows};
 
 /// The runners and jobs of one instant.
 #[derive(Debug)]
@@ -33,6 +37,14 @@ impl Runners {
         };
         Ok(Self { fleet, snapshot })
     }
+
+    /// When a new job of this shape would start, in each pool that the shape allows.
+    pub fn plan_shape(&self, shape: &Shape, run_times: &dyn RunTimes) -> Vec<(String, Start)> {
+        let planner = Planner::play(&self.fleet, &self.snapshot, run_times);
+        fit::chosen(&self.fleet, shape)
+            .map(|pool| (pool.name.clone(), planner.start_of_new(pool, shape)))
+            .collect()
+    }
 }
 
 impl Rules for Runners {
@@ -46,5 +58,13 @@ impl Rules for Runners {
 
     fn stock(&self, _classes: &Classes, _user: Option<&str>) -> Result<Vec<Stock>, Error> {
         Ok(fit::stock(&self.fleet))
+    }
+
+    fn plan(&self, run_times: &dyn RunTimes) -> Plan {
+        Planner::play(&self.fleet, &self.snapshot, run_times).into_plan()
+    }
+
+    fn explain(&self, job: usize, run_times: &dyn RunTimes) -> Explanation {
+        explain::explain(&self.fleet, &self.snapshot, job, run_times)
     }
 }

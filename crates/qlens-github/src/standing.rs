@@ -7,7 +7,7 @@ use qlens_model::{JobState, Reason};
 use crate::read::wire::{Job, Run};
 
 /// GitHub ends a job that has been queued this long.
-const QUEUE_LIMIT: SignedDuration = SignedDuration::from_hours(24);
+pub(crate) const QUEUE_LIMIT: SignedDuration = SignedDuration::from_hours(24);
 /// And one that has run this long on a self-hosted runner.
 pub(crate) const RUN_LIMIT: SignedDuration = SignedDuration::from_hours(5 * 24);
 /// How long a job's record may lag behind what happened to it.

@@ -57,7 +57,6 @@ impl Failure {
                 "listing the runners of {scope} takes an organisation admin with the scope admin:org, or the \
                  permission \"Self-hosted runners: read\" (HTTP {status})"
             ),
-            (Some(404), Subject::Jobs) => format!("a run of {scope} was deleted while it was being read"),
             (Some(404), _) if anonymous => format!(
                 "{scope} was not found, and no token was found either. If it is private, {GIVE_A_TOKEN}"
             ),

@@ -26,7 +26,7 @@ pub(crate) struct Records {
     /// By name and id, each with the repositories and organisations that list it.
     pub runners: BTreeMap<(String, u64), (wire::Runner, BTreeSet<String>)>,
     pub failures: Vec<Failure>,
-    saved_files: bool,
+    pub saved_files: bool,
     listings: BTreeMap<ListingKey, Listing>,
     runs_with_jobs_read: HashSet<u64>,
 }
@@ -66,6 +66,10 @@ impl Records {
         let mut route = exchange.path.as_deref().map(Route::of).unwrap_or_default();
         let (subject, ids): (_, Vec<u64>) = match content {
             Content::Setup(setup) => return self.setup = setup,
+            // A run that was deleted during the read has no jobs to miss.
+            Content::Refusal(_) if exchange.status == Some(404) && route.subject == Subject::Jobs => {
+                return self.runs_with_jobs_read.extend(route.run);
+            }
             Content::Refusal(message) => return self.failures.push(Failure::new(exchange, message)),
             Content::Runs(runs) => (Subject::Runs, runs.into_iter().map(|run| self.add_run(run)).collect()),
             Content::Jobs(jobs) => {

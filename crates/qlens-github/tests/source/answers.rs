@@ -20,6 +20,7 @@ fn each_state_of_a_pool_has_its_diagnosis() {
     lab.runner(Runner::new("lazy-a", &["lazy"]));
     lab.runner(Runner::new("late-a", &["late"]));
     lab.add(lab.job("skewed", &["late"], 60).running("late-a", lab.api.ago(1)));
+    lab.add(lab.job("above", &["enterprise"], 60).running("unlisted", lab.api.ago(1)));
     lab.queue("fresh", &["fine"], 5);
     for label in ["full", "lent", "dark", "gone", "lazy", "typo", "auto-busy", "ubuntu-latest"] {
         lab.queue(label, &[label], 600);
@@ -35,6 +36,7 @@ fn each_state_of_a_pool_has_its_diagnosis() {
         ("lazy", "idle_with_queue", "1 runner idle beside 1 job waiting for up to 10m"),
         ("typo", "no_runner", "the labels typo"),
         ("late", "skew", "1 job running, but GitHub calls 0 runners busy"),
+        ("enterprise", "unknown", "cannot all be listed"),
         ("auto-busy", "scaling", "1 job waiting for up to 10m"),
         ("auto-idle", "scaled_to_zero", "on demand"),
         ("ubuntu-latest", "hosted", "0 jobs running and 1 waiting"),

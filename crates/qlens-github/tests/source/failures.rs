@@ -105,6 +105,15 @@ fn an_outage_is_not_hammered_and_its_page_leaks_no_token() {
 }
 
 #[test]
+fn a_run_deleted_during_the_read_leaves_no_gap() {
+    let lab = Lab::new();
+    lab.occupied("r", &["h100"]);
+    let deleted = lab.queue("deleted", &["h100"], 600);
+    lab.api.add_fault(Fault::Html { path: format!("{deleted}/jobs"), status: 404 });
+    assert_eq!(diagnosis(&lab.snapshot(), "h100"), "healthy");
+}
+
+#[test]
 fn a_web_page_or_silence_points_at_the_url() {
     let mut lab = Lab::new();
     lab.api.add_fault(Fault::Html { path: "/".into(), status: 200 });

@@ -35,6 +35,9 @@ fn a_change_is_seen_through_the_cache() {
     let lab = Lab::new();
     let id = lab.queue("train", &["h100"], 60);
     assert_eq!(job(&lab.snapshot(), "train").state, JobState::Waiting);
+    let later = lab.api.ago(-30);
+    lab.api.set_now(later);
+    assert_eq!(lab.snapshot().taken_at, later);
     lab.api.replace_run(id, Run::new(REPO).job(lab.job("train", &["h100"], 60).running("r", lab.api.ago(1))));
     assert_eq!(job(&lab.snapshot(), "train").state, JobState::Running);
 }

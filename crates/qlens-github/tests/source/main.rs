@@ -7,6 +7,7 @@ mod answers;
 mod failures;
 mod lab;
 mod listing;
+mod plan;
 mod pools;
 mod saved;
 mod tokens;
