@@ -25,12 +25,12 @@ mod standing;
 
 use qlens_model::{Capture, Error, Needs, Rules, Source};
 
-pub use rules::Runners;
 pub use settings::{App, Settings, SlurmLink};
 
 use fetch::{Environment, Fetcher};
 use policy::Policy;
 use read::Records;
+use rules::Runners;
 
 const KIND: &str = "github";
 
@@ -55,14 +55,6 @@ impl GitHub {
     ) -> Self {
         Self { settings, fetcher: Fetcher::new(Environment::new(variables)) }
     }
-
-    /// [`Source::parse`], with its concrete type.
-    pub fn read(&self, capture: &Capture, needs: &Needs) -> Result<Runners, Error> {
-        let records = Records::read(capture)?;
-        let policy = Policy::from_settings(&self.settings)?.or(records.setup.policy.clone());
-        notes::require(&records, needs)?;
-        Runners::new(records, &policy, capture)
-    }
 }
 
 impl Source for GitHub {
@@ -79,7 +71,10 @@ impl Source for GitHub {
     }
 
     fn parse(&self, capture: &Capture, needs: &Needs) -> Result<Box<dyn Rules>, Error> {
-        Ok(Box::new(self.read(capture, needs)?))
+        let records = Records::read(capture)?;
+        let policy = Policy::from_settings(&self.settings)?.or(records.setup.policy.clone());
+        notes::require(&records, needs)?;
+        Ok(Box::new(Runners::new(records, &policy, capture)?))
     }
 
     fn anonymize(&self, capture: &Capture) -> Result<Capture, Error> {

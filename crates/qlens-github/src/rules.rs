@@ -13,7 +13,7 @@ use crate::{explain, fit, notes, rows};
 
 /// The runners and jobs of one instant.
 #[derive(Debug)]
-pub struct Runners {
+pub(crate) struct Runners {
     fleet: Fleet,
     /// Its jobs and pools have the same indices as the fleet's.
     snapshot: Snapshot,
@@ -37,14 +37,6 @@ impl Runners {
         };
         Ok(Self { fleet, snapshot })
     }
-
-    /// When a new job of this shape would start, in each pool that the shape allows.
-    pub fn plan_shape(&self, shape: &Shape, run_times: &dyn RunTimes) -> Vec<(String, Start)> {
-        let planner = Planner::play(&self.fleet, &self.snapshot, run_times);
-        fit::chosen(&self.fleet, shape)
-            .map(|pool| (pool.name.clone(), planner.start_of_new(pool, shape)))
-            .collect()
-    }
 }
 
 impl Rules for Runners {
@@ -62,6 +54,13 @@ impl Rules for Runners {
 
     fn plan(&self, run_times: &dyn RunTimes) -> Plan {
         Planner::play(&self.fleet, &self.snapshot, run_times).into_plan()
+    }
+
+    fn plan_shape(&self, shape: &Shape, run_times: &dyn RunTimes) -> Vec<(String, Start)> {
+        let planner = Planner::play(&self.fleet, &self.snapshot, run_times);
+        fit::chosen(&self.fleet, shape)
+            .map(|pool| (pool.name.clone(), planner.start_of_new(pool, shape)))
+            .collect()
     }
 
     fn explain(&self, job: usize, run_times: &dyn RunTimes) -> Explanation {

@@ -27,8 +27,8 @@ fn read(settings: Settings, body: Body, now: &str) -> Snapshot {
     let mut capture = Capture::new("github", "files", now.parse().unwrap());
     capture.origin = Origin::Files { dated: false };
     capture.replies.push(Reply::new("file", Vec::new(), body));
-    let snapshot = source.read(&capture, &Needs::present()).unwrap().snapshot().clone();
-    let masked = source.read(&source.anonymize(&capture).unwrap(), &Needs::present()).unwrap();
+    let snapshot = source.parse(&capture, &Needs::present()).unwrap().snapshot().clone();
+    let masked = source.parse(&source.anonymize(&capture).unwrap(), &Needs::present()).unwrap();
     assert_eq!(format!("{:?}", masked.snapshot().pools), format!("{:?}", snapshot.pools));
     snapshot
 }

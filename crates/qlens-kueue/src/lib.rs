@@ -55,22 +55,6 @@ impl Kueue {
         self.settings.check()?;
         live::discover(&self.settings)
     }
-
-    /// [`Source::parse`], without hiding the type.
-    pub fn rules(&self, capture: &Capture, needs: &Needs) -> Result<KueueRules, Error> {
-        let settings = &self.settings;
-        settings.check()?;
-        let inventory = Inventory::read(capture, needs, settings)?;
-        let (me, namespace) = match settings.owner_label {
-            Some(_) => (settings.owner.clone().or(capture.user.clone()), settings.namespace.clone()),
-            None => {
-                let namespace = settings.namespace.clone().or(capture.user.clone());
-                (namespace.clone(), namespace)
-            }
-        };
-        let cluster = Cluster::new(inventory, settings.clone(), namespace, capture.taken_at);
-        Ok(KueueRules { snapshot: views::snapshot(&cluster, me), cluster })
-    }
 }
 
 impl Source for Kueue {
@@ -88,7 +72,18 @@ impl Source for Kueue {
     }
 
     fn parse(&self, capture: &Capture, needs: &Needs) -> Result<Box<dyn Rules>, Error> {
-        Ok(Box::new(self.rules(capture, needs)?))
+        let settings = &self.settings;
+        settings.check()?;
+        let inventory = Inventory::read(capture, needs, settings)?;
+        let (me, namespace) = match settings.owner_label {
+            Some(_) => (settings.owner.clone().or(capture.user.clone()), settings.namespace.clone()),
+            None => {
+                let namespace = settings.namespace.clone().or(capture.user.clone());
+                (namespace.clone(), namespace)
+            }
+        };
+        let cluster = Cluster::new(inventory, settings.clone(), namespace, capture.taken_at);
+        Ok(Box::new(KueueRules { snapshot: views::snapshot(&cluster, me), cluster }))
     }
 
     fn anonymize(&self, capture: &Capture) -> Result<Capture, Error> {
@@ -105,16 +100,9 @@ impl Source for Kueue {
 }
 
 /// Kueue's rules applied to one capture.
-pub struct KueueRules {
+struct KueueRules {
     cluster: Cluster,
     snapshot: Snapshot,
-}
-
-impl KueueRules {
-    /// When a job of this shape would start in each pool, if it were submitted now.
-    pub fn plan_shape(&self, shape: &Shape, run_times: &dyn RunTimes) -> Vec<(String, Start)> {
-        Planner::new(&self.cluster, &self.snapshot, run_times).plan_shape(shape)
-    }
 }
 
 impl Rules for KueueRules {
@@ -132,6 +120,10 @@ impl Rules for KueueRules {
 
     fn plan(&self, run_times: &dyn RunTimes) -> Plan {
         Planner::new(&self.cluster, &self.snapshot, run_times).plan()
+    }
+
+    fn plan_shape(&self, shape: &Shape, run_times: &dyn RunTimes) -> Vec<(String, Start)> {
+        Planner::new(&self.cluster, &self.snapshot, run_times).plan_shape(shape)
     }
 
     fn explain(&self, job: usize, run_times: &dyn RunTimes) -> Explanation {

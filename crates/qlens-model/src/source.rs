@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use crate::{Capture, Classes, Error, Explanation, Fits, Plan, RunTimes, Shape, Snapshot, Stock};
+use crate::{Capture, Classes, Error, Explanation, Fits, Plan, RunTimes, Shape, Snapshot, Start, Stock};
 
 /// A part of what a scheduler knows. A command fetches, and shows notes on, only its own topics.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -89,12 +89,11 @@ pub trait Rules: Send + Sync {
     fn stock(&self, classes: &Classes, user: Option<&str>) -> Result<Vec<Stock>, Error>;
 
     /// Plays the queue forward, supposing that nothing else arrives.
-    fn plan(&self, _run_times: &dyn RunTimes) -> Plan {
-        Plan::default()
-    }
+    fn plan(&self, run_times: &dyn RunTimes) -> Plan;
+
+    /// When a job of this shape would start in each pool, if it were submitted now.
+    fn plan_shape(&self, shape: &Shape, run_times: &dyn RunTimes) -> Vec<(String, Start)>;
 
     /// What holds back the job at this index of [`Snapshot::jobs`], and what would help.
-    fn explain(&self, _job: usize, _run_times: &dyn RunTimes) -> Explanation {
-        Explanation::default()
-    }
+    fn explain(&self, job: usize, run_times: &dyn RunTimes) -> Explanation;
 }

@@ -50,6 +50,17 @@ pub fn list<S: AsRef<str>>(items: &[S], most: usize) -> String {
     }
 }
 
+/// Counts by name, largest first, with the small ones summed: `ada 42, bo 15, cy 2, others 3`.
+pub fn tally<S: AsRef<str>>(counts: impl IntoIterator<Item = (S, u64)>) -> String {
+    const NAMED: usize = 3;
+    let mut counts: Vec<(S, u64)> = counts.into_iter().collect();
+    counts.sort_by_key(|(_, count)| std::cmp::Reverse(*count));
+    let others: u64 = counts.iter().skip(NAMED).map(|(_, count)| count).sum();
+    let named =
+        counts.iter().take(NAMED).map(|(name, count)| format!("{} {}", name.as_ref(), grouped(*count)));
+    named.chain((others > 0).then(|| format!("others {}", grouped(others)))).collect::<Vec<_>>().join(", ")
+}
+
 /// One word of a command that is safe to paste into a shell.
 pub fn shell_word(word: &str) -> String {
     let plain = |c: char| c.is_ascii_alphanumeric() || "-_=:,./+@%".contains(c);
@@ -73,6 +84,7 @@ mod tests {
         assert_eq!([2000, 4096, 64_000].map(memory), ["2000M", "4G", "62G"]);
         assert_eq!(list(&["a", "b", "c"], 3), "a, b and c");
         assert_eq!(list(&["a", "b", "c", "d"], 2), "a, b and 2 more");
+        assert_eq!(tally([("a", 1), ("b", 9), ("c", 2), ("d", 1), ("e", 3)]), "b 9, e 3, c 2, others 2");
     }
 
     #[test]

@@ -2,7 +2,7 @@
 
 use github_stand_in::{Run, Runner};
 use jiff::SignedDuration;
-use qlens_model::{Basis, Classes, Handoff, JobState, Rules, Shape};
+use qlens_model::{Basis, Classes, Handoff, JobState, Shape};
 
 use crate::lab::*;
 

@@ -55,7 +55,7 @@ fn those_who_may_not_list_runners_still_get_the_queue() {
     assert_eq!((pool(&snapshot, "h100").capacity.total, diagnosis(&snapshot, "h100")), (None, "unknown"));
     assert!(snapshot.nodes.is_none());
     assert_says(&notes(&snapshot), "takes a repository admin");
-    assert_says(&lab.ask(&Needs::of(&[Topic::Capacity])).unwrap_err().to_string(), "Administration: read");
+    assert_says(&lab.ask(&Needs::of(&[Topic::Capacity])).err().unwrap().to_string(), "Administration: read");
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use github_stand_in::{self as api, StandIn, TOKEN};
-use qlens_github::{GitHub, Runners, Settings};
+use qlens_github::{GitHub, Settings};
 use qlens_model::{Capture, Error, Job, Needs, Pool, Rules, Snapshot, Source};
 use tempfile::TempDir;
 
@@ -46,12 +46,12 @@ impl Lab {
         self.source().fetch(&Needs::present()).unwrap()
     }
 
-    pub(crate) fn ask(&self, needs: &Needs) -> Result<Runners, Error> {
+    pub(crate) fn ask(&self, needs: &Needs) -> Result<Box<dyn Rules>, Error> {
         let source = self.source();
-        source.read(&source.fetch(needs)?, needs)
+        source.parse(&source.fetch(needs)?, needs)
     }
 
-    pub(crate) fn rules(&self) -> Runners {
+    pub(crate) fn rules(&self) -> Box<dyn Rules> {
         self.ask(&Needs::present()).unwrap()
     }
 
@@ -60,7 +60,7 @@ impl Lab {
     }
 
     pub(crate) fn error(&self) -> String {
-        self.ask(&Needs::present()).unwrap_err().to_string()
+        self.ask(&Needs::present()).err().unwrap().to_string()
     }
 
     pub(crate) fn job(&self, name: &str, labels: &[&str], age_s: i64) -> api::Job {

@@ -1,7 +1,7 @@
 //! Finding every job, at the least cost.
 
 use github_stand_in::{Fault, Run, Runner};
-use qlens_model::{JobState, Needs, Rules, Topic, Visibility};
+use qlens_model::{JobState, Needs, Topic, Visibility};
 
 use crate::lab::*;
 

@@ -4,8 +4,7 @@ use std::collections::BTreeSet;
 
 use github_stand_in::Runner;
 use jiff::{SignedDuration, Timestamp};
-use qlens_github::Runners;
-use qlens_model::{Capture, Job, Needs, Reply, Rules, RunTimes, Shape, Start, TimeLimits};
+use qlens_model::{Capture, Job, Needs, Reply, Rules, RunTimes, Shape, Source, Start, TimeLimits};
 use serde_json::json;
 
 use crate::lab::*;
@@ -19,11 +18,11 @@ impl<F: Fn(&Job) -> Option<i64>> RunTimes for Minutes<F> {
     }
 }
 
-fn index(rules: &Runners, name: &str) -> usize {
+fn index(rules: &dyn Rules, name: &str) -> usize {
     rules.snapshot().jobs.iter().position(|job| job.name == name).unwrap()
 }
 
-fn start(rules: &Runners, run_times: &dyn RunTimes, name: &str) -> Start {
+fn start(rules: &dyn Rules, run_times: &dyn RunTimes, name: &str) -> Start {
     rules.plan(run_times).starts.remove(index(rules, name)).unwrap()
 }
 
@@ -44,10 +43,10 @@ fn overlapping_pools() -> Lab {
 #[test]
 fn without_run_times_a_start_is_a_condition() {
     let rules = overlapping_pools().rules();
-    let starts = ["first", "wide", "last"].map(|name| start(&rules, &TimeLimits, name));
+    let starts = ["first", "wide", "last"].map(|name| start(&*rules, &TimeLimits, name));
     let on_both = |jobs: &str| after(&format!("after {jobs} on these 2 runners: a and b"));
     assert_eq!(starts, [on_both("1 job ends"), after("after 1 to 2 jobs end on a"), on_both("3 jobs end")]);
-    assert_eq!(rules.plan(&TimeLimits).starts[index(&rules, "on a")], None);
+    assert_eq!(rules.plan(&TimeLimits).starts[index(&*rules, "on a")], None);
     assert_eq!(rules.plan_shape(&Shape::default(), &TimeLimits)[0], ("h100".into(), on_both("4 jobs end")));
 }
 
@@ -56,7 +55,7 @@ fn with_run_times_a_start_is_a_time() {
     let lab = overlapping_pools();
     let (rules, at) = (lab.rules(), |minutes: i64| Start::At(lab.api.ago(-60 * minutes)));
     let known = Minutes(|job: &Job| Some(if job.name == "on b" { 40 } else { 30 }));
-    assert_eq!(["first", "wide", "last"].map(|name| start(&rules, &known, name)), [at(20), at(50), at(30)]);
+    assert_eq!(["first", "wide", "last"].map(|name| start(&*rules, &known, name)), [at(20), at(50), at(30)]);
     assert_eq!(
         rules.plan_shape(&Shape::default(), &known),
         [("h100".into(), at(60)), ("multi".into(), at(80))]
@@ -67,9 +66,9 @@ fn with_run_times_a_start_is_a_time() {
     // One job that has outrun its estimate could free its runner first, which moves every start.
     let outrun = Minutes(|job: &Job| Some(if job.name == "on b" { 5 } else { 30 }));
     assert!(
-        ["first", "wide", "last"].iter().all(|name| matches!(start(&rules, &outrun, name), Start::After(_)))
+        ["first", "wide", "last"].iter().all(|name| matches!(start(&*rules, &outrun, name), Start::After(_)))
     );
-    assert!(matches!(start(&rules, &Minutes(|_: &Job| Some(25 * 60)), "first"), Start::Unknown(_)));
+    assert!(matches!(start(&*rules, &Minutes(|_: &Job| Some(25 * 60)), "first"), Start::Unknown(_)));
 }
 
 #[test]
@@ -86,7 +85,7 @@ fn never_is_said_only_of_a_job_that_no_runner_will_take() {
     lab.queue("young", &["on-demand"], 30);
     lab.add(lab.job("gated", &["h100"], 3600).held("waiting"));
     let rules = lab.rules();
-    let start = |name| start(&rules, &TimeLimits, name);
+    let start = |name| start(&*rules, &TimeLimits, name);
     assert!(matches!(start("h10O"), Start::Never(reason) if reason.code == "no_runner"));
     for name in ["auto", "ubuntu-latest", "job-0123456789abcdef", "young"] {
         assert!(matches!(start(name), Start::Unknown(_)), "{name}");
@@ -96,7 +95,7 @@ fn never_is_said_only_of_a_job_that_no_runner_will_take() {
     assert_eq!(start("b200"), after("after an offline runner comes back: dark"));
     assert_eq!(start("gated"), after("after its approval or wait timer"));
     assert_says(
-        &rules.explain(index(&rules, "h10O"), &TimeLimits).obstacles[1].text,
+        &rules.explain(index(&*rules, "h10O"), &TimeLimits).obstacles[1].text,
         "nearest label that a runner has is h100",
     );
 }
@@ -111,7 +110,7 @@ fn every_obstacle_is_named() {
     lab.runner(Runner::new("e", &[]));
     lab.queue("mine", &["h100", "ticket-7"], 100);
     let rules = lab.rules();
-    let obstacles = rules.explain(index(&rules, "mine"), &Minutes(|_: &Job| Some(30))).obstacles;
+    let obstacles = rules.explain(index(&*rules, "mine"), &Minutes(|_: &Job| Some(30))).obstacles;
     let expected = [
         ("runners_busy", "3 of 3 online runners"),
         ("jobs_ahead", "behind 3 jobs waiting for the same runners, 1 of them in other pools"),
@@ -126,7 +125,7 @@ fn every_obstacle_is_named() {
         expected.map(|(code, _)| code)
     );
     obstacles.iter().zip(expected).for_each(|(obstacle, (_, words))| assert_says(&obstacle.text, words));
-    assert!(rules.explain(index(&rules, "on a"), &TimeLimits).obstacles.is_empty());
+    assert!(rules.explain(index(&*rules, "on a"), &TimeLimits).obstacles.is_empty());
 }
 
 /// A random runner: its labels, and the minute at which it is free, unless it is offline.
@@ -135,7 +134,7 @@ type Slot = (BTreeSet<&'static str>, Option<i64>);
 const NOW: Timestamp = Timestamp::constant(1_800_000_000, 0);
 
 /// Each job's name is its run time in minutes.
-fn random_fleet(random: &mut fastrand::Rng) -> (Vec<Slot>, Runners) {
+fn random_fleet(random: &mut fastrand::Rng) -> (Vec<Slot>, Box<dyn Rules>) {
     let (mut slots, mut runners, mut jobs) = (Vec::new(), Vec::new(), Vec::new());
     let mut labels = |most| BTreeSet::from_iter((0..most).map(|_| ["a", "b", "c", "d"][random.usize(..4)]));
     let (carried, asked) =
@@ -158,7 +157,7 @@ fn random_fleet(random: &mut fastrand::Rng) -> (Vec<Slot>, Runners) {
     let mut capture = Capture::new("github", "random", NOW);
     let body = json!([{ "jobs": jobs }, { "runners": runners }]).to_string();
     capture.replies.push(Reply::new("random.json", Vec::new(), body));
-    (slots, offline().read(&capture, &Needs::present()).unwrap())
+    (slots, offline().parse(&capture, &Needs::present()).unwrap())
 }
 
 /// Whether each job, as start, length and labels, can have a suitable runner to itself.

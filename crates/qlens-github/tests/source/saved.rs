@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use github_stand_in::{Fault, Run};
-use qlens_model::{Capture, Error, JobState, Needs, Origin, Reply, Rules, Snapshot, Source, Visibility};
+use qlens_model::{Capture, Error, JobState, Needs, Origin, Reply, Snapshot, Source, Visibility};
 
 use crate::lab::*;
 
@@ -16,13 +16,13 @@ fn from_file(text: &str) -> Result<Snapshot, Error> {
     let mut capture = Capture::new("github", "files", "2026-01-01T01:00:00Z".parse().unwrap());
     capture.origin = Origin::Files { dated: true };
     capture.replies.push(Reply::new("saved.json", Vec::new(), text.to_owned()));
-    Ok(offline().read(&capture, &Needs::present())?.snapshot().clone())
+    Ok(offline().parse(&capture, &Needs::present())?.snapshot().clone())
 }
 
 fn replay(capture: &Capture) -> Snapshot {
     let folder = tempfile::tempdir().unwrap();
     capture.save(folder.path()).unwrap();
-    offline().read(&Capture::load(folder.path()).unwrap(), &Needs::present()).unwrap().snapshot().clone()
+    offline().parse(&Capture::load(folder.path()).unwrap(), &Needs::present()).unwrap().snapshot().clone()
 }
 
 fn queues(snapshot: &Snapshot) -> String {

@@ -108,10 +108,10 @@ fn a_new_shape_joins_the_back_of_each_line() {
     let jobs = [running("r", "busy", 4, Some(100)), workload("w", "busy", 4, Some(50))];
     let objects =
         [&queue("busy", None, 4)[..], &queue("idle", None, 2), &queue("tiny", None, 1), &jobs].concat();
-    let rules = Kueue::default().rules(&build::capture(&objects), &Needs::present()).unwrap();
+    let rules = Kueue::default().parse(&build::capture(&objects), &Needs::present()).unwrap();
     let planned = rules.plan_shape(&shape("gpus=2"), &TimeLimits);
     let planned =
-        Vec::from_iter(planned.iter().map(|(pool, start)| format!("{pool} {}", shown(&rules, start))));
+        Vec::from_iter(planned.iter().map(|(pool, start)| format!("{pool} {}", shown(&*rules, start))));
     assert_eq!(planned, ["busy 150", "idle 0", "tiny never: exceeds_quota"]);
 }
 

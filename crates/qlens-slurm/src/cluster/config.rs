@@ -4,7 +4,7 @@ use crate::formats::record::Record;
 use super::partition::MemoryPolicy;
 
 /// Backfill tries no more jobs than this in one pass, unless `bf_max_job_test` says otherwise.
-const DEFAULT_BACKFILL_DEPTH: u64 = 500;
+pub(super) const DEFAULT_BACKFILL_DEPTH: u64 = 500;
 
 /// The settings of slurm.conf that change an answer.
 #[derive(Debug, Clone)]
@@ -19,6 +19,7 @@ pub(crate) struct Config {
     pub guards_budgets: bool,
     pub has_factors: bool,
     pub bills_largest_resource: bool,
+    pub preempts: bool,
     pub preempts_by_qos: bool,
     /// How many jobs backfill tries; `None` under sched/builtin, which has no backfill.
     pub backfill_depth: Option<u64>,
@@ -90,6 +91,7 @@ impl Config {
             guards_budgets: enforces("safe"),
             has_factors: !mentions(F::Priority, "basic"),
             bills_largest_resource: mentions(F::PriorityFlags, "MAX_TRES"),
+            preempts: mentions(F::Preempt, "qos") || mentions(F::Preempt, "partition_prio"),
             preempts_by_qos: mentions(F::Preempt, "qos"),
             backfill_depth: (!mentions(F::Scheduler, "builtin"))
                 .then(|| depth.and_then(|depth| depth.parse().ok()).unwrap_or(DEFAULT_BACKFILL_DEPTH)),

@@ -109,6 +109,11 @@ impl Cluster {
         self.config.as_ref().is_some_and(|config| config.hides(what))
     }
 
+    /// How many jobs backfill tries in one pass; `None` without backfill.
+    pub(crate) fn backfill_depth(&self) -> Option<u64> {
+        self.config.as_ref().map_or(Some(config::DEFAULT_BACKFILL_DEPTH), |config| config.backfill_depth)
+    }
+
     /// The indexes of the listed nodes in a host list.
     pub(crate) fn nodes_in(&self, list: &str) -> Vec<usize> {
         if let Some(index) = self.node_index.get(list) {

@@ -2,7 +2,7 @@
 
 use qlens_model::{Reason, Shape, words};
 
-use crate::cluster::{Association, Cluster, Partition, Reservation};
+use crate::cluster::{Association, Cluster, Job, Partition, Reservation};
 
 /// The QOS of an association that names no default.
 const USUAL_QOS: &str = "normal";
@@ -39,6 +39,10 @@ impl<'a> Applicant<'a> {
         let default = association.and_then(|association| association.default_qos.as_deref()).or(only);
         applicant.qos = applicant.qos.or(default).or(limits.map(|_| USUAL_QOS));
         applicant
+    }
+
+    pub(super) fn of(job: &'a Job) -> Self {
+        Self { user: job.user.as_deref(), account: job.account.as_deref(), qos: job.qos.as_deref() }
     }
 
     pub(super) fn association(&self, cluster: &'a Cluster, partition: &Partition) -> Option<&'a Association> {

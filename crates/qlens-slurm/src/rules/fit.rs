@@ -1,6 +1,6 @@
 //! How many copies of a shape exist, are free, and would start now in each partition.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 
 use jiff::SignedDuration;
 use qlens_model::{Error, Fit, Fits, Memory, Reason, Shape, words};
@@ -230,22 +230,14 @@ impl<'a> Ask<'a> {
             _ => self.applicant.admission(self.cluster, self.partition),
         }
     }
+}
 
-    /// The licences that one copy needs, by name.
-    pub(super) fn licenses(&self) -> Vec<(&'a str, u64)> {
-        let entries = self
-            .shape
-            .licenses
-            .as_deref()
-            .unwrap_or_default()
-            .split([',', ';'])
-            .filter(|entry| !entry.is_empty());
-        let mut seen = HashSet::new();
-        let license = |entry: &'a str| {
-            entry
-                .split_once([':', '*'])
-                .map_or((entry, 1), |(name, count)| (name, count.parse().unwrap_or(1)))
-        };
-        entries.map(license).filter(|(name, _)| seen.insert(*name)).collect()
-    }
+/// The licences that one copy needs, by name.
+pub(super) fn licenses<'a>(shape: &'a Shape) -> Vec<(&'a str, u64)> {
+    let entries =
+        shape.licenses.as_deref().unwrap_or_default().split([',', ';']).filter(|entry| !entry.is_empty());
+    let license = |entry: &'a str| {
+        entry.split_once([':', '*']).map_or((entry, 1), |(name, count)| (name, count.parse().unwrap_or(1)))
+    };
+    entries.map(license).collect()
 }

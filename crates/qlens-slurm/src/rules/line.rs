@@ -91,7 +91,7 @@ fn is_expedited(job: &Job) -> bool {
 
 /// The first difference decides. Preemption by partition follows the tiers, and so changes no
 /// place within a partition.
-fn rank(cluster: &Cluster, turn: Turn) -> impl Ord + use<> {
+pub(super) fn rank(cluster: &Cluster, turn: Turn) -> impl Ord + use<> {
     let (job, partition) = (&cluster.jobs[turn.job], &cluster.partitions[turn.partition]);
     let id = job.array.as_ref().map_or_else(|| job.id.parse().unwrap_or(u64::MAX), |array| array.id);
     (

@@ -1,24 +1,29 @@
-//! The controller's rules: its order, its reasons, and what fits.
+//! The controller's rules: its order, its reasons, what fits, and when each job starts.
 
 mod applicant;
 mod capacity;
 mod caps;
 mod constraint;
 mod demand;
+mod explain;
 mod fit;
 mod jobs;
 mod line;
 mod packing;
+mod plan;
 mod reasons;
 mod shortage;
 mod start_now;
 mod stock;
 mod usable;
 
-use qlens_model::{Classes, Error, Fits, Needs, Rules, Shape, Snapshot, Stock, Topic};
+use qlens_model::{
+    Classes, Error, Explanation, Fits, Needs, Plan, Rules, RunTimes, Shape, Snapshot, Start, Stock, Topic,
+};
 
 use crate::cluster::Cluster;
 use line::Line;
+use plan::Planner;
 
 pub(crate) struct SlurmRules {
     cluster: Cluster,
@@ -65,5 +70,17 @@ impl Rules for SlurmRules {
     fn stock(&self, classes: &Classes, user: Option<&str>) -> Result<Vec<Stock>, Error> {
         self.require_nodes()?;
         Ok(stock::stock(&self.cluster, classes, user))
+    }
+
+    fn plan(&self, run_times: &dyn RunTimes) -> Plan {
+        Planner::new(self, run_times).finish()
+    }
+
+    fn plan_shape(&self, shape: &Shape, run_times: &dyn RunTimes) -> Vec<(String, Start)> {
+        Planner::new(self, run_times).new_job(shape)
+    }
+
+    fn explain(&self, job: usize, run_times: &dyn RunTimes) -> Explanation {
+        explain::explain(self, job, run_times)
     }
 }

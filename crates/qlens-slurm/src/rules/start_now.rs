@@ -9,13 +9,10 @@ use qlens_model::{Reason, Visibility, words};
 use super::applicant::Admission;
 use super::caps::Cap;
 use super::demand;
-use super::fit::Ask;
+use super::fit::{Ask, licenses};
 use super::line::{Line, Turn};
 use super::packing::pack;
 use crate::cluster::{Bound, Phase, Quota, Room, Tres};
-
-/// What Slurm tries of a queue in one pass, where its configuration cannot be read.
-const USUAL_BACKFILL_DEPTH: u64 = 500;
 
 /// The count, with why it is unknown or less than `free`.
 pub(super) fn count(
@@ -69,8 +66,7 @@ impl Queue {
         let contested: HashSet<usize> =
             rivals.iter().flat_map(|rival| cluster.partitions[*rival].nodes.iter().copied()).collect();
         let is_contested = ask.partition.nodes.iter().any(|index| contested.contains(index));
-        let depth =
-            cluster.config.as_ref().map_or(Some(USUAL_BACKFILL_DEPTH), |config| config.backfill_depth);
+        let depth = cluster.backfill_depth();
 
         let mut queue = Self { promised: HashSet::new(), first_start: None, doubt: None };
         let claim = ask.claim();
@@ -163,7 +159,7 @@ impl<'a> Ledger<'a> {
                 ledger.nodes.extend(holders.flat_map(|job| cluster.nodes_in(&job.nodes)));
             }
         }
-        for (name, count) in ask.licenses().into_iter().filter(|(_, count)| *count > 0) {
+        for (name, count) in licenses(ask.shape).into_iter().filter(|(_, count)| *count > 0) {
             let Some(licenses) = &cluster.licenses else {
                 ledger.doubt = Some("the licences were not read".into());
                 continue;

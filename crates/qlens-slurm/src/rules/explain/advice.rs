@@ -1,0 +1,155 @@
+//! Trying each change in the job's own place in line, and keeping those that help.
+
+use std::cmp::Reverse;
+
+use qlens_model::{Advice, Shape, Start, words};
+
+use super::changes::{self, Change};
+use crate::cluster::{Cluster, Job};
+use crate::rules::SlurmRules;
+use crate::rules::applicant::{Admission, Applicant};
+use crate::rules::fit::Ask;
+use crate::rules::plan::{FOREVER, Planner, Time, objection, offset};
+
+const MOST_ADVICE: usize = 5;
+/// A change must save this much, and a twentieth of the wait, to be worth making.
+const LEAST_GAIN_S: Time = 60;
+/// Limits in minutes that people use, longest first. Each is tried if it is not absurdly short.
+const USUAL_LIMITS: [i64; 19] =
+    [20_160, 10_080, 7200, 4320, 2880, 2160, 1440, 1080, 720, 480, 360, 240, 180, 120, 90, 60, 30, 15, 5];
+
+struct Trial<'a> {
+    cluster: &'a Cluster,
+    planner: Planner<'a>,
+    job: &'a Job,
+    /// The start to beat.
+    baseline: Time,
+    found: Vec<(Time, String, String)>,
+}
+
+/// `opens_at` is when its dependencies and begin time let it compete, if they ever do.
+pub(super) fn advice<'a>(
+    rules: &'a SlurmRules,
+    mut planner: Planner<'a>,
+    index: usize,
+    start: Option<&Start>,
+    opens_at: Option<Time>,
+) -> Vec<Advice> {
+    let (cluster, job) = (&rules.cluster, &rules.cluster.jobs[index]);
+    if planner.blindness().is_some() || job.het.is_some() {
+        return Vec::new();
+    }
+    planner.skipped = Some(index);
+    planner.play_while(|turn| turn.job != index);
+    let baseline = if let Some(Start::At(start)) = start { offset(cluster, *start) } else { FOREVER };
+    let mut trial = Trial { cluster, planner, job, baseline, found: Vec::new() };
+    let own: Vec<usize> = trial.planner.asks(job).iter().map(|(partition, _)| *partition).collect();
+    let unchanged = |text: &str, settings: &str| Change {
+        shape: job.shape.clone(),
+        text: text.into(),
+        settings: settings.into(),
+    };
+
+    match (rules.snapshot.jobs[index].reason.as_ref().map_or("", |reason| reason.code), opens_at) {
+        ("held", Some(from)) => trial.release(&own, from),
+        ("dependency_failed", _) => {
+            trial.offer_best(&own, 0, vec![unchanged("Drop the dependency", "Dependency=")])
+        }
+        // No change of size helps while something else keeps the job out of line.
+        (
+            "held" | "held_by_admin" | "budget" | "burst_buffer" | "other" | "unknown_state" | "not_allowed"
+            | "bad_constraints",
+            _,
+        )
+        | (_, None) => {}
+        (code, Some(from)) => {
+            if code == "begin_time" && job.dependency.is_none() {
+                trial.offer_best(&own, 0, vec![unchanged("Let it start from now on", "StartTime=now")]);
+            }
+            let longest = job.time_limit.map_or(i64::MAX, |limit| limit.as_mins());
+            let shortest = if baseline == FOREVER { 0 } else { job.time_limit.map_or(0, |_| longest / 8) };
+            let limits = USUAL_LIMITS.into_iter().filter(|minutes| (shortest..longest).contains(minutes));
+            trial.offer_best(&own, from, limits.map(|minutes| changes::shorter(job, minutes)).collect());
+            changes::smaller_or_other(cluster, job)
+                .into_iter()
+                .for_each(|changes| trial.offer_best(&own, from, changes));
+            trial.other_partitions(&own, from);
+        }
+    }
+    trial.found.sort_by_key(|(start, ..)| *start);
+    let advice = |(start, text, command): &(Time, String, String)| Advice {
+        text: format!("{text}."),
+        command: command.clone(),
+        gain_s: (baseline != FOREVER).then(|| baseline - start),
+        planned_start: if let Start::At(instant) = trial.planner.instant(*start) {
+            Some(instant)
+        } else {
+            None
+        },
+    };
+    trial.found.iter().take(MOST_ADVICE).map(advice).collect()
+}
+
+impl Trial<'_> {
+    fn start_of(&mut self, partitions: &[usize], shape: &Shape, from: Time) -> Option<Time> {
+        let start = |at: &usize| {
+            let partition = &self.cluster.partitions[*at];
+            let ask = Ask::new(self.cluster, partition, shape, Applicant::of(self.job)).ok()?;
+            let size =
+                ask.size().ok().filter(|size| partition.starts_jobs() && objection(&ask, size).is_none())?;
+            self.planner.probe(*at, &ask, &size, Some(self.job), from)
+        };
+        let start = partitions.iter().filter_map(start).min()?;
+        (self.baseline == FOREVER || self.baseline - start >= LEAST_GAIN_S.max(self.baseline / 20))
+            .then_some(start)
+    }
+
+    /// Of those that give the earliest start, the mildest. For a job with no start, the mildest that gives one.
+    fn offer_best(&mut self, partitions: &[usize], from: Time, changes: Vec<Change>) {
+        let has_start = self.baseline != FOREVER;
+        let tried = changes
+            .into_iter()
+            .filter_map(|change| Some((self.start_of(partitions, &change.shape, from)?, change)));
+        if let Some((start, change)) = tried.min_by_key(|(start, _)| has_start.then_some(*start)) {
+            let command =
+                format!("scontrol update JobId={} {}", words::shell_word(&self.job.id), change.settings);
+            self.found.push((start, change.text, command));
+        }
+    }
+
+    /// A held job has priority 0, and so was tried last.
+    fn release(&mut self, partitions: &[usize], from: Time) {
+        if let Some(start) = self.start_of(partitions, &self.job.shape, from) {
+            self.found.push((
+                start,
+                "Release it".into(),
+                format!("scontrol release {}", words::shell_word(&self.job.id)),
+            ));
+        }
+    }
+
+    /// Its priority in another partition is unknown, so it is tried behind all of that one's tier.
+    fn other_partitions(&mut self, own: &[usize], from: Time) {
+        let cluster = self.cluster;
+        let mut others: Vec<usize> = (0..cluster.partitions.len()).filter(|at| !own.contains(at)).collect();
+        others.sort_by_key(|at| Reverse(cluster.partitions[*at].tier));
+        for at in others {
+            let partition = &cluster.partitions[at];
+            // A job with no GPUs is not sent to take the CPUs of nodes that have them.
+            let has_gpus = partition
+                .nodes
+                .iter()
+                .all(|node| cluster.nodes[*node].kinds.iter().any(|kind| kind.is_gpu()));
+            let is_open = matches!(Applicant::of(self.job).admission(cluster, partition), Admission::Granted)
+                && !partition.needs_reservation;
+            if is_open && !(has_gpus && self.job.shape.devices.is_empty()) {
+                self.planner.play_tier_of(at);
+                let (text, settings) = (
+                    format!("Move it to {}", partition.name),
+                    words::shell_word(&format!("Partition={}", partition.name)),
+                );
+                self.offer_best(&[at], from, vec![Change { shape: self.job.shape.clone(), text, settings }]);
+            }
+        }
+    }
+}

@@ -1,0 +1,30 @@
+//! Why one job waits, and what would help.
+
+mod advice;
+mod changes;
+mod obstacles;
+
+use qlens_model::{Explanation, RunTimes};
+
+use super::SlurmRules;
+use super::plan::Planner;
+use crate::cluster::Phase;
+
+pub(super) fn explain(rules: &SlurmRules, index: usize, run_times: &dyn RunTimes) -> Explanation {
+    if rules.cluster.jobs.get(index).is_none_or(|job| job.phase != Phase::Pending) {
+        return Explanation::default();
+    }
+    let mut planner = Planner::new(rules, run_times);
+    planner.play_while(|_| true);
+    let start = planner.starts[index].clone();
+    Explanation {
+        obstacles: obstacles::obstacles(rules, &planner, index),
+        advice: advice::advice(
+            rules,
+            Planner::new(rules, run_times),
+            index,
+            start.as_ref(),
+            planner.opens_at(&rules.cluster.jobs[index]),
+        ),
+    }
+}

@@ -1,0 +1,112 @@
+//! A job's `Dependency`: `afterok:6(unfulfilled)?afterany:7_*(unfulfilled)`, `after:5+10`, `singleton`.
+
+use std::collections::HashMap;
+
+use crate::cluster::{Cluster, Job, Phase};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(in crate::rules) enum Event {
+    /// So many seconds after it starts.
+    Start(i64),
+    End,
+    Success,
+    Failure,
+}
+
+pub(in crate::rules) struct Term<'a> {
+    pub event: Event,
+    /// As written, such as `6` or `7_*`.
+    pub target: &'a str,
+    /// The open jobs that it names. With none, it names a job that is not listed.
+    pub jobs: Vec<usize>,
+    pub has_failed: bool,
+}
+
+#[derive(Default)]
+pub(in crate::rules) struct Dependency<'a> {
+    pub terms: Vec<Term<'a>>,
+    /// Joined by `?`, so that one term is enough.
+    pub takes_any: bool,
+}
+
+/// The open jobs, under each name that a dependency can use.
+pub(in crate::rules) struct Targets<'a> {
+    cluster: &'a Cluster,
+    by_id: HashMap<String, Vec<usize>>,
+    by_name: HashMap<(&'a Option<String>, &'a str), Vec<usize>>,
+}
+
+impl<'a> Targets<'a> {
+    pub(in crate::rules) fn new(cluster: &'a Cluster) -> Self {
+        let mut targets = Self { cluster, by_id: HashMap::new(), by_name: HashMap::new() };
+        if cluster.jobs.iter().any(|job| job.dependency.is_some()) {
+            for (index, job) in cluster.jobs.iter().enumerate().filter(|(_, job)| job.phase != Phase::Ended) {
+                targets.by_id.entry(job.id.clone()).or_default().push(index);
+                if let Some(array) = &job.array {
+                    targets.by_id.entry(format!("{}_*", array.id)).or_default().push(index);
+                }
+                targets.by_name.entry((&job.user, &job.name)).or_default().push(index);
+            }
+        }
+        targets
+    }
+
+    pub(in crate::rules) fn of(&self, job: &'a Job) -> Dependency<'a> {
+        let text = job.dependency.as_deref().unwrap_or_default();
+        let terms =
+            text.split([',', '?']).filter(|term| !term.is_empty()).flat_map(|term| self.terms(job, term));
+        Dependency { terms: terms.collect(), takes_any: text.contains('?') }
+    }
+
+    fn terms(&self, job: &'a Job, written: &'a str) -> Vec<Term<'a>> {
+        let (term, state) = written.split_once('(').unwrap_or((written, ""));
+        let (kind, targets) = term.split_once(':').unwrap_or((term, ""));
+        let has_failed = state.starts_with("failed");
+        if kind == "singleton" {
+            let jobs = self.namesakes_before(job);
+            return (!jobs.is_empty())
+                .then_some(Term { event: Event::End, target: kind, jobs, has_failed })
+                .into_iter()
+                .collect();
+        }
+        let one = |target: &'a str| {
+            let (target, minutes) = target.split_once('+').unwrap_or((target, "0"));
+            let event = match kind {
+                "after" => Event::Start(i64::from(minutes.parse::<u32>().unwrap_or(0)) * 60),
+                "afterok" | "aftercorr" => Event::Success,
+                "afternotok" => Event::Failure,
+                _ => Event::End,
+            };
+            Term { event, target, jobs: self.named(target), has_failed }
+        };
+        targets.split(':').map(one).collect()
+    }
+
+    fn named(&self, target: &str) -> Vec<usize> {
+        let Some((array, task)) =
+            target.split_once('_').and_then(|(array, task)| Some((array, task.parse::<u32>().ok()?)))
+        else {
+            return self.by_id.get(target).cloned().unwrap_or_default();
+        };
+        let holds_task = |index: &&usize| {
+            self.cluster.jobs[**index].array.as_ref().is_some_and(|array| array.tasks.contains(&task))
+        };
+        self.by_id.get(&format!("{array}_*")).into_iter().flatten().filter(holds_task).copied().collect()
+    }
+
+    /// The user's jobs of the same name that run, or were submitted earlier.
+    fn namesakes_before(&self, job: &'a Job) -> Vec<usize> {
+        let number = |job: &Job| job.id.parse::<u64>().ok();
+        let is_before = |index: &&usize| {
+            let other = &self.cluster.jobs[**index];
+            other.phase == Phase::Running || number(other) < number(job)
+        };
+        self.by_name
+            .get(&(&job.user, job.name.as_str()))
+            .into_iter()
+            .flatten()
+            .filter(is_before)
+            .copied()
+            .collect()
+    }
+}

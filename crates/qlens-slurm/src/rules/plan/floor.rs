@@ -1,0 +1,197 @@
+//! All nodes over time, and the search for a job's earliest start on them.
+//!
+//! Planning only ever adds load, so the earliest start of a kind of job on a node only moves later.
+//! For each kind, a heap therefore keeps every node under a time that is no later than the true
+//! one, and a search looks only at the nodes on top. Sizes and run times are rounded down to make
+//! the kinds few.
+
+use std::cmp::Reverse;
+use std::collections::{BinaryHeap, HashMap};
+
+use qlens_model::{Memory, Shape};
+
+use super::running;
+use super::search::Search;
+use super::timeline::{FOREVER, Time, Timeline};
+use crate::cluster::{Bound, Cluster, Room, Service};
+use crate::rules::demand::Demand;
+use crate::rules::fit::Ask;
+use crate::rules::shortage;
+
+pub(super) type Earliest = BinaryHeap<Reverse<(Time, usize)>>;
+
+/// A start, with what the job takes of each node.
+#[derive(Debug, Clone)]
+pub(in crate::rules) struct Slot {
+    pub start: Time,
+    pub parts: Vec<(usize, Room)>,
+}
+
+pub(super) struct Booking<'a> {
+    pub name: &'a str,
+    pub start: Time,
+    pub end: Time,
+}
+
+pub(super) struct NodePlan<'a> {
+    pub timeline: Timeline,
+    running: Vec<usize>,
+    pub reservations: Vec<Booking<'a>>,
+    /// When Slurm's own backfill has promised the node to a job ahead.
+    pub kept_from: Time,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+struct Kind<'a> {
+    partition: &'a str,
+    reservation: Option<&'a str>,
+    demand: Demand,
+}
+
+struct Index {
+    nodes: Vec<usize>,
+    by_run: HashMap<Time, Earliest>,
+}
+
+pub(super) struct Floor<'a> {
+    cluster: &'a Cluster,
+    nodes: Vec<NodePlan<'a>>,
+    indexes: HashMap<Kind<'a>, Index>,
+}
+
+impl<'a> Floor<'a> {
+    pub(super) fn new(cluster: &'a Cluster, ends: &[Option<Time>]) -> Self {
+        let plan = |(timeline, running)| NodePlan {
+            timeline,
+            running,
+            reservations: Vec::new(),
+            kept_from: FOREVER,
+        };
+        let mut nodes: Vec<NodePlan> = running::timelines(cluster, ends).into_iter().map(plan).collect();
+        for reservation in cluster.reservations.iter().filter(|reservation| reservation.end > cluster.now) {
+            let [start, end] = [reservation.start, reservation.end].map(|time| super::offset(cluster, time));
+            for (index, cores) in &reservation.nodes {
+                let node = &cluster.nodes[*index];
+                let Some(cores) = cores else {
+                    nodes[*index].reservations.push(Booking { name: &reservation.name, start, end });
+                    continue;
+                };
+                let mut cpus = node.total(Bound::Least).emptied();
+                cpus[Room::CPUS] = cores * node.threads;
+                nodes[*index].timeline.take(start, end, &cpus);
+            }
+        }
+        Self { cluster, nodes, indexes: HashMap::new() }
+    }
+
+    /// Whether the plan can count on the node: no one knows when a broken one returns.
+    pub(super) fn is_in_service(cluster: &Cluster, index: usize) -> bool {
+        let is_explained = || {
+            cluster
+                .reservations
+                .iter()
+                .any(|one| one.is_active(cluster.now) && one.nodes.contains_key(&index))
+        };
+        match cluster.nodes[index].state.service {
+            Service::Open | Service::Settling => true,
+            Service::Reserved | Service::Maintenance => is_explained(),
+            Service::Out | Service::Future => false,
+        }
+    }
+
+    pub(super) fn running_on(&self, node: usize) -> &[usize] {
+        &self.nodes[node].running
+    }
+
+    pub(super) fn book(&mut self, slot: &Slot, run: Time, is_promised: bool) {
+        for (node, taken) in &slot.parts {
+            let timeline = &mut self.nodes[*node].timeline;
+            timeline.take(slot.start, slot.start.saturating_add(run), taken);
+            if is_promised {
+                timeline.promise(slot.start);
+            }
+        }
+    }
+
+    /// Slurm may have picked other nodes than this plan does, and its choice decides what starts now.
+    pub(super) fn keep(&mut self, nodes: &[usize], from: Time) {
+        nodes.iter().for_each(|node| self.nodes[*node].kept_from = self.nodes[*node].kept_from.min(from));
+    }
+
+    /// `floor` must never fall from one search of a partition to the next.
+    pub(super) fn search(
+        &mut self,
+        ask: &Ask<'_>,
+        partition: &'a str,
+        floor: Time,
+        not_before: Time,
+        run: Time,
+    ) -> Option<Slot> {
+        let cluster = self.cluster;
+        let reservation =
+            ask.reservation.and_then(|own| cluster.reservations.iter().find(|one| one.name == own.name));
+        let demand = Demand::new(cluster, ask.partition, &rounded_down(ask.shape)).ok()?;
+        let kind =
+            Kind { partition, reservation: reservation.map(|own| own.name.as_str()), demand: demand.clone() };
+        let index = self.indexes.entry(kind).or_insert_with(|| {
+            let mut nodes = shortage::suitable(cluster, ask.partition, &demand);
+            let is_inside = |node: &usize| {
+                reservation
+                    .is_none_or(|own| own.is_flexible || own.nodes.is_empty() || own.nodes.contains_key(node))
+            };
+            nodes.retain(|node| Self::is_in_service(cluster, *node) && is_inside(node));
+            Index { nodes, by_run: HashMap::new() }
+        });
+        let least_run = power_of_two_below(run as u64) as Time;
+        let heap = index
+            .by_run
+            .entry(least_run)
+            .or_insert_with(|| index.nodes.iter().map(|node| Reverse((0, *node))).collect());
+        let mut search = Search::new(cluster, &self.nodes, ask, not_before.max(floor), run);
+        let mut drawn = Vec::new();
+        let slot = loop {
+            let next = search.next();
+            match heap.peek().copied() {
+                Some(Reverse((bound, node))) if next > search.start && bound <= next => {
+                    heap.pop();
+                    let Some((time, _)) = search.earliest(node, &demand, bound.max(floor), least_run) else {
+                        continue;
+                    };
+                    if time > bound {
+                        heap.push(Reverse((time, node)));
+                    } else {
+                        drawn.push(Reverse((time, node)));
+                        search.consider(node, time);
+                    }
+                }
+                _ if next == FOREVER => break None,
+                _ => {
+                    if let Some(slot) = search.advance() {
+                        break Some(slot);
+                    }
+                }
+            }
+        };
+        heap.extend(drawn);
+        slot
+    }
+}
+
+fn power_of_two_below(number: u64) -> u64 {
+    number.checked_ilog2().map_or(0, |power| 1 << power)
+}
+
+/// A shape that fits wherever and whenever this one does.
+fn rounded_down(shape: &Shape) -> Shape {
+    Shape {
+        cpus_per_task: shape.cpus_per_task.map(power_of_two_below),
+        min_cpus_per_node: shape.min_cpus_per_node.map(power_of_two_below),
+        memory: shape.memory.map(|memory| match memory {
+            Memory::PerNode(size) => Memory::PerNode(power_of_two_below(size)),
+            Memory::PerCpu(size) => Memory::PerCpu(power_of_two_below(size)),
+            Memory::PerGpu(size) => Memory::PerGpu(power_of_two_below(size)),
+        }),
+        excluded_nodes: None,
+        ..shape.clone()
+    }
+}

@@ -1,0 +1,145 @@
+//! What must happen before a job competes for nodes at all, and what means that it never will.
+
+use qlens_model::{Reason, Start, words};
+
+use super::dependencies::{Event, Term};
+use super::timeline::{FOREVER, Time};
+use super::{Planner, offset};
+use crate::cluster::{Job, Tres};
+use crate::rules::fit::Ask;
+
+/// Slurm's reasons that no waiting cures.
+const FINAL_REASONS: [&str; 8] = [
+    "dependency_failed",
+    "too_long",
+    "node_limit",
+    "too_large",
+    "bad_constraints",
+    "not_allowed",
+    "job_size_limit",
+    "reservation_gone",
+];
+
+pub(super) enum Gate {
+    OpensAt(Time),
+    /// The plan must first place this other job.
+    Awaits(usize),
+    Shut(Start),
+}
+
+/// A limit that one such job breaks by itself.
+pub(in crate::rules) fn objection(ask: &Ask, size: &Tres) -> Option<Reason> {
+    let by_cap = || {
+        let cap = ask.caps.iter().find(|cap| cap.forbids(size, ask.time_limit))?;
+        let asked = match ask.time_limit {
+            jiff::SignedDuration::MAX if cap.resource == crate::cluster::Quota::TIME => "no limit".to_owned(),
+            _ => cap.amount(cap.cost(size, ask.time_limit)),
+        };
+        Some(Reason::new("job_size_limit", format!("{cap}, and it asks for {asked}.")))
+    };
+    let by_licenses = || {
+        let total = |name: &str| Some(ask.cluster.licenses.as_ref()?.get(name)?.0);
+        let (name, count) = crate::rules::fit::licenses(ask.shape)
+            .into_iter()
+            .find(|(name, count)| total(name).is_some_and(|total| total < *count))?;
+        Some(Reason::new(
+            "licenses",
+            format!("It asks for {}, more than exist.", words::count(count, &format!("{name} licence"))),
+        ))
+    };
+    ask.partition_objection(size).or_else(by_cap).or_else(by_licenses)
+}
+
+impl Planner<'_> {
+    /// What Slurm's own reason settles, whatever the nodes do.
+    pub(super) fn verdict(&self, index: usize) -> Option<Start> {
+        let job = &self.cluster.jobs[index];
+        let reason = self.neutral[index].reason.clone()?;
+        let objections: Option<Vec<Reason>> =
+            self.asks(job).iter().map(|(_, ask)| objection(ask, &job.tres)).collect();
+        let is_in_line = self.neutral[index].state == qlens_model::JobState::Waiting;
+        let after = |text: &str| Some(Start::After(text.to_owned()));
+        match (reason.code, objections.and_then(|objections| objections.into_iter().next())) {
+            ("dependency_failed", _) => Some(Start::Never(reason)),
+            (_, Some(objection)) => Some(Start::Never(objection)),
+            // With several partitions, the reason may be that of just one.
+            (code, _) if FINAL_REASONS.contains(&code) && (job.partitions.len() == 1 || !is_in_line) => {
+                Some(Start::Never(reason))
+            }
+            ("held", _) => after("once it is released"),
+            ("held_by_admin", _) => after("once an administrator releases it"),
+            ("budget", _) => after("once its budget allows"),
+            ("burst_buffer", _) => after("once its burst buffer is ready"),
+            ("other" | "unknown_state", _) => {
+                Some(Start::Unknown(format!("qlens does not know what this means: {}", reason.text)))
+            }
+            ("user_limit" | "shared_limit" | "job_count_limit", _)
+                if !self
+                    .asks(job)
+                    .iter()
+                    .any(|(_, ask)| ask.caps.iter().any(super::allowances::is_played)) =>
+            {
+                Some(Start::Unknown(format!("it is at a limit that could not be read ({})", job.reason)))
+            }
+            ("licenses", _) if self.cluster.licenses.is_none() => {
+                Some(Start::Unknown("the licences could not be read".into()))
+            }
+            _ => None,
+        }
+    }
+
+    pub(super) fn gate(&self, job: &Job) -> Gate {
+        let dependency = self.targets.of(job);
+        let due = job.eligible.map_or(0, |eligible| offset(self.cluster, eligible));
+        let gates: Vec<Gate> = dependency
+            .terms
+            .iter()
+            .filter(|term| !term.has_failed)
+            .map(|term| self.term_gate(term))
+            .collect();
+        let times =
+            gates.iter().filter_map(|gate| if let Gate::OpensAt(time) = gate { Some(*time) } else { None });
+        let (first, last) = (times.clone().min(), times.max().unwrap_or(0));
+        let mut closed: Vec<Gate> =
+            gates.into_iter().filter(|gate| !matches!(gate, Gate::OpensAt(_))).collect();
+        closed.sort_by_key(|gate| matches!(gate, Gate::Shut(_)));
+        match (closed.into_iter().next(), first.filter(|_| dependency.takes_any)) {
+            (Some(Gate::Awaits(other)), _) => Gate::Awaits(other),
+            (_, Some(first)) => Gate::OpensAt(first.max(due)),
+            (Some(shut), None) => shut,
+            (None, None) => Gate::OpensAt(last.max(due)),
+        }
+    }
+
+    fn term_gate(&self, term: &Term) -> Gate {
+        let label = |index: usize| &self.neutral[index].label;
+        if term.event == Event::Failure {
+            return Gate::Shut(Start::After(format!("only if job {} fails", term.target)));
+        }
+        if term.jobs.is_empty() {
+            return Gate::Shut(Start::After(format!("after job {}, which is not listed", term.target)));
+        }
+        let mut latest = 0;
+        for &other in &term.jobs {
+            let time = match (self.spans[other], term.event) {
+                (None, _) if self.starts[other].is_none() => return Gate::Awaits(other),
+                (None, _) => {
+                    return Gate::Shut(Start::After(format!(
+                        "after job {}, which has no planned start",
+                        label(other)
+                    )));
+                }
+                (Some((start, _)), Event::Start(delay)) => start.saturating_add(delay),
+                (Some((_, FOREVER)), _) => {
+                    return Gate::Shut(Start::After(format!(
+                        "after job {} ends, which has no time limit",
+                        label(other)
+                    )));
+                }
+                (Some((_, end)), _) => end,
+            };
+            latest = latest.max(time);
+        }
+        Gate::OpensAt(latest)
+    }
+}

@@ -1,0 +1,150 @@
+//! One job's search for a start at which enough nodes have room together.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use super::floor::{Booking, Earliest, NodePlan, Slot};
+use super::timeline::{FOREVER, Time};
+use crate::cluster::{Bound, Cluster, Room};
+use crate::rules::demand::Demand;
+use crate::rules::fit::Ask;
+use crate::rules::packing::{Offer, choose};
+
+/// Moves a start later until enough nodes can take the job then.
+pub(super) struct Search<'s, 'a> {
+    cluster: &'a Cluster,
+    nodes: &'s [NodePlan<'a>],
+    ask: &'s Ask<'s>,
+    run: Time,
+    pub start: Time,
+    later: Earliest,
+    /// Nodes that could take a part at some start so far.
+    ready: BTreeMap<usize, Ready>,
+}
+
+struct Ready {
+    units: u64,
+    free: Room,
+    at: Time,
+}
+
+impl<'s, 'a> Search<'s, 'a> {
+    pub(super) fn new(
+        cluster: &'a Cluster,
+        nodes: &'s [NodePlan<'a>],
+        ask: &'s Ask<'s>,
+        start: Time,
+        run: Time,
+    ) -> Self {
+        Self { cluster, nodes, ask, run, start, later: Earliest::new(), ready: BTreeMap::new() }
+    }
+
+    /// When the next of the nodes considered so far could take a part.
+    pub(super) fn next(&self) -> Time {
+        self.later.peek().map_or(FOREVER, |Reverse((time, _))| *time)
+    }
+
+    pub(super) fn earliest(
+        &self,
+        index: usize,
+        demand: &Demand,
+        mut from: Time,
+        run: Time,
+    ) -> Option<(Time, Room)> {
+        let (node, plan) = (&self.cluster.nodes[index], &self.nodes[index]);
+        let total = node.total(Bound::Least);
+        let least = demand.take(node, total, total, demand.units_per_node.0)?;
+        // Where a node has one kind of each device, a job always takes the same of it.
+        let has_choice = node.kinds.len() > 1 && !demand.devices.is_empty();
+        let is_enough = |free: &Room| match has_choice {
+            true => demand.take(node, total, free, demand.units_per_node.0).is_some(),
+            false => free.0.iter().zip(&least.0).all(|(free, least)| free >= least),
+        };
+        loop {
+            let (start, free) = plan.timeline.earliest(from, run, is_enough)?;
+            let end = start.saturating_add(run);
+            let is_others =
+                |booking: &&Booking| self.ask.reservation.is_none_or(|own| own.name != booking.name);
+            from = match plan
+                .reservations
+                .iter()
+                .filter(is_others)
+                .find(|booking| booking.start < end && start < booking.end)
+            {
+                Some(booking) => booking.end,
+                None if start == 0 && (1..end).contains(&plan.kept_from) => {
+                    plan.kept_from.min(plan.timeline.next_change(0))
+                }
+                None => return Some((start, free)),
+            };
+        }
+    }
+
+    pub(super) fn consider(&mut self, node: usize, from: Time) {
+        if self.ask.demand.accepts(node, &self.cluster.nodes[node])
+            && let Some((time, _)) = self.earliest(node, &self.ask.demand, from.max(self.start), self.run)
+        {
+            self.later.push(Reverse((time, node)));
+        }
+    }
+
+    /// Makes the node ready if it can take a part at the present start, and else puts it off.
+    fn admit(&mut self, index: usize) {
+        let (node, demand) = (&self.cluster.nodes[index], &self.ask.demand);
+        self.ready.remove(&index);
+        let again = match self.earliest(index, demand, self.start, self.run) {
+            Some((time, free)) if time == self.start => {
+                let units = demand.capacity(node, node.total(Bound::Least), &free);
+                self.ready.insert(index, Ready { units, free, at: time });
+                // It may take more of the job once its room changes.
+                if units < demand.units_per_node.1 {
+                    self.nodes[index].timeline.next_change(time)
+                } else {
+                    FOREVER
+                }
+            }
+            later => later.map_or(FOREVER, |(time, _)| time),
+        };
+        if again != FOREVER {
+            self.later.push(Reverse((again, index)));
+        }
+    }
+
+    fn could_suffice(&self) -> bool {
+        let demand = &self.ask.demand;
+        self.ready.len() as u64 >= demand.nodes.0
+            && self.ready.values().map(|ready| ready.units).sum::<u64>() >= demand.units
+    }
+
+    /// Takes in the next node, and places the job if that is enough.
+    pub(super) fn advance(&mut self) -> Option<Slot> {
+        let Reverse((time, node)) = self.later.pop()?;
+        self.start = self.start.max(time);
+        if self.ready.get(&node).is_some_and(|ready| ready.at == self.start) {
+            return None;
+        }
+        self.admit(node);
+        self.could_suffice().then_some(())?;
+        let stale: Vec<usize> =
+            self.ready.iter().filter(|(_, ready)| ready.at < self.start).map(|(node, _)| *node).collect();
+        stale.into_iter().for_each(|node| self.admit(node));
+        self.place()
+    }
+
+    fn place(&self) -> Option<Slot> {
+        let (cluster, demand) = (self.cluster, &self.ask.demand);
+        let chosen = (0..demand.constraint.choices()).find_map(|choice| {
+            let offers = self.ready.iter().map(|(node, ready)| (*node, ready.units));
+            choose(
+                cluster,
+                demand,
+                offers.filter(|(node, _)| demand.constraint.allows(&cluster.nodes[*node].features, choice)),
+            )
+        })?;
+        let part = |(index, units): Offer| {
+            let node = &cluster.nodes[index];
+            Some((index, demand.take(node, node.total(Bound::Least), &self.ready.get(&index)?.free, units)?))
+        };
+        Some(Slot { start: self.start, parts: chosen.into_iter().map(part).collect::<Option<_>>()? })
+    }
+}
