@@ -2,13 +2,50 @@
 
 use std::cmp::Reverse;
 
-use qlens_model::{Classes, Error, Fit, Shape, Stock, words};
+use jiff::Timestamp;
+use qlens_model::{Classes, Error, Fit, Shape, Start, Stock, Topic, words};
+use serde::Serialize;
 
-use crate::{Filter, Report, Survey};
+use crate::{Filter, Outlook, Report, Survey};
+
+#[derive(Debug, Clone, Default, Serialize)]
+pub struct FitRow {
+    #[serde(flatten)]
+    pub fit: Fit,
+    /// Of one such job, if it were submitted now.
+    #[serde(flatten)]
+    pub outlook: Outlook,
+}
+
+impl FitRow {
+    /// Where the queue cannot be seen, free room is the most that can be waited for.
+    pub fn fits_now(&self) -> bool {
+        self.fit.now.or(self.fit.free) > Some(0)
+    }
+
+    pub fn is_hopeless(&self) -> bool {
+        self.fit.exists == Some(0) || self.outlook.is_never()
+    }
+
+    /// Sooner first, and then roomier. An unknown count may be more than none.
+    fn rank(&self, now: Timestamp) -> impl Ord + use<> {
+        let Fit { exists, free, now: starting, .. } = self.fit;
+        let wait = self.outlook.planned_start.map_or(i64::MAX, |start| start.duration_since(now).as_secs());
+        let room = [starting, free, exists].map(|count| count.map_or(1, |count| count.saturating_mul(2)));
+        (
+            self.is_hopeless(),
+            starting.unwrap_or(0) == 0,
+            !self.fits_now(),
+            wait,
+            exists.is_none(),
+            Reverse(room),
+        )
+    }
+}
 
 impl Survey<'_> {
     /// Best first, across all sources.
-    pub fn fit(&self, shape: &Shape) -> Result<Report<Fit>, Error> {
+    pub fn fit(&self, shape: &Shape) -> Result<Report<FitRow>, Error> {
         let filter = Filter { pools: shape.pools.clone(), ..self.filter.clone() };
         let mut report = Survey { filter: &filter, ..*self }.gather(|source, notes| {
             let fits = source.rules.fit(shape)?;
@@ -16,17 +53,31 @@ impl Survey<'_> {
             if !shape.unmodelled.is_empty() {
                 notes.push(format!("The counts leave out {}.", words::list(&shape.unmodelled, 8)));
             }
-            Ok(fits.rows)
+            // Where a copy starts now there is nothing to plan, and planning costs more than counting.
+            let waits = |fit: &&Fit| fit.now.unwrap_or(0) == 0 && fit.exists != Some(0);
+            let pools: Vec<String> = fits.rows.iter().filter(waits).map(|fit| fit.pool.clone()).collect();
+            let must_plan = !pools.is_empty() && self.needs.any(&[Topic::Plan]);
+            let starts = if must_plan {
+                source.rules.plan_shape(&Shape { pools, ..shape.clone() }, source.run_times)
+            } else {
+                Vec::new()
+            };
+            let row = |fit: Fit| {
+                let planned =
+                    starts.iter().find(|(pool, _)| *pool == fit.pool).map(|(_, start)| start.clone());
+                let start = match fit.short.clone() {
+                    _ if fit.now > Some(0) => Some(Start::At(source.snapshot.taken_at)),
+                    Some(short) if fit.exists == Some(0) => Some(Start::Never(short)),
+                    _ => planned,
+                };
+                FitRow { outlook: Outlook::new(start.as_ref()), fit }
+            };
+            Ok(fits.rows.into_iter().map(row).collect())
         })?;
-        report.rows.sort_by_key(|fit| {
-            // An unknown count may be more than none, so it ranks between some and none.
-            let rank = |count: Option<u64>| count.map_or(1, |count| count.saturating_mul(2));
-            Reverse((
-                rank(fit.now).min(if fit.now.is_none() { rank(fit.free) } else { u64::MAX }),
-                rank(fit.free),
-                rank(fit.exists),
-            ))
-        });
+        let taken_at = |name: &str| {
+            report.sources.iter().find(|source| source.name == name).and_then(|source| source.taken_at)
+        };
+        report.rows.sort_by_cached_key(|row| row.rank(taken_at(&row.source).unwrap_or_default()));
         Ok(report)
     }
 

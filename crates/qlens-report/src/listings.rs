@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use crate::queue::{require_jobs, waited_s};
 use crate::survey::Answered;
-use crate::{Owner, Report, Survey};
+use crate::{Owner, Report, SecondQueue, Survey};
 
 #[derive(Debug, Clone, Default, Serialize)]
 pub struct RunningRow {
@@ -23,21 +23,30 @@ pub struct RunningRow {
     pub waited_s: Option<i64>,
     pub running_s: Option<i64>,
     pub ends_by: Option<Timestamp>,
+    /// The job that it submitted to another scheduler, which may still be waiting.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub second_queue: Option<Box<SecondQueue>>,
     #[serde(flatten)]
     pub details: Details,
 }
 
 impl Survey<'_> {
     pub fn running(&self) -> Result<Report<RunningRow>, Error> {
-        self.gather(|source, _| self.running_rows(source, &self.filter.owner))
+        self.gather(|source, notes| self.running_rows(source, &self.filter.owner, notes))
     }
 
     /// Pool by pool, the first to end first.
-    pub(crate) fn running_rows(&self, source: Answered, owner: &Owner) -> Result<Vec<RunningRow>, Error> {
+    pub(crate) fn running_rows(
+        &self,
+        source: Answered,
+        owner: &Owner,
+        notes: &mut Vec<String>,
+    ) -> Result<Vec<RunningRow>, Error> {
         let snapshot = source.snapshot;
         require_jobs(snapshot)?;
         owner.check(snapshot)?;
-        let row = |job: &Job| RunningRow {
+        let mut second_queues = self.second_queues(source, notes);
+        let row = |(index, job): (usize, &Job)| RunningRow {
             pool: job.places.first().map(|place| place.pool.clone()).unwrap_or_default(),
             id: job.id.clone(),
             label: job.label.clone(),
@@ -51,10 +60,14 @@ impl Survey<'_> {
             waited_s: waited_s(snapshot, job),
             running_s: job.started.map(|started| snapshot.taken_at.duration_since(started).as_secs().max(0)),
             ends_by: job.ends_by,
+            second_queue: second_queues.remove(&index).map(Box::new),
             details: job.details.clone(),
         };
-        let jobs =
-            snapshot.jobs.iter().filter(|job| job.state == JobState::Running && owner.owns(snapshot, job));
+        let jobs = snapshot
+            .jobs
+            .iter()
+            .enumerate()
+            .filter(|(_, job)| job.state == JobState::Running && owner.owns(snapshot, job));
         let mut rows: Vec<RunningRow> =
             jobs.map(row).filter(|row| self.filter.shows_pool(&row.pool)).collect();
         rows.sort_by_cached_key(|row| {

@@ -84,7 +84,7 @@ impl<'a> Survey<'a> {
             None if own.is_empty() => text += "; it may have ended, or be hidden from you",
             None => text += &format!("; it may have ended. Yours in the queue: {}", words::list(&own, 6)),
         }
-        for reading in self.readings {
+        for reading in self.asked() {
             if let Err(error) = &reading.outcome {
                 text += &format!(". Source {} could not be read: {error}", reading.name);
             }

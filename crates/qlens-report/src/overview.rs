@@ -19,11 +19,12 @@ impl Survey<'_> {
         let owner = if self.filter.owner == Owner::Anyone { &Owner::Me } else { &self.filter.owner };
         let mut running = Vec::new();
         let mut knows_jobs = false;
-        let queued = self.gather(|source, notes| match self.running_rows(source, owner) {
-            Ok(rows) => {
+        let queued = self.gather(|source, notes| match self.running_rows(source, owner, notes) {
+            Ok(mut rows) => {
+                rows.retain(|row| !row.second_queue.as_ref().is_some_and(|second| second.state.is_queued()));
                 knows_jobs = true;
                 running.extend(rows.into_iter().map(|row| Sourced { source: source.name.to_owned(), row }));
-                self.queue_rows(source, owner)
+                self.queue_rows(source, &self.plan(source), owner, &mut Vec::new())
             }
             Err(gap) => {
                 notes.push(format!("Your jobs are not shown: {gap}."));

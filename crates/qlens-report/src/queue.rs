@@ -3,11 +3,11 @@
 use std::collections::{HashMap, HashSet};
 
 use jiff::Timestamp;
-use qlens_model::{Basis, Details, Error, Job, JobState, Place, Reason, Snapshot, Visibility};
+use qlens_model::{Basis, Details, Error, Job, JobState, Place, Plan, Reason, Snapshot, Visibility};
 use serde::Serialize;
 
 use crate::survey::Answered;
-use crate::{Owner, Report, Survey};
+use crate::{Outlook, Owner, Report, SecondQueue, Survey};
 
 /// One job in one pool.
 #[derive(Debug, Clone, Default, Serialize)]
@@ -35,9 +35,11 @@ pub struct QueueRow {
     pub waited_s: Option<i64>,
     pub reason: Option<Reason>,
     pub scheduler_start: Option<Timestamp>,
-    pub planned_start: Option<Timestamp>,
-    /// There is none without a history to learn from.
-    pub forecast: Option<()>,
+    #[serde(flatten)]
+    pub outlook: Outlook,
+    /// For a job that has a runner, and waits in another scheduler.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub second_queue: Option<Box<SecondQueue>>,
     #[serde(flatten)]
     pub details: Details,
 }
@@ -127,7 +129,7 @@ fn count_ahead(line: &mut [Entry], visibility: Visibility) {
     }
 }
 
-pub(crate) fn row(snapshot: &Snapshot, entry: &Entry) -> QueueRow {
+pub(crate) fn row(snapshot: &Snapshot, plan: &Plan, entry: &Entry) -> QueueRow {
     let Entry { job, place, .. } = *entry;
     let barred = || Reason::new("barred", "This pool will not start it; it waits in another.");
     QueueRow {
@@ -152,9 +154,28 @@ pub(crate) fn row(snapshot: &Snapshot, entry: &Entry) -> QueueRow {
         waited_s: waited_s(snapshot, job),
         reason: if entry.state() == job.state { job.reason.clone() } else { Some(barred()) },
         scheduler_start: job.scheduler_start,
-        planned_start: None,
-        forecast: None,
+        outlook: Outlook::of(plan, entry.index),
+        second_queue: None,
         details: job.details.clone(),
+    }
+}
+
+/// The row of a job that is in no line of its own source.
+pub(crate) fn row_out_of_line(snapshot: &Snapshot, index: usize, second: Option<SecondQueue>) -> QueueRow {
+    let (job, nowhere) = (&snapshot.jobs[index], Place::default());
+    let entry =
+        Entry { index, job, place: job.places.first().unwrap_or(&nowhere), ahead: None, line_length: None };
+    let row = row(snapshot, &Plan::default(), &entry);
+    match second {
+        Some(second) if second.state.is_queued() => QueueRow {
+            state: JobState::Waiting,
+            waited_s: second.total_wait_s,
+            reason: Some(second.as_reason()),
+            outlook: second.outlook.clone(),
+            second_queue: Some(Box::new(second)),
+            ..row
+        },
+        second => QueueRow { second_queue: second.map(Box::new), ..row },
     }
 }
 
@@ -168,15 +189,44 @@ pub(crate) fn require_jobs(snapshot: &Snapshot) -> Result<(), Error> {
 
 impl Survey<'_> {
     pub fn queue(&self) -> Result<Report<QueueRow>, Error> {
-        self.gather(|source, _| self.queue_rows(source, &self.filter.owner))
+        self.gather(|source, notes| {
+            let plan = self.plan(source);
+            let rows = self.queue_rows(source, &plan, &self.filter.owner, notes)?;
+            if rows.iter().any(|row| row.outlook.planned_start.is_some()) {
+                notes.extend(plan.leaves_out);
+            }
+            Ok(rows)
+        })
     }
 
-    pub(crate) fn queue_rows(&self, source: Answered, owner: &Owner) -> Result<Vec<QueueRow>, Error> {
+    pub(crate) fn queue_rows(
+        &self,
+        source: Answered,
+        plan: &Plan,
+        owner: &Owner,
+        notes: &mut Vec<String>,
+    ) -> Result<Vec<QueueRow>, Error> {
         let snapshot = source.snapshot;
         require_jobs(snapshot)?;
         owner.check(snapshot)?;
-        let mut entries = entries(snapshot);
-        entries.retain(|entry| self.filter.shows_pool(&entry.place.pool) && owner.owns(snapshot, entry.job));
-        Ok(entries.iter().map(|entry| row(snapshot, entry)).collect())
+        let mut handed_on: Vec<_> = self.second_queues(source, notes).into_iter().collect();
+        handed_on.retain(|(index, second)| {
+            second.state.is_queued() && owner.owns(snapshot, &snapshot.jobs[*index])
+        });
+        handed_on.sort_by_key(|(index, second)| (second.position.unwrap_or(u64::MAX), *index));
+        // They are further along than any job that still waits for a runner.
+        let mut rows: Vec<QueueRow> = handed_on
+            .into_iter()
+            .map(|(index, second)| row_out_of_line(snapshot, index, Some(second)))
+            .collect();
+        let needs_sorting = !rows.is_empty();
+        rows.retain(|row| self.filter.shows_pool(&row.pool));
+        let is_shown =
+            |entry: &&Entry| self.filter.shows_pool(&entry.place.pool) && owner.owns(snapshot, entry.job);
+        rows.extend(entries(snapshot).iter().filter(is_shown).map(|entry| row(snapshot, plan, entry)));
+        if needs_sorting {
+            rows.sort_by_cached_key(|row| snapshot.pools.iter().position(|pool| pool.name == row.pool));
+        }
+        Ok(rows)
     }
 }

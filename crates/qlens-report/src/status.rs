@@ -19,6 +19,9 @@ pub struct StatusRow {
     pub blocked: Option<u64>,
     /// Listed as queued, but lost by the scheduler.
     pub stuck: Option<u64>,
+    /// Of the running jobs, those whose work still waits in another scheduler.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub in_second_queue: Option<u64>,
     pub oldest_wait_s: Option<i64>,
     pub diagnosis: Option<Reason>,
     /// MIG slices, which are never added to whole GPUs.
@@ -76,6 +79,7 @@ pub(crate) fn rows(snapshot: &Snapshot) -> Vec<StatusRow> {
             blocked: demand.map(|demand| demand.blocked),
             stuck: demand.map(|demand| demand.stuck),
             oldest_wait_s: demand.and_then(|demand| demand.oldest_wait_s),
+            in_second_queue: None,
             diagnosis: None,
             slices: pool.slices,
             parts: pool.parts.clone(),
@@ -100,8 +104,16 @@ impl StatusRow {
 
 impl Survey<'_> {
     pub fn status(&self, with_empty: bool) -> Result<Report<StatusRow>, Error> {
-        self.gather(|source, _| {
+        self.gather(|source, notes| {
             let mut rows = rows(source.snapshot);
+            for (index, _) in
+                self.second_queues(source, notes).into_iter().filter(|(_, second)| second.state.is_queued())
+            {
+                let is_its = |row: &&mut StatusRow| {
+                    source.snapshot.jobs[index].places.iter().any(|place| place.pool == row.pool)
+                };
+                rows.iter_mut().filter(is_its).for_each(|row| *row.in_second_queue.get_or_insert(0) += 1);
+            }
             rows.retain(|row| self.filter.shows_pool(&row.pool) && (with_empty || !row.is_all_zero()));
             Ok(rows)
         })

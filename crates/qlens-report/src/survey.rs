@@ -1,7 +1,7 @@
 //! The sources that a question is put to, and the envelope of every answer.
 
 use jiff::Timestamp;
-use qlens_model::{Error, Needs, Rules, Snapshot};
+use qlens_model::{Error, Needs, Rules, RunTimes, Snapshot, TimeLimits};
 use serde::Serialize;
 
 use crate::Filter;
@@ -11,6 +11,8 @@ pub struct Reading {
     pub name: String,
     pub kind: String,
     pub outcome: Result<Box<dyn Rules>, Error>,
+    /// It is read only for the jobs that another source hands to it, and gives no rows.
+    pub is_background: bool,
     /// About the reading itself, such as that it is the demo.
     pub notes: Vec<String>,
 }
@@ -61,14 +63,23 @@ pub(crate) struct Answered<'a> {
     pub name: &'a str,
     pub rules: &'a dyn Rules,
     pub snapshot: &'a Snapshot,
+    pub run_times: &'a dyn RunTimes,
+}
+
+impl Reading {
+    pub(crate) fn answered(&self) -> Result<Answered<'_>, Error> {
+        let rules = self.outcome.as_deref().map_err(Error::clone)?;
+        Ok(Answered { name: &self.name, rules, snapshot: rules.snapshot(), run_times: &TimeLimits })
+    }
 }
 
 impl<'a> Survey<'a> {
     pub(crate) fn answered(&self) -> impl Iterator<Item = Answered<'a>> + Clone + use<'a> {
-        self.readings.iter().filter_map(|reading| {
-            let rules = reading.outcome.as_deref().ok()?;
-            Some(Answered { name: &reading.name, rules, snapshot: rules.snapshot() })
-        })
+        self.asked().filter_map(|reading| reading.answered().ok())
+    }
+
+    pub(crate) fn asked(&self) -> impl Iterator<Item = &'a Reading> + Clone + use<'a> {
+        self.readings.iter().filter(|reading| !reading.is_background)
     }
 
     /// The error to give if no source could be read.
@@ -76,9 +87,7 @@ impl<'a> Survey<'a> {
         match self.answered().next() {
             Some(_) => Ok(()),
             None => Err(self.failure(
-                self.readings
-                    .iter()
-                    .filter_map(|reading| Some((reading, reading.outcome.as_ref().err()?.clone()))),
+                self.asked().filter_map(|reading| Some((reading, reading.outcome.as_ref().err()?.clone()))),
             )),
         }
     }
@@ -90,22 +99,22 @@ impl<'a> Survey<'a> {
         mut rows_of: impl FnMut(Answered<'a>, &mut Vec<String>) -> Result<Vec<Row>, Error>,
     ) -> Result<Report<Row>, Error> {
         self.require_one()?;
-        if self.readings.iter().all(|reading| reading.outcome.is_ok()) {
+        if self.asked().all(|reading| reading.outcome.is_ok()) {
             self.filter.check_pools(self.answered().flat_map(|source| &source.snapshot.pools))?;
         }
         let mut report = Report { taken_at: Timestamp::MIN, sources: Vec::new(), rows: Vec::new() };
         let mut gaps = Vec::new();
-        for reading in self.readings {
+        for reading in self.asked() {
             let mut notes = reading.notes.clone();
             let taken_at = reading.outcome.as_ref().ok().map(|rules| rules.snapshot().taken_at);
-            let rows = reading.outcome.as_deref().map_err(Error::clone).and_then(|rules| {
-                let snapshot = rules.snapshot();
+            let rows = reading.answered().and_then(|source| {
+                let snapshot = source.snapshot;
                 let concerns = snapshot
                     .notes
                     .iter()
                     .filter(|note| note.topics.is_empty() || self.needs.any(note.topics));
                 notes.extend(concerns.map(|note| note.text.clone()));
-                rows_of(Answered { name: &reading.name, rules, snapshot }, &mut notes)
+                rows_of(source, &mut notes)
             });
             match rows {
                 Ok(rows) => report
@@ -128,7 +137,7 @@ impl<'a> Survey<'a> {
             let (name, kind) = (reading.name.clone(), reading.kind.clone());
             report.sources.push(SourceState { name, kind, ok: reading.outcome.is_ok(), taken_at, notes });
         }
-        if gaps.len() == self.readings.len() { Err(self.failure(gaps.into_iter())) } else { Ok(report) }
+        if gaps.len() == self.asked().count() { Err(self.failure(gaps.into_iter())) } else { Ok(report) }
     }
 
     fn failure(&self, errors: impl Iterator<Item = (&'a Reading, Error)>) -> Error {

@@ -1,15 +1,17 @@
 //! The command line.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
-use clap::builder::BoolishValueParser;
+use clap::builder::{BoolishValueParser, PossibleValuesParser, TypedValueParser};
 use clap::parser::ValueSource;
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
-use qlens_report::{Filter, Owner};
+use qlens_report::{Filter, Grouping, Owner};
 use regex::{Regex, RegexBuilder};
 
+use crate::moment::{self, Moment};
 use crate::output::Format;
 use crate::shape_flags::ShapeFlags;
 
@@ -43,15 +45,45 @@ pub(crate) enum Command {
     Queue(PoolPattern),
     /// Running jobs, the first to end first
     Running(PoolPattern),
-    /// Nodes, with the GPUs that a new job could really use
+    /// Nodes or runners, with the GPUs that a new job could really use
     Nodes(PoolPattern),
     /// What could start now, and where; with no shape, the table of all shapes
     Fit {
-        /// A batch script, whose #SBATCH lines give the shape; flags override them
+        /// A batch script, or a Job or Workload manifest, that gives the shape; flags override it
         script: Option<PathBuf>,
         #[command(flatten)]
         shape: ShapeFlags,
+        /// Block until the shape would start somewhere
+        #[arg(long, help_heading = "Waiting")]
+        wait: bool,
+        #[command(flatten)]
+        patience: Patience,
     },
+    /// Why a job waits, when it will start, and what to change
+    Why {
+        /// Its id, a form such as 111_7, its name, or its URL
+        job: String,
+    },
+    /// Block until a job starts. Exits with 4 if it is cancelled, and 5 on --timeout
+    Wait {
+        /// Its id, a form such as 111_7, its name, or its URL
+        job: String,
+        #[command(flatten)]
+        patience: Patience,
+    },
+    /// How long jobs have waited in each pool
+    Waits {
+        #[command(flatten)]
+        pools: PoolPattern,
+        /// A span such as 24h, a date, or `all`
+        #[arg(long, default_value = "7d", value_name = "WHEN")]
+        since: Moment,
+        /// Split each pool's waits further
+        #[arg(long, default_value = "pool", value_parser = PossibleValuesParser::new(Grouping::NAMES).try_map(|name| name.parse::<Grouping>()))]
+        by: Grouping,
+    },
+    /// Kueue's decisions, cycle by cycle, from its controller's log
+    Tournament(TournamentFlags),
     /// The factors of each waiting job's priority; with JOB, beside the job ahead
     Priority { job: Option<String> },
     /// The fair-share tree
@@ -75,6 +107,39 @@ pub(crate) struct PoolPattern {
     /// Only pools whose names match, in any case
     #[arg(value_name = "REGEX", value_parser = |text: &str| RegexBuilder::new(text).case_insensitive(true).build())]
     pub pattern: Option<Regex>,
+}
+
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Waiting")]
+pub(crate) struct Patience {
+    /// Give up after this long, such as 90s or 2h
+    #[arg(long, value_name = "SPAN", value_parser = moment::span)]
+    pub timeout: Option<Duration>,
+    /// Time between two looks
+    #[arg(long, value_name = "SPAN", default_value = "30s", value_parser = moment::span)]
+    pub interval: Duration,
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct TournamentFlags {
+    /// The log, plain or gzipped; - is stdin, as from `kubectl logs`
+    #[arg(default_value = "-")]
+    pub log: PathBuf,
+    /// Only cycles with this workload, or this Job's
+    #[arg(long, value_name = "NAME")]
+    pub workload: Option<String>,
+    /// Only cycles with this ClusterQueue
+    #[arg(long, value_name = "NAME")]
+    pub queue: Option<String>,
+    /// Only this cohort
+    #[arg(long, value_name = "NAME")]
+    pub cohort: Option<String>,
+    /// From this time on: an instant, a date, or a span such as 10m
+    #[arg(long, value_name = "WHEN")]
+    pub since: Option<Moment>,
+    /// Up to this time
+    #[arg(long, value_name = "WHEN")]
+    pub until: Option<Moment>,
 }
 
 #[derive(Debug, Args)]
@@ -116,6 +181,21 @@ pub(crate) struct SourceFlags {
     /// Slurm, through slurmrestd, with the token in SLURM_JWT
     #[arg(long, global = true, env = "QLENS_SLURMRESTD", hide_env_values = true, value_name = "URL")]
     pub slurmrestd: Option<String>,
+    /// Kueue, through your kubeconfig or the in-cluster account
+    #[arg(long, global = true, env = "QLENS_KUEUE", value_parser = BoolishValueParser::new())]
+    pub kueue: bool,
+    /// Kueue, in this kubeconfig context
+    #[arg(long, global = true, env = "QLENS_CONTEXT", value_name = "NAME")]
+    pub context: Option<String>,
+    /// Kueue, with this namespace as yours
+    #[arg(long, global = true, env = "QLENS_NAMESPACE", value_name = "NS")]
+    pub namespace: Option<String>,
+    /// GitHub Actions, for these repositories; . is the checkout's
+    #[arg(long, global = true, env = "QLENS_REPO", value_name = "OWNER/NAME", value_delimiter = ',')]
+    pub repo: Vec<String>,
+    /// A runners.yaml that lists each pool's runners
+    #[arg(long, global = true, env = "QLENS_POOLS", value_name = "FILE")]
+    pub pools: Option<PathBuf>,
     /// A snapshot folder or a saved reply, plain or gzipped; - is stdin. Repeatable
     #[arg(long, global = true, env = "QLENS_FROM", value_name = "PATH")]
     pub from: Vec<PathBuf>,
@@ -133,7 +213,7 @@ pub(crate) struct ReadingFlags {
     /// The configuration [default: ~/.config/qlens/config.toml, else /etc/qlens/config.toml]
     #[arg(long, global = true, env = "QLENS_CONFIG", value_name = "FILE")]
     pub config: Option<PathBuf>,
-    /// How long to wait for a source [default: 30]
+    /// How long to wait for a source [default: 30; for Kueue 60]
     #[arg(long, global = true, env = "QLENS_SOURCE_TIMEOUT", value_name = "SECONDS", value_parser = clap::value_parser!(u64).range(1..=86_400))]
     pub source_timeout: Option<u64>,
     /// The instant of saved files [default: their own, else the present]
@@ -147,16 +227,24 @@ pub(crate) struct ReadingFlags {
 impl Cli {
     /// A source named by a flag replaces all that variables name, instead of joining them.
     pub(crate) fn read() -> Self {
-        let source_flags = SourceFlags::augment_args(clap::Command::new(""));
-        let ids: Vec<&clap::Id> = source_flags.get_arguments().map(clap::Arg::get_id).collect();
+        const NAMING: [&str; 8] = ["slurm", "ssh", "slurmrestd", "kueue", "context", "repo", "from", "demo"];
         let mut matches = Self::command().get_matches();
-        if ids
-            .iter()
-            .any(|id| *id != "source" && matches.value_source(id.as_str()) == Some(ValueSource::CommandLine))
-        {
-            let without_variable =
-                |command: clap::Command, id: &&clap::Id| command.mut_arg(id, |arg| arg.env(None));
-            matches = ids.iter().fold(Self::command(), without_variable).get_matches();
+        if NAMING.iter().any(|id| matches.value_source(id) == Some(ValueSource::CommandLine)) {
+            let is_typed = |id| matches.value_source(id) == Some(ValueSource::CommandLine);
+            // These only qualify a source, so they stay if that source is the one named.
+            let qualifiers = [
+                ("namespace", is_typed("kueue") || is_typed("context")),
+                ("pools", is_typed("repo") || is_typed("from")),
+            ];
+            let unwanted = qualifiers
+                .into_iter()
+                .filter(|(_, stays)| !stays)
+                .map(|(id, _)| id)
+                .chain(NAMING)
+                .chain(["source"]);
+            matches = unwanted
+                .fold(Self::command(), |command, id| command.mut_arg(id, |arg| arg.env(None)))
+                .get_matches();
         }
         Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())
     }

@@ -3,6 +3,7 @@
 mod cli;
 mod commands;
 mod config;
+mod moment;
 mod output;
 mod saved;
 mod schedulers;
@@ -21,6 +22,9 @@ enum Outcome {
     BadUsage = 2,
     /// Answered, but one of several sources failed.
     Partial = 3,
+    /// The awaited job left the queue without starting.
+    Cancelled = 4,
+    TimedOut = 5,
 }
 
 fn main() -> ExitCode {

@@ -59,7 +59,8 @@ fn recognized(path: &Path) -> Result<(&'static str, Reply), Error> {
         }
         None => Err(reply.unreadable(
             "not a scheduler's reply that qlens knows. It reads JSON such as that of `squeue --json` or \
-             `sinfo -N --json`, the text of `scontrol show`, and folders made by `qlens snapshot`",
+             `sinfo -N --json`, the text of `scontrol show`, `kubectl get -o json` or `-o yaml`, GitHub's lists \
+             of runs, jobs and runners, and folders made by `qlens snapshot`",
         )),
     }
 }

@@ -1,41 +1,76 @@
 //! The wiring: the one file that names each scheduler.
 
-use qlens_model::Source;
+use qlens_github::GitHub;
+use qlens_kueue::Kueue;
+use qlens_model::{Error, Source};
 use qlens_slurm::Slurm;
 use serde::Deserialize;
 
 use crate::cli::SourceFlags;
+use crate::config::Config;
 
 /// A `[sources.NAME]` table.
 #[derive(Debug, Clone, Deserialize)]
 #[serde(tag = "kind", rename_all = "lowercase")]
 pub(crate) enum Scheduler {
     Slurm(qlens_slurm::Settings),
+    Kueue(qlens_kueue::Settings),
+    GitHub(Box<qlens_github::Settings>),
 }
 
 impl Scheduler {
     /// Every kind, with nothing set.
     pub(crate) fn all() -> Vec<Self> {
-        vec![Self::Slurm(qlens_slurm::Settings::default())]
+        vec![Self::Slurm(Default::default()), Self::Kueue(Default::default()), Self::GitHub(Box::default())]
     }
 
-    /// Those that flags ask for.
-    pub(crate) fn flagged(flags: &SourceFlags) -> Vec<Self> {
-        let slurm = qlens_slurm::Settings::default;
+    /// Those that flags ask for. Each keeps the other settings of a configured source that is the same.
+    pub(crate) fn flagged(flags: &SourceFlags, config: &Config) -> Vec<Self> {
+        let configured = || config.sources.values().cloned();
+        let slurm = |ssh: Option<String>, slurmrestd: Option<String>| {
+            let same = configured().find(
+                |one| matches!(one, Self::Slurm(own) if (&own.ssh, &own.slurmrestd) == (&ssh, &slurmrestd)),
+            );
+            same.unwrap_or(Self::Slurm(qlens_slurm::Settings { ssh, slurmrestd, ..Default::default() }))
+        };
+        let kueue = || {
+            let same = configured().find_map(|one| match one {
+                Self::Kueue(own) if own.context == flags.context => Some(own),
+                _ => None,
+            });
+            let own = same.unwrap_or_default();
+            let (context, namespace) =
+                (flags.context.clone(), flags.namespace.clone().or(own.namespace.clone()));
+            Self::Kueue(qlens_kueue::Settings { context, namespace, ..own })
+        };
+        let github = || {
+            let same = configured().find_map(|one| match one {
+                Self::GitHub(own) if flags.repo.iter().all(|repo| own.repos.contains(repo)) => Some(own),
+                _ => None,
+            });
+            let mut own = same.unwrap_or_default();
+            own.pools_file = flags.pools.clone().or(own.pools_file);
+            if !flags.repo.is_empty() {
+                own.repos.clone_from(&flags.repo);
+            }
+            Self::GitHub(own)
+        };
         let asked = [
-            (flags.slurm && flags.ssh.is_none() && flags.slurmrestd.is_none()).then(slurm).map(Self::Slurm),
-            flags.ssh.clone().map(|host| Self::Slurm(qlens_slurm::Settings { ssh: Some(host), ..slurm() })),
-            flags
-                .slurmrestd
-                .clone()
-                .map(|url| Self::Slurm(qlens_slurm::Settings { slurmrestd: Some(url), ..slurm() })),
+            (flags.slurm && flags.ssh.is_none() && flags.slurmrestd.is_none()).then(|| slurm(None, None)),
+            flags.ssh.clone().map(|host| slurm(Some(host), None)),
+            flags.slurmrestd.clone().map(|url| slurm(None, Some(url))),
+            (flags.kueue || flags.context.is_some() || flags.namespace.is_some()).then(kueue),
+            (!flags.repo.is_empty() || flags.pools.is_some()).then(github),
         ];
         asked.into_iter().flatten().collect()
     }
 
-    /// The first that this machine is set up for.
-    pub(crate) fn discover() -> Option<Self> {
-        Slurm::is_installed().then(|| Self::Slurm(qlens_slurm::Settings::default()))
+    /// The first that this machine is set up for. GitHub is called only when told to.
+    pub(crate) fn discover() -> Result<Option<Self>, Error> {
+        if Slurm::is_installed() {
+            return Ok(Some(Self::Slurm(Default::default())));
+        }
+        Ok(Kueue::default().discover()?.map(|_| Self::Kueue(Default::default())))
     }
 
     pub(crate) fn source(self, timeout_s: Option<u64>) -> Box<dyn Source> {
@@ -43,10 +78,25 @@ impl Scheduler {
             Self::Slurm(own) => {
                 Box::new(Slurm::new(qlens_slurm::Settings { timeout_s: timeout_s.or(own.timeout_s), ..own }))
             }
+            Self::Kueue(own) => {
+                Box::new(Kueue::new(qlens_kueue::Settings { timeout_s: timeout_s.or(own.timeout_s), ..own }))
+            }
+            Self::GitHub(own) => Box::new(GitHub::new(qlens_github::Settings {
+                timeout_s: timeout_s.or(own.timeout_s),
+                ..*own
+            })),
         }
     }
 
     pub(crate) fn kind(&self) -> &'static str {
         self.clone().source(None).kind()
+    }
+
+    /// The source to which its jobs hand their work.
+    pub(crate) fn second_queue(&self) -> Option<&str> {
+        match self {
+            Self::GitHub(own) => own.slurm.as_ref().map(|link| link.source.as_str()),
+            Self::Slurm(_) | Self::Kueue(_) => None,
+        }
     }
 }

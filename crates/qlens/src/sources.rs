@@ -1,6 +1,8 @@
 //! Choosing the sources, and reading them side by side.
 
-use qlens_model::{Capture, Error, Needs, Source, words};
+use std::collections::BTreeSet;
+
+use qlens_model::{Capture, Error, Needs, Source, Topic, words};
 use qlens_report::Reading;
 
 use crate::cli::Cli;
@@ -8,7 +10,7 @@ use crate::config::Config;
 use crate::saved;
 use crate::schedulers::Scheduler;
 
-const DEMO_NOTE: &str = "This is the demo: a recording built into qlens, not your cluster.";
+const DEMO_NOTE: &str = "This is the demo: recordings built into qlens, not your cluster.";
 
 /// One source, ready to be read.
 pub(crate) struct Input {
@@ -17,6 +19,9 @@ pub(crate) struct Input {
     pub source: Box<dyn Source>,
     /// With this, nothing live is touched.
     recorded: Option<Capture>,
+    second_queue: Option<String>,
+    /// It was not asked for, and is read only as another's second queue.
+    is_background: bool,
     notes: Vec<String>,
 }
 
@@ -27,40 +32,87 @@ impl Sources {
         let flags = &cli.sources;
         let input = |name: Option<&String>, scheduler: Scheduler, recorded: Option<Capture>| Input {
             name: name.cloned().or(recorded.as_ref().map(|capture| capture.name.clone())),
+            second_queue: scheduler.second_queue().map(str::to_owned),
             source: scheduler.source(cli.reading.source_timeout),
             recorded,
+            is_background: false,
             notes: Vec::new(),
         };
-        let flagged = Scheduler::flagged(flags);
+        let no_config = Config::default();
+        let flagged = Scheduler::flagged(flags, if flags.demo { &no_config } else { config });
         let mut inputs = Vec::new();
-        if flags.demo {
-            for scheduler in Scheduler::all() {
-                let demo = scheduler.clone().source(None).demo();
-                inputs.push(Input { notes: vec![DEMO_NOTE.into()], ..input(None, scheduler, Some(demo)) });
-            }
+        for demo in
+            Scheduler::all().into_iter().filter(|_| flags.demo).map(|scheduler| scheduler.source(None).demo())
+        {
+            inputs.push(Input {
+                notes: vec![DEMO_NOTE.into()],
+                ..input(None, settings_for(&demo, &flagged, &no_config)?, Some(demo))
+            });
         }
         for capture in saved::captures(&flags.from, &cli.reading)? {
             inputs.push(input(None, settings_for(&capture, &flagged, config)?, Some(capture)));
         }
-        if inputs.is_empty() {
-            inputs.extend(flagged.into_iter().map(|scheduler| input(None, scheduler, None)));
+        if !inputs.is_empty() {
+            // Beside recordings, a flag such as --kueue picks among them.
+            let kinds: Vec<&str> = flagged.iter().map(Scheduler::kind).collect();
+            inputs.retain(|input| !flags.demo || kinds.is_empty() || kinds.contains(&input.source.kind()));
+            return picked(inputs, &flags.source).map(Self);
         }
-        if inputs.is_empty() {
-            inputs.extend(
-                config.sources.iter().map(|(name, scheduler)| input(Some(name), scheduler.clone(), None)),
-            );
+        let configured =
+            |(name, scheduler): (&String, &Scheduler)| input(Some(name), scheduler.clone(), None);
+        if flagged.is_empty() {
+            inputs.extend(config.sources.iter().map(configured));
         }
+        inputs.extend(flagged.into_iter().map(|scheduler| input(None, scheduler, None)));
         if inputs.is_empty() {
-            let nothing = "found no scheduler here. Name one with --ssh HOST or another flag of --help, or try `qlens --demo`";
-            inputs.push(input(None, Scheduler::discover().ok_or(Error::Unavailable(nothing.into()))?, None));
+            let hint =
+                "Name a source with --ssh HOST, --context NAME or --repo OWNER/NAME, or try `qlens --demo`";
+            let nothing = |cause: String| {
+                Error::Unavailable(format!("found no Slurm commands on PATH, and {cause}. {hint}"))
+            };
+            let found = Scheduler::discover()
+                .map_err(|error| nothing(format!("Kubernetes could not be asked: {error}")))?;
+            inputs.push(input(
+                None,
+                found.ok_or_else(|| nothing("no kubeconfig context that serves Kueue".into()))?,
+                None,
+            ));
         }
-        picked(inputs, &flags.source).map(Self)
+        let mut inputs = picked(inputs, &flags.source)?;
+        for name in inputs.iter().filter_map(|input| input.second_queue.clone()).collect::<BTreeSet<_>>() {
+            let missing = || {
+                Error::Usage(format!("the configuration links to a source {name:?} that it does not define"))
+            };
+            if inputs.iter().all(|input| input.name.as_ref() != Some(&name)) {
+                inputs.push(Input {
+                    is_background: true,
+                    ..configured(config.sources.get_key_value(&name).ok_or_else(missing)?)
+                });
+            }
+        }
+        Ok(Self(inputs))
+    }
+
+    /// Whether reading again could give anything new.
+    pub(crate) fn is_live(&self) -> bool {
+        self.0.iter().any(|input| input.recorded.is_none())
+    }
+
+    /// A second queue must also tell positions, for the jobs that were handed to it.
+    fn needs_of(&self, input: &Input, needs: &Needs) -> Needs {
+        let mut needs = needs.clone();
+        if needs.any(&[Topic::Jobs])
+            && self.0.iter().any(|other| other.second_queue.is_some() && other.second_queue == input.name)
+        {
+            needs.topics.push(Topic::Order);
+        }
+        needs
     }
 
     /// Each source's name with its raw replies. One that hangs delays no other.
     pub(crate) fn capture(&self, needs: &Needs) -> Vec<(String, Result<Capture, Error>)> {
         let captures: Vec<Result<Capture, Error>> = std::thread::scope(|scope| {
-            let start = |input| scope.spawn(move || Input::capture(input, needs));
+            let start = |input| scope.spawn(move || Input::capture(input, &self.needs_of(input, needs)));
             let running: Vec<_> = self.0.iter().map(start).collect();
             running
                 .into_iter()
@@ -90,6 +142,7 @@ impl Sources {
             name,
             kind: input.source.kind().to_owned(),
             outcome: capture.and_then(|capture| input.source.parse(&capture, needs)),
+            is_background: input.is_background,
             notes: input.notes.clone(),
         };
         self.0.iter().zip(self.capture(needs)).map(reading).collect()
@@ -115,6 +168,7 @@ fn settings_for(capture: &Capture, flagged: &[Scheduler], config: &Config) -> Re
     own.cloned().or_else(|| Scheduler::all().iter().find(is_kind).cloned()).ok_or_else(unknown)
 }
 
+/// A source that is left out stays in the background if a picked one hands work to it.
 fn picked(mut inputs: Vec<Input>, names: &[String]) -> Result<Vec<Input>, Error> {
     let goes_by =
         |input: &Input, name: &String| input.name.as_ref() == Some(name) || input.source.kind() == name;
@@ -126,6 +180,11 @@ fn picked(mut inputs: Vec<Input>, names: &[String]) -> Result<Vec<Input>, Error>
             words::list(&known, 12)
         )));
     }
-    inputs.retain(|input| names.is_empty() || names.iter().any(|name| goes_by(input, name)));
+    for input in &mut inputs {
+        input.is_background = !names.is_empty() && !names.iter().any(|name| goes_by(input, name));
+    }
+    let linked: Vec<Option<String>> =
+        inputs.iter().filter(|input| !input.is_background).map(|input| input.second_queue.clone()).collect();
+    inputs.retain(|input| !input.is_background || (input.name.is_some() && linked.contains(&input.name)));
     Ok(inputs)
 }

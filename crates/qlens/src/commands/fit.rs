@@ -3,12 +3,18 @@ use std::path::Path;
 use anyhow::Result;
 use qlens_model::{Error, Shape, Topic};
 
-use super::Session;
+use super::{Session, wait};
+use crate::cli::Patience;
 use crate::schedulers::Scheduler;
 use crate::shape_flags::ShapeFlags;
 use crate::{Outcome, saved, views};
 
-pub(super) fn run(session: &Session, script: Option<&Path>, flags: &ShapeFlags) -> Result<Outcome> {
+pub(super) fn run(
+    session: &Session,
+    script: Option<&Path>,
+    flags: &ShapeFlags,
+    patience: Option<&Patience>,
+) -> Result<Outcome> {
     let mut shape = script.map(shape_in).transpose()?.unwrap_or_default();
     flags.apply_to(&mut shape)?;
     shape.user = match &session.cli.view.user[..] {
@@ -23,6 +29,9 @@ pub(super) fn run(session: &Session, script: Option<&Path>, flags: &ShapeFlags) 
         shape.pools.clone_from(&filter.pools);
     }
     if shape.is_empty() && script.is_none() {
+        if patience.is_some() {
+            return Err(Error::Usage("--wait needs a shape to wait for, such as --gres=gpu:4".into()).into());
+        }
         let classes = session.config.classes();
         return session.answer(
             &[Topic::Fit],
@@ -31,7 +40,10 @@ pub(super) fn run(session: &Session, script: Option<&Path>, flags: &ShapeFlags) 
             views::stock,
         );
     }
-    session.answer(&[Topic::Fit], &filter, |survey| survey.fit(&shape), views::fit)
+    match patience {
+        Some(patience) => wait::for_shape(session, &shape, patience),
+        None => session.answer(&[Topic::Fit, Topic::Plan], &filter, |survey| survey.fit(&shape), views::fit),
+    }
 }
 
 fn shape_in(path: &Path) -> Result<Shape, Error> {

@@ -3,12 +3,15 @@
 mod doctor;
 mod fit;
 mod snapshot;
+mod tournament;
+mod wait;
 
 use std::io::{self, Write};
 
 use anyhow::Result;
 use clap::CommandFactory;
-use qlens_model::Topic::{Capacity, Jobs, Order, Priority, Shares};
+use jiff::Timestamp;
+use qlens_model::Topic::{Capacity, Jobs, Order, Past, Plan, Priority, Shares};
 use qlens_model::{Error, Needs, Topic};
 use qlens_report::{Filter, Report, Survey};
 use serde::Serialize;
@@ -38,6 +41,9 @@ pub(crate) fn run(cli: Cli) -> Result<Outcome> {
     let config = Config::load(cli.reading.config.as_deref())?;
     let format =
         if cli.view.json { Format::Json } else { cli.view.format.or(config.format).unwrap_or_default() };
+    if let Some(Command::Tournament(flags)) = &cli.command {
+        return tournament::run(flags, &cli, &Printer::new(format));
+    }
     let session = Session {
         cli: &cli,
         sources: Sources::choose(&cli, &config)?,
@@ -46,23 +52,41 @@ pub(crate) fn run(cli: Cli) -> Result<Outcome> {
     };
     let all = cli.filter(None);
     match &cli.command {
-        None | Some(Command::Completions { .. }) => session.overview(),
+        None => session.overview(),
+        Some(Command::Completions { .. } | Command::Tournament(_)) => {
+            unreachable!("they read no source, and are done above")
+        }
         Some(Command::Status { pools, all }) => session.answer(
             &[Capacity, Jobs],
             &cli.filter(Some(pools)),
             |survey| survey.status(*all),
             views::status,
         ),
-        Some(Command::Queue(pools)) => {
-            session.answer(&[Jobs, Order], &cli.filter(Some(pools)), |survey| survey.queue(), views::queue)
-        }
+        Some(Command::Queue(pools)) => session.answer(
+            &[Jobs, Order, Plan],
+            &cli.filter(Some(pools)),
+            |survey| survey.queue(),
+            views::queue,
+        ),
         Some(Command::Running(pools)) => {
             session.answer(&[Jobs], &cli.filter(Some(pools)), |survey| survey.running(), views::running)
         }
         Some(Command::Nodes(pools)) => {
             session.answer(&[Capacity], &cli.filter(Some(pools)), |survey| survey.nodes(), views::nodes)
         }
-        Some(Command::Fit { script, shape }) => fit::run(&session, script.as_deref(), shape),
+        Some(Command::Fit { script, shape, wait, patience }) => {
+            fit::run(&session, script.as_deref(), shape, wait.then_some(patience))
+        }
+        Some(Command::Why { job }) => session.why(job),
+        Some(Command::Wait { job, patience }) => wait::for_job(&session, job, patience),
+        Some(Command::Waits { pools, since, by }) => {
+            let zone = cli.reading.zone();
+            let needs = Needs { topics: vec![Jobs, Past], since: since.instant(Timestamp::now(), &zone) };
+            let report = session.ask(&needs, &cli.filter(Some(pools)), |survey| {
+                survey.waits(|now| since.instant(now, &zone), *by, &zone)
+            })?;
+            session.show(&report, &report, |context| views::waits(&report, *by, context))
+        }
         Some(Command::Priority { job: None }) => {
             session.answer(&[Jobs, Order, Priority], &all, |survey| survey.priorities(), views::priorities)
         }
@@ -112,9 +136,20 @@ impl Session<'_> {
         Ok(if report.is_partial() { Outcome::Partial } else { Outcome::Answered })
     }
 
+    fn why(&self, job: &str) -> Result<Outcome> {
+        self.answer(
+            &[Jobs, Order, Plan, Priority],
+            &self.cli.filter(None),
+            |survey| survey.why(job),
+            views::why,
+        )
+    }
+
     fn overview(&self) -> Result<Outcome> {
-        let overview = self
-            .ask(&Needs::of(&[Capacity, Jobs, Order]), &self.cli.filter(None), |survey| survey.overview())?;
+        let overview =
+            self.ask(&Needs::of(&[Capacity, Jobs, Order, Plan]), &self.cli.filter(None), |survey| {
+                survey.overview()
+            })?;
         self.show(&overview, &overview.queued, |context| views::overview(&overview, context))
     }
 }

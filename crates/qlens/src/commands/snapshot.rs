@@ -1,7 +1,7 @@
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use qlens_model::{Error, Needs, words};
+use qlens_model::{Error, Needs, Origin, words};
 
 use crate::Outcome;
 use crate::output::say;
@@ -16,8 +16,14 @@ pub(super) fn run(sources: &Sources, folder: &Path, anonymize: bool) -> Result<O
     }
     let (mut saved, mut failed) = (0, 0);
     for (input, (name, capture)) in sources.0.iter().zip(sources.capture(&Needs::present())) {
-        let capture = capture
-            .and_then(|capture| if anonymize { input.source.anonymize(&capture) } else { Ok(capture) });
+        let capture = capture.and_then(|capture| match capture.origin {
+            _ if anonymize => input.source.anonymize(&capture),
+            Origin::Requested => Ok(capture),
+            // Only a live read strips pod templates and submit lines of their secrets.
+            Origin::Files { .. } => {
+                Err(Error::Usage("saved files can hold secrets, so copying them takes --anonymize".into()))
+            }
+        });
         let mut capture = match capture {
             Ok(capture) => capture,
             Err(error) => {

@@ -8,7 +8,8 @@ use serde_json::{Map, Value};
 use super::inert::for_spreadsheet;
 
 /// Objects that can be null. Their columns are the same either way.
-const NULLABLE: [(&str, &[&str]); 6] = [
+const NULLABLE: [(&str, &[&str]); 7] = [
+    ("start_condition", &["code", "text"]),
     ("ahead", &["jobs", "gpus", "pods"]),
     ("reason", &["code", "text"]),
     ("diagnosis", &["code", "text"]),
@@ -20,22 +21,38 @@ const NULLABLE: [(&str, &[&str]); 6] = [
 const BY_NODE: &str = "nodes";
 
 pub(super) fn write<Row: Serialize + Default>(out: &mut impl Write, rows: &[Row]) -> io::Result<()> {
-    let mut columns = flat(&Row::default())?;
-    for row in rows {
-        columns.extend(flat(row)?);
+    let columns = Columns::of(rows)?;
+    columns.write_header(out)?;
+    rows.iter().try_for_each(|row| columns.write_row(out, row))
+}
+
+pub(super) struct Columns(Vec<String>);
+
+impl Columns {
+    /// Those of every such row, and then those that only some of these have.
+    pub(super) fn of<Row: Serialize + Default>(rows: &[Row]) -> io::Result<Self> {
+        let mut columns = flat(&Row::default())?;
+        for row in rows {
+            columns.extend(flat(row)?);
+        }
+        Ok(Self(columns.into_iter().map(|(name, _)| name).collect()))
     }
-    let mut line = |cells: Vec<String>| {
-        let mut writer = csv::Writer::from_writer(Vec::new());
-        writer.write_record(cells)?;
-        // Written apart, because the crate would hide a closed pipe inside its own error.
-        out.write_all(&writer.into_inner().map_err(csv::IntoInnerError::into_error)?)
-    };
-    line(columns.keys().map(|name| for_spreadsheet(name)).collect())?;
-    for row in rows {
+
+    pub(super) fn write_header(&self, out: &mut impl Write) -> io::Result<()> {
+        write_line(out, self.0.iter().map(|name| for_spreadsheet(name)))
+    }
+
+    pub(super) fn write_row(&self, out: &mut impl Write, row: &impl Serialize) -> io::Result<()> {
         let cells = flat(row)?;
-        line(columns.keys().map(|name| cells.get(name).map(cell).unwrap_or_default()).collect())?;
+        write_line(out, self.0.iter().map(|name| cells.get(name).map(cell).unwrap_or_default()))
     }
-    Ok(())
+}
+
+/// Buffered first, because the crate would hide a closed pipe inside its own error.
+fn write_line(out: &mut impl Write, cells: impl Iterator<Item = String>) -> io::Result<()> {
+    let mut writer = csv::Writer::from_writer(Vec::new());
+    writer.write_record(cells)?;
+    out.write_all(&writer.into_inner().map_err(csv::IntoInnerError::into_error)?)
 }
 
 fn flat(row: &impl Serialize) -> io::Result<Map<String, Value>> {

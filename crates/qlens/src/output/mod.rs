@@ -1,9 +1,10 @@
 //! Writing an answer, one file for each format. Answers go to stdout and all else to stderr.
 
 mod csv;
-mod inert;
+pub(crate) mod inert;
 mod markdown;
 mod page;
+mod stream;
 mod terminal;
 
 use std::io::{self, BufWriter, Write};
@@ -32,6 +33,10 @@ pub(crate) struct Printer {
 impl Printer {
     pub(crate) fn new(format: Format) -> Self {
         Self { format }
+    }
+
+    pub(crate) fn stream(&self) -> stream::Stream {
+        stream::Stream::new(self.format)
     }
 
     pub(crate) fn print<Row: Serialize + Default>(

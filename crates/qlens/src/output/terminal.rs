@@ -17,7 +17,12 @@ pub(super) fn write(out: &mut impl Write, page: &Page, width: Option<usize>) -> 
     let text = |text: &str, indent| wrapped(&for_terminal(text), width, indent);
     let mut previous: Option<&Block> = None;
     for block in &page.0 {
-        if !matches!((previous, block), (None | Some(Block::Title(_)), _) | (_, Block::Command(_))) {
+        if !matches!(
+            (previous, block),
+            (None | Some(Block::Title(_)), _)
+                | (_, Block::Command(_))
+                | (Some(Block::Command(_)), Block::Text(_))
+        ) {
             writeln!(out)?;
         }
         match block {

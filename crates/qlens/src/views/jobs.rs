@@ -1,7 +1,7 @@
 //! The tables of waiting and running jobs.
 
 use qlens_model::{Basis, JobState, words};
-use qlens_report::{QueueRow, Report, RunningRow, Sourced};
+use qlens_report::{QueueRow, Report, RunningRow, SecondQueue, Sourced};
 
 use super::{Context, brief, count, span, text};
 use crate::output::{Page, Table, Tone};
@@ -14,12 +14,12 @@ pub(crate) fn queue(report: &Report<QueueRow>, context: &Context) -> Page {
         .section("POOL", |row| context.pool(&row.source, &row.pool))
         .number("#", |row| position(row))
         .column("JOB", |row| &row.label)
-        .cut_to(12)
+        .cut_to(label_width(report.rows.iter().map(|row| &row.label)))
         .column("USER", |row| text(row.user.as_ref()))
-        .cut_to(8)
+        .cut_to(7)
         .optional(8)
         .column("NAME", |row| if row.label.contains(&row.name) { "" } else { &row.name })
-        .cut_to(10)
+        .cut_to(8)
         .optional(6)
         .column("SIZE", |row| size(row))
         .cut_to(10)
@@ -27,8 +27,9 @@ pub(crate) fn queue(report: &Report<QueueRow>, context: &Context) -> Page {
         .optional(7)
         .number("WAITED", |row| span(row.waited_s))
         .optional(5)
-        .column("REASON", |row| brief(row.reason.as_ref()))
+        .column("REASON", |row| reason(row))
         .cut_to(12)
+        .number("START", |row| context.start(&row.source, &row.outlook))
         .number("PRIORITY", |row| row.priority.map(|priority| priority.to_string()).unwrap_or_default())
         .optional(2)
         .number("LIMIT", |row| span(row.time_limit_s))
@@ -44,17 +45,40 @@ pub(super) fn legend(page: Page, rows: &[Sourced<QueueRow>]) -> Page {
         (any(|row| row.ahead.is_some_and(|ahead| ahead.gpus.is_some())), "AHEAD is the jobs/GPUs before it."),
         (any(|row| row.position_basis == Some(Basis::Age)), "~ is a rank by age: no order is promised."),
         (any(|row| row.state != JobState::Waiting), "- is not in line."),
-        (any(|row| row.state == JobState::Waiting && row.position.is_none()), "? is unknown."),
+        (
+            any(|row| row.outlook.start_condition.is_some() || position(row) == "?"),
+            "For a ?, ask qlens why JOB.",
+        ),
     ];
     let used: Vec<&str> = marks.iter().filter(|(is_used, _)| *is_used).map(|(_, text)| *text).collect();
     if used.is_empty() { page } else { page.aside(used.join(" ")) }
 }
 
+/// A cut id is of no use, but an array's list of tasks can go.
+pub(super) fn label_width<'a>(labels: impl Iterator<Item = &'a String>) -> usize {
+    labels.map(|label| label.find('[').map_or(label.len(), |at| at + 3)).max().unwrap_or(0).min(24)
+}
+
 pub(super) fn position(row: &QueueRow) -> String {
     match (row.state, row.position_basis) {
+        _ if row.second_queue.is_some() => "→".into(),
         (JobState::Waiting, Some(Basis::Age)) => format!("~{}", count(row.position)),
         (JobState::Waiting, _) => count(row.position),
         _ => "-".into(),
+    }
+}
+
+pub(super) fn reason(row: &QueueRow) -> String {
+    row.second_queue.as_deref().map_or_else(|| brief(row.reason.as_ref()), second_queue)
+}
+
+/// `#3 in lab`, or what has become of the job there.
+fn second_queue(second: &SecondQueue) -> String {
+    match (second.state, second.position) {
+        (_, Some(position)) => format!("#{position} in {}", second.source),
+        (JobState::Running, _) => format!("runs in {}", second.source),
+        (JobState::Ended, _) => format!("ended in {}", second.source),
+        _ => format!("waits in {}", second.source),
     }
 }
 
@@ -85,15 +109,18 @@ pub(crate) fn running(report: &Report<RunningRow>, context: &Context) -> Page {
     let table = Table::of(&report.rows)
         .section("POOL", |row| context.pool(&row.source, &row.pool))
         .column("JOB", |row| &row.label)
-        .cut_to(12)
+        .cut_to(label_width(report.rows.iter().map(|row| &row.label)))
         .column("USER", |row| text(row.user.as_ref()))
         .cut_to(8)
         .column("NAME", |row| if row.label.contains(&row.name) { "" } else { &row.name })
         .cut_to(12)
         .column("SIZE", |row| &row.request)
         .cut_to(10)
-        .number("WAITED", |row| span(row.waited_s))
-        .optional(3)
+        .column("SECOND QUEUE", |row| row.second_queue.as_deref().map(second_queue).unwrap_or_default())
+        .number("WAITED", |row| {
+            span(row.second_queue.as_ref().map_or(row.waited_s, |second| second.total_wait_s))
+        })
+        .optional(if report.rows.iter().any(|row| row.second_queue.is_some()) { 7 } else { 3 })
         .number("RUNNING", |row| span(row.running_s))
         .number("ENDS BY", |row| row.ends_by.map(|end| context.time(end)).unwrap_or_default())
         .details(6, |row| &row.details)

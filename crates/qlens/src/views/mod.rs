@@ -7,19 +7,25 @@ mod overview;
 mod priority;
 mod status;
 mod stock;
+mod tournament;
+mod waits;
+mod why;
 
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
 use qlens_model::{Reason, words};
-use qlens_report::{Report, SourceState};
+use qlens_report::{Outlook, Report, SourceState};
 
-pub(crate) use fit::fit;
+pub(crate) use fit::{fit, fit_progress};
 pub(crate) use jobs::{queue, running};
 pub(crate) use nodes::nodes;
 pub(crate) use overview::overview;
 pub(crate) use priority::{priorities, priority_comparison, shares};
 pub(crate) use status::status;
 pub(crate) use stock::stock;
+pub(crate) use tournament::round;
+pub(crate) use waits::waits;
+pub(crate) use why::{job_progress, why};
 
 /// What every view needs besides its rows.
 pub(crate) struct Context<'a> {
@@ -61,14 +67,40 @@ impl<'a> Context<'a> {
         if self.has_several_sources() { source.to_owned() } else { String::new() }
     }
 
-    /// As short as stays clear: `14:20`, `Sat 14:20`, `3 Jan 14:20`.
+    /// Recordings of several sources can be of different instants.
+    fn now_at(&self, source: &str) -> Timestamp {
+        self.sources.iter().find(|one| one.name == source).and_then(|one| one.taken_at).unwrap_or(self.now)
+    }
+
+    /// A planned start in a table's cell.
+    fn start(&self, source: &str, outlook: &Outlook) -> String {
+        match (outlook.planned_start, outlook.start_condition.as_ref().map(|condition| condition.code)) {
+            (Some(start), _) if start <= self.now_at(source) => "now".into(),
+            (Some(start), _) => self.time(start),
+            (None, Some("never")) => "never".into(),
+            (None, Some(_)) => "?".into(),
+            (None, None) => String::new(),
+        }
+    }
+
+    /// An instant in a sentence: `at 14:20, in 2h 20m`.
+    fn when(&self, source: &str, instant: Timestamp) -> String {
+        let ahead = instant.duration_since(self.now_at(source));
+        if ahead.is_positive() {
+            format!("{}, in {}", self.time(instant), words::duration(ahead))
+        } else {
+            "now".into()
+        }
+    }
+
+    /// As short as stays clear: `14:20`, `Sat 14:20`, `3 Jan 14h`.
     fn time(&self, instant: Timestamp) -> String {
         let (then, now) =
             (instant.to_zoned_datetime(self.zone.clone()), self.now.to_zoned_datetime(self.zone.clone()));
         let format = match (then.date() - now.date()).get_days() {
             0 => "%H:%M",
             1..=6 => "%a %H:%M",
-            -180..=180 => "%-d %b %H:%M",
+            -180..=180 => "%-d %b %Hh",
             _ => "%-d %b %Y",
         };
         then.strftime(format).to_string()

@@ -1,9 +1,10 @@
 //! What plain `qlens` shows: one screen, with the viewer's jobs first.
 
+use jiff::Timestamp;
 use qlens_model::{JobState, words};
 use qlens_report::{Overview, QueueRow, RunningRow, Sourced};
 
-use super::{Context, brief, jobs, span, status};
+use super::{Context, jobs, span, status};
 use crate::output::{Page, Table, Tone};
 
 const MOST_QUEUED: usize = 8;
@@ -38,7 +39,9 @@ fn title(what: &str, all: usize, shown: usize, command: &str) -> String {
 
 fn queued(page: Page, all: &[Sourced<QueueRow>], context: &Context) -> Page {
     let mut rows = all.to_vec();
-    rows.sort_by_key(|row| (row.state != JobState::Waiting, row.position));
+    rows.sort_by_key(|row| {
+        (row.state != JobState::Waiting, row.outlook.planned_start.unwrap_or(Timestamp::MAX), row.position)
+    });
     rows.truncate(MOST_QUEUED);
     let place = |row: &Sourced<QueueRow>| match row.line_length {
         Some(length) => format!("{} of {}", jobs::position(row), words::grouped(length)),
@@ -46,7 +49,7 @@ fn queued(page: Page, all: &[Sourced<QueueRow>], context: &Context) -> Page {
     };
     let table = Table::of(&rows)
         .column("JOB", |row| &row.label)
-        .cut_to(12)
+        .cut_to(jobs::label_width(rows.iter().map(|row| &row.label)))
         .column("NAME", |row| if row.label.contains(&row.name) { "" } else { &row.name })
         .cut_to(10)
         .optional(5)
@@ -61,8 +64,9 @@ fn queued(page: Page, all: &[Sourced<QueueRow>], context: &Context) -> Page {
         .optional(4)
         .number("WAITED", |row| span(row.waited_s))
         .optional(2)
-        .column("REASON", |row| brief(row.reason.as_ref()))
+        .column("REASON", |row| jobs::reason(row))
         .cut_to(12)
+        .number("START", |row| context.start(&row.source, &row.outlook))
         .tones(|row| if row.state == JobState::Waiting { Tone::Plain } else { Tone::Faint });
     jobs::legend(page.title(title("waiting", all.len(), rows.len(), "queue")).table(table), &rows)
 }
@@ -73,7 +77,7 @@ fn running(page: Page, all: &[Sourced<RunningRow>], context: &Context) -> Page {
     rows.truncate(MOST_RUNNING);
     let table = Table::of(&rows)
         .column("JOB", |row| &row.label)
-        .cut_to(12)
+        .cut_to(jobs::label_width(rows.iter().map(|row| &row.label)))
         .column("NAME", |row| if row.label.contains(&row.name) { "" } else { &row.name })
         .cut_to(10)
         .column("SOURCE", |row| context.source(&row.source))

@@ -77,6 +77,8 @@ pub(super) fn summary(page: Page, rows: &[Sourced<StatusRow>], with_parts: bool,
         .number("WAIT", |line| line.own(|row| count(row.waiting)))
         .number("BLOCKED", |line| line.own(|row| count(row.blocked)))
         .optional(5)
+        .number("IN 2ND QUEUE", |line| line.own(|row| unless_zero(row.in_second_queue)))
+        .optional(6)
         .number("STUCK", |line| line.own(|row| unless_zero(row.stuck)))
         .optional(3)
         .number("OLDEST", |line| line.own(|row| span(row.oldest_wait_s)))

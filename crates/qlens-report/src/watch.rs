@@ -1,0 +1,96 @@
+//! Following one job from reading to reading.
+
+use jiff::Timestamp;
+use qlens_model::{Error, JobState};
+
+use crate::lookup::Found;
+use crate::{Report, Survey, WhyRow};
+
+pub enum Progress {
+    Queued(Report<WhyRow>),
+    /// It can never start as submitted.
+    Hopeless(Report<WhyRow>),
+    Started(Report<WhyRow>),
+    Cancelled(Report<WhyRow>),
+    /// It is no longer listed. The scheduler's past, from `since` on, may tell what became of it.
+    Gone {
+        since: Option<Timestamp>,
+    },
+    /// Its source failed this time.
+    Unread(Error),
+}
+
+pub struct Watch {
+    typed: String,
+    /// Once found, the job is followed by source and id, since a name can pass to another job.
+    pinned: Option<Pinned>,
+}
+
+struct Pinned {
+    source: String,
+    id: String,
+    submitted: Option<Timestamp>,
+    /// An array's id, and the task that was asked for if only one was.
+    array: Option<(String, Option<u32>)>,
+}
+
+impl Watch {
+    pub fn new(typed: &str) -> Self {
+        Self { typed: typed.trim().to_owned(), pinned: None }
+    }
+
+    /// The error is for a job that was never there.
+    pub fn look(&mut self, survey: &Survey) -> Result<Progress, Error> {
+        let (source, index) = match &self.pinned {
+            Some(pinned) => match survey.source_named(&pinned.source).map(|source| pinned.find_in(source)) {
+                Ok(Some(found)) => found,
+                Ok(None) => return Ok(Progress::Gone { since: pinned.submitted }),
+                Err(cause) => return Ok(Progress::Unread(Error::Unavailable(cause))),
+            },
+            None => match survey.find(&self.typed) {
+                Ok(found) => self.pin(found),
+                Err(error)
+                    if !matches!(error, Error::Usage(_))
+                        && survey.asked().any(|reading| reading.outcome.is_err()) =>
+                {
+                    return Ok(Progress::Unread(error));
+                }
+                Err(error) => return Err(error),
+            },
+        };
+        let report = survey.why_of((source, index), false)?;
+        Ok(match report.rows.first().map(|row| (row.job.state, row.started, row.job.outlook.is_never())) {
+            Some((_, _, true)) => Progress::Hopeless(survey.why_of((source, index), true)?),
+            Some((JobState::Running, ..) | (JobState::Ended, Some(_), _)) => Progress::Started(report),
+            Some((JobState::Ended, None, _)) => Progress::Cancelled(report),
+            _ => Progress::Queued(report),
+        })
+    }
+
+    fn pin<'a>(&mut self, (source, index): Found<'a>) -> Found<'a> {
+        let job = &source.snapshot.jobs[index];
+        let task = self.typed.split_once('_').and_then(|(_, task)| task.parse().ok());
+        let array =
+            job.array.as_ref().filter(|_| job.state.is_queued()).map(|(array, _)| (array.clone(), task));
+        let pinned =
+            Pinned { source: source.name.to_owned(), id: job.id.clone(), submitted: job.submitted, array };
+        let found = pinned.find_in(source).unwrap_or((source, index));
+        self.pinned = Some(pinned);
+        found
+    }
+}
+
+impl Pinned {
+    /// A task gets an id of its own when it starts, and an array has started when any task has.
+    fn find_in<'a>(&self, source: crate::survey::Answered<'a>) -> Option<Found<'a>> {
+        let is_it = |job: &qlens_model::Job| match (&self.array, &job.array) {
+            (Some((array, task)), Some((its, tasks))) => {
+                array == its && task.is_none_or(|task| tasks.contains(&task))
+            }
+            _ => job.id == self.id,
+        };
+        let jobs = source.snapshot.jobs.iter().enumerate().filter(|(_, job)| is_it(job));
+        jobs.max_by_key(|(_, job)| (job.started.is_some(), job.state.is_queued()))
+            .map(|(index, _)| (source, index))
+    }
+}

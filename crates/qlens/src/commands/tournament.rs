@@ -1,0 +1,50 @@
+use std::io::{self, BufRead};
+use std::ops::ControlFlow;
+
+use anyhow::Result;
+use jiff::Timestamp;
+use qlens_kueue::tournament::{self, Filter};
+use qlens_model::{Body, Error};
+use qlens_report::{SourceState, Sourced};
+
+use crate::cli::{Cli, TournamentFlags};
+use crate::output::{Printer, say_notes};
+use crate::{Outcome, views};
+
+const SOURCE: &str = "kueue";
+
+/// Each row is written as it is read, so memory does not grow with the log.
+pub(super) fn run(flags: &TournamentFlags, cli: &Cli, printer: &Printer) -> Result<Outcome> {
+    let (zone, now) = (cli.reading.zone(), cli.reading.now.unwrap_or_else(Timestamp::now));
+    let filter = Filter {
+        workload: flags.workload.clone(),
+        queue: flags.queue.clone().or(cli.view.pool.first().cloned()),
+        cohort: flags.cohort.clone(),
+        since: flags.since.and_then(|since| since.instant(now, &zone)),
+        until: flags.until.and_then(|until| until.instant(now, &zone)),
+    };
+    let unreadable = |cause| Error::unreadable(flags.log.display(), cause);
+    let log: Box<dyn BufRead> = match flags.log.to_str() {
+        Some("-") => Box::new(io::stdin().lock()),
+        _ => Box::new(Body::File(flags.log.clone()).reader().map_err(unreadable)?),
+    };
+    let mut stream = printer.stream();
+    let (mut written, mut last, mut rows) = (Ok(()), None, 0);
+    let notes = tournament::read(log, &filter, |round| {
+        (last, rows) = (last.max(round.last_at.or(round.at)), rows + 1);
+        let row = Sourced { source: SOURCE.into(), row: round };
+        written = stream.add(&row, || views::round(&row, &zone));
+        if written.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+    });
+    written?;
+    let mut notes = notes.map_err(unreadable)?;
+    // The log's own fault is no answer; a filter that matches nothing is an empty one.
+    if rows == 0 && !notes.is_empty() {
+        return Err(Error::Unavailable(notes.join(" ")).into());
+    }
+    notes.extend((rows == 0).then(|| "No cycle matches the filters.".to_owned()));
+    let sources = [SourceState { name: SOURCE.into(), kind: SOURCE.into(), ok: true, taken_at: last, notes }];
+    stream.finish(last.unwrap_or(now), &sources)?;
+    say_notes(&sources);
+    Ok(Outcome::Answered)
+}

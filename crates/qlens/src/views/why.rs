@@ -1,0 +1,139 @@
+//! One job's explanation, on one screen.
+
+use qlens_model::{Advice, Basis, JobState, words};
+use qlens_report::{Report, Sourced, WhyRow};
+
+use super::{Context, jobs, span};
+use crate::output::Page;
+
+pub(crate) fn why(report: &Report<WhyRow>, context: &Context) -> Page {
+    let Some(row) = report.rows.first() else { return Page::default() };
+    let job = &row.job;
+    let owner = job.user.as_ref().map(|user| format!(" of {user}")).unwrap_or_default();
+    let name = if job.label.contains(&job.name) { String::new() } else { format!(" ({})", job.name) };
+    let limit = job.time_limit_s.map(|limit| format!(" for {}", span(Some(limit)))).unwrap_or_default();
+    let size = if job.request.is_empty() { String::new() } else { format!(": {}{limit}", jobs::size(job)) };
+    let mut page = Page::default().title(format!("Job {}{name}{owner}{size}", job.label));
+    if !job.state.is_queued() {
+        return page.text(past(row, context));
+    }
+    let mut obstacles = &row.obstacles[..];
+    if let Some((never, others)) = obstacles.split_first().filter(|_| job.outlook.is_never()) {
+        (page, obstacles) =
+            (page.text(format!("This will never start as submitted. {}", never.text)), others);
+    } else {
+        let places = report.rows.iter().map(|row| ("Place", place(row)));
+        page = page.items(places.chain(start(row, context).map(|start| ("Start", start))));
+    }
+    if !obstacles.is_empty() {
+        let title = if job.outlook.is_never() { "Also in its way" } else { "In its way" };
+        page = page.title(title).items(obstacles.iter().map(|obstacle| ("•", &obstacle.text)));
+    }
+    for (index, advice) in row.advice.iter().enumerate() {
+        page = if index == 0 { page.title("What would help") } else { page };
+        page = page
+            .text(format!("{} {}", advice.text, gain(advice, &row.source, context)))
+            .command(&advice.command);
+    }
+    let is_planned = job.outlook.planned_start.is_some() || !row.advice.is_empty();
+    if is_planned && !row.plan_leaves_out.is_empty() {
+        page.aside(row.plan_leaves_out.join(" "))
+    } else {
+        page
+    }
+}
+
+fn past(row: &Sourced<WhyRow>, context: &Context) -> String {
+    let job = &row.job;
+    let waited =
+        job.waited_s.map(|seconds| format!(" after waiting {}", span(Some(seconds)))).unwrap_or_default();
+    let mut sentences = vec![match (row.started, job.state) {
+        (Some(started), _) => format!("It started at {} in {}{waited}.", context.time(started), job.pool),
+        (None, JobState::Ended) => format!("It left the queue{waited}, and never started."),
+        (None, _) => format!("It is running in {}.", job.pool),
+    }];
+    if let Some(second) = &job.second_queue {
+        let (there, in_all) = (span(second.waited_s), span(second.total_wait_s));
+        sentences.push(format!(
+            "Its work then waited {there} in {} as job {}: {in_all} in all.",
+            second.source, second.id
+        ));
+    }
+    sentences.extend(
+        row.ends_by.map(|end| format!("It reaches its limit at {}.", context.when(&row.source, end))),
+    );
+    sentences.extend(job.reason.as_ref().map(|reason| reason.text.clone()));
+    sentences.join(" ")
+}
+
+fn place(row: &WhyRow) -> String {
+    let job = &row.job;
+    let waited = job.waited_s.map(|seconds| format!(", after {}", span(Some(seconds)))).unwrap_or_default();
+    let length = job.line_length.map(|length| format!(" of {}", words::grouped(length))).unwrap_or_default();
+    let standing = match (job.position, job.position_basis, &job.reason) {
+        (.., Some(reason)) if job.second_queue.is_some() => {
+            format!("{} Both waits come to {}.", reason.text, span(job.waited_s))
+        }
+        (Some(position), Some(Basis::Age), _) => {
+            format!("Number {position}{length} by age in {}{waited}. No order is promised.", job.pool)
+        }
+        (Some(position), ..) => {
+            format!("Number {}{length} in {}{waited}.", words::grouped(position), job.pool)
+        }
+        _ if job.state == JobState::Waiting => {
+            format!("Waiting in {}{waited}; its position is unknown.", job.pool)
+        }
+        _ => format!("Not in line in {}.", job.pool),
+    };
+    let Some(ahead) =
+        job.second_queue.as_ref().map_or(job.ahead, |second| second.ahead).filter(|ahead| ahead.jobs > 0)
+    else {
+        return standing;
+    };
+    let gpus = ahead
+        .gpus
+        .filter(|gpus| *gpus > 0)
+        .map(|gpus| format!(" for {}", words::count(gpus, "GPU")))
+        .unwrap_or_default();
+    let users = words::tally(row.ahead_by_user.iter().map(|one| (&one.user, one.jobs)));
+    let whose = if users.is_empty() { users } else { format!(" ({users})") };
+    format!("{standing} Ahead: {}{gpus}{whose}.", words::count(ahead.jobs, "job"))
+}
+
+fn start(row: &Sourced<WhyRow>, context: &Context) -> Option<String> {
+    let job = &row.job;
+    let ours = match (job.outlook.planned_start, &job.outlook.start_condition) {
+        (Some(start), _) => format!("Planned for {}.", context.when(&row.source, start)),
+        (None, Some(condition)) if condition.code == "after" => {
+            format!("No time can be given. It starts {}.", condition.text.trim_end_matches('.'))
+        }
+        (None, condition) => format!("Unknown: {}.", condition.as_ref()?.text.trim_end_matches('.')),
+    };
+    let theirs =
+        job.scheduler_start.map(|start| format!(" The scheduler's own estimate is {}.", context.time(start)));
+    Some(ours + &theirs.unwrap_or_default())
+}
+
+fn gain(advice: &Advice, source: &str, context: &Context) -> String {
+    let start = advice
+        .planned_start
+        .map(|start| if start <= context.now_at(source) { "now".into() } else { context.time(start) });
+    match (start, advice.gain_s) {
+        (Some(start), Some(gain)) => format!("Start: {start}, {} sooner.", span(Some(gain))),
+        (Some(start), None) => format!("Start: {start}."),
+        (None, _) => String::new(),
+    }
+}
+
+/// One line, while waiting for the job.
+pub(crate) fn job_progress(report: &Report<WhyRow>, context: &Context) -> String {
+    let Some(row) = report.rows.first() else { return String::new() };
+    let job = &row.job;
+    let place = job.position.map(|position| format!(", number {position}")).unwrap_or_default();
+    let start = job
+        .outlook
+        .planned_start
+        .map(|start| format!("; planned for {}", context.time(start)))
+        .unwrap_or_default();
+    format!("Job {} in {}{place} ({}){start}", job.label, job.pool, jobs::reason(job))
+}
