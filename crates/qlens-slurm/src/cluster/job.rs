@@ -227,7 +227,7 @@ impl Cluster {
             "such jobs count as running if they have nodes, else as blocked",
         );
         if self.jobs.iter().any(|job| job.array.as_ref().is_some_and(|array| array.is_cut)) {
-            self.note(&[Jobs], "Slurm cut some arrays' task lists, so their counts are too low. Save with SLURM_BITSTR_LEN=0.");
+            self.note(&[Jobs], "Slurm cut some arrays' task lists, so their counts are too low. It gives them whole where SLURM_BITSTR_LEN=0 is set.");
         }
         if self.is_accounting {
             self.note(

@@ -47,6 +47,10 @@ impl Reservation {
                 *nodes.entry(*index).or_default().get_or_insert(0) += count;
             }
         }
+        // Old JSON says only how many cores there are in all, which settles it for one node.
+        if record.positive(F::PartialNodes).is_some() && nodes.len() == 1 {
+            nodes.values_mut().for_each(|cores| *cores = cores.or(record.positive(F::CoreCount)));
+        }
         Ok(Self {
             start: instant(F::Start)?,
             end: instant(F::End)?,

@@ -31,7 +31,8 @@ pub(super) fn tree(rows: &[Record<F>]) -> Vec<Share> {
                 .count(F::Shares)
                 .filter(|shares| *shares < i32::MAX as u64)
                 .map(|shares| shares as f64),
-            share: row.float(F::NormalShares),
+            // Slurm gives the root, which has no siblings, about 0.
+            share: row.float(F::NormalShares).filter(|_| is_user || name != "root"),
             details: details(row, is_user),
             ..Share::default()
         });

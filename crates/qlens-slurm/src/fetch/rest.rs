@@ -52,8 +52,8 @@ pub(super) fn fetch(
     let mut capture = Capture::new(KIND, KIND, Timestamp::now());
     capture.user.clone_from(&server.user);
     for (_, service, list) in wanted.into_iter().filter(|(is_wanted, ..)| *is_wanted) {
-        // Without the flag, newer releases leave out hidden partitions and their jobs.
-        let query = if ["jobs", "nodes", "partitions"].contains(&list) { "?flags=ALL" } else { "" };
+        // Hidden partitions need the flag. Jobs and nodes come whole without it, and with it lose their GPU use.
+        let query = if list == "partitions" { "?flags=ALL" } else { "" };
         let mut reply =
             server.get(&format!("{list}.json"), &format!("/{service}/{version}/{list}{query}"))?;
         if list == "jobs" {
@@ -95,6 +95,10 @@ impl Server {
         // A redirect would carry the token to another host.
         let mut builder = Client::builder().redirect(reqwest::redirect::Policy::none());
         let mut base = url.trim_end_matches('/').to_owned();
+        // Loading the system's certificates fails where there are none, as in a small container.
+        if parsed.scheme() != "https" {
+            builder = builder.tls_certs_only([]);
+        }
         if parsed.scheme() == "unix" {
             (builder, base) = (builder.unix_socket(parsed.path()), "http://localhost".into());
         }

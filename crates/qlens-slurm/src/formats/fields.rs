@@ -134,6 +134,8 @@ fields! {
         End = "EndTime" | "end_time",
         Nodes = "Nodes" | "node_list",
         Cores = "core_specializations",
+        CoreCount = "core_count",
+        PartialNodes = "core_spec_cnt",
         Flags = "Flags" | "flags",
         Users = "Users" | "users",
         Groups = "Groups" | "groups",

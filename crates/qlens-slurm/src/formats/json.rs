@@ -25,6 +25,7 @@ struct Document {
     licenses: List<LicenseField>,
     shares: Option<Shares>,
     associations: List<AssociationField>,
+    #[serde(alias = "QOS")]
     qos: List<QosField>,
     statistics: Option<Record<StatisticField>>,
     last_update: Option<Value>,

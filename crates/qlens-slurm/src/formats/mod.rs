@@ -63,6 +63,10 @@ pub(crate) enum Subject {
 }
 
 impl Subject {
+    fn is_detail(self) -> bool {
+        matches!(self, Self::Licenses | Self::Priorities | Self::Shares | Self::Limits)
+    }
+
     fn of(reply: &Reply) -> Self {
         let words: Vec<&str> = match reply.path() {
             Some(path) => path.split(['/', '?']).collect(),
@@ -129,10 +133,15 @@ impl Records {
     pub(crate) fn read(capture: &Capture) -> Result<Self, Error> {
         let mut records = Self::default();
         for reply in &capture.replies {
-            if reply.succeeded() {
-                records.add(reply)?;
-            } else {
-                records.failures.push((Subject::of(reply), failure(reply)));
+            let subject = Subject::of(reply);
+            if !reply.succeeded() {
+                records.failures.push((subject, failure(reply)));
+            } else if let Err(unreadable) = records.add(reply) {
+                // A file that the user named is refused. Of qlens's own requests, some can be spared.
+                if reply.request.is_empty() || !subject.is_detail() {
+                    return Err(unreadable);
+                }
+                records.failures.push((subject, unreadable));
             }
         }
         Ok(records)

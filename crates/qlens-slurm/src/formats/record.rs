@@ -119,7 +119,7 @@ impl<F: Field> Record<F> {
     }
 
     pub(crate) fn is_yes(&self, field: F) -> bool {
-        self.lists(field, "yes") || self.lists(field, "true")
+        ["yes", "true", "1"].iter().any(|word| self.lists(field, word))
     }
 
     /// A count. Slurm's fit 32 bits, and no limit (`UNLIMITED`, -1 or all ones) is `None`.

@@ -175,7 +175,8 @@ impl<'a> Ledger<'a> {
             }
         }
         if cluster.config.as_ref().is_none_or(|config| config.enforces_limits) {
-            let is_whole = cluster.limits.as_ref().is_some_and(|limits| limits.is_whole);
+            let is_whole =
+                cluster.limits.as_ref().is_some_and(|limits| limits.is_whole && !limits.qos.is_empty());
             match ask.applicant.user {
                 _ if !is_whole => ledger.doubt = Some("account and QOS limits were not read".into()),
                 None => ledger.doubt = Some("limits depend on who asks; name them with --user".into()),

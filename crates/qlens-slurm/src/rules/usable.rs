@@ -3,7 +3,7 @@
 use jiff::SignedDuration;
 
 use super::applicant::Applicant;
-use crate::cluster::{Bound, Cluster, Partition, Phase, Reservation, Room, Service};
+use crate::cluster::{Bound, Cluster, Job, Partition, Phase, Reservation, Room, Service};
 
 /// Why a node offers nothing.
 #[derive(Debug, Clone, Copy)]
@@ -75,7 +75,9 @@ impl<'a> Claim<'a> {
             Some((own, None)) if !own.is_flexible && !own.nodes.is_empty() => {
                 return Err(Closed::OutsideReservation);
             }
-            Some((_, Some(Some(cores)))) => room[Room::CPUS] = room[Room::CPUS].min(cores * node.threads),
+            Some((own, Some(Some(cores)))) => {
+                room[Room::CPUS] = room[Room::CPUS].min(idle_cpus(cluster, own, index, *cores));
+            }
             _ => {}
         }
         let is_in_the_way = |other: &&Reservation| {
@@ -86,7 +88,7 @@ impl<'a> Claim<'a> {
         };
         for other in cluster.reservations.iter().filter(covers).filter(is_in_the_way) {
             let cores = other.nodes[&index].ok_or(Closed::Reserved(Some(other)))?;
-            room[Room::CPUS] = room[Room::CPUS].saturating_sub(cores * node.threads);
+            room[Room::CPUS] = room[Room::CPUS].saturating_sub(idle_cpus(cluster, other, index, cores));
         }
         Ok(room)
     }
@@ -94,6 +96,17 @@ impl<'a> Claim<'a> {
     pub(super) fn rooms(&self, nodes: &[usize], bound: Bound) -> Vec<(usize, Room)> {
         nodes.iter().filter_map(|index| Some((*index, self.room(*index, bound).ok()?))).collect()
     }
+}
+
+/// Of a node's reserved cores, the CPUs that the reservation's own jobs do not hold.
+fn idle_cpus(cluster: &Cluster, reservation: &Reservation, index: usize, cores: u64) -> u64 {
+    let is_inside =
+        |job: &&Job| job.phase == Phase::Running && job.shape.reservation.as_ref() == Some(&reservation.name);
+    let held = cluster.jobs.iter().filter(is_inside).filter_map(|job| {
+        let nodes = cluster.nodes_in(&job.nodes);
+        nodes.contains(&index).then(|| job.tres.get("cpu").unwrap_or(0) / nodes.len() as u64)
+    });
+    held.fold(cores.saturating_mul(cluster.nodes[index].threads), u64::saturating_sub)
 }
 
 /// A node as a partition's jobs would find it empty and healthy.
