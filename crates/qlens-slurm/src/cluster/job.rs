@@ -217,6 +217,8 @@ impl Cluster {
                 }
             }
         }
+        // squeue and slurmrestd list jobs in different orders.
+        self.jobs.sort_by_cached_key(|job| job.id.parse::<u64>().ok());
 
         let unknown: BTreeSet<String> =
             self.jobs.iter().filter(|job| !job.has_known_state()).map(|job| job.state.clone()).collect();

@@ -126,6 +126,11 @@ impl Server {
         let body = Body::read(response).map_err(|cause| unreachable(&cause))?;
         let mut reply = Reply::new(file, vec!["GET".into(), path.into()], body);
         reply.status = Some(status);
+        // A proxy's error page can quote the request's headers.
+        if let Some(token) = self.token.to_str().ok().filter(|token| !token.is_empty() && !reply.succeeded())
+        {
+            reply.body = reply.text()?.replace(token, "(token)").into();
+        }
         Ok(reply)
     }
 

@@ -8,6 +8,7 @@ use super::{Records, extend};
 
 /// Fields that older releases lack. Their absence is expected, and worth no warning.
 const NEWER_FIELDS: [&str; 2] = ["Exclusive", "ExcNodes"];
+const REFUSAL: &str = "Invalid job format specification:";
 
 /// Reads columns by the request's own `Name:SUFFIX,...`. A value ends at its suffix, not at a line
 /// break, which a job's name can hold.
@@ -17,11 +18,8 @@ pub(super) fn squeue(text: &str, format: &str, reply: &Reply, records: &mut Reco
     if columns.iter().any(|(_, suffix)| suffix.is_empty()) {
         return Err("each field of the request needs a suffix, or its values are cut".into());
     }
-    let refused: Vec<&str> = reply
-        .stderr
-        .lines()
-        .filter_map(|line| Some(line.split_once("Invalid job format specification:")?.1.trim()))
-        .collect();
+    let refused: Vec<&str> =
+        reply.stderr.lines().filter_map(|line| Some(line.split_once(REFUSAL)?.1.trim())).collect();
     if let Some(name) = refused.iter().find(|name| !NEWER_FIELDS.contains(name)) {
         records.warnings.push(format!("This squeue has no field {name}, so that is unknown for every job."));
     }
@@ -55,6 +53,11 @@ pub(super) fn squeue(text: &str, format: &str, reply: &Reply, records: &mut Reco
         }
         jobs.push(job);
         rest = rest.trim_start_matches(['\r', '\n']);
+    }
+    // A wrapper around squeue can lose its exit status.
+    let is_failure = |line: &&str| line.contains("error") && !line.contains(REFUSAL);
+    if let Some(failure) = reply.stderr.lines().rfind(is_failure).filter(|_| jobs.is_empty()) {
+        return Err(format!("it lists no job, and says: {failure}"));
     }
     extend(&mut records.jobs, jobs);
     Ok(())

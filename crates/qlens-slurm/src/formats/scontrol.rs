@@ -50,11 +50,11 @@ pub(super) fn read(text: &str, records: &mut Records) -> Result<(), String> {
             extend(&mut records.jobs, whole(jobs(text), JobField::Id, JobField::OverSubscribe)?);
         }
         "NodeName" | "No nodes in the system" => {
-            let nodes = entities(text, "NodeName=").map(node).collect();
+            let nodes = apart(text, "NodeName=", " AllocTRES=")?.map(node).collect();
             extend(&mut records.nodes, whole(nodes, NodeField::Name, NodeField::UsedTres)?);
         }
         "PartitionName" => {
-            let partitions = entities(text, "PartitionName=").map(pairs).collect();
+            let partitions = apart(text, "PartitionName=", " JobDefaults=")?.map(pairs).collect();
             extend(
                 &mut records.partitions,
                 whole(partitions, PartitionField::Name, PartitionField::JobDefaults)?,
@@ -82,6 +82,19 @@ fn whole<F: Field>(records: Vec<Record<F>>, name: F, late: F) -> Result<Vec<Reco
     match records.iter().find(|record| !record.has(late)) {
         Some(cut) => Err(format!("the entry for {:?} is cut short", cut.raw(name))),
         None => Ok(records),
+    }
+}
+
+/// The entities, unless one has `key` twice. Then something stands before the opening of the next,
+/// such as a colour code, and it would be lost.
+fn apart<'a>(
+    text: &'a str,
+    opening: &str,
+    key: &str,
+) -> Result<impl Iterator<Item = &'a str> + use<'a>, String> {
+    match entities(text, opening).position(|entity| entity.matches(key).count() > 1) {
+        Some(index) => Err(format!("entry {} does not begin a line with {opening}", index + 2)),
+        None => Ok(entities(text, opening)),
     }
 }
 

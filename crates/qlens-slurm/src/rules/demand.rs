@@ -13,6 +13,8 @@ pub(super) struct Demand {
     pub nodes: (u64, u64),
     pub units: u64,
     pub units_per_node: (u64, u64),
+    /// How many more nodes it takes where they are free, each as it takes the others.
+    pub spare_nodes: u64,
     /// Set if the units are GPUs.
     tasks_for_gpus: Option<Tasks>,
     cpus_per_task: u64,
@@ -77,6 +79,7 @@ impl Demand {
             nodes: (1, 1),
             units: 1,
             units_per_node: (1, 1),
+            spare_nodes: 0,
             tasks_for_gpus: None,
             cpus_per_task: shape.cpus_per_task.unwrap_or(1),
             cpus_per_gpu: shape
@@ -131,6 +134,9 @@ impl Demand {
                 self.units = tasks.unwrap_or(least.saturating_mul(tasks_per_node.unwrap_or(1))).max(least);
                 self.nodes = (least, if tasks.is_some() { most } else { least });
                 most_per_node = tasks_per_node.unwrap_or(u64::MAX);
+                if tasks.is_none() && shape.nodes.is_some_and(|(_, most)| most < u64::MAX) {
+                    self.spare_nodes = most - least;
+                }
             }
         }
         self.nodes.1 = self.nodes.1.min(self.units).max(least);

@@ -38,9 +38,22 @@ pub(super) fn fit(cluster: &Cluster, line: &Line, shape: &Shape) -> Result<Fits,
                 partition.name
             ));
         }
+        if row.free.is_some_and(|free| free > 1 && row.nodes.values().sum::<u64>() > free) {
+            note("A job spans nodes, and Slurm may pick others, so the number of copies can differ.".into());
+        }
+        if let Some(qos) = ask.applicant.qos.filter(|qos| row.exists != Some(0) && may_preempt(cluster, qos))
+        {
+            note(format!("QOS {qos} may preempt other jobs, so more may start than there is free room for."));
+        }
         fits.rows.push(row);
     }
     Ok(fits)
+}
+
+fn may_preempt(cluster: &Cluster, qos: &str) -> bool {
+    let victims = || cluster.limits.as_ref()?.qos.get(qos)?.preempts.as_ref();
+    cluster.config.as_ref().is_none_or(|config| config.preempts_by_qos)
+        && victims().is_some_and(|victims| !victims.is_empty())
 }
 
 /// One shape, asked of one partition by one applicant.
@@ -72,7 +85,11 @@ impl<'a> Ask<'a> {
         if let Some(cap) = caps.iter().find(|cap| cap.resource == Quota::TIME && shape.time_limit.is_none()) {
             time_limit = time_limit.min(SignedDuration::from_mins(cap.limit.min(1 << 32) as i64));
         }
-        let demand = Demand::new(cluster, partition, shape)?;
+        let mut demand = Demand::new(cluster, partition, shape)?;
+        // Slurm narrows a range of nodes to stay within limits, so there only the least is sure.
+        if caps.iter().any(|cap| ![Quota::TIME, Quota::JOBS, Quota::SUBMITTED].contains(&cap.resource)) {
+            demand.spare_nodes = 0;
+        }
         Ok(Self {
             cluster,
             partition,

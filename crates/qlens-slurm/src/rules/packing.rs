@@ -26,9 +26,12 @@ pub(super) fn choose(
         }
     }
     let others = offers.filter(|offer| !fixed.contains(offer));
+    // A job that could spread is still kept on one node if any holds it.
+    let may_spread = fixed.is_empty() && demand.nodes.0 == 1 && demand.nodes.1 > 1;
+    let alone = may_spread.then(|| others.clone().find(|(_, capacity)| *capacity >= demand.units)).flatten();
     // Where the first nodes are too small for the node limit, the roomiest may still do.
-    let chosen = gather(demand, &fixed, others.clone()).or_else(|| {
-        let mut roomiest: Vec<Offer> = others.collect();
+    let chosen = gather(demand, &fixed, alone.into_iter().chain(others.clone())).or_else(|| {
+        let mut roomiest: Vec<Offer> = others.clone().collect();
         roomiest.sort_by_key(|(_, capacity)| Reverse(*capacity));
         gather(demand, &fixed, roomiest.into_iter())
     })?;
@@ -40,7 +43,8 @@ pub(super) fn choose(
         spare -= extra;
         (node, least + extra)
     };
-    Some(chosen.into_iter().map(give).collect())
+    let more = others.filter(|offer| !chosen.contains(offer)).take(demand.spare_nodes as usize);
+    Some(chosen.iter().copied().map(give).chain(more.map(|(node, _)| (node, least))).collect())
 }
 
 fn gather(demand: &Demand, fixed: &[Offer], mut others: impl Iterator<Item = Offer>) -> Option<Vec<Offer>> {

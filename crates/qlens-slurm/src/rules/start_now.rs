@@ -125,7 +125,13 @@ impl Queue {
             .filter(|wait| wait.as_mins() > 0);
         let remedy =
             wait.map(|wait| format!(" A job shorter than {} could use them.", words::duration(wait)));
-        Reason::new("queue", format!("Nodes are kept for jobs ahead in line.{}", remedy.unwrap_or_default()))
+        Reason::new(
+            "queue",
+            format!(
+                "Nodes are kept for waiting jobs, unless yours outranks them.{}",
+                remedy.unwrap_or_default()
+            ),
+        )
     }
 }
 
