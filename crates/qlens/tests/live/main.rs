@@ -1,1 +1,12 @@
+//! qlens against real services. `.ci/run` starts them; `lab/slurm/lab.sh` tells how to by hand.
 
+#![allow(clippy::unwrap_used, reason = "a helper's panic is the test's failure")]
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod slurm_fit;
+mod slurm_lab;
+mod slurm_order;
+mod slurm_privacy;
+mod slurm_transports;

@@ -1,0 +1,23 @@
+//! The real binary, on recordings, fake commands and loopback mocks. Needs no data and no service.
+
+#![allow(clippy::unwrap_used, reason = "a helper's panic is the test's failure")]
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod configuration;
+mod exit_status;
+mod fake_slurm;
+mod http_mock;
+mod job_names;
+mod scripts;
+mod slurm_answers;
+mod slurm_commands;
+mod slurm_files;
+mod slurm_jobs;
+mod slurm_nodes;
+mod slurm_rest;
+mod snapshots;
+
+/// The Slurm recording that is built in.
+const SLURM_DEMO: &str = "--demo --source slurm";
