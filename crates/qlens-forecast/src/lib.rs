@@ -1,0 +1,33 @@
+//! Start-time forecasts, learned from a site's own history. No I/O, and no clock.
+//!
+//! [`train`] lives through the history in order: it forecasts each job as it arrives, learns from
+//! what has happened since, and keeps score. The [`Model`] is where that walk ends, and answers for
+//! a live snapshot. [`backtest`] is the same walk, with its forecasts kept.
+//!
+//! This crate serves the `qlens` binary, whose commands and JSON are the stable interface.
+
+mod backtest;
+mod calibration;
+mod error;
+mod features;
+mod hazard;
+mod learner;
+mod memory;
+mod model;
+mod network;
+mod optimizer;
+mod peers;
+mod record;
+mod replay;
+mod site;
+mod swf;
+#[cfg(test)]
+mod tests;
+mod timetable;
+
+pub use backtest::{Backtest, Prediction, Scores, backtest};
+pub use calibration::TrackRecord;
+pub use error::{LoadError, NoForecast, SwfError, TooLittleHistory};
+pub use model::{Forecast, Model, train};
+pub use record::{PoolSize, Record};
+pub use swf::{Trace, parse_swf};

@@ -1,0 +1,213 @@
+//! Lives through a history in order, forecasting and learning as a live site would.
+
+use std::collections::BTreeSet;
+
+use fastrand::Rng;
+use rustc_hash::FxHashMap;
+
+use crate::calibration::Judge;
+use crate::features::Queue;
+use crate::learner::{Effort, Learner};
+use crate::memory::Use;
+use crate::model::{LEAST_STARTS, Model};
+use crate::site::{Entry, Key, MACHINE, Outcome, POOL, Site};
+use crate::{PoolSize, Record};
+
+/// A waiting job is looked at again each time its age has grown about this many times.
+const LOOK_AGAIN_FACTOR: f32 = 6.0;
+
+/// Within one second, in this order.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Event {
+    /// Of a job that started in an earlier second, which makes room for the next.
+    End,
+    Start,
+    Withdrawal,
+    InstantEnd,
+}
+
+/// A machine's queue, with the index of each job in it.
+#[derive(Default)]
+struct Line {
+    queue: Queue,
+    waiting: Vec<usize>,
+    running: Vec<usize>,
+}
+
+struct Tracked {
+    /// Its index in the records.
+    record: usize,
+    entry: Entry,
+    outcome: Outcome,
+    next_look: i64,
+    /// The p10, p50 and p90 of its wait, as forecast on arrival.
+    forecast_s: [i64; 3],
+    /// Whether that forecast counts: the first few come from networks that know nothing.
+    on_record: bool,
+}
+
+pub(crate) struct Replay {
+    /// In order of arrival.
+    jobs: Vec<Tracked>,
+    arrived: usize,
+    /// Latest first.
+    events: Vec<(i64, Event, usize)>,
+    lines: FxHashMap<Key, Line>,
+    in_use: FxHashMap<Key, Use>,
+    day: i64,
+    model: Model,
+    learner: Learner,
+    judge: Judge,
+    rng: Rng,
+}
+
+impl Replay {
+    pub(crate) fn new(records: &[Record], pools: &[PoolSize], effort: Effort) -> Self {
+        let site = Site::new(pools);
+        let track = |(index, record)| Tracked {
+            record: index,
+            entry: site.entry(record),
+            outcome: Outcome::of(record),
+            next_look: i64::MIN,
+            forecast_s: [0; 3],
+            on_record: false,
+        };
+        let mut jobs: Vec<Tracked> = records.iter().enumerate().map(track).collect();
+        jobs.sort_by_key(|job| job.entry.eligible);
+
+        let mut events = Vec::new();
+        for (index, job) in jobs.iter().enumerate() {
+            let Outcome { started, ended } = job.outcome;
+            let end = match started {
+                None => Event::Withdrawal,
+                Some(_) if started == ended => Event::InstantEnd,
+                Some(_) => Event::End,
+            };
+            events.extend(started.map(|at| (at, Event::Start, index)));
+            events.extend(ended.map(|at| (at, end, index)));
+        }
+        events.sort_unstable_by(|a, b| b.cmp(a));
+
+        let learner = Learner::new(effort);
+        Self {
+            jobs,
+            arrived: 0,
+            events,
+            lines: FxHashMap::default(),
+            in_use: FxHashMap::default(),
+            day: i64::MIN,
+            model: Model::untrained(site, learner.networks()),
+            learner,
+            judge: Judge::default(),
+            rng: Rng::with_seed(2),
+        }
+    }
+
+    /// Forecasts every job that arrives before `end`, telling `progress` how many have.
+    pub(crate) fn run(&mut self, end: i64, mut progress: impl FnMut(usize)) {
+        while let Some(now) = self.jobs.get(self.arrived).map(|job| job.entry.eligible).filter(|&at| at < end)
+        {
+            self.advance(now);
+            self.admit(now);
+            progress(self.arrived);
+        }
+    }
+
+    /// The model as it stands at `now`, once the replay has run to there.
+    pub(crate) fn into_model(mut self, now: i64) -> Model {
+        self.advance(now);
+        self.model.track_record = self.judge.track_record();
+        self.model
+    }
+
+    /// Each record's index and the quantiles of its wait, in order of arrival.
+    pub(crate) fn forecasts(&self) -> impl Iterator<Item = (usize, [i64; 3])> {
+        self.jobs[..self.arrived].iter().map(|job| (job.record, job.forecast_s))
+    }
+
+    /// Takes in everything that happened strictly before `now`.
+    fn advance(&mut self, now: i64) {
+        while let Some((at, event, index)) = self.events.pop_if(|(at, ..)| *at < now) {
+            self.apply(at, event, index);
+        }
+        let day = now.div_euclid(86_400);
+        if std::mem::replace(&mut self.day, day) != day {
+            self.model.memory.forget_idle_groups(now);
+        }
+        self.judge.settle(now, &mut self.model.calibration);
+        self.learner.study(now, &self.model.scale, &mut self.model.networks);
+        self.model.trained_at = now;
+    }
+
+    fn apply(&mut self, at: i64, event: Event, index: usize) {
+        let job = &self.jobs[index];
+        let entry = job.entry;
+        let line = self.lines.entry(entry.keys[MACHINE]).or_default();
+        if let Ok(place) = line.waiting.binary_search(&index) {
+            line.waiting.remove(place);
+            line.queue.waiting.remove(place);
+        }
+        let mut count = |jobs: f32| {
+            entry.keys.map(|key| {
+                let in_use = self.in_use.entry(key).or_default();
+                in_use.jobs += jobs;
+                in_use.units += jobs * entry.size;
+                *in_use
+            })
+        };
+        // Running jobs are kept in order of arrival too, so that sums over them match a snapshot's.
+        match (event, line.running.binary_search(&index)) {
+            (Event::Start, Err(place)) => {
+                line.running.insert(place, index);
+                line.queue.running.insert(place, (entry, at));
+                self.model.memory.started(&entry, at, Some(count(1.0)));
+                *self.model.starts.entry(entry.keys[POOL]).or_default() += 1;
+                if job.on_record {
+                    self.judge.note_error(at - entry.eligible - job.forecast_s[1]);
+                }
+            }
+            (Event::End | Event::InstantEnd, Ok(place)) => {
+                line.running.remove(place);
+                let (_, started) = line.queue.running.remove(place);
+                self.model.memory.ended(&entry, started, at);
+                count(-1.0);
+            }
+            _ => {}
+        }
+    }
+
+    /// Puts this second's arrivals in line, and forecasts them along with jobs due another look.
+    fn admit(&mut self, now: i64) {
+        let mut machines = BTreeSet::new();
+        while let Some(job) = self.jobs.get(self.arrived).filter(|job| job.entry.eligible == now) {
+            let line = self.lines.entry(job.entry.keys[MACHINE]).or_default();
+            line.waiting.push(self.arrived);
+            line.queue.waiting.push(job.entry);
+            machines.insert(job.entry.keys[MACHINE]);
+            self.arrived += 1;
+        }
+        let on_record = self.model.starts.values().sum::<u64>() >= LEAST_STARTS / 2;
+        let mut looks = Vec::new();
+        for machine in &machines {
+            let Line { queue, waiting, .. } = &self.lines[machine];
+            let due: Vec<usize> =
+                (0..waiting.len()).filter(|&at| self.jobs[waiting[at]].next_look <= now).collect();
+            let features = queue.describe(&self.model.memory, now, &due);
+            let waits = self.model.waits_s(&features);
+            looks.extend(due.iter().map(|&place| waiting[place]).zip(features.into_iter().zip(waits)));
+        }
+        for (index, (features, waits)) in looks {
+            let job = &mut self.jobs[index];
+            if !features.has_waited {
+                (job.forecast_s, job.on_record) = (waits, on_record);
+            }
+            if on_record {
+                self.judge.expect(now, waits[2], features.has_waited, job.outcome);
+            }
+            let age = (now - job.entry.eligible).max(60) as f32;
+            job.next_look = now + (age * LOOK_AGAIN_FACTOR.powf(2.0 * self.rng.f32())) as i64;
+            self.model.scale.observe(&features);
+            self.learner.add(features, now, job.outcome);
+        }
+    }
+}

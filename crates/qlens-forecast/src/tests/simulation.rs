@@ -1,0 +1,88 @@
+//! A site with two first-come pools: 16 GPUs, and 2 CI runners whose number is not given.
+
+use fastrand::Rng;
+use jiff::{SignedDuration, Timestamp};
+use qlens_model::{Job, JobState, Place, Snapshot, Unit, Visibility};
+
+use crate::{PoolSize, Record};
+
+pub(super) fn pools() -> Vec<PoolSize> {
+    vec![PoolSize { name: "gpu".into(), unit: Unit::Gpu, total: Some(16), overlaps: Vec::new() }]
+}
+
+/// Some jobs arrive in the same second, and some are withdrawn.
+pub(super) fn history(seed: u64, jobs: usize) -> Vec<Record> {
+    let mut rng = Rng::with_seed(seed);
+    let mut now = Timestamp::from_second(1_700_000_000).unwrap();
+    let (mut gpus_free_at, mut runners_free_at) = (vec![now; 16], vec![now; 2]);
+    let mut arrive = |id: usize| {
+        now += SignedDuration::from_secs(if rng.u8(..4) == 0 { 0 } else { rng.i64(1..900) });
+        let (pool, free_at, name, gpus, usual_run) = match rng.u8(..5) {
+            0 => ("ci", &mut runners_free_at, "lint", None, 300),
+            1 => ("ci", &mut runners_free_at, "build", None, 1500),
+            2 => ("gpu", &mut gpus_free_at, "train", Some(8), 1800),
+            _ => ("gpu", &mut gpus_free_at, "eval", Some(2), 1200),
+        };
+        free_at.sort_unstable();
+        let units = gpus.unwrap_or(1) as usize;
+        let start = free_at[units - 1].max(now);
+        let (started, ended) = if start > now && rng.u8(..10) == 0 {
+            (None, now + start.duration_since(now) / 2)
+        } else {
+            let end = start + SignedDuration::from_secs(usual_run * rng.i64(80..120) / 100);
+            free_at.iter_mut().for_each(|at| *at = start.max(*at));
+            free_at[..units].fill(end);
+            (Some(start), end)
+        };
+        Record {
+            id: id.to_string(),
+            pool: pool.into(),
+            user: gpus.map(|_| format!("user{}", rng.u8(..3))),
+            name: name.into(),
+            gpus,
+            tasks: 1,
+            time_limit: gpus.map(|_| SignedDuration::from_hours(1)),
+            eligible: now,
+            started,
+            ended: Some(ended),
+            ..Record::default()
+        }
+    };
+    (0..jobs).map(&mut arrive).collect()
+}
+
+/// The history as it could have been recorded at `now`.
+pub(super) fn known_at(records: &[Record], now: Timestamp) -> Vec<Record> {
+    let known = |record: &Record| Record {
+        started: record.started.filter(|&at| at < now),
+        ended: record.ended.filter(|&at| at < now),
+        ..record.clone()
+    };
+    records.iter().filter(|record| record.eligible <= now).map(known).collect()
+}
+
+pub(super) fn snapshot(records: &[Record], now: Timestamp) -> Snapshot {
+    let jobs = known_at(records, now).iter().filter(|record| record.ended.is_none()).map(job).collect();
+    Snapshot { taken_at: now, jobs, visibility: Visibility::All, ..Snapshot::default() }
+}
+
+pub(super) fn job(record: &Record) -> Job {
+    Job {
+        id: record.id.clone(),
+        name: record.name.clone(),
+        user: record.user.clone(),
+        state: match (record.started, record.ended) {
+            (_, Some(_)) => JobState::Ended,
+            (Some(_), None) => JobState::Running,
+            (None, None) => JobState::Waiting,
+        },
+        places: vec![Place { pool: record.pool.clone(), ..Place::default() }],
+        tasks: record.tasks,
+        gpus: record.gpus,
+        time_limit: record.time_limit,
+        eligible: Some(record.eligible),
+        started: record.started,
+        ended: record.ended,
+        ..Job::default()
+    }
+}

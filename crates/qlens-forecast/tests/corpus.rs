@@ -1,0 +1,57 @@
+//! Backtests on real logs, found through `QLENS_CORPUS`. Run it with `--release`.
+
+use std::fs::File;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use flate2::read::MultiGzDecoder;
+use jiff::Timestamp;
+use qlens_forecast::{Record, backtest};
+use serde::Deserialize;
+
+#[derive(Deserialize)]
+struct CiJob {
+    job_id: String,
+    workflow_name: String,
+    name: String,
+    labels: String,
+    runner_name: String,
+    status: String,
+    conclusion: String,
+    created_at: Timestamp,
+    started_at: Timestamp,
+    completed_at: Option<Timestamp>,
+}
+
+impl CiJob {
+    /// Skipped jobs never queued, and a job that started before its creation is a re-run's copy.
+    fn into_record(self) -> Option<Record> {
+        let ran = !self.runner_name.is_empty() && self.status != "queued";
+        (self.conclusion != "skipped" && self.started_at >= self.created_at).then(|| Record {
+            id: self.job_id,
+            pool: self.labels,
+            name: format!("{} / {}", self.workflow_name, self.name),
+            tasks: 1,
+            eligible: self.created_at,
+            started: ran.then_some(self.started_at),
+            ended: self.completed_at,
+            ..Record::default()
+        })
+    }
+}
+
+#[test]
+fn a_week_of_ci_jobs_beats_rolling_quantiles() -> Result<()> {
+    let corpus = PathBuf::from(std::env::var_os("QLENS_CORPUS").context("QLENS_CORPUS is not set")?);
+    let file = File::open(corpus.join("github/iree-jobs-2026-04-22_29.csv.gz"))?;
+    let jobs: Vec<CiJob> =
+        csv::Reader::from_reader(MultiGzDecoder::new(file)).deserialize().collect::<Result<_, _>>()?;
+    let records: Vec<Record> = jobs.into_iter().filter_map(CiJob::into_record).collect();
+
+    let result = backtest(&records, &[], |_, _| ())?;
+    println!("forecast {:?}\nrolling  {:?}", result.forecast, result.rolling);
+    assert!(result.forecast.jobs > 10_000);
+    assert!(result.forecast.loss.unwrap() < 0.8 * result.rolling.loss.unwrap());
+    assert!((0.86..0.94).contains(&result.forecast.within_p90.unwrap()));
+    Ok(())
+}
