@@ -51,7 +51,7 @@ impl Choice {
         let verb = if most == 1 { "ends" } else { "end" };
         match self {
             Self::None => Start::Unknown("no listed runner has its labels".to_owned()),
-            Self::Offline(names) => Start::After(format!("after an offline runner comes back: {names}")),
+            Self::Offline(names) => Start::After(format!("once an offline runner comes back: {names}")),
             Self::Online(runners) => {
                 Start::After(format!("after {from}{} {verb} on {runners}", count(most, "job")))
             }

@@ -28,7 +28,7 @@ pub use details::Details;
 pub use error::Error;
 pub use fit::{Fit, Fits, Headroom, Stock};
 pub use job::{Basis, Handoff, Job, JobState, Place};
-pub use plan::{Advice, Explanation, Plan, RunTimes, Start, TimeLimits};
+pub use plan::{Advice, Explanation, Plan, Request, RunTimes, Start, TimeLimits};
 pub use pool::{Capacity, Node, Pool, PoolPart, Share, Unit};
 pub use pseudonyms::Pseudonyms;
 pub use shape::{Device, Memory, Per, SHAPE_OPTIONS, Shape, ShapeOption, parse_mebibytes, parse_time_limit};

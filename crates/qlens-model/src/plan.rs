@@ -25,7 +25,8 @@ impl RunTimes for TimeLimits {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Start {
     At(Timestamp),
-    /// A condition, where a time would be invented: "after 2 of these 5 end: ...".
+    /// A condition, where a time would be invented. It begins "after" if running jobs must end
+    /// ("after 2 of these 5 end: ..."), and otherwise if someone must act ("once it is released").
     After(String),
     /// As submitted it cannot start, however long it waits.
     Never(Reason),
@@ -58,4 +59,16 @@ pub struct Advice {
     pub gain_s: Option<i64>,
     /// Its planned start after the change.
     pub planned_start: Option<Timestamp>,
+    /// The job after the change, if the change is to what a forecast goes by.
+    #[serde(skip)]
+    pub request: Option<Request>,
+}
+
+/// A job's size, as far as a forecast goes by it.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Request {
+    pub pool: String,
+    pub gpus: Option<u64>,
+    pub cpus: Option<u64>,
+    pub time_limit: Option<SignedDuration>,
 }

@@ -15,6 +15,8 @@ pub struct Snapshot {
     pub nodes: Option<Vec<Node>>,
     pub jobs: Vec<Job>,
     pub visibility: Visibility,
+    /// Some of what was asked for did not come, as when a rate limit cut a listing short.
+    pub is_partial: bool,
     /// Parents stand before their children. `None` where shares could not be read.
     pub shares: Option<Vec<Share>>,
     pub notes: Vec<Note>,

@@ -31,11 +31,18 @@ pub struct Needs {
     pub topics: Vec<Topic>,
     /// How far back [`Topic::Past`] reaches; `None` is as far as the scheduler remembers.
     pub since: Option<Timestamp>,
+    /// Where it ends, for a source that [reads it in windows](Source::reads_past_in_windows).
+    pub until: Option<Timestamp>,
 }
 
 impl Needs {
     pub fn of(topics: &[Topic]) -> Self {
-        Self { topics: topics.to_vec(), since: None }
+        Self { topics: topics.to_vec(), ..Self::default() }
+    }
+
+    #[must_use]
+    pub fn since(self, since: Option<Timestamp>) -> Self {
+        Self { since, ..self }
     }
 
     /// Everything about the present, as a snapshot folder holds it.
@@ -70,6 +77,11 @@ pub trait Source: Send + Sync {
 
     /// The replies built into the binary for `--demo`.
     fn demo(&self) -> Capture;
+
+    /// Whether [`Needs::until`] is obeyed, so that a long past can be read a part at a time.
+    fn reads_past_in_windows(&self) -> bool {
+        false
+    }
 
     /// The shape in a file of the scheduler's own, such as a manifest; `None` if it is not one.
     fn shape_in(&self, _document: &str) -> Option<Result<Shape, Error>> {

@@ -3,10 +3,10 @@
 use std::cmp::Reverse;
 
 use jiff::Timestamp;
-use qlens_model::{Classes, Error, Fit, Shape, Start, Stock, Topic, words};
+use qlens_model::{Classes, Error, Fit, Job, Shape, Start, Stock, Topic, words};
 use serde::Serialize;
 
-use crate::{Filter, Outlook, Report, Survey};
+use crate::{Filter, Outlook, Report, Survey, outlook};
 
 #[derive(Debug, Clone, Default, Serialize)]
 pub struct FitRow {
@@ -30,7 +30,7 @@ impl FitRow {
     /// Sooner first, and then roomier. An unknown count may be more than none.
     fn rank(&self, now: Timestamp) -> impl Ord + use<> {
         let Fit { exists, free, now: starting, .. } = self.fit;
-        let wait = self.outlook.planned_start.map_or(i64::MAX, |start| start.duration_since(now).as_secs());
+        let wait = self.outlook.likely_start().map_or(i64::MAX, |start| start.duration_since(now).as_secs());
         let room = [starting, free, exists].map(|count| count.map_or(1, |count| count.saturating_mul(2)));
         (
             self.is_hopeless(),
@@ -58,9 +58,14 @@ impl Survey<'_> {
             let pools: Vec<String> = fits.rows.iter().filter(waits).map(|fit| fit.pool.clone()).collect();
             let must_plan = !pools.is_empty() && self.needs.any(&[Topic::Plan]);
             let starts = if must_plan {
-                source.rules.plan_shape(&Shape { pools, ..shape.clone() }, source.run_times)
+                source.rules.plan_shape(&Shape { pools, ..shape.clone() }, &source.run_times())
             } else {
                 Vec::new()
+            };
+            let owner = Job {
+                user: shape.user.clone().or(source.snapshot.me.clone()),
+                account: shape.account.clone(),
+                ..Job::default()
             };
             let row = |fit: Fit| {
                 let planned =
@@ -70,7 +75,13 @@ impl Survey<'_> {
                     Some(short) if fit.exists == Some(0) => Some(Start::Never(short)),
                     _ => planned,
                 };
-                FitRow { outlook: Outlook::new(start.as_ref()), fit }
+                let request = shape.request(&fit.pool);
+                let forecast =
+                    waits(&&fit).then(|| source.hindsight.forecast_new(source.snapshot, &request, &owner));
+                notes.extend(
+                    forecast.filter(|_| must_plan).and_then(|forecast| outlook::lack(source, forecast)),
+                );
+                FitRow { outlook: Outlook::new(start.as_ref(), forecast.flatten().and_then(Result::ok)), fit }
             };
             Ok(fits.rows.into_iter().map(row).collect())
         })?;

@@ -4,6 +4,7 @@
 mod diagnosis;
 mod filter;
 mod fit;
+mod hindsight;
 mod listings;
 mod lookup;
 mod outlook;
@@ -19,6 +20,7 @@ mod why;
 
 pub use filter::{Filter, Owner, nearest};
 pub use fit::FitRow;
+pub use hindsight::Hindsight;
 pub use listings::RunningRow;
 pub use outlook::Outlook;
 pub use overview::Overview;
@@ -29,4 +31,4 @@ pub use status::StatusRow;
 pub use survey::{Reading, Report, SourceState, Sourced, Survey};
 pub use waits::{Grouping, WaitsRow};
 pub use watch::{Progress, Watch};
-pub use why::WhyRow;
+pub use why::{AdviceRow, TrackRecord, WhyRow};

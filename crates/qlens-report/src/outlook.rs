@@ -1,4 +1,5 @@
 use jiff::Timestamp;
+use qlens_forecast::{Forecast, NoForecast};
 use qlens_model::{Plan, Reason, Start, Topic};
 use serde::Serialize;
 
@@ -12,12 +13,11 @@ pub struct Outlook {
     pub planned_start: Option<Timestamp>,
     /// Why there is no planned start. The code is `after`, `never` or `unknown`.
     pub start_condition: Option<Reason>,
-    /// There is none without a history to learn from.
-    pub forecast: Option<()>,
+    pub forecast: Option<Forecast>,
 }
 
 impl Outlook {
-    pub(crate) fn new(start: Option<&Start>) -> Self {
+    pub(crate) fn new(start: Option<&Start>, forecast: Option<Forecast>) -> Self {
         let (planned_start, start_condition) = match start {
             Some(Start::At(instant)) => (Some(*instant), None),
             Some(Start::After(condition)) => (None, Some(Reason::new("after", condition))),
@@ -25,21 +25,75 @@ impl Outlook {
             Some(Start::Unknown(cause)) => (None, Some(Reason::new("unknown", cause))),
             None => (None, None),
         };
-        Self { planned_start, start_condition, forecast: None }
-    }
-
-    pub(crate) fn of(plan: &Plan, job: usize) -> Self {
-        Self::new(plan.starts.get(job).and_then(Option::as_ref))
+        // The past knows how long queues take, but not when someone will mend a node or a request.
+        let waits_for_someone = match start {
+            Some(Start::Never(_)) => true,
+            Some(Start::After(condition)) => !condition.starts_with("after"),
+            _ => false,
+        };
+        Self { planned_start, start_condition, forecast: forecast.filter(|_| !waits_for_someone) }
     }
 
     pub fn is_never(&self) -> bool {
         self.start_condition.as_ref().is_some_and(|condition| condition.code == "never")
     }
+
+    /// The best single guess.
+    pub fn likely_start(&self) -> Option<Timestamp> {
+        self.forecast.map(|forecast| forecast.p50).or(self.planned_start)
+    }
+}
+
+/// The plan and the forecasts for all of a source's jobs.
+#[derive(Default)]
+pub(crate) struct Prospects {
+    pub plan: Plan,
+    /// By job, and then by place.
+    forecasts: Vec<Vec<Result<Forecast, NoForecast>>>,
+}
+
+impl Prospects {
+    pub(crate) fn outlook(&self, job: usize, place: usize) -> Outlook {
+        Outlook::new(
+            self.plan.starts.get(job).and_then(Option::as_ref),
+            self.forecast(job, place).and_then(Result::ok),
+        )
+    }
+
+    fn forecast(&self, job: usize, place: usize) -> Option<Result<Forecast, NoForecast>> {
+        self.forecasts.get(job)?.get(place).copied()
+    }
+
+    /// Why a job that is in line has no forecast.
+    pub(crate) fn lack(&self, source: Answered, job: usize, place: usize) -> Option<String> {
+        lack(source, self.forecast(job, place))
+    }
+}
+
+pub(crate) fn lack(source: Answered, forecast: Option<Result<Forecast, NoForecast>>) -> Option<String> {
+    match forecast {
+        None => source.hindsight.lack.clone(),
+        Some(Ok(_) | Err(NoForecast::NotInLine)) => None,
+        Some(Err(cause @ NoForecast::Stale { .. })) => {
+            Some(format!("No forecast: {cause}. Run `qlens sync`."))
+        }
+        Some(Err(cause)) => Some(format!("No forecast: {cause}.")),
+    }
 }
 
 impl Survey<'_> {
-    /// An empty plan, unless what a plan takes was read.
-    pub(crate) fn plan(&self, source: Answered) -> Plan {
-        if self.needs.any(&[Topic::Plan]) { source.rules.plan(source.run_times) } else { Plan::default() }
+    /// None, unless what a plan takes was read.
+    pub(crate) fn prospects(&self, source: Answered) -> Prospects {
+        if !self.needs.any(&[Topic::Plan]) {
+            return Prospects::default();
+        }
+        let mut plan = source.rules.plan(&source.run_times());
+        let model = source.hindsight.model.as_ref();
+        if model.is_some()
+            && source.snapshot.jobs.iter().any(|job| job.time_limit.is_none() && job.ended.is_none())
+        {
+            plan.leaves_out.push("A job with no limit is taken to run as long as those like it have.".into());
+        }
+        Prospects { plan, forecasts: model.map(|model| model.forecasts(source.snapshot)).unwrap_or_default() }
     }
 }

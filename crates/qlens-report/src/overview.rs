@@ -24,7 +24,7 @@ impl Survey<'_> {
                 rows.retain(|row| !row.second_queue.as_ref().is_some_and(|second| second.state.is_queued()));
                 knows_jobs = true;
                 running.extend(rows.into_iter().map(|row| Sourced { source: source.name.to_owned(), row }));
-                self.queue_rows(source, &self.plan(source), owner, &mut Vec::new())
+                self.queue_rows(source, &self.prospects(source), owner, notes)
             }
             Err(gap) => {
                 notes.push(format!("Your jobs are not shown: {gap}."));

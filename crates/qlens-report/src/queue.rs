@@ -3,9 +3,10 @@
 use std::collections::{HashMap, HashSet};
 
 use jiff::Timestamp;
-use qlens_model::{Basis, Details, Error, Job, JobState, Place, Plan, Reason, Snapshot, Visibility};
+use qlens_model::{Basis, Details, Error, Job, JobState, Place, Reason, Snapshot, Visibility};
 use serde::Serialize;
 
+use crate::outlook::Prospects;
 use crate::survey::Answered;
 use crate::{Outlook, Owner, Report, SecondQueue, Survey};
 
@@ -58,6 +59,7 @@ pub(crate) struct Entry<'a> {
     pub index: usize,
     pub job: &'a Job,
     pub place: &'a Place,
+    pub place_index: usize,
     pub ahead: Option<Ahead>,
     pub line_length: Option<u64>,
 }
@@ -88,7 +90,14 @@ pub(crate) fn entries(snapshot: &Snapshot) -> Vec<Entry<'_>> {
     let queued = snapshot.jobs.iter().enumerate().filter(|(_, job)| job.state.is_queued());
     let mut entries: Vec<Entry> = queued
         .flat_map(|(index, job)| {
-            job.places.iter().map(move |place| Entry { index, job, place, ahead: None, line_length: None })
+            job.places.iter().enumerate().map(move |(place_index, place)| Entry {
+                index,
+                place_index,
+                job,
+                place,
+                ahead: None,
+                line_length: None,
+            })
         })
         .collect();
     let pool_order: HashMap<&str, usize> =
@@ -129,7 +138,7 @@ fn count_ahead(line: &mut [Entry], visibility: Visibility) {
     }
 }
 
-pub(crate) fn row(snapshot: &Snapshot, plan: &Plan, entry: &Entry) -> QueueRow {
+pub(crate) fn row(snapshot: &Snapshot, prospects: &Prospects, entry: &Entry) -> QueueRow {
     let Entry { job, place, .. } = *entry;
     let barred = || Reason::new("barred", "This pool will not start it; it waits in another.");
     QueueRow {
@@ -154,7 +163,7 @@ pub(crate) fn row(snapshot: &Snapshot, plan: &Plan, entry: &Entry) -> QueueRow {
         waited_s: waited_s(snapshot, job),
         reason: if entry.state() == job.state { job.reason.clone() } else { Some(barred()) },
         scheduler_start: job.scheduler_start,
-        outlook: Outlook::of(plan, entry.index),
+        outlook: prospects.outlook(entry.index, entry.place_index),
         second_queue: None,
         details: job.details.clone(),
     }
@@ -163,9 +172,15 @@ pub(crate) fn row(snapshot: &Snapshot, plan: &Plan, entry: &Entry) -> QueueRow {
 /// The row of a job that is in no line of its own source.
 pub(crate) fn row_out_of_line(snapshot: &Snapshot, index: usize, second: Option<SecondQueue>) -> QueueRow {
     let (job, nowhere) = (&snapshot.jobs[index], Place::default());
-    let entry =
-        Entry { index, job, place: job.places.first().unwrap_or(&nowhere), ahead: None, line_length: None };
-    let row = row(snapshot, &Plan::default(), &entry);
+    let entry = Entry {
+        index,
+        job,
+        place_index: 0,
+        place: job.places.first().unwrap_or(&nowhere),
+        ahead: None,
+        line_length: None,
+    };
+    let row = row(snapshot, &Prospects::default(), &entry);
     match second {
         Some(second) if second.state.is_queued() => QueueRow {
             state: JobState::Waiting,
@@ -190,10 +205,10 @@ pub(crate) fn require_jobs(snapshot: &Snapshot) -> Result<(), Error> {
 impl Survey<'_> {
     pub fn queue(&self) -> Result<Report<QueueRow>, Error> {
         self.gather(|source, notes| {
-            let plan = self.plan(source);
-            let rows = self.queue_rows(source, &plan, &self.filter.owner, notes)?;
+            let prospects = self.prospects(source);
+            let rows = self.queue_rows(source, &prospects, &self.filter.owner, notes)?;
             if rows.iter().any(|row| row.outlook.planned_start.is_some()) {
-                notes.extend(plan.leaves_out);
+                notes.extend(prospects.plan.leaves_out);
             }
             Ok(rows)
         })
@@ -202,7 +217,7 @@ impl Survey<'_> {
     pub(crate) fn queue_rows(
         &self,
         source: Answered,
-        plan: &Plan,
+        prospects: &Prospects,
         owner: &Owner,
         notes: &mut Vec<String>,
     ) -> Result<Vec<QueueRow>, Error> {
@@ -223,7 +238,14 @@ impl Survey<'_> {
         rows.retain(|row| self.filter.shows_pool(&row.pool));
         let is_shown =
             |entry: &&Entry| self.filter.shows_pool(&entry.place.pool) && owner.owns(snapshot, entry.job);
-        rows.extend(entries(snapshot).iter().filter(is_shown).map(|entry| row(snapshot, plan, entry)));
+        let entries = entries(snapshot);
+        let shown = entries.iter().filter(is_shown);
+        rows.extend(shown.clone().map(|entry| row(snapshot, prospects, entry)));
+        if rows.iter().all(|row| row.outlook.forecast.is_none()) {
+            notes.extend(
+                shown.into_iter().find_map(|entry| prospects.lack(source, entry.index, entry.place_index)),
+            );
+        }
         if needs_sorting {
             rows.sort_by_cached_key(|row| snapshot.pools.iter().position(|pool| pool.name == row.pool));
         }

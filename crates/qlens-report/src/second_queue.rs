@@ -83,7 +83,7 @@ impl<'a> Survey<'a> {
             .iter()
             .enumerate()
             .for_each(|(index, job)| by_name.entry(&job.name).or_default().push((index, job)));
-        let (entries, plan) = (queue::entries(target.snapshot), self.plan(target));
+        let (entries, prospects) = (queue::entries(target.snapshot), self.prospects(target));
         let follow = |(own_index, own): &(usize, &Job)| {
             let (handoff, began) = own.handoff.as_ref().zip(own.started)?;
             // Every job of a runner reuses the name, so only what was submitted since is this one's.
@@ -109,7 +109,7 @@ impl<'a> Survey<'a> {
                 reason: job.reason.clone(),
                 waited_s: waited_s(target.snapshot, job),
                 total_wait_s: waited_s(source.snapshot, own).map(|first| first + there),
-                outlook: Outlook::of(&plan, index),
+                outlook: prospects.outlook(index, best.map_or(0, |entry| entry.place_index)),
                 index,
             };
             Some((*own_index, second))

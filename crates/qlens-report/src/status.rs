@@ -65,7 +65,7 @@ fn demand(snapshot: &Snapshot) -> HashMap<&str, Demand> {
     by_pool
 }
 
-pub(crate) fn rows(snapshot: &Snapshot) -> Vec<StatusRow> {
+fn rows(snapshot: &Snapshot) -> Vec<StatusRow> {
     let by_pool = demand(snapshot);
     let row = |pool: &qlens_model::Pool| {
         let demand = (snapshot.visibility == Visibility::All)
@@ -93,6 +93,11 @@ pub(crate) fn rows(snapshot: &Snapshot) -> Vec<StatusRow> {
 }
 
 impl StatusRow {
+    /// One for each of the snapshot's pools.
+    pub fn all(snapshot: &Snapshot) -> Vec<Self> {
+        rows(snapshot)
+    }
+
     pub(crate) fn is_all_zero(&self) -> bool {
         let jobs = [self.running, self.waiting, self.blocked, self.stuck];
         let Capacity { total, busy, free, .. } = self.capacity;

@@ -1,16 +1,20 @@
 //! The sources that a question is put to, and the envelope of every answer.
 
+use std::collections::HashSet;
+
 use jiff::Timestamp;
-use qlens_model::{Error, Needs, Rules, RunTimes, Snapshot, TimeLimits};
+use qlens_model::{Error, Needs, Rules, Snapshot};
 use serde::Serialize;
 
-use crate::Filter;
+use crate::hindsight::LimitsOrLearned;
+use crate::{Filter, Hindsight};
 
 /// What came of reading one source.
 pub struct Reading {
     pub name: String,
     pub kind: String,
     pub outcome: Result<Box<dyn Rules>, Error>,
+    pub hindsight: Hindsight,
     /// It is read only for the jobs that another source hands to it, and gives no rows.
     pub is_background: bool,
     /// About the reading itself, such as that it is the demo.
@@ -63,13 +67,19 @@ pub(crate) struct Answered<'a> {
     pub name: &'a str,
     pub rules: &'a dyn Rules,
     pub snapshot: &'a Snapshot,
-    pub run_times: &'a dyn RunTimes,
+    pub hindsight: &'a Hindsight,
+}
+
+impl<'a> Answered<'a> {
+    pub(crate) fn run_times(self) -> LimitsOrLearned<'a> {
+        LimitsOrLearned { snapshot: self.snapshot, model: self.hindsight.model.as_deref() }
+    }
 }
 
 impl Reading {
     pub(crate) fn answered(&self) -> Result<Answered<'_>, Error> {
         let rules = self.outcome.as_deref().map_err(Error::clone)?;
-        Ok(Answered { name: &self.name, rules, snapshot: rules.snapshot(), run_times: &TimeLimits })
+        Ok(Answered { name: &self.name, rules, snapshot: rules.snapshot(), hindsight: &self.hindsight })
     }
 }
 
@@ -133,6 +143,8 @@ impl<'a> Survey<'a> {
                     gaps.push((reading, explained));
                 }
             }
+            let mut seen = HashSet::new();
+            notes.retain(|note| seen.insert(note.clone()));
             report.taken_at = report.taken_at.max(taken_at.unwrap_or(Timestamp::MIN));
             let (name, kind) = (reading.name.clone(), reading.kind.clone());
             report.sources.push(SourceState { name, kind, ok: reading.outcome.is_ok(), taken_at, notes });

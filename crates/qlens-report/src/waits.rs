@@ -1,14 +1,16 @@
 //! How long jobs have waited.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::str::FromStr;
 
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
-use qlens_model::{Error, Job, JobState, words};
+use qlens_forecast::Record;
+use qlens_model::{Error, Job, JobState, Place, words};
 use serde::Serialize;
 
 use crate::queue::{require_jobs, waited_s};
+use crate::survey::Answered;
 use crate::{Report, Survey};
 
 /// The upper ends of the histogram's bins; a last bin takes the rest.
@@ -142,6 +144,32 @@ impl Tally {
     }
 }
 
+/// The jobs of the history that have left the queue, and that the scheduler no longer lists.
+fn forgotten(source: Answered) -> Vec<Job> {
+    let listed: HashSet<_> = source.snapshot.jobs.iter().map(|job| (&job.id, job.started)).collect();
+    let is_forgotten = |record: &&Record| {
+        record.started.or(record.ended).is_some() && !listed.contains(&(&record.id, record.started))
+    };
+    let job = |record: &Record| {
+        let Record { pool, user, account, gpus, cpus, tasks, eligible, started, ended, .. } = record.clone();
+        let places = vec![Place { pool, ..Place::default() }];
+        Job {
+            user,
+            account,
+            gpus,
+            cpus,
+            tasks,
+            eligible: Some(eligible),
+            started,
+            ended,
+            places,
+            state: JobState::Ended,
+            ..Job::default()
+        }
+    };
+    source.hindsight.jobs.iter().filter(is_forgotten).map(job).collect()
+}
+
 impl Survey<'_> {
     /// `since` gives the window's start for a source's own instant. A job counts if it joined the
     /// line within the window, or is still in it.
@@ -157,7 +185,10 @@ impl Survey<'_> {
             self.filter.owner.check(snapshot)?;
             let since = since(snapshot.taken_at);
             let mut tallies: BTreeMap<(&str, (u64, Option<String>)), Tally> = BTreeMap::new();
-            for job in snapshot.jobs.iter().filter(|job| self.filter.owner.owns(snapshot, job)) {
+            let forgotten = forgotten(source);
+            for job in
+                snapshot.jobs.iter().chain(&forgotten).filter(|job| self.filter.owner.owns(snapshot, job))
+            {
                 let Some((eligible, wait)) = job.eligible.zip(waited_s(snapshot, job)) else { continue };
                 let counts = match job.state {
                     JobState::Waiting => true,

@@ -4,7 +4,8 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use qlens_model::{Advice, Error, Explanation, Reason, words};
+use qlens_forecast::{Forecast, Model};
+use qlens_model::{Advice, Error, Explanation, Job, Reason, words};
 use serde::Serialize;
 
 use crate::lookup::Found;
@@ -24,8 +25,33 @@ pub struct WhyRow {
     pub ahead_by_user: Vec<UserAhead>,
     /// If the job can never start, the first has the code `never`.
     pub obstacles: Vec<Reason>,
-    pub advice: Vec<Advice>,
+    pub advice: Vec<AdviceRow>,
+    /// How the forecasts have fared at this site.
+    pub track_record: Option<TrackRecord>,
     pub plan_leaves_out: Vec<String>,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct AdviceRow {
+    #[serde(flatten)]
+    pub advice: Advice,
+    /// For the changed job.
+    pub forecast: Option<Forecast>,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct TrackRecord {
+    pub samples: u64,
+    pub median_error_s: i64,
+    /// The share of jobs that started by their p90.
+    pub within_p90: Option<f64>,
+}
+
+impl TrackRecord {
+    pub fn of(model: &Model) -> Self {
+        let own = model.track_record();
+        Self { samples: own.samples, median_error_s: own.median_error.as_secs(), within_p90: own.within_p90 }
+    }
 }
 
 #[derive(Debug, Clone, Serialize)]
@@ -78,9 +104,10 @@ impl<'a> Survey<'a> {
                 ..behind.unwrap_or_default()
             }];
         }
-        let (plan, entries) = (self.plan(source), queue::entries(snapshot));
+        let (prospects, entries) = (self.prospects(source), queue::entries(snapshot));
         let Explanation { obstacles, advice } =
-            if in_depth { source.rules.explain(index, source.run_times) } else { Explanation::default() };
+            if in_depth { source.rules.explain(index, &source.run_times()) } else { Explanation::default() };
+        let advice = ranked(source, job, advice);
         let row = |entry: &Entry| {
             let is_ahead = |other: &&Entry| {
                 other.place.pool == entry.place.pool
@@ -88,7 +115,10 @@ impl<'a> Survey<'a> {
                     && other.position() < entry.position()
             };
             let ahead: Vec<&Entry> = entries.iter().filter(is_ahead).collect();
-            let job = queue::row(snapshot, &plan, entry);
+            let job = queue::row(snapshot, &prospects, entry);
+            notes.extend(prospects.lack(source, index, entry.place_index));
+            let track_record =
+                job.outlook.forecast.and(source.hindsight.model.as_deref()).map(TrackRecord::of);
             let mut obstacles = obstacles.clone();
             if let Some(never) = job.outlook.start_condition.clone().filter(|_| job.outlook.is_never()) {
                 obstacles.retain(|obstacle| obstacle.text != never.text);
@@ -102,7 +132,8 @@ impl<'a> Survey<'a> {
                 ahead_by_user,
                 obstacles,
                 advice: advice.clone(),
-                plan_leaves_out: plan.leaves_out.clone(),
+                plan_leaves_out: prospects.plan.leaves_out.clone(),
+                track_record,
                 ..WhyRow::default()
             }
         };
@@ -110,6 +141,26 @@ impl<'a> Survey<'a> {
         rows.sort_by_key(|row| row.job.position.unwrap_or(u64::MAX));
         rows
     }
+}
+
+/// By the likely start of the changed job: its forecast, unless even the plan has it start sooner.
+fn ranked(source: Answered, job: &Job, advice: Vec<Advice>) -> Vec<AdviceRow> {
+    let row = |advice: Advice| {
+        let forecast = advice
+            .request
+            .as_ref()
+            .and_then(|request| source.hindsight.forecast_new(source.snapshot, request, job)?.ok());
+        AdviceRow {
+            forecast: forecast
+                .filter(|forecast| advice.planned_start.is_none_or(|start| forecast.p50 < start)),
+            advice,
+        }
+    };
+    let mut rows: Vec<AdviceRow> = advice.into_iter().map(row).collect();
+    rows.sort_by_key(|row| {
+        row.forecast.map(|forecast| forecast.p50).or(row.advice.planned_start).unwrap_or(Timestamp::MAX)
+    });
+    rows
 }
 
 fn by_user(ahead: &[&Entry]) -> Vec<UserAhead> {

@@ -76,6 +76,10 @@ impl Source for Slurm {
         anonymize::anonymize(capture)
     }
 
+    fn reads_past_in_windows(&self) -> bool {
+        true
+    }
+
     fn demo(&self) -> Capture {
         demo::capture()
     }

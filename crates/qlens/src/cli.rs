@@ -82,6 +82,23 @@ pub(crate) enum Command {
         #[arg(long, default_value = "pool", value_parser = PossibleValuesParser::new(Grouping::NAMES).try_map(|name| name.parse::<Grouping>()))]
         by: Grouping,
     },
+    /// Bring the history up to date, and train the forecast on it
+    Sync {
+        /// How far back to read: a span, or a date
+        #[arg(long, default_value = "30d", value_name = "WHEN")]
+        since: Moment,
+        /// Keep the jobs under this source's name, as when loading its saved output
+        #[arg(long = "as", value_name = "NAME")]
+        name: Option<String>,
+    },
+    /// Measure the forecast on a trace, or on the history
+    Backtest {
+        /// In the Standard Workload Format, plain or gzipped
+        trace: Option<PathBuf>,
+        /// Write each job's forecast to this CSV file
+        #[arg(long, value_name = "FILE")]
+        predictions: Option<PathBuf>,
+    },
     /// Kueue's decisions, cycle by cycle, from its controller's log
     Tournament(TournamentFlags),
     /// The factors of each waiting job's priority; with JOB, beside the job ahead
@@ -213,6 +230,9 @@ pub(crate) struct ReadingFlags {
     /// The configuration [default: ~/.config/qlens/config.toml, else /etc/qlens/config.toml]
     #[arg(long, global = true, env = "QLENS_CONFIG", value_name = "FILE")]
     pub config: Option<PathBuf>,
+    /// The history [default: ~/.local/share/qlens/history.db]
+    #[arg(long, global = true, env = "QLENS_HISTORY", value_name = "FILE")]
+    pub history: Option<PathBuf>,
     /// How long to wait for a source [default: 30; for Kueue 60]
     #[arg(long, global = true, env = "QLENS_SOURCE_TIMEOUT", value_name = "SECONDS", value_parser = clap::value_parser!(u64).range(1..=86_400))]
     pub source_timeout: Option<u64>,

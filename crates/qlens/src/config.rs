@@ -2,8 +2,10 @@
 
 use std::collections::BTreeMap;
 use std::env;
+use std::num::NonZeroU16;
 use std::path::{Path, PathBuf};
 
+use jiff::SignedDuration;
 use qlens_model::{Body, Classes, Error};
 use serde::Deserialize;
 
@@ -17,6 +19,7 @@ pub(crate) struct Config {
     pub path: Option<PathBuf>,
     pub format: Option<Format>,
     pub sources: BTreeMap<String, Scheduler>,
+    pub history: HistoryConfig,
     fit: FitConfig,
 }
 
@@ -27,11 +30,37 @@ struct FitConfig {
     ladders: Vec<Vec<String>>,
 }
 
+#[derive(Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct HistoryConfig {
+    pub path: Option<PathBuf>,
+    retention_days: NonZeroU16,
+}
+
+impl Default for HistoryConfig {
+    fn default() -> Self {
+        Self { path: None, retention_days: const { NonZeroU16::new(180).expect("it is not zero") } }
+    }
+}
+
+impl HistoryConfig {
+    pub(crate) fn retention(&self) -> SignedDuration {
+        SignedDuration::from_hours(24 * i64::from(self.retention_days.get()))
+    }
+}
+
+/// The folder that an XDG variable names, or else the usual one under the home directory.
+pub(crate) fn user_folder(variable: &str, usual: &str) -> Option<PathBuf> {
+    env::var_os(variable)
+        .filter(|path| !path.is_empty())
+        .map(PathBuf::from)
+        .or_else(|| Some(env::home_dir()?.join(usual)))
+}
+
 impl Config {
     /// A file that was named must exist; the usual ones need not.
     pub(crate) fn load(named: Option<&Path>) -> Result<Self, Error> {
-        let own = env::var_os("XDG_CONFIG_HOME").filter(|path| !path.is_empty()).map(PathBuf::from);
-        let own = own.or_else(|| Some(env::home_dir()?.join(".config")));
+        let own = user_folder("XDG_CONFIG_HOME", ".config");
         let mut usual =
             own.into_iter().chain([PathBuf::from("/etc")]).map(|folder| folder.join("qlens/config.toml"));
         let Some(path) = named.map(Path::to_owned).or_else(|| usual.find(|path| path.exists())) else {

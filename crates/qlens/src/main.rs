@@ -3,6 +3,7 @@
 mod cli;
 mod commands;
 mod config;
+mod history;
 mod moment;
 mod output;
 mod saved;

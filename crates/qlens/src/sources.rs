@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use qlens_model::{Capture, Error, Needs, Source, Topic, words};
-use qlens_report::Reading;
+use qlens_report::{Hindsight, Reading};
 
 use crate::cli::Cli;
 use crate::config::Config;
@@ -95,7 +95,7 @@ impl Sources {
 
     /// Whether reading again could give anything new.
     pub(crate) fn is_live(&self) -> bool {
-        self.0.iter().any(|input| input.recorded.is_none())
+        self.0.iter().any(Input::is_live)
     }
 
     /// A second queue must also tell positions, for the jobs that were handed to it.
@@ -138,19 +138,31 @@ impl Sources {
     }
 
     pub(crate) fn read(&self, needs: &Needs) -> Vec<Reading> {
-        let reading = |(input, (name, capture)): (&Input, (String, Result<Capture, Error>))| Reading {
-            name,
-            kind: input.source.kind().to_owned(),
-            outcome: capture.and_then(|capture| input.source.parse(&capture, needs)),
-            is_background: input.is_background,
-            notes: input.notes.clone(),
-        };
-        self.0.iter().zip(self.capture(needs)).map(reading).collect()
+        self.0
+            .iter()
+            .zip(self.capture(needs))
+            .map(|(input, (name, capture))| input.reading(name, capture, needs))
+            .collect()
     }
 }
 
 impl Input {
-    fn capture(&self, needs: &Needs) -> Result<Capture, Error> {
+    pub(crate) fn reading(&self, name: String, capture: Result<Capture, Error>, needs: &Needs) -> Reading {
+        Reading {
+            name,
+            kind: self.source.kind().to_owned(),
+            outcome: capture.and_then(|capture| self.source.parse(&capture, needs)),
+            hindsight: Hindsight::default(),
+            is_background: self.is_background,
+            notes: self.notes.clone(),
+        }
+    }
+
+    pub(crate) fn is_live(&self) -> bool {
+        self.recorded.is_none()
+    }
+
+    pub(crate) fn capture(&self, needs: &Needs) -> Result<Capture, Error> {
         self.recorded.clone().map_or_else(|| self.source.fetch(needs), Ok)
     }
 }

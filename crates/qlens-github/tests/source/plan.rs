@@ -92,7 +92,7 @@ fn never_is_said_only_of_a_job_that_no_runner_will_take() {
     }
     assert_eq!(start("fresh"), Start::At(lab.api.ago(0)));
     assert_eq!(start("a100"), after("when the idle runner lazy takes it"));
-    assert_eq!(start("b200"), after("after an offline runner comes back: dark"));
+    assert_eq!(start("b200"), after("once an offline runner comes back: dark"));
     assert_eq!(start("gated"), after("after its approval or wait timer"));
     assert_says(
         &rules.explain(index(&*rules, "h10O"), &TimeLimits).obstacles[1].text,

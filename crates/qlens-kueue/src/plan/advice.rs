@@ -102,7 +102,13 @@ impl Planner<'_> {
                 }
                 _ => None,
             };
-            Some(Advice { text: change.text, command: change.command, gain_s, planned_start: Some(sooner) })
+            Some(Advice {
+                text: change.text,
+                command: change.command,
+                gain_s,
+                planned_start: Some(sooner),
+                request: None,
+            })
         };
         let plain = [reactivation(&subject), self.other_queues(&subject), other_flavors(&subject, entry)];
         let mut advice: Vec<Advice> = plain.into_iter().flatten().filter_map(judge).collect();

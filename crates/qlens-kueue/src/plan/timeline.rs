@@ -163,7 +163,7 @@ impl<'a> Timeline<'a> {
             let stuck = self.scheduler.strict_head(queue).filter(|head| head.ask.is_none());
             let start = match stuck.and_then(|head| self.name(head.id)) {
                 Some(head) => {
-                    Start::After(format!("after {head}, which blocks the queue, is changed or removed"))
+                    Start::After(format!("once {head}, which blocks the queue, is changed or removed"))
                 }
                 None if gave_up => Start::Unknown("It is further ahead than the plan goes.".into()),
                 None => Start::Unknown(

@@ -26,6 +26,7 @@ pub(crate) fn snapshot(cluster: &Cluster, me: Option<String>) -> Snapshot {
         nodes: None,
         jobs,
         visibility: cluster.inventory.seen.workloads,
+        is_partial: false,
         shares: shares::all(cluster, &mut notes),
         notes,
     }

@@ -64,7 +64,7 @@ fn waiting_behind_a_hopeless_head_is_not_hopeless() {
     let rules = cluster(&[&strict(queue("q", None, 4))[..], &jobs].concat());
     assert_eq!(
         starts(&*rules, ["a", "b"]),
-        ["never: exceeds_quota", "after a, which blocks the queue, is changed or removed"]
+        ["never: exceeds_quota", "once a, which blocks the queue, is changed or removed"]
     );
 }
 

@@ -6,6 +6,7 @@ mod values;
 
 use jiff::SignedDuration;
 
+use crate::Request;
 pub use options::{SHAPE_OPTIONS, ShapeOption};
 pub use values::{parse_mebibytes, parse_time_limit};
 
@@ -83,6 +84,26 @@ impl Shape {
     /// Whether anything is asked for, besides where and by whom.
     pub fn is_empty(&self) -> bool {
         self.given.is_empty() && self.document.is_none()
+    }
+
+    /// The least that it asks for in all.
+    pub fn request(&self, pool: &str) -> Request {
+        let nodes = self.nodes.map_or(1, |(least, _)| least);
+        let tasks = self.tasks.unwrap_or(nodes.saturating_mul(self.tasks_per_node.unwrap_or(1)));
+        let gpus_per = |per: Per| {
+            self.devices
+                .iter()
+                .filter(|device| device.is_gpu() && device.per == per)
+                .map(|device| device.count)
+                .sum::<u64>()
+        };
+        let spread = (gpus_per(Per::Node) + gpus_per(Per::Socket)).saturating_mul(nodes);
+        let gpus = gpus_per(Per::Job).max(spread).max(gpus_per(Per::Task).saturating_mul(tasks));
+        let cpus = tasks
+            .saturating_mul(self.cpus_per_task.unwrap_or(1))
+            .max(gpus.saturating_mul(self.cpus_per_gpu.unwrap_or(0)));
+        let time_limit = self.time_limit.filter(|limit| *limit != SignedDuration::MAX);
+        Request { pool: pool.to_owned(), gpus: Some(gpus), cpus: Some(cpus), time_limit }
     }
 
     /// The shape as flags for a shell, without its pools.

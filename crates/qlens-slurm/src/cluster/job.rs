@@ -72,13 +72,18 @@ pub(crate) struct Array {
 
 impl Array {
     fn new(record: &Record<F>) -> Result<Option<Self>, String> {
-        let Some((id, written)) =
-            record.positive(F::ArrayId).zip(record.get(F::ArrayTasks).or(record.get(F::ArrayTask)))
-        else {
-            return Ok(None);
+        // sacct gives both only inside its own id, as `111_[1-99]`.
+        let in_id = || {
+            record
+                .raw(F::Id)
+                .split_once('_')
+                .and_then(|(id, tasks)| Some((id.parse().ok()?, tasks.trim_matches(['[', ']']))))
         };
+        let in_fields =
+            record.positive(F::ArrayId).zip(record.get(F::ArrayTasks).or(record.get(F::ArrayTask)));
+        let Some((id, written)) = in_fields.or_else(in_id) else { return Ok(None) };
         let (list, throttle) = written.split_once('%').unwrap_or((written, ""));
-        let is_cut = list.ends_with("...");
+        let is_cut = list.ends_with("...") || list.ends_with('+');
         let list = if is_cut { list.rsplit_once(',').map_or("", |(whole, _)| whole) } else { list };
         let tasks = task_numbers(list).ok_or_else(|| format!("cannot read the tasks of array {id}"))?;
         let throttle = throttle.parse().ok().or(record.positive(F::ArrayThrottle));

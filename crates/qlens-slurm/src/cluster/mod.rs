@@ -17,7 +17,7 @@ mod visibility;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use jiff::Timestamp;
-use qlens_model::Topic::{Capacity, Fit, Jobs, Order, Plan, Priority, Shares};
+use qlens_model::Topic::{Capacity, Fit, Jobs, Order, Past, Plan, Priority, Shares};
 use qlens_model::{Capture, Error, Needs, Note, Origin, Share, Topic, Visibility, words};
 
 pub(crate) use config::{Allocation, Config, Grain};
@@ -51,6 +51,8 @@ pub(crate) struct Cluster {
     pub is_saved: bool,
     /// The jobs are accounting's, which knows no present order.
     pub is_accounting: bool,
+    /// Accounting was asked, and failed.
+    pub lost_past: bool,
     /// Whether the replies tell which nodes backfill has promised.
     pub shows_backfill: bool,
     pub limits: Option<Limits>,
@@ -75,6 +77,7 @@ impl Cluster {
             viewer_groups: capture.groups.clone(),
             config: records.config.as_ref().map(Config::new),
             is_saved: capture.origin != Origin::Requested,
+            lost_past: records.failures.iter().any(|(subject, _)| *subject == Subject::Accounting),
             shares: records.share_rows.as_deref().map(shares::tree),
             ..Self::default()
         };
@@ -85,6 +88,7 @@ impl Cluster {
             let reservation = Reservation::new(record, &cluster.node_index, &capture.timezone);
             cluster.reservations.push(reservation.map_err(unreadable)?);
         }
+        let has_past = records.accounted.is_some();
         cluster.add_jobs(&mut records, &capture.timezone).map_err(unreadable)?;
         cluster.add_priorities(records.priorities.as_mut().map(std::mem::take).unwrap_or_default());
         cluster.add_undescribed_partitions();
@@ -97,7 +101,7 @@ impl Cluster {
             });
             counts.collect()
         });
-        cluster.note_gaps(&records);
+        cluster.note_gaps(&records, has_past);
         Ok(cluster)
     }
 
@@ -141,12 +145,13 @@ impl Cluster {
     }
 
     /// Says what each missing reply costs, with the cause if it failed.
-    fn note_gaps(&mut self, records: &Records) {
+    fn note_gaps(&mut self, records: &Records, has_past: bool) {
         let enforces = self.config.as_ref().is_some_and(|config| config.enforces_limits);
         let multi_partition = self.jobs.iter().any(|job| job.lacks_partition_priorities());
         let has_factors = self.config.as_ref().is_none_or(|config| config.has_factors);
         #[rustfmt::skip]
-        let gaps: [(bool, Subject, &'static [Topic], &str); 8] = [
+        let gaps: [(bool, Subject, &'static [Topic], &str); 9] = [
+            (self.lost_past || !has_past, Subject::Accounting, &[Past], "Without accounting, only the jobs that the controller still remembers are known"),
             (!self.has_nodes, Subject::Nodes, &[Capacity, Plan], "With no list of nodes, capacity and planned starts are unknown"),
             (self.visibility == Visibility::Nothing, Subject::Jobs, &[Jobs], "With no list of jobs, demand is unknown"),
             (records.partitions.is_none(), Subject::Partitions, &[Fit, Plan], "With no list of partitions, their states, defaults and limits are left out"),
@@ -191,6 +196,7 @@ fn is_essential(subject: Subject, needs: &Needs) -> bool {
     match subject {
         Subject::Jobs => needs.any(&[Jobs]),
         Subject::Nodes => needs.any(&[Fit]) || needs.topics == [Capacity],
+        Subject::Accounting => !needs.any(&[Jobs]),
         Subject::Shares => needs.topics == [Shares],
         _ => false,
     }

@@ -40,6 +40,10 @@ impl Local {
 }
 
 impl Shell for Local {
+    fn renew(&mut self) {
+        self.deadline = Instant::now() + self.timeout;
+    }
+
     async fn run(&mut self, requests: &[Request]) -> Result<Vec<Reply>, Error> {
         let start = |request| tokio::spawn(timeout_at(self.deadline, output(self.command(request))));
         let running: Vec<_> = requests.iter().map(start).collect();

@@ -19,13 +19,16 @@ const DEFAULT_TIMEOUT_S: u64 = 30;
 const TIMED_OUT: i32 = 124;
 /// Variables with these prefixes silently filter or reshape a command's output.
 const UNSET_PREFIXES: [&str; 7] = ["SQUEUE_", "SINFO_", "SPRIO_", "SACCT", "SCONTROL_", "SSHARE_", "SDIAG_"];
-/// Epoch seconds make both machines' time zones irrelevant, and task lists come uncut.
-const FIXED_VARIABLES: [(&str, &str); 3] =
-    [("SLURM_TIME_FORMAT", "%s"), ("SLURM_BITSTR_LEN", "0"), ("LC_ALL", "C")];
+/// Times come as epoch seconds and go as UTC, whatever the two machines' zones. Task lists come uncut.
+const FIXED_VARIABLES: [(&str, &str); 4] =
+    [("SLURM_TIME_FORMAT", "%s"), ("TZ", "UTC0"), ("SLURM_BITSTR_LEN", "0"), ("LC_ALL", "C")];
 
 /// Somewhere to run Slurm's commands. There is one reply for each request, in order.
 trait Shell {
     async fn run(&mut self, requests: &[Request]) -> Result<Vec<Reply>, Error>;
+
+    /// Begins the timeout anew.
+    fn renew(&mut self);
 }
 
 pub(crate) fn fetch(settings: &Settings, needs: &Needs) -> Result<Capture, Error> {
@@ -65,6 +68,18 @@ async fn ask(mut shell: impl Shell, needs: &Needs) -> Result<Capture, Error> {
         return Err(Error::Unavailable(format!("`scontrol show config` failed: {}", hung.stderr)));
     }
     replies.extend(shell.run(&requests::for_needs(needs, config.as_ref(), capture.user.as_deref())).await?);
+    // One at a time, each with the whole timeout: accounting is a database that many share.
+    for window in requests::for_past(needs, config.as_ref(), capture.taken_at) {
+        if replies
+            .iter()
+            .any(|reply| reply.status == Some(TIMED_OUT) || (reply.file == window.file && !reply.succeeded()))
+        {
+            replies.push(window.reply(TIMED_OUT, Vec::new(), "not asked, after an earlier command failed"));
+            break;
+        }
+        shell.renew();
+        replies.extend(shell.run(&[window]).await?);
+    }
     capture.replies = replies;
     Ok(capture)
 }

@@ -1,6 +1,7 @@
 //! Which commands answer which topics. They ask for delimited text, which costs the client a
 //! hundredth of `--json` and reads the same on every release.
 
+use jiff::{SignedDuration, Timestamp};
 use qlens_model::{Needs, Topic};
 
 use crate::cluster::Config;
@@ -22,6 +23,12 @@ const JOB_COLUMNS: [&str; 43] = [
     "OverSubscribe", "Exclusive", "Feature", "Licenses", "Reservation", "Dependency", "ReqNodes", "ExcNodes",
     "NodeList", "SchedNodes", "Name",
 ];
+
+const PAST_COLUMNS: &str = "JobIDRaw,JobID,User,Account,Partition,QOS,State,Submit,Eligible,Start,End,Timelimit,ReqTRES,AllocTRES,NodeList,JobName";
+/// How far back "all of the past" reaches.
+const LONGEST_PAST: SignedDuration = SignedDuration::from_hours(366 * 24);
+const DAY: SignedDuration = SignedDuration::from_hours(24);
+const MOST_WINDOWS: i32 = 60;
 
 #[derive(Debug, Clone)]
 pub(super) struct Request {
@@ -64,6 +71,8 @@ pub(super) fn for_needs(
     let accounting = may(|config| config.has_accounting);
     let qos_preempts = order && may(|config| config.preempts_by_qos);
 
+    // The controller remembers a job for some minutes after it ends, with or without accounting.
+    let states = if needs.any(&[Topic::Past]) { " -t all" } else { "" };
     let delimiter = delimiter();
     let columns = JOB_COLUMNS.map(|column| format!("{column}:{delimiter}")).join(",");
     let mut viewer = request("viewer.txt", "scontrol -o show assoc_mgr flags=users");
@@ -78,7 +87,7 @@ pub(super) fn for_needs(
     let qos_columns = "Name,Flags,Preempt,MaxJobsPU,MaxSubmitPU,MaxTRESPU,MaxJobsPA,MaxSubmitPA,MaxTRESPA";
 
     let wanted = [
-        (jobs, request("squeue.txt", &format!("squeue -a -h -O {columns}"))),
+        (jobs, request("squeue.txt", &format!("squeue -a -h -O {columns}{states}"))),
         (nodes, request("nodes.txt", "scontrol -a -d -o show node")),
         (jobs || nodes, request("partitions.txt", "scontrol -a -o show partition")),
         (nodes, request("reservations.txt", "scontrol -o show reservation")),
@@ -98,4 +107,33 @@ pub(super) fn for_needs(
         (needs.any(&[Fit]) && accounting, associations),
     ];
     wanted.into_iter().filter_map(|(is_wanted, request)| is_wanted.then_some(request)).collect()
+}
+
+/// The past as windows of a day, or of as many days as keep them few.
+pub(super) fn windows(needs: &Needs, now: Timestamp) -> Vec<(Timestamp, Timestamp)> {
+    let until = needs.until.unwrap_or(now).min(now);
+    let earliest = until.checked_sub(LONGEST_PAST).unwrap_or(until);
+    let since = needs.since.unwrap_or(earliest).clamp(earliest, until);
+    let length = DAY.max(until.duration_since(since) / MOST_WINDOWS);
+    let end_of = |start: Timestamp| start.checked_add(length).unwrap_or(until).min(until);
+    let starts = std::iter::successors(needs.any(&[Topic::Past]).then_some(since), |start| {
+        Some(end_of(*start)).filter(|end| *end < until)
+    });
+    starts.map(|start| (start, end_of(start))).collect()
+}
+
+/// `-D` lists each run of a requeued job, since each had its own wait.
+pub(super) fn for_past(needs: &Needs, config: Option<&Record<ConfigField>>, now: Timestamp) -> Vec<Request> {
+    let has_accounting = config.map(Config::new).is_none_or(|config| config.has_accounting);
+    let window = |(start, end): (Timestamp, Timestamp)| {
+        let [start, end] = [start, end].map(|time| time.strftime("%FT%T"));
+        request(
+            "sacct.txt",
+            &format!(
+                "sacct -a -X -D -n -p --delimiter={} -S {start} -E {end} -o {PAST_COLUMNS}",
+                delimiter()
+            ),
+        )
+    };
+    windows(needs, now).into_iter().filter(|_| has_accounting).map(window).collect()
 }

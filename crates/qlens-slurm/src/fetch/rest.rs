@@ -31,7 +31,7 @@ pub(super) fn fetch(
     timeout: Duration,
 ) -> Result<Capture, Error> {
     use Topic::{Capacity, Fit, Jobs, Order, Plan, Priority, Shares};
-    let server = Server::new(url, settings, timeout)?;
+    let mut server = Server::new(url, settings, timeout)?;
     let version = match &settings.api_version {
         Some(version) => version.clone(),
         None => server.newest_version()?,
@@ -60,6 +60,18 @@ pub(super) fn fetch(
             reply.body = without_submit_lines(&reply.text()?).into();
         }
         capture.replies.push(reply);
+    }
+    for (start, end) in super::requests::windows(needs, capture.taken_at) {
+        server.deadline = Instant::now() + timeout;
+        let window = format!("start_time={}&end_time={}", start.as_second(), end.as_second());
+        let mut reply =
+            server.get("past.json", &format!("/slurmdb/{version}/jobs?{window}&skip_steps=true"))?;
+        reply.body = without_submit_lines(&reply.text()?).into();
+        let has_failed = !reply.succeeded();
+        capture.replies.push(reply);
+        if has_failed {
+            break;
+        }
     }
     Ok(capture)
 }

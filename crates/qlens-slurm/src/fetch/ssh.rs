@@ -115,6 +115,10 @@ impl Session {
 }
 
 impl Shell for Session {
+    fn renew(&mut self) {
+        self.deadline = Instant::now() + self.timeout;
+    }
+
     async fn run(&mut self, requests: &[Request]) -> Result<Vec<Reply>, Error> {
         let line = |request: &Request| {
             format!(

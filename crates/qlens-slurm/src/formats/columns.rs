@@ -15,44 +15,18 @@ const REFUSAL: &str = "Invalid job format specification:";
 pub(super) fn squeue(text: &str, format: &str, reply: &Reply, records: &mut Records) -> Result<(), String> {
     let columns: Vec<(&str, &str)> =
         format.split(',').map(|column| column.split_once(':').unwrap_or((column, ""))).collect();
-    if columns.iter().any(|(_, suffix)| suffix.is_empty()) {
-        return Err("each field of the request needs a suffix, or its values are cut".into());
-    }
     let refused: Vec<&str> =
         reply.stderr.lines().filter_map(|line| Some(line.split_once(REFUSAL)?.1.trim())).collect();
     if let Some(name) = refused.iter().find(|name| !NEWER_FIELDS.contains(name)) {
         records.warnings.push(format!("This squeue has no field {name}, so that is unknown for every job."));
     }
     // squeue prints the suffix of a field that it refused, with no value.
-    let fields: Vec<Option<JobField>> =
-        columns.iter().map(|(name, _)| JobField::named(name).filter(|_| !refused.contains(name))).collect();
-
-    let mut jobs = Vec::new();
-    let mut rest = skip_cluster_line(text);
-    while !rest.is_empty() {
-        let mut job = Record::default();
-        for (index, ((_, suffix), field)) in columns.iter().zip(&fields).enumerate() {
-            let end =
-                if index + 1 < columns.len() { find(rest, suffix) } else { find_at_line_end(rest, suffix) };
-            let end =
-                end.ok_or_else(|| format!("cut short, or not squeue's output, at job {}", jobs.len() + 1))?;
-            if let Some(field) = field {
-                job.set(*field, &rest[..end]);
-            }
-            rest = &rest[end + suffix.len()..];
-        }
-        if job.count(JobField::Id).is_none() {
-            return Err(format!("job {} has no id: the columns are not those requested", jobs.len() + 1));
-        }
-        // A release that refuses the field is one where `OverSubscribe=NO` has its meaning.
-        if refused.contains(&"Exclusive") {
-            job.set(
-                JobField::Exclusive,
-                if job.lists(JobField::OverSubscribe, "NO") { "NODE" } else { "NO" },
-            );
-        }
-        jobs.push(job);
-        rest = rest.trim_start_matches(['\r', '\n']);
+    let field = |name| JobField::named(name).filter(|_| !refused.contains(&name));
+    let mut jobs =
+        suffixed(text, &columns.iter().map(|(name, suffix)| (field(name), *suffix)).collect::<Vec<_>>())?;
+    // A release that refuses the field is one where `OverSubscribe=NO` has its meaning.
+    for job in jobs.iter_mut().filter(|_| refused.contains(&"Exclusive")) {
+        job.set(JobField::Exclusive, if job.lists(JobField::OverSubscribe, "NO") { "NODE" } else { "NO" });
     }
     // A wrapper around squeue can lose its exit status.
     let is_failure = |line: &&str| line.contains("error") && !line.contains(REFUSAL);
@@ -61,6 +35,42 @@ pub(super) fn squeue(text: &str, format: &str, reply: &Reply, records: &mut Reco
     }
     extend(&mut records.jobs, jobs);
     Ok(())
+}
+
+/// `sacct -n -p`, which ends every value with the delimiter.
+pub(super) fn sacct(text: &str, format: &str, delimiter: &str, records: &mut Records) -> Result<(), String> {
+    let columns: Vec<_> = format.split(',').map(|name| (JobField::named(name), delimiter)).collect();
+    extend(&mut records.accounted, suffixed(text, &columns)?);
+    Ok(())
+}
+
+/// Each column is a field that qlens reads, or none, with the suffix that ends its value.
+fn suffixed(text: &str, columns: &[(Option<JobField>, &str)]) -> Result<Vec<Record<JobField>>, String> {
+    if columns.iter().any(|(_, suffix)| suffix.is_empty()) {
+        return Err("each field of the request needs a suffix, or its values are cut".into());
+    }
+    let mut jobs = Vec::new();
+    let mut rest = skip_cluster_line(text);
+    while !rest.is_empty() {
+        let mut job = Record::default();
+        for (index, (field, suffix)) in columns.iter().enumerate() {
+            let end =
+                if index + 1 < columns.len() { find(rest, suffix) } else { find_at_line_end(rest, suffix) };
+            let end = end.ok_or_else(|| {
+                format!("cut short, or not the output that was asked for, at job {}", jobs.len() + 1)
+            })?;
+            if let Some(field) = field {
+                job.set(*field, &rest[..end]);
+            }
+            rest = &rest[end + suffix.len()..];
+        }
+        if job.count(JobField::RawId).or(job.count(JobField::Id)).is_none() {
+            return Err(format!("job {} has no id: the columns are not those requested", jobs.len() + 1));
+        }
+        jobs.push(job);
+        rest = rest.trim_start_matches(['\r', '\n']);
+    }
+    Ok(jobs)
 }
 
 /// With `SLURM_CLUSTERS` set, the output begins with the cluster's name.

@@ -74,6 +74,7 @@ impl Subject {
         };
         let subject = |word: &&str| match *word {
             "sacct" => Some(Self::Accounting),
+            "jobs" if words.contains(&"slurmdb") => Some(Self::Accounting),
             "squeue" | "job" | "jobs" => Some(Self::Jobs),
             "node" | "nodes" => Some(Self::Nodes),
             "partition" | "partitions" => Some(Self::Partitions),
@@ -151,8 +152,12 @@ impl Records {
         let head = reply.body.head().map_err(|cause| reply.unreadable(cause))?;
         let request = &reply.request;
         let option = |flag: &str| request.iter().skip_while(|word| *word != flag).nth(1);
+        let delimiter = request.iter().find_map(|word| word.strip_prefix("--delimiter="));
         let read = match (request.first().map(String::as_str), option("-O"), option("-o"), syntax(&head)) {
             (Some("squeue"), Some(format), ..) => columns::squeue(&reply.text()?, format, reply, self),
+            (Some("sacct"), _, Some(format), _) if let Some(delimiter) = delimiter => {
+                columns::sacct(&reply.text()?, format, delimiter, self)
+            }
             (Some("sprio"), _, Some(format), _) => columns::sprio(&reply.text()?, format, self),
             (.., Some(Syntax::Json)) => return json::read(reply, self),
             (.., Some(Syntax::Scontrol)) => scontrol::read(&reply.text()?, self),

@@ -1,8 +1,10 @@
 //! Each command: what it needs, which report answers it, and which view shows that.
 
+mod backtest;
 mod doctor;
 mod fit;
 mod snapshot;
+mod sync;
 mod tournament;
 mod wait;
 
@@ -19,6 +21,7 @@ use serde::Serialize;
 use crate::Outcome;
 use crate::cli::{Cli, Command};
 use crate::config::Config;
+use crate::history;
 use crate::output::{Format, Page, Printer};
 use crate::sources::Sources;
 use crate::views::{self, Context};
@@ -41,8 +44,18 @@ pub(crate) fn run(cli: Cli) -> Result<Outcome> {
     let config = Config::load(cli.reading.config.as_deref())?;
     let format =
         if cli.view.json { Format::Json } else { cli.view.format.or(config.format).unwrap_or_default() };
-    if let Some(Command::Tournament(flags)) = &cli.command {
-        return tournament::run(flags, &cli, &Printer::new(format));
+    match &cli.command {
+        Some(Command::Tournament(flags)) => return tournament::run(flags, &cli, &Printer::new(format)),
+        Some(Command::Backtest { trace, predictions }) => {
+            return backtest::run(
+                trace.as_deref(),
+                predictions.as_deref(),
+                &cli,
+                &config,
+                &Printer::new(format),
+            );
+        }
+        _ => {}
     }
     let session = Session {
         cli: &cli,
@@ -53,7 +66,7 @@ pub(crate) fn run(cli: Cli) -> Result<Outcome> {
     let all = cli.filter(None);
     match &cli.command {
         None => session.overview(),
-        Some(Command::Completions { .. } | Command::Tournament(_)) => {
+        Some(Command::Completions { .. } | Command::Tournament(_) | Command::Backtest { .. }) => {
             unreachable!("they read no source, and are done above")
         }
         Some(Command::Status { pools, all }) => session.answer(
@@ -81,7 +94,8 @@ pub(crate) fn run(cli: Cli) -> Result<Outcome> {
         Some(Command::Wait { job, patience }) => wait::for_job(&session, job, patience),
         Some(Command::Waits { pools, since, by }) => {
             let zone = cli.reading.zone();
-            let needs = Needs { topics: vec![Jobs, Past], since: since.instant(Timestamp::now(), &zone) };
+            let needs = Needs::of(&[Jobs, Past])
+                .since(since.instant(cli.reading.now.unwrap_or_else(Timestamp::now), &zone));
             let report = session.ask(&needs, &cli.filter(Some(pools)), |survey| {
                 survey.waits(|now| since.instant(now, &zone), *by, &zone)
             })?;
@@ -98,6 +112,7 @@ pub(crate) fn run(cli: Cli) -> Result<Outcome> {
         ),
         Some(Command::Shares) => session.answer(&[Shares], &all, |survey| survey.shares(), views::shares),
         Some(Command::Snapshot { dir, anonymize }) => snapshot::run(&session.sources, dir, *anonymize),
+        Some(Command::Sync { since, name }) => sync::run(&session, *since, name.as_deref()),
         Some(Command::Doctor) => doctor::run(&session),
     }
 }
@@ -109,7 +124,9 @@ impl Session<'_> {
         filter: &Filter,
         question: impl FnOnce(&Survey) -> Result<T, Error>,
     ) -> Result<T, Error> {
-        question(&Survey { readings: &self.sources.read(needs), needs, filter })
+        let mut readings = self.sources.read(needs);
+        history::recall(history::path(self.cli, &self.config).as_ref(), &mut readings, needs);
+        question(&Survey { readings: &readings, needs, filter })
     }
 
     fn answer<Row: Serialize + Default>(

@@ -33,8 +33,8 @@ pub(super) fn for_job(session: &Session, typed: &str, patience: &Patience) -> Re
             session.ask(&Needs::of(&[Jobs, Order, Plan]), &filter, |survey| watch.look(survey))?;
         // A short job can start and end between two looks, so only the past tells that from a cancellation.
         if let Progress::Gone { since } = progress {
-            progress = session
-                .ask(&Needs { topics: vec![Jobs, Past], since }, &filter, |survey| watch.look(survey))?;
+            progress =
+                session.ask(&Needs::of(&[Jobs, Past]).since(since), &filter, |survey| watch.look(survey))?;
         }
         let (report, outcome) = match progress {
             Progress::Unread(error) => return Ok(Look::Failed(error)),

@@ -33,7 +33,7 @@ pub(super) fn for_markdown(text: &str) -> String {
 }
 
 /// A spreadsheet would run a cell that begins like a formula. Quoting keeps line breaks safe.
-pub(super) fn for_spreadsheet(text: &str) -> String {
+pub(crate) fn for_spreadsheet(text: &str) -> String {
     let guard =
         if text.trim_start().starts_with(['=', '+', '-', '@']) || text.starts_with('\t') { "'" } else { "" };
     format!("{guard}{}", escaped(text, |c| is_active(c) && c != '\n' && c != '\t'))

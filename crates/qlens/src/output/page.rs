@@ -98,6 +98,10 @@ impl<'a, Row> Table<'a, Row> {
         Self { rows, grid: Grid { columns: Vec::new(), tones: vec![Tone::Plain; rows.len()] } }
     }
 
+    pub(crate) fn rows(&self) -> &'a [Row] {
+        self.rows
+    }
+
     pub(crate) fn column<Text: Into<String>>(
         mut self,
         heading: impl Into<String>,

@@ -43,14 +43,15 @@ pub(crate) fn fit(report: &Report<FitRow>, context: &Context) -> Page {
 }
 
 fn table<'a>(rows: &'a [&Sourced<FitRow>], context: &Context) -> Table<'a, &'a Sourced<FitRow>> {
-    Table::of(rows)
+    let table = Table::of(rows)
         .column("SOURCE", |row| context.source(&row.source))
         .column("POOL", |row| &row.fit.pool)
         .cut_to(14)
         .number("NOW", |row| count(row.fit.now))
         .number("FREE", |row| count(row.fit.free))
-        .number("EXIST", |row| count(row.fit.exists))
-        .number("START", |row| context.start(&row.source, &row.outlook))
+        .number("EXIST", |row| count(row.fit.exists));
+    context
+        .starts(table, |row| (&row.source, &row.outlook))
         .details(5, |row| &row.fit.details)
         .tones(|row| if row.fit.now > Some(0) { Tone::Strong } else { Tone::Plain })
 }
@@ -70,10 +71,10 @@ fn shortfall(row: &FitRow) -> Option<String> {
 
 /// One line, while waiting for the shape to fit.
 pub(crate) fn fit_progress(report: &Report<FitRow>, context: &Context) -> String {
-    let best = report.rows.iter().find_map(|row| Some((row, row.outlook.planned_start?)));
+    let best = report.rows.iter().find_map(|row| Some((row, row.outlook.likely_start()?)));
     match best.map(|(row, start)| (context.pool(&row.source, &row.fit.pool), context.time(start))) {
         Some((pool, time)) => {
-            format!("It does not fit yet. The earliest planned start is {time}, in {pool}.")
+            format!("It does not fit yet. The earliest likely start is {time}, in {pool}.")
         }
         None => "It does not fit yet.".into(),
     }

@@ -28,8 +28,9 @@ pub(crate) fn queue(report: &Report<QueueRow>, context: &Context) -> Page {
         .number("WAITED", |row| span(row.waited_s))
         .optional(5)
         .column("REASON", |row| reason(row))
-        .cut_to(12)
-        .number("START", |row| context.start(&row.source, &row.outlook))
+        .cut_to(12);
+    let table = context
+        .starts(table, |row| (&row.source, &row.outlook))
         .number("PRIORITY", |row| row.priority.map(|priority| priority.to_string()).unwrap_or_default())
         .optional(2)
         .number("LIMIT", |row| span(row.time_limit_s))

@@ -13,9 +13,11 @@ mod why;
 
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
+use qlens_forecast::Forecast;
 use qlens_model::{Reason, words};
 use qlens_report::{Outlook, Report, SourceState};
 
+use crate::output::Table;
 pub(crate) use fit::{fit, fit_progress};
 pub(crate) use jobs::{queue, running};
 pub(crate) use nodes::nodes;
@@ -25,7 +27,7 @@ pub(crate) use status::status;
 pub(crate) use stock::stock;
 pub(crate) use tournament::round;
 pub(crate) use waits::waits;
-pub(crate) use why::{job_progress, why};
+pub(crate) use why::{job_progress, track_record, why};
 
 /// What every view needs besides its rows.
 pub(crate) struct Context<'a> {
@@ -83,6 +85,31 @@ impl<'a> Context<'a> {
         }
     }
 
+    /// The columns for when jobs start. Beside a forecast, the plan is the first to give way.
+    fn starts<'t, Row>(
+        &self,
+        table: Table<'t, Row>,
+        outlook: impl Fn(&Row) -> (&str, &Outlook),
+    ) -> Table<'t, Row> {
+        let planned = |row| self.start(outlook(row).0, outlook(row).1);
+        if table.rows().iter().all(|row| outlook(row).1.forecast.is_none()) {
+            return table.number("START", planned);
+        }
+        let forecast = |row, pick: fn(Forecast) -> Timestamp| {
+            let (source, outlook) = outlook(row);
+            outlook
+                .forecast
+                .map(pick)
+                .map(|time| if time <= self.now_at(source) { "now".into() } else { self.time(time) })
+        };
+        table
+            .number("PROBABLY", |row| forecast(row, |forecast| forecast.p50).unwrap_or_else(|| planned(row)))
+            .number("9 IN 10 BY", |row| forecast(row, |forecast| forecast.p90).unwrap_or_default())
+            .optional(6)
+            .number("PLANNED", planned)
+            .optional(2)
+    }
+
     /// An instant in a sentence: `at 14:20, in 2h 20m`.
     fn when(&self, source: &str, instant: Timestamp) -> String {
         let ahead = instant.duration_since(self.now_at(source));
@@ -112,7 +139,7 @@ fn count(number: Option<u64>) -> String {
     number.map_or("?".into(), words::grouped)
 }
 
-fn span(seconds: Option<i64>) -> String {
+pub(crate) fn span(seconds: Option<i64>) -> String {
     seconds.map(|seconds| words::duration(SignedDuration::from_secs(seconds))).unwrap_or_default()
 }
 

@@ -40,7 +40,7 @@ fn title(what: &str, all: usize, shown: usize, command: &str) -> String {
 fn queued(page: Page, all: &[Sourced<QueueRow>], context: &Context) -> Page {
     let mut rows = all.to_vec();
     rows.sort_by_key(|row| {
-        (row.state != JobState::Waiting, row.outlook.planned_start.unwrap_or(Timestamp::MAX), row.position)
+        (row.state != JobState::Waiting, row.outlook.likely_start().unwrap_or(Timestamp::MAX), row.position)
     });
     rows.truncate(MOST_QUEUED);
     let place = |row: &Sourced<QueueRow>| match row.line_length {
@@ -65,8 +65,9 @@ fn queued(page: Page, all: &[Sourced<QueueRow>], context: &Context) -> Page {
         .number("WAITED", |row| span(row.waited_s))
         .optional(2)
         .column("REASON", |row| jobs::reason(row))
-        .cut_to(12)
-        .number("START", |row| context.start(&row.source, &row.outlook))
+        .cut_to(12);
+    let table = context
+        .starts(table, |row| (&row.source, &row.outlook))
         .tones(|row| if row.state == JobState::Waiting { Tone::Plain } else { Tone::Faint });
     jobs::legend(page.title(title("waiting", all.len(), rows.len(), "queue")).table(table), &rows)
 }

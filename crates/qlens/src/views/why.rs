@@ -1,7 +1,7 @@
 //! One job's explanation, on one screen.
 
-use qlens_model::{Advice, Basis, JobState, words};
-use qlens_report::{Report, Sourced, WhyRow};
+use qlens_model::{Basis, JobState, words};
+use qlens_report::{AdviceRow, Report, Sourced, TrackRecord, WhyRow};
 
 use super::{Context, jobs, span};
 use crate::output::Page;
@@ -22,8 +22,13 @@ pub(crate) fn why(report: &Report<WhyRow>, context: &Context) -> Page {
         (page, obstacles) =
             (page.text(format!("This will never start as submitted. {}", never.text)), others);
     } else {
+        let plan_label = if job.outlook.forecast.is_some() { "Plan" } else { "Start" };
         let places = report.rows.iter().map(|row| ("Place", place(row)));
-        page = page.items(places.chain(start(row, context).map(|start| ("Start", start))));
+        page = page.items(
+            places
+                .chain(forecast(row, context).map(|text| ("Start", text)))
+                .chain(start(row, context).map(|text| (plan_label, text))),
+        );
     }
     if !obstacles.is_empty() {
         let title = if job.outlook.is_never() { "Also in its way" } else { "In its way" };
@@ -32,8 +37,8 @@ pub(crate) fn why(report: &Report<WhyRow>, context: &Context) -> Page {
     for (index, advice) in row.advice.iter().enumerate() {
         page = if index == 0 { page.title("What would help") } else { page };
         page = page
-            .text(format!("{} {}", advice.text, gain(advice, &row.source, context)))
-            .command(&advice.command);
+            .text(format!("{} {}", advice.advice.text, gain(advice, &row.source, context)))
+            .command(&advice.advice.command);
     }
     let is_planned = job.outlook.planned_start.is_some() || !row.advice.is_empty();
     if is_planned && !row.plan_leaves_out.is_empty() {
@@ -114,15 +119,35 @@ fn start(row: &Sourced<WhyRow>, context: &Context) -> Option<String> {
     Some(ours + &theirs.unwrap_or_default())
 }
 
-fn gain(advice: &Advice, source: &str, context: &Context) -> String {
-    let start = advice
-        .planned_start
-        .map(|start| if start <= context.now_at(source) { "now".into() } else { context.time(start) });
-    match (start, advice.gain_s) {
-        (Some(start), Some(gain)) => format!("Start: {start}, {} sooner.", span(Some(gain))),
-        (Some(start), None) => format!("Start: {start}."),
-        (None, _) => String::new(),
-    }
+fn forecast(row: &Sourced<WhyRow>, context: &Context) -> Option<String> {
+    let forecast = row.job.outlook.forecast?;
+    let record = row.track_record.as_ref().map(track_record).unwrap_or_default();
+    Some(format!(
+        "Probably about {}; nine times in ten by {}. {record}",
+        context.time(forecast.p50),
+        context.time(forecast.p90)
+    ))
+}
+
+pub(crate) fn track_record(record: &TrackRecord) -> String {
+    let held = record
+        .within_p90
+        .map(|share| format!(", and \"nine times in ten\" held {:.0}% of the time", share * 100.0));
+    let (forecasts, error) = (words::count(record.samples, "forecast"), span(Some(record.median_error_s)));
+    format!("Over {forecasts} here, the median error was {error}{}.", held.unwrap_or_default())
+}
+
+fn gain(row: &AdviceRow, source: &str, context: &Context) -> String {
+    let time = |start| if start <= context.now_at(source) { "now".into() } else { context.time(start) };
+    let planned = match (row.advice.planned_start.map(time), row.advice.gain_s) {
+        (Some(start), Some(gain)) => format!("Start: {start}, {} sooner", span(Some(gain))),
+        (Some(start), None) => format!("Start: {start}"),
+        (None, _) => return String::new(),
+    };
+    format!(
+        "{planned}{}.",
+        row.forecast.map(|forecast| format!("; probably {}", time(forecast.p50))).unwrap_or_default()
+    )
 }
 
 /// One line, while waiting for the job.
@@ -130,10 +155,14 @@ pub(crate) fn job_progress(report: &Report<WhyRow>, context: &Context) -> String
     let Some(row) = report.rows.first() else { return String::new() };
     let job = &row.job;
     let place = job.position.map(|position| format!(", number {position}")).unwrap_or_default();
-    let start = job
-        .outlook
-        .planned_start
-        .map(|start| format!("; planned for {}", context.time(start)))
-        .unwrap_or_default();
+    let start = match (job.outlook.forecast, job.outlook.planned_start) {
+        (Some(range), _) => format!(
+            "; probably {}, nine times in ten by {}",
+            context.time(range.p50),
+            context.time(range.p90)
+        ),
+        (None, Some(start)) => format!("; planned for {}", context.time(start)),
+        (None, None) => String::new(),
+    };
     format!("Job {} in {}{place} ({}){start}", job.label, job.pool, jobs::reason(job))
 }

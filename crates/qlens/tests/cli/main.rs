@@ -5,9 +5,13 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod accounting;
 mod configuration;
 mod exit_status;
 mod fake_slurm;
+mod forecasts;
+mod history;
+mod history_faults;
 mod http_mock;
 mod job_names;
 mod scripts;

@@ -5,6 +5,7 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod history;
 mod slurm_fit;
 mod slurm_lab;
 mod slurm_order;

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use qlens_model::{Advice, Shape, Start, words};
+use qlens_model::{Advice, Request, Shape, Start, words};
 
 use super::changes::{self, Change};
 use crate::cluster::{Cluster, Job};
@@ -24,7 +24,7 @@ struct Trial<'a> {
     job: &'a Job,
     /// The start to beat.
     baseline: Time,
-    found: Vec<(Time, String, String)>,
+    found: Vec<(Time, String, String, Option<Request>)>,
 }
 
 /// `opens_at` is when its dependencies and begin time let it compete, if they ever do.
@@ -77,7 +77,8 @@ pub(super) fn advice<'a>(
         }
     }
     trial.found.sort_by_key(|(start, ..)| *start);
-    let advice = |(start, text, command): &(Time, String, String)| Advice {
+    let advice = |(start, text, command, request): &(Time, String, String, Option<Request>)| Advice {
+        request: request.clone(),
         text: format!("{text}."),
         command: command.clone(),
         gain_s: (baseline != FOREVER).then(|| baseline - start),
@@ -113,7 +114,11 @@ impl Trial<'_> {
         if let Some((start, change)) = tried.min_by_key(|(start, _)| has_start.then_some(*start)) {
             let command =
                 format!("scontrol update JobId={} {}", words::shell_word(&self.job.id), change.settings);
-            self.found.push((start, change.text, command));
+            let request = |shape: &Shape| shape.request(&self.cluster.partitions[partitions[0]].name);
+            let is_elsewhere = !self.job.partitions.contains(&request(&change.shape).pool);
+            let changed = Some(request(&change.shape))
+                .filter(|changed| is_elsewhere || *changed != request(&self.job.shape));
+            self.found.push((start, change.text, command, changed));
         }
     }
 
@@ -124,6 +129,7 @@ impl Trial<'_> {
                 start,
                 "Release it".into(),
                 format!("scontrol release {}", words::shell_word(&self.job.id)),
+                None,
             ));
         }
     }

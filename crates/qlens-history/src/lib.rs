@@ -1,0 +1,41 @@
+//! The history: past jobs, pool samples, given forecasts and each source's trained model, in one
+//! SQLite file.
+//!
+//! This crate serves the `qlens` binary, whose commands and JSON are the stable interface.
+
+mod error;
+mod file;
+mod reading;
+mod training;
+mod writing;
+
+use jiff::Timestamp;
+
+pub use error::Error;
+pub use file::History;
+pub use training::Training;
+pub use writing::Changes;
+
+/// Which source's history is meant.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct SourceKey {
+    pub kind: String,
+    pub name: String,
+}
+
+impl From<&qlens_report::Reading> for SourceKey {
+    fn from(reading: &qlens_report::Reading) -> Self {
+        Self { kind: reading.kind.clone(), name: reading.name.clone() }
+    }
+}
+
+/// A stretch of a scheduler's past that has been read whole.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Stretch {
+    pub from: Timestamp,
+    pub until: Timestamp,
+}
+
+fn instant(seconds: Option<i64>) -> Option<Timestamp> {
+    Timestamp::from_second(seconds?).ok()
+}

@@ -1,0 +1,110 @@
+//! What the history knows of a source.
+
+use jiff::{SignedDuration, Timestamp};
+use qlens_forecast::{Model, PoolSize, Record};
+use qlens_model::Unit;
+use rusqlite::{OptionalExtension, Row};
+
+use crate::file::source_id;
+use crate::{Error, History, SourceKey, Stretch, instant};
+
+impl History {
+    pub fn sources(&self) -> Result<Vec<SourceKey>, Error> {
+        self.read(|connection| {
+            let mut query = connection.prepare("SELECT kind, name FROM sources ORDER BY id")?;
+            Ok(query
+                .query_map([], |row| Ok(SourceKey { kind: row.get(0)?, name: row.get(1)? }))?
+                .collect::<Result<_, _>>()?)
+        })
+    }
+
+    pub fn synced(&self, key: &SourceKey) -> Result<Option<Stretch>, Error> {
+        self.read(|connection| {
+            let query = "SELECT synced_from, synced_until FROM sources WHERE kind = ? AND name = ?";
+            let ends =
+                connection.query_row(query, (&key.kind, &key.name), |row| row.try_into()).optional()?;
+            Ok(ends.and_then(|(from, until)| Some(Stretch { from: instant(from)?, until: instant(until)? })))
+        })
+    }
+
+    /// `None` also for a model of another release, which the next training replaces.
+    pub fn model(&self, key: &SourceKey) -> Result<Option<Model>, Error> {
+        self.read(|connection| {
+            let query = "SELECT model FROM sources WHERE kind = ? AND name = ?";
+            let bytes: Option<Option<Vec<u8>>> =
+                connection.query_row(query, (&key.kind, &key.name), |row| row.get(0)).optional()?;
+            Ok(bytes.flatten().and_then(|bytes| Model::from_bytes(&bytes).ok()))
+        })
+    }
+
+    pub fn job_count(&self, key: &SourceKey) -> Result<u64, Error> {
+        self.read(|connection| {
+            let count: i64 = connection.query_row(
+                "SELECT count(*) FROM jobs WHERE source = ?",
+                [source_id(connection, key)?],
+                |row| row.get(0),
+            )?;
+            Ok(count.unsigned_abs())
+        })
+    }
+
+    /// Oldest first: the newest `most` of the jobs that joined the line at or after `since`.
+    pub fn jobs(
+        &self,
+        key: &SourceKey,
+        since: Option<Timestamp>,
+        most: Option<u32>,
+    ) -> Result<Vec<Record>, Error> {
+        self.read(|connection| {
+            let mut query = connection.prepare(
+                "SELECT id, pool, user, account, name, gpus, cpus, tasks, time_limit_s, eligible, started, ended
+                 FROM jobs WHERE source = ? AND eligible >= ? ORDER BY submitted DESC, id DESC LIMIT ?",
+            )?;
+            let bounds = (source_id(connection, key)?, since.map_or(i64::MIN, Timestamp::as_second), most.map_or(-1, i64::from));
+            let mut records: Vec<Record> = query.query_map(bounds, record)?.collect::<Result<_, _>>()?;
+            records.reverse();
+            Ok(records)
+        })
+    }
+
+    pub fn pool_sizes(&self, key: &SourceKey) -> Result<Vec<PoolSize>, Error> {
+        let size = |row: &Row| {
+            let noun: String = row.get(1)?;
+            Ok(PoolSize {
+                name: row.get(0)?,
+                unit: [Unit::Gpu, Unit::Runner]
+                    .into_iter()
+                    .find(|unit| unit.noun() == noun)
+                    .unwrap_or(Unit::Cpu),
+                total: count(row, 2)?,
+                overlaps: serde_json::from_str(&row.get::<_, String>(3)?).unwrap_or_default(),
+            })
+        };
+        self.read(|connection| {
+            let mut query =
+                connection.prepare("SELECT name, unit, total, overlaps FROM pools WHERE source = ?")?;
+            Ok(query.query_map([source_id(connection, key)?], size)?.collect::<Result<_, _>>()?)
+        })
+    }
+}
+
+fn count(row: &Row, column: usize) -> rusqlite::Result<Option<u64>> {
+    Ok(row.get::<_, Option<i64>>(column)?.map(i64::unsigned_abs))
+}
+
+fn record(row: &Row) -> rusqlite::Result<Record> {
+    Ok(Record {
+        id: row.get(0)?,
+        pool: row.get(1)?,
+        user: row.get(2)?,
+        account: row.get(3)?,
+        name: row.get(4)?,
+        gpus: count(row, 5)?,
+        cpus: count(row, 6)?,
+        tasks: count(row, 7)?.unwrap_or(1),
+        time_limit: row.get::<_, Option<i64>>(8)?.map(SignedDuration::from_secs),
+        eligible: instant(row.get(9)?).unwrap_or_default(),
+        started: instant(row.get(10)?),
+        ended: instant(row.get(11)?),
+    })
+}

@@ -1,0 +1,46 @@
+//! What a source's history adds to a reading of it.
+
+use std::sync::Arc;
+
+use jiff::SignedDuration;
+use qlens_forecast::{Forecast, Model, NoForecast, Record};
+use qlens_model::{Job, JobState, Request, RunTimes, Snapshot};
+
+#[derive(Debug, Clone, Default)]
+pub struct Hindsight {
+    pub model: Option<Arc<Model>>,
+    /// Why there is no model, and how to get one.
+    pub lack: Option<String>,
+    /// Past jobs, which the scheduler itself may have forgotten.
+    pub jobs: Vec<Record>,
+}
+
+impl Hindsight {
+    pub(crate) fn forecast_new(
+        &self,
+        snapshot: &Snapshot,
+        request: &Request,
+        owner: &Job,
+    ) -> Option<Result<Forecast, NoForecast>> {
+        let Request { gpus, cpus, time_limit, .. } = *request;
+        let job = Job { gpus, cpus, time_limit, tasks: 1, ..owner.clone() };
+        Some(self.model.as_ref()?.forecast_new(snapshot, &request.pool, &job))
+    }
+}
+
+/// A job runs to its limit if it has one, and else for as long as those like it have.
+pub(crate) struct LimitsOrLearned<'a> {
+    pub snapshot: &'a Snapshot,
+    pub model: Option<&'a Model>,
+}
+
+impl RunTimes for LimitsOrLearned<'_> {
+    fn of(&self, job: &Job) -> Option<SignedDuration> {
+        let so_far = job
+            .started
+            .filter(|_| job.state == JobState::Running)
+            .map(|start| self.snapshot.taken_at.duration_since(start));
+        // Of a job that has outrun its like, the history tells nothing.
+        job.time_limit.or_else(|| self.model?.of(job).filter(|run| Some(*run) > so_far))
+    }
+}

@@ -1,0 +1,138 @@
+//! Measuring the forecast, beside simply quoting recent waits.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, bail};
+use indicatif::{ProgressBar, ProgressStyle};
+use jiff::Timestamp;
+use qlens_forecast::{Prediction, Scores, Trace};
+use qlens_history::History;
+use qlens_model::{Error, words};
+use qlens_report::{Report, SourceState, Sourced};
+use serde::Serialize;
+
+use crate::cli::Cli;
+use crate::config::Config;
+use crate::output::{Page, Printer, Table, inert, say_notes};
+use crate::views::span;
+use crate::{Outcome, history, saved};
+
+#[derive(Debug, Default, Serialize)]
+struct Measured {
+    /// `forecast` or `rolling`.
+    method: &'static str,
+    jobs: u64,
+    loss: Option<f64>,
+    mean_error_s: Option<f64>,
+    median_error_s: Option<i64>,
+    within_p90: Option<f64>,
+}
+
+/// A name, a kind, and the jobs to replay.
+type Log = (String, String, Trace);
+
+pub(super) fn run(
+    trace: Option<&Path>,
+    predictions: Option<&Path>,
+    cli: &Cli,
+    config: &Config,
+    printer: &Printer,
+) -> Result<Outcome> {
+    let logs = match trace {
+        Some(path) => vec![traced(path)?],
+        None => remembered(cli, config)?,
+    };
+    if predictions.is_some() && logs.len() > 1 {
+        bail!(Error::Usage("--predictions is for one source; pick it with --source".into()));
+    }
+    let mut report = Report {
+        taken_at: Timestamp::from_second(Timestamp::now().as_second())?,
+        sources: Vec::new(),
+        rows: Vec::new(),
+    };
+    for (name, kind, Trace { records, pools, .. }) in logs {
+        let bar = ProgressBar::new(0)
+            .with_style(ProgressStyle::with_template("[{bar:24}] {pos}/{len} jobs")?.progress_chars("=> "));
+        let backtest = qlens_forecast::backtest(&records, &pools, |done, all| {
+            bar.set_length(all as u64);
+            bar.set_position(done as u64);
+        });
+        bar.finish_and_clear();
+        if let Ok(backtest) = &backtest {
+            predictions
+                .map(|path| {
+                    write(path, &backtest.predictions)
+                        .with_context(|| format!("cannot write {}", path.display()))
+                })
+                .transpose()?;
+            let row = |(method, scores)| {
+                let Scores { jobs, loss, mean_error_s, median_error_s, within_p90, .. } = scores;
+                Sourced {
+                    source: name.clone(),
+                    row: Measured { method, jobs, loss, mean_error_s, median_error_s, within_p90 },
+                }
+            };
+            report.rows.extend([("forecast", backtest.forecast), ("rolling", backtest.rolling)].map(row));
+        }
+        let notes = backtest.as_ref().err().map(ToString::to_string).into_iter().collect();
+        report.sources.push(SourceState { name, kind, ok: backtest.is_ok(), taken_at: None, notes });
+    }
+    if !report.rows.is_empty() {
+        printer.print(&report, &report.rows, || page(&report.rows))?;
+    }
+    say_notes(&report.sources);
+    Ok(Outcome::of_sources(report.sources.len(), report.sources.iter().filter(|source| !source.ok).count()))
+}
+
+fn traced(path: &Path) -> Result<Log, Error> {
+    let (name, body) = saved::body(path)?;
+    let text = body.text().map_err(|cause| Error::unreadable(&name, cause))?;
+    let trace = qlens_forecast::parse_swf(&text).map_err(|cause| Error::unreadable(&name, cause))?;
+    Ok((name.rsplit('/').next().unwrap_or_default().to_owned(), "swf".into(), trace))
+}
+
+fn remembered(cli: &Cli, config: &Config) -> Result<Vec<Log>> {
+    let history = History::open(&history::required_path(cli, config)?)?;
+    let picked = &cli.sources.source;
+    let mut logs = Vec::new();
+    if let Some(history) = &history {
+        for key in history
+            .sources()?
+            .into_iter()
+            .filter(|key| picked.is_empty() || picked.contains(&key.name) || picked.contains(&key.kind))
+        {
+            let trace = Trace { records: history.jobs(&key, None, None)?, pools: history.pool_sizes(&key)? };
+            logs.push((key.name, key.kind, trace));
+        }
+    }
+    if logs.is_empty() {
+        bail!("the history holds no such source; run `qlens sync` first, or name a trace");
+    }
+    Ok(logs)
+}
+
+fn write(path: &Path, predictions: &[Prediction]) -> Result<()> {
+    let mut writer = csv::Writer::from_path(path)?;
+    writer.write_record(["job_id", "p10_s", "p50_s", "p90_s"])?;
+    for Prediction { id, p10_s, p50_s, p90_s, .. } in predictions {
+        writer.serialize((inert::for_spreadsheet(id), p10_s, p50_s, p90_s))?;
+    }
+    Ok(writer.flush()?)
+}
+
+fn page(rows: &[Sourced<Measured>]) -> Page {
+    let table = Table::of(rows)
+        .section("SOURCE", |row| row.source.clone())
+        .column("METHOD", |row| row.method)
+        .number("JOBS", |row| words::grouped(row.jobs))
+        .number("LOSS", |row| row.loss.map(|loss| format!("{loss:.3}")).unwrap_or_default())
+        .number("MEDIAN ERROR", |row| span(row.median_error_s))
+        .number("MEAN ERROR", |row| span(row.mean_error_s.map(|seconds| seconds as i64)))
+        .number("WITHIN P90", |row| {
+            row.within_p90.map(|share| format!("{:.1}%", share * 100.0)).unwrap_or_default()
+        });
+    Page::default().table(table).aside(
+        "Each job is forecast on arrival from what was known then; rolling quotes the last 200 waits of its pool. \
+         A lower LOSS is better, and WITHIN P90 should be 90%.",
+    )
+}

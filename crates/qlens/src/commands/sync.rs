@@ -1,0 +1,186 @@
+//! Filling the history from each scheduler's own past, and training the forecast.
+
+use anyhow::{Result, bail};
+use indicatif::{ProgressBar, ProgressStyle};
+use jiff::{SignedDuration, Timestamp};
+use qlens_history::{Changes, History, SourceKey, Stretch};
+use qlens_model::Topic::{Capacity, Jobs, Order, Past};
+use qlens_model::{Error, Needs, Rules, words};
+use qlens_report::{Report, SourceState, Sourced};
+use serde::Serialize;
+
+use super::Session;
+use crate::moment::Moment;
+use crate::output::{Page, say_notes};
+use crate::sources::Input;
+use crate::{Outcome, history};
+
+/// Each window is one connection and one commit, so an interrupted sync loses no more than this.
+const WINDOW: SignedDuration = SignedDuration::from_hours(7 * 24);
+/// Accounting learns of a job a little late, so the end of what was read is read again.
+const OVERLAP: SignedDuration = SignedDuration::from_hours(1);
+
+#[derive(Debug, Default, Serialize)]
+struct Synced {
+    /// Jobs that were added or changed.
+    changed: u64,
+    jobs: u64,
+    has_forecast: bool,
+    /// The forecast's track record, or why there is no forecast.
+    forecast: String,
+}
+
+pub(super) fn run(session: &Session, since: Moment, name: Option<&str>) -> Result<Outcome> {
+    if name.is_some() && session.sources.0.len() > 1 {
+        bail!(Error::Usage("--as names one source; pick it with --source".into()));
+    }
+    let mut history = History::create(&history::required_path(session.cli, &session.config)?)?;
+    let retention = session.config.history.retention();
+    let now = Timestamp::now();
+    let oldest = now.checked_sub(retention).unwrap_or(now);
+    let since = since.instant(now, &session.cli.reading.zone()).unwrap_or(oldest).clamp(oldest, now);
+
+    let mut report =
+        Report { taken_at: Timestamp::from_second(now.as_second())?, sources: Vec::new(), rows: Vec::new() };
+    // Only a source's reply tells its name, which its history goes by.
+    for (input, (own_name, first)) in session.sources.0.iter().zip(session.sources.capture(&Needs::default()))
+    {
+        let key = SourceKey { kind: input.source.kind().into(), name: name.map_or(own_name, str::to_owned) };
+        let mut sync = Sync {
+            history: &mut history,
+            input,
+            key: &key,
+            changed: 0,
+            notes: Vec::new(),
+            progress: progress_bar(&key.name)?,
+        };
+        let synced = first.map_err(anyhow::Error::from).and_then(|_| sync.run(since, now, retention));
+        sync.progress.finish_and_clear();
+        let mut state = SourceState {
+            name: key.name.clone(),
+            kind: key.kind.clone(),
+            ok: synced.is_ok(),
+            taken_at: None,
+            notes: sync.notes,
+        };
+        match synced {
+            Ok(row) => report.rows.push(Sourced { source: key.name, row }),
+            Err(error) if session.sources.0.len() == 1 || error.is::<qlens_history::Error>() => {
+                return Err(error);
+            }
+            Err(error) => state.notes.insert(0, error.to_string()),
+        }
+        report.sources.push(state);
+    }
+    let sentence = |row: &Synced| {
+        format!(
+            "{} in the history, {} of them new or changed. {}",
+            words::count(row.jobs, "job"),
+            words::grouped(row.changed),
+            row.forecast
+        )
+    };
+    session.printer.print(&report, &report.rows, || {
+        Page::default().items(report.rows.iter().map(|row| (&row.source, sentence(row))))
+    })?;
+    say_notes(&report.sources);
+    Ok(Outcome::of_sources(report.sources.len(), report.sources.len() - report.rows.len()))
+}
+
+fn progress_bar(name: &str) -> Result<ProgressBar> {
+    let style = ProgressStyle::with_template("{spinner} {prefix} [{bar:24}] {msg}")?.progress_chars("=> ");
+    let bar = ProgressBar::new(2)
+        .with_style(style)
+        .with_prefix(crate::output::inert::for_terminal(name).into_owned());
+    bar.enable_steady_tick(std::time::Duration::from_millis(200));
+    Ok(bar)
+}
+
+struct Sync<'a> {
+    history: &'a mut History,
+    input: &'a Input,
+    key: &'a SourceKey,
+    changed: u64,
+    notes: Vec<String>,
+    progress: ProgressBar,
+}
+
+impl Sync<'_> {
+    fn run(&mut self, since: Timestamp, now: Timestamp, retention: SignedDuration) -> Result<Synced> {
+        let known = self.history.synced(self.key)?.filter(|known| known.until >= since);
+        let resume_at =
+            known.map_or(since, |known| known.until.checked_sub(OVERLAP).unwrap_or(since).min(now));
+        let backlog =
+            known.filter(|known| since < known.from).map(|known| Stretch { from: since, until: known.from });
+        let mut from = if backlog.is_some() { since } else { resume_at };
+        if self.input.is_live() && self.input.source.reads_past_in_windows() {
+            // The backlog is read from its newest end, so that what is known stays in one piece.
+            let backwards = backlog.into_iter().flat_map(|backlog| windows(backlog).into_iter().rev());
+            self.read_windows(backwards.chain(windows(Stretch { from: resume_at, until: now })).collect())?;
+            from = now;
+        }
+
+        self.progress.set_message("reading the queue");
+        let present = self.read(&Needs::of(&[Jobs, Order, Capacity, Past]).since(Some(from)))?;
+        let snapshot = present.snapshot();
+        let gaps = snapshot.notes.iter().filter(|note| note.topics.contains(&Past));
+        self.notes.extend(gaps.map(|note| note.text.clone()));
+        // A read that may have missed something is kept, but is not counted as whole.
+        let is_whole = self.input.is_live() && !snapshot.is_partial;
+        let stretch = is_whole.then_some(Stretch { from, until: now });
+        let model = self.history.model(self.key)?;
+        let Changes(changed) = self.history.add_present(self.key, snapshot, model.as_ref(), stretch)?;
+        self.changed += changed;
+        self.history.prune(self.key, retention)?;
+        self.progress.inc(1);
+
+        self.progress.set_message("training the forecast");
+        let is_current = |model: &qlens_forecast::Model| {
+            self.changed == 0 && snapshot.taken_at.duration_since(model.trained_at()).as_hours() < 24
+        };
+        let training = match model.filter(is_current) {
+            Some(model) => Ok(model),
+            None => self.history.train(self.key, snapshot.taken_at)?,
+        };
+        let forecast = match &training {
+            Ok(model) => crate::views::track_record(&qlens_report::TrackRecord::of(model)),
+            Err(lack) => {
+                format!("No forecast yet: {lack}. Sync again later, or reach further back with --since.")
+            }
+        };
+        Ok(Synced {
+            changed: self.changed,
+            jobs: self.history.job_count(self.key)?,
+            has_forecast: training.is_ok(),
+            forecast,
+        })
+    }
+
+    fn read_windows(&mut self, windows: Vec<Stretch>) -> Result<()> {
+        self.progress.inc_length(windows.len() as u64);
+        for window in windows {
+            self.progress.set_message(format!("reading from {}", window.from.strftime("%-d %b")));
+            let past = self
+                .read(&Needs { until: Some(window.until), ..Needs::of(&[Past]).since(Some(window.from)) })?;
+            let Changes(changed) = self.history.add_past(self.key, past.snapshot(), Some(window))?;
+            self.changed += changed;
+            self.progress.inc(1);
+        }
+        Ok(())
+    }
+
+    fn read(&self, needs: &Needs) -> Result<Box<dyn Rules>, Error> {
+        self.input.source.parse(&self.input.capture(needs)?, needs)
+    }
+}
+
+fn windows(whole: Stretch) -> Vec<Stretch> {
+    let window = |from: Timestamp| Stretch {
+        from,
+        until: from.checked_add(WINDOW).unwrap_or(whole.until).min(whole.until),
+    };
+    std::iter::successors(Some(window(whole.from)), |last| {
+        (last.until < whole.until).then(|| window(last.until))
+    })
+    .collect()
+}

@@ -1,0 +1,58 @@
+//! Where the history is, and what a query takes from it. A query never needs it to answer.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use qlens_history::{History, SourceKey};
+use qlens_model::{Error, Needs, Topic};
+use qlens_report::{Hindsight, Reading};
+
+use crate::cli::Cli;
+use crate::config::{Config, user_folder};
+
+const NO_MODEL: &str = "No forecast yet: `qlens sync` learns one from this source's past.";
+
+/// Recordings use only a history that is named for them, never the user's own.
+pub(crate) fn path(cli: &Cli, config: &Config) -> Option<PathBuf> {
+    let is_recorded = cli.sources.demo || !cli.sources.from.is_empty();
+    let usual = || {
+        config
+            .history
+            .path
+            .clone()
+            .or_else(|| Some(user_folder("XDG_DATA_HOME", ".local/share")?.join("qlens/history.db")))
+    };
+    cli.reading.history.clone().or_else(|| usual().filter(|_| !is_recorded))
+}
+
+pub(crate) fn required_path(cli: &Cli, config: &Config) -> Result<PathBuf, Error> {
+    path(cli, config).ok_or_else(|| {
+        Error::Usage("--from and --demo never touch your own history; name one with --history FILE".into())
+    })
+}
+
+pub(crate) fn recall(path: Option<&PathBuf>, readings: &mut [Reading], needs: &Needs) {
+    let Some(path) = path.filter(|_| needs.any(&[Topic::Plan, Topic::Past])) else { return };
+    let history = History::open(path);
+    for reading in readings.iter_mut().filter(|reading| reading.outcome.is_ok()) {
+        let recalled = match &history {
+            Ok(Some(history)) => {
+                hindsight(history, &SourceKey::from(&*reading), needs).map_err(|error| error.to_string())
+            }
+            Ok(None) => Ok(Hindsight { lack: Some(NO_MODEL.into()), ..Hindsight::default() }),
+            Err(error) => Err(error.to_string()),
+        };
+        match recalled {
+            Ok(hindsight) => reading.hindsight = hindsight,
+            Err(error) => {
+                reading.notes.push(format!("This answer has no forecast or earlier jobs, because {error}."))
+            }
+        }
+    }
+}
+
+fn hindsight(history: &History, key: &SourceKey, needs: &Needs) -> Result<Hindsight, qlens_history::Error> {
+    let model = if needs.any(&[Topic::Plan]) { history.model(key)?.map(Arc::new) } else { None };
+    let jobs = if needs.any(&[Topic::Past]) { history.jobs(key, needs.since, None)? } else { Vec::new() };
+    Ok(Hindsight { lack: model.is_none().then(|| NO_MODEL.into()), model, jobs })
+}
