@@ -82,7 +82,7 @@ impl Cluster {
         cluster.add_nodes(&records).map_err(unreadable)?;
         cluster.add_partitions(&records).map_err(unreadable)?;
         for record in records.reservations.iter().flatten() {
-            let reservation = Reservation::new(record, &cluster.node_index, &capture.timezone);
+            let reservation = Reservation::new(record, &cluster, &capture.timezone);
             cluster.reservations.push(reservation.map_err(unreadable)?);
         }
         cluster.add_jobs(&mut records, &capture.timezone).map_err(unreadable)?;

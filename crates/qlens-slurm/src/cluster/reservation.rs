@@ -1,8 +1,9 @@
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
+use super::{Bound, Cluster, Room};
 use crate::formats::fields::ReservationField as F;
 use crate::formats::record::Record;
 use crate::hostlist;
@@ -24,32 +25,31 @@ pub(crate) struct Reservation {
 }
 
 impl Reservation {
-    pub(super) fn new(
-        record: &Record<F>,
-        node_index: &HashMap<String, usize>,
-        zone: &TimeZone,
-    ) -> Result<Self, String> {
+    pub(super) fn new(record: &Record<F>, cluster: &Cluster, zone: &TimeZone) -> Result<Self, String> {
         let name = record.raw(F::Name).to_owned();
         let instant = |field| {
             record.instant(field, zone).ok_or(format!("cannot read the times of reservation {name:?}"))
         };
         let mut nodes = BTreeMap::new();
-        for node in hostlist::expand(record.get(F::Nodes).unwrap_or_default())? {
-            nodes.extend(node_index.get(&node).map(|index| (*index, None)));
+        let listed = hostlist::expand(record.get(F::Nodes).unwrap_or_default())?;
+        for node in &listed {
+            nodes.extend(cluster.node_index.get(node).map(|index| (*index, None)));
         }
         // `a=0-3,8,b=0-1`: a list of cores runs on until the next node's name.
         let mut node = None;
         for item in record.raw(F::Cores).split(',') {
             let (name, cores) =
                 item.split_once('=').map_or((None, item), |(name, cores)| (Some(name), cores));
-            node = name.map_or(node, |name| node_index.get(name));
+            node = name.map_or(node, |name| cluster.node_index.get(name));
             if let Some((index, count)) = node.zip(hostlist::count_in(cores)) {
                 *nodes.entry(*index).or_default().get_or_insert(0) += count;
             }
         }
-        // Old JSON says only how many cores there are in all, which settles it for one node.
-        if record.positive(F::PartialNodes).is_some() && nodes.len() == 1 {
-            nodes.values_mut().for_each(|cores| *cores = cores.or(record.positive(F::CoreCount)));
+        // 22.05 can say only how many cores there are in all, which settles it for one node.
+        if let Some(mut only) = nodes.first_entry().filter(|_| listed.len() == 1) {
+            let node = &cluster.nodes[*only.key()];
+            let is_part = |cores: &u64| cores * node.threads < node.total(Bound::Least)[Room::CPUS];
+            only.insert(only.get().or(record.positive(F::CoreCount).filter(is_part)));
         }
         Ok(Self {
             start: instant(F::Start)?,

@@ -128,6 +128,20 @@ fn hidden_partitions_are_asked_for_and_counted() {
 }
 
 #[test]
+fn reserved_cores_leave_the_rest_of_a_node_whether_or_not_they_are_listed() {
+    for (cores, usable) in [("CoreCnt=6 NodeName=n1 CoreIDs=0-5", 26), ("CoreCnt=6", 26), ("CoreCnt=32", 0)] {
+        let cluster = login_node(&[], &[]);
+        let line =
+            format!("ReservationName=r StartTime=1 EndTime=1900000000 Nodes=n1 {cores} Accounts=ops\n");
+        assert_eq!(
+            cluster.write("replies/reservation", line).rows("nodes")[0]["cpus_usable"],
+            usable,
+            "{cores}"
+        );
+    }
+}
+
+#[test]
 fn an_unknown_node_state_costs_a_note_and_that_node() {
     let nodes = [node("n1", "Gres=gpu:4 State=IDLE+QUARANTINED Novelty=1"), node("n2", "Gres=gpu:4")];
     let run = login_node(&nodes, &[]).run("nodes --json");
