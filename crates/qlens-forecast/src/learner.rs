@@ -38,7 +38,7 @@ struct Habit {
 }
 
 /// One network is steady and one is quick to follow a change. A forecast is the mixture of the two.
-const HABITS: [Habit; 2] = [Habit { recency: 2, follow: 0.02 }, Habit { recency: 4, follow: 0.3 }];
+const HABITS: [Habit; 2] = [Habit { recency: 2, follow: 0.01 }, Habit { recency: 4, follow: 0.3 }];
 
 /// A job as it looked at one instant.
 struct Example {

@@ -2,9 +2,9 @@
 
 use crate::network::Network;
 
-const LEARNING_RATE: f32 = 0.002;
+const LEARNING_RATE: f32 = 0.003;
 /// Strong, because each job is studied many times and a site keeps changing.
-const WEIGHT_DECAY: f32 = 0.7;
+const WEIGHT_DECAY: f32 = 0.5;
 
 pub(crate) struct Optimizer {
     pub(crate) network: Network,
