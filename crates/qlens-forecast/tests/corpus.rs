@@ -16,17 +16,19 @@ struct CiJob {
     name: String,
     labels: String,
     runner_name: String,
-    status: String,
     conclusion: String,
     created_at: Timestamp,
     started_at: Timestamp,
-    completed_at: Option<Timestamp>,
+    /// `\N` until then.
+    completed_at: String,
 }
 
 impl CiJob {
     /// Skipped jobs never queued, and a job that started before its creation is a re-run's copy.
+    /// The log lost sight of some jobs, so only completed ones are taken.
     fn into_record(self) -> Option<Record> {
-        let ran = !self.runner_name.is_empty() && self.status != "queued";
+        let ran = !self.runner_name.is_empty();
+        let ended = self.completed_at.parse().ok()?;
         (self.conclusion != "skipped" && self.started_at >= self.created_at).then(|| Record {
             id: self.job_id,
             pool: self.labels,
@@ -34,7 +36,7 @@ impl CiJob {
             tasks: 1,
             eligible: self.created_at,
             started: ran.then_some(self.started_at),
-            ended: self.completed_at,
+            ended: Some(ended),
             ..Record::default()
         })
     }
