@@ -42,7 +42,7 @@ pub struct Model {
     /// In Unix seconds. Everything before it has been taken in.
     pub(crate) trained_at: i64,
     /// How far back the history reached, in seconds.
-    reach_s: i64,
+    pub(crate) reach_s: i64,
     /// By pool.
     pub(crate) starts: BTreeMap<Key, u64>,
     pub(crate) memory: Memory,

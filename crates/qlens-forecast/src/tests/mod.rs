@@ -180,3 +180,13 @@ fn absurd_records_do_not_spoil_the_model() {
         backtest.forecast
     );
 }
+
+#[test]
+fn a_wait_longer_than_the_history_is_not_forecast() {
+    let (model, snapshot) = &*LIVE;
+    let mut young = model.clone();
+    young.reach_s = 60;
+    let large = job(HISTORY.iter().find(|record| record.gpus == Some(8)).unwrap());
+    assert!(model.forecast_new(snapshot, "gpu", &large).is_ok());
+    assert_eq!(young.forecast_new(snapshot, "gpu", &large), Err(NoForecast::BeyondHistory));
+}
