@@ -52,8 +52,8 @@ pub(super) fn fetch(
     let mut capture = Capture::new(KIND, KIND, Timestamp::now());
     capture.user.clone_from(&server.user);
     for (_, service, list) in wanted.into_iter().filter(|(is_wanted, ..)| *is_wanted) {
-        // Without the flag, newer releases leave out hidden partitions and their jobs.
-        let query = if ["jobs", "nodes", "partitions"].contains(&list) { "?flags=ALL" } else { "" };
+        // Hidden partitions need the flag. Jobs and nodes come whole without it, and with it lose their GPU use.
+        let query = if list == "partitions" { "?flags=ALL" } else { "" };
         let mut reply =
             server.get(&format!("{list}.json"), &format!("/{service}/{version}/{list}{query}"))?;
         if list == "jobs" {
@@ -95,6 +95,10 @@ impl Server {
         // A redirect would carry the token to another host.
         let mut builder = Client::builder().redirect(reqwest::redirect::Policy::none());
         let mut base = url.trim_end_matches('/').to_owned();
+        // Loading the system's certificates fails where there are none, as in a small container.
+        if parsed.scheme() != "https" {
+            builder = builder.tls_certs_only([]);
+        }
         if parsed.scheme() == "unix" {
             (builder, base) = (builder.unix_socket(parsed.path()), "http://localhost".into());
         }
@@ -122,6 +126,11 @@ impl Server {
         let body = Body::read(response).map_err(|cause| unreachable(&cause))?;
         let mut reply = Reply::new(file, vec!["GET".into(), path.into()], body);
         reply.status = Some(status);
+        // A proxy's error page can quote the request's headers.
+        if let Some(token) = self.token.to_str().ok().filter(|token| !token.is_empty() && !reply.succeeded())
+        {
+            reply.body = reply.text()?.replace(token, "(token)").into();
+        }
         Ok(reply)
     }
 
