@@ -52,7 +52,7 @@ pub(crate) struct Job {
     pub tres: Tres,
     /// GPUs and MIG slices, by model where that is known.
     pub gpus: Vec<(Option<String>, u64)>,
-    /// How this release begins a total request: `gres:` before 23.11, and then `gres/`.
+    /// How this release begins a request for GPUs: `gres:` before 23.11, and then `gres/`.
     pub gres_prefix: &'static str,
     pub dependency: Option<String>,
     pub nodes: String,
@@ -163,7 +163,11 @@ impl Job {
             start: record.instant(F::Start, zone),
             time_limit: record.time_limit(F::TimeLimit),
             gpus: request::gpus(record, &shape, &tres, phase),
-            gres_prefix: if record.raw(F::PerJob).starts_with("gres:") { "gres:" } else { "gres/" },
+            gres_prefix: if [F::PerJob, F::PerNode].iter().any(|field| record.raw(*field).contains("gres/")) {
+                "gres/"
+            } else {
+                "gres:"
+            },
             dependency: record.string(F::Dependency),
             planned_nodes: record.string(F::PlannedNodes).unwrap_or_default(),
             id,

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use qlens_model::{Advice, Shape, Start, words};
 
 use super::changes::{self, Change};
-use crate::cluster::{Cluster, Job};
+use crate::cluster::{Cluster, Job, Partition};
 use crate::rules::SlurmRules;
 use crate::rules::applicant::{Admission, Applicant};
 use crate::rules::fit::Ask;
@@ -36,7 +36,7 @@ pub(super) fn advice<'a>(
     opens_at: Option<Time>,
 ) -> Vec<Advice> {
     let (cluster, job) = (&rules.cluster, &rules.cluster.jobs[index]);
-    if planner.blindness().is_some() || job.het.is_some() {
+    if planner.blindness().is_some() || job.het.is_some() || planner.is_at_unseen_limit(index) {
         return Vec::new();
     }
     planner.skipped = Some(index);
@@ -47,13 +47,14 @@ pub(super) fn advice<'a>(
     let unchanged = |text: &str, settings: &str| Change {
         shape: job.shape.clone(),
         text: text.into(),
-        settings: settings.into(),
+        command: changes::update(job, settings),
     };
 
     match (rules.snapshot.jobs[index].reason.as_ref().map_or("", |reason| reason.code), opens_at) {
         ("held", Some(from)) => trial.release(&own, from),
         ("dependency_failed", _) => {
-            trial.offer_best(&own, 0, vec![unchanged("Drop the dependency", "Dependency=")])
+            let due = job.eligible.map_or(0, |due| offset(cluster, due));
+            trial.offer_best(&own, due, vec![unchanged("Drop the dependency", "Dependency=")])
         }
         // No change of size helps while something else keeps the job out of line.
         (
@@ -62,6 +63,8 @@ pub(super) fn advice<'a>(
             _,
         )
         | (_, None) => {}
+        // The plan would start it as it is, so it cannot tell what would cure the real cause.
+        (_, Some(from)) if baseline == FOREVER && trial.start_of(&own, &job.shape, from).is_some() => {}
         (code, Some(from)) => {
             if code == "begin_time" && job.dependency.is_none() {
                 trial.offer_best(&own, 0, vec![unchanged("Let it start from now on", "StartTime=now")]);
@@ -73,7 +76,7 @@ pub(super) fn advice<'a>(
             changes::smaller_or_other(cluster, job)
                 .into_iter()
                 .for_each(|changes| trial.offer_best(&own, from, changes));
-            trial.other_partitions(&own, from);
+            trial.moves_to_the_back(&own, from);
         }
     }
     trial.found.sort_by_key(|(start, ..)| *start);
@@ -111,9 +114,7 @@ impl Trial<'_> {
             .into_iter()
             .filter_map(|change| Some((self.start_of(partitions, &change.shape, from)?, change)));
         if let Some((start, change)) = tried.min_by_key(|(start, _)| has_start.then_some(*start)) {
-            let command =
-                format!("scontrol update JobId={} {}", words::shell_word(&self.job.id), change.settings);
-            self.found.push((start, change.text, command));
+            self.found.push((start, change.text, change.command));
         }
     }
 
@@ -128,28 +129,36 @@ impl Trial<'_> {
         }
     }
 
-    /// Its priority in another partition is unknown, so it is tried behind all of that one's tier.
-    fn other_partitions(&mut self, own: &[usize], from: Time) {
+    /// Its priority in another partition, or as a new job, is unknown, so it is tried behind all of that tier.
+    fn moves_to_the_back(&mut self, own: &[usize], from: Time) {
         let cluster = self.cluster;
-        let mut others: Vec<usize> = (0..cluster.partitions.len()).filter(|at| !own.contains(at)).collect();
-        others.sort_by_key(|at| Reverse(cluster.partitions[*at].tier));
-        for at in others {
-            let partition = &cluster.partitions[at];
-            // A job with no GPUs is not sent to take the CPUs of nodes that have them.
-            let has_gpus = partition
-                .nodes
-                .iter()
-                .all(|node| cluster.nodes[*node].kinds.iter().any(|kind| kind.is_gpu()));
-            let is_open = matches!(Applicant::of(self.job).admission(cluster, partition), Admission::Granted)
-                && !partition.needs_reservation;
-            if is_open && !(has_gpus && self.job.shape.devices.is_empty()) {
+        let mut partitions: Vec<usize> = (0..cluster.partitions.len()).collect();
+        partitions.sort_by_key(|at| Reverse(cluster.partitions[*at].tier));
+        let last_own = partitions.iter().copied().rfind(|at| own.contains(at));
+        for at in partitions {
+            let (changes, places) = match own.contains(&at) {
+                true if Some(at) == last_own => (changes::resubmissions(cluster, self.job), own),
+                true => continue,
+                false => (Vec::from_iter(self.move_to(&cluster.partitions[at])), &[at][..]),
+            };
+            for change in changes {
                 self.planner.play_tier_of(at);
-                let (text, settings) = (
-                    format!("Move it to {}", partition.name),
-                    words::shell_word(&format!("Partition={}", partition.name)),
-                );
-                self.offer_best(&[at], from, vec![Change { shape: self.job.shape.clone(), text, settings }]);
+                self.offer_best(places, from, vec![change]);
             }
         }
+    }
+
+    fn move_to(&self, partition: &Partition) -> Option<Change> {
+        let (cluster, job) = (self.cluster, self.job);
+        // A job with no GPUs is not sent to take the CPUs of nodes that have them.
+        let has_gpus =
+            partition.nodes.iter().all(|node| cluster.nodes[*node].kinds.iter().any(|kind| kind.is_gpu()));
+        let is_open = matches!(Applicant::of(job).admission(cluster, partition), Admission::Granted)
+            && !partition.needs_reservation;
+        (is_open && !(has_gpus && job.shape.devices.is_empty())).then(|| Change {
+            shape: job.shape.clone(),
+            text: format!("Move it to {}", partition.name),
+            command: changes::update(job, &words::shell_word(&format!("Partition={}", partition.name))),
+        })
     }
 }

@@ -10,15 +10,42 @@ use crate::cluster::{Cluster, Job};
 pub(super) struct Change {
     pub shape: Shape,
     pub text: String,
-    /// The arguments of `scontrol update`.
-    pub settings: String,
+    pub command: String,
+}
+
+pub(super) fn update(job: &Job, settings: &str) -> String {
+    format!("scontrol update JobId={} {settings}", words::shell_word(&job.id))
 }
 
 /// Lists of changes, of which the best one is worth offering. Each list goes from mild to drastic.
 pub(super) fn smaller_or_other(cluster: &Cluster, job: &Job) -> Vec<Vec<Change>> {
     let mut lists = vec![fewer_gpus(job), fewer_cpus(job), less_memory(job), without_named_nodes(job)];
-    lists.extend(other_models(cluster, job).into_iter().map(|change| vec![change]));
+    if can_change_model(job) {
+        lists.extend(other_models(cluster, job).into_iter().map(|change| vec![change]));
+    }
     lists
+}
+
+/// Changes that only a new job can have, which goes to the back of the line.
+pub(super) fn resubmissions(cluster: &Cluster, job: &Job) -> Vec<Change> {
+    let anew = |change: Change| {
+        let gpus = change.shape.devices.first()?;
+        let flag = match gpus.per {
+            Per::Job => format!("--gpus={}:{}", gpus.model.as_ref()?, gpus.count),
+            _ => format!("--gres={}", on_each_node(&change.shape)),
+        };
+        Some(Change {
+            text: format!("{}, in a new job, and cancel this one", change.text),
+            command: format!("sbatch {} SCRIPT", words::shell_word(&flag)),
+            ..change
+        })
+    };
+    other_models(cluster, job).into_iter().filter(|_| !can_change_model(job)).filter_map(anew).collect()
+}
+
+/// Slurm 22.05 adds the new model to the old one, and the job then never starts.
+fn can_change_model(job: &Job) -> bool {
+    job.gres_prefix == "gres/"
 }
 
 /// Three quarters, a half and a quarter.
@@ -40,28 +67,25 @@ fn gpu_request(job: &Job) -> Option<&Device> {
     }
 }
 
+fn written(device: &Device) -> String {
+    let model = device.model.as_ref().map(|model| format!(":{model}")).unwrap_or_default();
+    format!("{}{model}:{}", device.name, device.count)
+}
+
+fn on_each_node(shape: &Shape) -> String {
+    shape.devices.iter().filter(|device| device.per == Per::Node).map(written).collect::<Vec<_>>().join(",")
+}
+
+/// The GPUs become the shape's first device.
 fn with_gpus(job: &Job, gpus: Device, text: String) -> Change {
     let mut shape = job.shape.clone();
     shape.devices.retain(|device| !device.is_gpu());
     shape.devices.insert(0, gpus.clone());
-    let written = |device: &Device| {
-        let model = device.model.as_ref().map(|model| format!(":{model}")).unwrap_or_default();
-        format!("{}{model}:{}", device.name, device.count)
-    };
-    let settings = match gpus.per {
+    let setting = match gpus.per {
         Per::Job => format!("TresPerJob={}{}", job.gres_prefix, written(&gpus)),
-        _ => format!(
-            "Gres={}",
-            shape
-                .devices
-                .iter()
-                .filter(|device| device.per == Per::Node)
-                .map(written)
-                .collect::<Vec<_>>()
-                .join(",")
-        ),
+        _ => format!("Gres={}", on_each_node(&shape)),
     };
-    Change { shape, text, settings: words::shell_word(&settings) }
+    Change { shape, text, command: update(job, &words::shell_word(&setting)) }
 }
 
 fn fewer_gpus(job: &Job) -> Vec<Change> {
@@ -114,6 +138,7 @@ fn fewer_cpus(job: &Job) -> Vec<Change> {
     let scaled = |total: u64, cpus: u64| (total / own * cpus).max(cpus);
     let change = |cpus| {
         let per_node = scaled(job.shape.min_cpus_per_node.unwrap_or(1), cpus);
+        let total = scaled(job.tres.get("cpu").unwrap_or(own), cpus);
         Change {
             shape: Shape {
                 cpus_per_task: Some(cpus),
@@ -121,10 +146,7 @@ fn fewer_cpus(job: &Job) -> Vec<Change> {
                 ..job.shape.clone()
             },
             text: format!("Ask for {} a task, not {own}", words::count(cpus, "CPU")),
-            settings: format!(
-                "CPUsPerTask={cpus} MinCPUsNode={per_node} NumCPUs={}",
-                scaled(job.tres.get("cpu").unwrap_or(own), cpus)
-            ),
+            command: update(job, &format!("CPUsPerTask={cpus} MinCPUsNode={per_node} NumCPUs={total}")),
         }
     };
     fractions(own).into_iter().map(change).collect()
@@ -139,7 +161,7 @@ fn less_memory(job: &Job) -> Vec<Change> {
     let change = |size| Change {
         shape: Shape { memory: Some(memory(size)), ..job.shape.clone() },
         text: format!("Ask for {} of memory{scope}, not {}", words::memory(size), words::memory(own)),
-        settings: format!("{key}={size}"),
+        command: update(job, &format!("{key}={size}")),
     };
     fractions(own).into_iter().map(change).collect()
 }
@@ -148,7 +170,7 @@ fn without_named_nodes(job: &Job) -> Vec<Change> {
     let change = |nodes: &String| Change {
         shape: Shape { required_nodes: None, ..job.shape.clone() },
         text: format!("Take any node, not only {nodes}"),
-        settings: "ReqNodeList=".into(),
+        command: update(job, "ReqNodeList="),
     };
     job.shape.required_nodes.iter().map(change).collect()
 }
@@ -159,6 +181,6 @@ pub(super) fn shorter(job: &Job, minutes: i64) -> Change {
     Change {
         shape: Shape { time_limit: Some(limit), ..job.shape.clone() },
         text: format!("Set a time limit of {}, not {own}", words::duration(limit)),
-        settings: format!("TimeLimit={}:{:02}:00", minutes / 60, minutes % 60),
+        command: update(job, &format!("TimeLimit={}:{:02}:00", minutes / 60, minutes % 60)),
     }
 }

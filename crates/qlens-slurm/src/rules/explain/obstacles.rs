@@ -14,8 +14,9 @@ use crate::rules::plan::{Event, Planner, Targets, is_played, objection, offset};
 use crate::rules::shortage;
 
 /// Slurm's reasons that the rules here work out for themselves, with the codes that they then give.
-const WORKED_OUT: [(&[&str], &[&str]); 6] = [
+const WORKED_OUT: [(&[&str], &[&str]); 7] = [
     (&["dependency"], &["dependency"]),
+    (&["begin_time"], &["begin_time"]),
     (
         &["too_long", "node_limit", "too_large", "job_size_limit"],
         &["too_long", "node_limit", "memory", "job_size_limit"],
@@ -41,7 +42,7 @@ pub(super) fn obstacles<'a>(rules: &'a SlurmRules, planner: &'a Planner<'a>, ind
     let job = &rules.cluster.jobs[index];
     let case = Case { rules, cluster: &rules.cluster, planner, index, job };
     let mut found = case.dependencies();
-    found.extend([case.throttle(), case.components()].into_iter().flatten());
+    found.extend([case.begin_time(), case.throttle(), case.components()].into_iter().flatten());
     let asks = planner.asks(job);
     for (_, ask) in &asks {
         let mut here: Vec<Reason> = [case.partition(ask), objection(ask, &job.tres), case.reservation(ask)]
@@ -60,6 +61,7 @@ pub(super) fn obstacles<'a>(rules: &'a SlurmRules, planner: &'a Planner<'a>, ind
             found.extend((!found.contains(&reason)).then_some(reason));
         }
     }
+    found.extend(case.later_tasks());
     if let Some(told) = &rules.snapshot.jobs[index].reason {
         let own_codes = WORKED_OUT
             .iter()
@@ -140,6 +142,26 @@ impl Case<'_> {
         let text =
             format!("It waits for {}.", shown.join(if dependency.takes_any { ", or " } else { ", and " }));
         (!shown.is_empty()).then(|| Reason::new("dependency", text)).into_iter().collect()
+    }
+
+    fn begin_time(&self) -> Option<Reason> {
+        // A job also becomes eligible when its reservation begins.
+        let due = self.job.eligible.filter(|_| self.job.shape.reservation.is_none())?;
+        (due > self.cluster.now && Some(due) > self.job.submitted).then(|| {
+            Reason::new("begin_time", format!("Its start time is still to come: in {}.", self.within(due)))
+        })
+    }
+
+    /// An array is one row with one start, which does not hold for all its tasks.
+    fn later_tasks(&self) -> Option<Reason> {
+        let placed = self.planner.placements_of(self.index);
+        let (first, last) = (placed.first()?.slot.start, placed.last()?.slot.start);
+        let rest = match self.job.tasks() - placed.len() as u64 {
+            0 if first == last => return None,
+            0 => format!("the last starts in {}", words::duration(SignedDuration::from_secs(last))),
+            left => format!("the plan has no start for the last {}", words::count(left, "task")),
+        };
+        Some(Reason::new("later_tasks", format!("The planned start is that of its first task; {rest}.")))
     }
 
     fn throttle(&self) -> Option<Reason> {

@@ -19,6 +19,8 @@ pub(in crate::rules) struct Term<'a> {
     pub target: &'a str,
     /// The open jobs that it names. With none, it names a job that is not listed.
     pub jobs: Vec<usize>,
+    /// The one task of an array that it waits for.
+    pub task: Option<u32>,
     pub has_failed: bool,
 }
 
@@ -65,7 +67,7 @@ impl<'a> Targets<'a> {
         if kind == "singleton" {
             let jobs = self.namesakes_before(job);
             return (!jobs.is_empty())
-                .then_some(Term { event: Event::End, target: kind, jobs, has_failed })
+                .then_some(Term { event: Event::End, target: kind, jobs, task: None, has_failed })
                 .into_iter()
                 .collect();
         }
@@ -77,17 +79,17 @@ impl<'a> Targets<'a> {
                 "afternotok" => Event::Failure,
                 _ => Event::End,
             };
-            Term { event, target, jobs: self.named(target), has_failed }
+            let (array, task) = target.split_once('_').unwrap_or((target, ""));
+            let own_first = || job.array.as_ref()?.tasks.first().copied().filter(|_| kind == "aftercorr");
+            let task = task.parse().ok().or_else(own_first);
+            let holders = task.map(|task| self.holding(array, task)).filter(|jobs| !jobs.is_empty());
+            let jobs = holders.or_else(|| self.by_id.get(target).cloned()).unwrap_or_default();
+            Term { event, target, jobs, task, has_failed }
         };
         targets.split(':').map(one).collect()
     }
 
-    fn named(&self, target: &str) -> Vec<usize> {
-        let Some((array, task)) =
-            target.split_once('_').and_then(|(array, task)| Some((array, task.parse::<u32>().ok()?)))
-        else {
-            return self.by_id.get(target).cloned().unwrap_or_default();
-        };
+    fn holding(&self, array: &str, task: u32) -> Vec<usize> {
         let holds_task = |index: &&usize| {
             self.cluster.jobs[**index].array.as_ref().is_some_and(|array| array.tasks.contains(&task))
         };

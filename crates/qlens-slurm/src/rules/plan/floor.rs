@@ -57,6 +57,8 @@ pub(super) struct Floor<'a> {
     cluster: &'a Cluster,
     nodes: Vec<NodePlan<'a>>,
     indexes: HashMap<Kind<'a>, Index>,
+    /// The timelines as they were before [`Floor::pencil`].
+    pencilled: Vec<(usize, Timeline)>,
 }
 
 impl<'a> Floor<'a> {
@@ -81,7 +83,7 @@ impl<'a> Floor<'a> {
                 nodes[*index].timeline.take(start, end, &cpus);
             }
         }
-        Self { cluster, nodes, indexes: HashMap::new() }
+        Self { cluster, nodes, indexes: HashMap::new(), pencilled: Vec::new() }
     }
 
     /// Whether the plan can count on the node: no one knows when a broken one returns.
@@ -111,6 +113,16 @@ impl<'a> Floor<'a> {
                 timeline.promise(slot.start);
             }
         }
+    }
+
+    /// Keeps a slot from all further searches, until [`Floor::erase`].
+    pub(super) fn pencil(&mut self, slot: &Slot) {
+        self.pencilled.extend(slot.parts.iter().map(|(node, _)| (*node, self.nodes[*node].timeline.clone())));
+        self.book(slot, FOREVER, false);
+    }
+
+    pub(super) fn erase(&mut self) {
+        self.pencilled.drain(..).rev().for_each(|(node, timeline)| self.nodes[node].timeline = timeline);
     }
 
     /// Slurm may have picked other nodes than this plan does, and its choice decides what starts now.
@@ -147,6 +159,9 @@ impl<'a> Floor<'a> {
             .by_run
             .entry(least_run)
             .or_insert_with(|| index.nodes.iter().map(|node| Reverse((0, *node))).collect());
+        // What is learned under a load that will be erased must not stay in the index.
+        let mut scratch = (!self.pencilled.is_empty()).then(|| heap.clone());
+        let heap = scratch.as_mut().unwrap_or(heap);
         let mut search = Search::new(cluster, &self.nodes, ask, not_before.max(floor), run);
         let mut drawn = Vec::new();
         let slot = loop {

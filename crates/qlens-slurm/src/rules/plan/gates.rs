@@ -20,6 +20,8 @@ const FINAL_REASONS: [&str; 8] = [
     "reservation_gone",
 ];
 
+const LIMIT_REASONS: [&str; 3] = ["user_limit", "shared_limit", "job_count_limit"];
+
 pub(super) enum Gate {
     OpensAt(Time),
     /// The plan must first place this other job.
@@ -73,19 +75,47 @@ impl Planner<'_> {
             ("other" | "unknown_state", _) => {
                 Some(Start::Unknown(format!("qlens does not know what this means: {}", reason.text)))
             }
-            ("user_limit" | "shared_limit" | "job_count_limit", _)
-                if !self
-                    .asks(job)
-                    .iter()
-                    .any(|(_, ask)| ask.caps.iter().any(super::allowances::is_played)) =>
+            (code, _)
+                if LIMIT_REASONS.contains(&code)
+                    && !self
+                        .asks(job)
+                        .iter()
+                        .any(|(_, ask)| ask.caps.iter().any(super::allowances::is_played)) =>
             {
                 Some(Start::Unknown(format!("it is at a limit that could not be read ({})", job.reason)))
+            }
+            ("nodes_unavailable", _) if self.cluster.hides("reservations") => {
+                Some(Start::Unknown("its nodes may be in a reservation, and those are hidden".into()))
             }
             ("licenses", _) if self.cluster.licenses.is_none() => {
                 Some(Start::Unknown("the licences could not be read".into()))
             }
             _ => None,
         }
+    }
+
+    /// Slurm names a limit, and none that was read is reached: either its reason lags, or qlens is blind.
+    pub(in crate::rules) fn is_at_unseen_limit(&self, index: usize) -> bool {
+        let job = &self.cluster.jobs[index];
+        let is_reached = |(_, ask): &(usize, Ask)| {
+            ask.caps.iter().any(|cap| {
+                let used = cap.used(self.cluster).unwrap_or(0);
+                used.saturating_add(cap.cost(&job.tres, ask.time_limit)) > cap.limit
+            })
+        };
+        self.neutral[index].reason.as_ref().is_some_and(|reason| LIMIT_REASONS.contains(&reason.code))
+            && !self.asks(job).iter().any(is_reached)
+    }
+
+    /// The start and end of one task of a job, or else of its last.
+    fn span_of(&self, job: usize, task: Option<u32>) -> Option<(Time, Time)> {
+        let of_task = || {
+            let nth =
+                self.cluster.jobs[job].array.as_ref()?.tasks.iter().position(|own| Some(*own) == task)?;
+            let start = self.placements_of(job).get(nth)?.slot.start;
+            Some((start, start.saturating_add(self.run_of(job))))
+        };
+        task.and_then(|_| of_task()).or(self.spans[job])
     }
 
     pub(super) fn gate(&self, job: &Job) -> Gate {
@@ -121,7 +151,7 @@ impl Planner<'_> {
         }
         let mut latest = 0;
         for &other in &term.jobs {
-            let time = match (self.spans[other], term.event) {
+            let time = match (self.span_of(other, term.task), term.event) {
                 (None, _) if self.starts[other].is_none() => return Gate::Awaits(other),
                 (None, _) => {
                     return Gate::Shut(Start::After(format!(

@@ -15,6 +15,7 @@ mod timeline;
 
 use std::cmp::Reverse;
 use std::collections::{HashMap, VecDeque};
+use std::ops::Range;
 
 use jiff::{SignedDuration, Timestamp};
 use qlens_model::{JobState, Plan, RunTimes, Shape, Start, Visibility};
@@ -70,6 +71,8 @@ pub(super) struct Planner<'a> {
     pub skipped: Option<usize>,
     pub starts: Vec<Option<Start>>,
     pub placements: Vec<Placement>,
+    /// For each job, where its tasks are in `placements`.
+    placed: Vec<Range<usize>>,
 }
 
 impl<'a> Planner<'a> {
@@ -103,6 +106,7 @@ impl<'a> Planner<'a> {
             skipped: None,
             starts: vec![None; cluster.jobs.len()],
             placements: Vec::new(),
+            placed: vec![0..0; cluster.jobs.len()],
         }
     }
 
@@ -159,10 +163,23 @@ impl<'a> Planner<'a> {
                 self.awaiting.entry(other).or_default().push(index);
                 return Vec::new();
             }
-            (.., Gate::OpensAt(time)) => self.place(&parts, time),
+            (.., Gate::OpensAt(time)) => match self.place(&parts, time) {
+                Start::At(start) if start == self.cluster.now && self.is_at_unseen_limit(index) => {
+                    Start::Unknown(format!(
+                        "Slurm last found it at a limit that qlens does not see ({})",
+                        job.reason
+                    ))
+                }
+                start => start,
+            },
         };
         parts.iter().for_each(|part| self.starts[*part] = Some(start.clone()));
         parts.iter().flat_map(|part| self.awaiting.remove(part).unwrap_or_default()).rev().collect()
+    }
+
+    /// One for each task that has a start, in the order of the tasks.
+    pub(super) fn placements_of(&self, job: usize) -> &[Placement] {
+        &self.placements[self.placed[job].clone()]
     }
 
     /// When the job could begin to compete for nodes, as far as the plan has got.
@@ -201,8 +218,9 @@ impl<'a> Planner<'a> {
         }
         let preempts = self.cluster.config.as_ref().is_none_or(|config| config.preempts);
         let leaves_out = format!(
-            "The plan runs every job to its limit. It leaves out new jobs, {}changes in priority and the return of broken nodes.",
-            if preempts { "preemption, " } else { "" }
+            "The plan runs every job to its limit. It leaves out new jobs, {}{}changes in priority and the return of broken nodes.",
+            if preempts { "preemption, " } else { "" },
+            if self.cluster.hides("reservations") { "hidden reservations, " } else { "" }
         );
         Plan { starts: self.starts, leaves_out: vec![leaves_out] }
     }

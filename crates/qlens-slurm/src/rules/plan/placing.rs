@@ -21,7 +21,7 @@ struct Way<'a> {
 }
 
 impl<'a> Planner<'a> {
-    fn run_of(&self, index: usize) -> Time {
+    pub(super) fn run_of(&self, index: usize) -> Time {
         self.run_times.of(&self.neutral[index]).map_or(FOREVER, |run| run.as_secs().max(1))
     }
 
@@ -97,18 +97,11 @@ impl<'a> Planner<'a> {
     /// `parts` is one job, or the components of a heterogeneous one, which start together.
     pub(super) fn place(&mut self, parts: &[usize], mut from: Time) -> Start {
         let ways: Vec<Vec<Way>> = parts.iter().map(|part| self.ways(*part)).collect();
-        while parts.len() > 1 {
-            let starts = parts.iter().zip(&ways).map(|(part, ways)| {
-                self.best_slot(ways, from, self.run_of(*part)).map(|(_, slot)| slot.start).ok_or(*part)
-            });
-            match starts
-                .collect::<Result<Vec<Time>, usize>>()
-                .map(|starts| starts.into_iter().max().unwrap_or(from))
-            {
-                Ok(latest) if latest == from => break,
-                Ok(latest) => from = latest,
-                Err(part) => return self.unplaced(part),
-            }
+        if parts.len() > 1 {
+            from = match self.common_start(parts, &ways, from) {
+                Ok(common) => common,
+                Err(start) => return start,
+            };
         }
         let mut start = from;
         for (part, ways) in parts.iter().zip(&ways) {
@@ -120,11 +113,43 @@ impl<'a> Planner<'a> {
         self.instant(start)
     }
 
+    /// The first start at which all components have room side by side.
+    fn common_start(
+        &mut self,
+        parts: &[usize],
+        ways: &[Vec<Way<'a>>],
+        mut from: Time,
+    ) -> Result<Time, Start> {
+        'starts: loop {
+            for (part, ways) in parts.iter().zip(ways) {
+                let run = self.run_of(*part);
+                let slot = self.best_slot(ways, from, run).map(|(_, slot)| slot);
+                if let Some(slot) = slot.as_ref().filter(|slot| slot.start == from) {
+                    self.floor.pencil(slot);
+                    continue;
+                }
+                self.floor.erase();
+                from = match slot {
+                    Some(later) => later.start,
+                    None if self.best_slot(ways, from, run).is_none() => return Err(self.unplaced(*part)),
+                    None => {
+                        return Err(Start::Unknown(
+                            "the plan finds no room for all its parts at once".into(),
+                        ));
+                    }
+                };
+                continue 'starts;
+            }
+            self.floor.erase();
+            return Ok(from);
+        }
+    }
+
     /// Books each task of the job in turn, and returns the first one's start.
     fn book_tasks(&mut self, index: usize, ways: &[Way<'a>], mut from: Time) -> Option<Time> {
         let (job, run) = (&self.cluster.jobs[index], self.run_of(index));
         let is_in_line = self.neutral[index].state == JobState::Waiting;
-        let mut first = None;
+        let (mut first, placed_before) = (None, self.placements.len());
         for _ in 0..job.tasks() {
             let room_left = self.placements.len() < MOST_PLACEMENTS;
             let Some((way, slot)) = room_left.then(|| self.best_slot(ways, from, run)).flatten() else {
@@ -144,6 +169,7 @@ impl<'a> Planner<'a> {
             self.spans[index] = Some((slot.start, slot.start.saturating_add(run)));
             self.placements.push(Placement { job: index, slot });
         }
+        self.placed[index] = placed_before..self.placements.len();
         if let Some(start) = job.start.filter(|_| !job.planned_nodes.is_empty()) {
             self.floor.keep(&self.cluster.nodes_in(&job.planned_nodes), offset(self.cluster, start));
         }

@@ -7,7 +7,7 @@ use proptest::test_runner::RngSeed;
 use qlens_model::{Capture, Needs, Reply, Start, TimeLimits};
 
 use super::{FOREVER, Planner, Time};
-use crate::cluster::{Bound, Cluster};
+use crate::cluster::{Bound, Cluster, Phase};
 use crate::formats::Records;
 use crate::rules::SlurmRules;
 
@@ -103,7 +103,7 @@ proptest! {
         let rules = rules(&nodes, &queue);
         let mut planner = Planner::new(&rules, &TimeLimits);
         planner.play_while(|_| true);
-        let asked = |job: usize| &queue[job - nodes.len()];
+        let asked = |job: usize| &queue[rules.cluster.jobs[job].id.parse::<usize>().unwrap() - 1];
         let end = |placement: &super::Placement| placement.slot.start + asked(placement.job).minutes as Time * 60;
         for placement in &planner.placements {
             let at = placement.slot.start;
@@ -124,8 +124,9 @@ proptest! {
             prop_assert!(!is_on_reserved || end(placement) <= 3600 || at >= 10_800);
         }
         // The checks above would also pass if nothing were planned.
-        for (job, asked) in queue.iter().enumerate().filter(|(_, asked)| asked.gpus == 1 && asked.model != "v100:") {
-            prop_assert!(matches!(planner.starts[nodes.len() + job], Some(Start::At(_))), "{asked:?}");
+        let pending = (0..rules.cluster.jobs.len()).filter(|job| rules.cluster.jobs[*job].phase == Phase::Pending);
+        for job in pending.filter(|job| asked(*job).gpus == 1 && asked(*job).model != "v100:") {
+            prop_assert!(matches!(planner.starts[job], Some(Start::At(_))), "{:?}", asked(job));
         }
     }
 }
