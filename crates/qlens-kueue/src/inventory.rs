@@ -219,6 +219,23 @@ impl Inventory {
             ),
         ];
         gaps.into_iter().filter(|gap| gap.0).for_each(|(_, topics, text)| self.note(topics, text));
+        self.compare_with_counts();
+    }
+
+    /// The ClusterQueues' own counts show when the files hold only some namespaces' workloads.
+    fn compare_with_counts(&mut self) {
+        let counted: u64 =
+            self.cluster_queues.values().filter_map(|queue| queue.status.pending_workloads).sum();
+        let is_pending =
+            |one: &&Workload| one.status.admission.is_none() && one.that_is("Finished").is_none();
+        let listed = self.workloads.values().filter(is_pending).count() as u64;
+        if listed < counted && !self.workloads.is_empty() {
+            let text = format!(
+                "The ClusterQueues count {counted} pending workloads, but the files hold {listed}: places \
+                 and planned starts leave out the others, and may be too early."
+            );
+            self.note(&[Topic::Order, Topic::Fit, Topic::Plan], text);
+        }
     }
 }
 

@@ -92,11 +92,12 @@ fn count(
                 "Only some of its pods fit now; Kueue would start it with fewer.",
             )
         };
-        return Err(cluster
-            .room_obstacles(&ask, false)
-            .into_iter()
-            .next()
-            .map_or_else(partly, |obstacle| obstacle.reason));
+        let short = cluster.room_obstacles(&ask, None).into_iter().next().map_or_else(partly, |it| it.reason);
+        if short.code == "beyond_files" {
+            (row.exists, row.free, row.now) = (None, None, None);
+        }
+        // Quota is beside the point in a queue that the namespace cannot use.
+        return Err(request.submitted_to(queue).err().filter(|_| row.exists != Some(0)).unwrap_or(short));
     }
     let workload = request.submitted_to(queue)?;
     if !cluster.sees_all_workloads() {

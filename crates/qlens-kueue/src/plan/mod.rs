@@ -114,7 +114,7 @@ impl<'a> Planner<'a> {
             (_, Err(doubt)) => return Start::Unknown(doubt.text),
             (Ok(workload), Ok(ask)) => (workload, ask),
         };
-        let mut obstacles = cluster.room_obstacles(&ask, false);
+        let mut obstacles = cluster.room_obstacles(&ask, None);
         obstacles.extend(cluster.queue_fault(queue));
         let rank = cluster.rank(&workload, Some(queue));
         let candidate = Candidate { id: NEWCOMER, ask: Some(&ask), rank, joins: None };

@@ -77,7 +77,7 @@ impl Cluster {
                 all.push(Obstacle::new("preempting", text, Lasts::ItsTurn));
             }
             all.extend(self.strict_head_before(entry));
-            all.extend(self.room_obstacles(ask, entry.size.is_reported));
+            all.extend(self.room_obstacles(ask, Some(entry)));
         }
         if entry.standing == Standing::InLine && all.iter().all(|obstacle| obstacle.lasts == Lasts::ItsTurn) {
             // Kueue's word is all there is without the quota, and for a cause that quota does not show.

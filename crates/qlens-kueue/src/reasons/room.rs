@@ -4,15 +4,20 @@ use qlens_model::words;
 
 use super::{Lasts, Obstacle};
 use crate::ask::{Ask, Charges, Choice, Mismatch, Part, charge, charged};
-use crate::cluster::Cluster;
+use crate::cluster::{Cluster, Entry};
 use crate::quantity::{Amount, figure, phrase};
 use crate::quota::Cell;
 
 impl Cluster {
-    /// What the request lacks now, or will always lack. `is_exact` is whether its size is Kueue's own.
-    pub(crate) fn room_obstacles(&self, ask: &Ask, is_exact: bool) -> Vec<Obstacle> {
+    /// What the request lacks now, or will always lack. `entry` is its workload, if it is submitted.
+    pub(crate) fn room_obstacles(&self, ask: &Ask, entry: Option<&Entry>) -> Vec<Obstacle> {
+        let is_exact = entry.is_some_and(|entry| entry.size.is_reported);
+        let refusal = entry.and_then(|entry| entry.workload.refusal());
+        let kueue_agrees = refusal.is_some_and(|refusal| {
+            refusal.message.contains("insufficient quota") && !refusal.message.contains("unused quota")
+        });
         let mut all = Vec::from_iter(self.uncovered(ask, is_exact));
-        all.extend(self.out_of_reach(ask));
+        all.extend(self.out_of_reach(ask, kueue_agrees));
         if all.is_empty() {
             let mut taken = Charges::new();
             all.extend(ask.parts.iter().filter_map(|part| self.shortage(ask, part, &mut taken)));
@@ -41,16 +46,25 @@ impl Cluster {
         self.tree.quota(ask.queue, cell).reach
     }
 
+    /// Whether the amount is out of reach even if the files lack queues or Cohorts that would lend more.
+    fn is_surely_beyond(&self, ask: &Ask, cell: Cell, amount: Amount) -> bool {
+        let (seen, quota) = (&self.inventory.seen, self.tree.quota(ask.queue, cell));
+        self.tree.nodes[ask.queue].parent.is_none()
+            || (seen.cohorts && !seen.in_files)
+            || quota.borrowing_limit.is_some_and(|limit| amount > quota.nominal + limit)
+    }
+
     /// A part that no flavor can ever serve, even with the whole cohort idle.
-    fn out_of_reach(&self, ask: &Ask) -> Option<Obstacle> {
+    fn out_of_reach(&self, ask: &Ask, kueue_agrees: bool) -> Option<Obstacle> {
         // Pod sets that have one flavor to go to must fit there together.
         let mut forced = Charges::new();
         for part in &ask.parts {
-            let excess = |choice: &Choice| {
-                let mut needs =
+            let excesses = |choice: &Choice| -> Vec<(Cell, Amount)> {
+                let needs =
                     ask.least(part, choice).map(|(cell, amount)| (cell, amount + charged(&forced, cell)));
-                needs.find(|(cell, amount)| *amount > self.reach(ask, *cell))
+                needs.filter(|(cell, amount)| *amount > self.reach(ask, *cell)).collect()
             };
+            let excess = |choice: &Choice| excesses(choice).first().copied();
             let viable: Vec<&Choice> = part.suitable().filter(|choice| excess(choice).is_none()).collect();
             if viable.is_empty() {
                 let clause = |choice: &Choice| match (mismatch(choice), excess(choice)) {
@@ -66,13 +80,17 @@ impl Cluster {
                 if part.suitable().next().is_none() {
                     return Some(Obstacle::new("no_matching_flavor", text, Lasts::Forever));
                 }
-                // A Cohort that the files lack could add quota.
-                let is_sure = self.inventory.seen.cohorts || self.tree.nodes[ask.queue].parent.is_none();
-                return Some(Obstacle::new(
-                    "exceeds_quota",
-                    text,
-                    if is_sure { Lasts::Forever } else { Lasts::Unknown },
-                ));
+                let is_sure = |choice: &Choice| {
+                    excesses(choice).iter().any(|(cell, amount)| self.is_surely_beyond(ask, *cell, *amount))
+                };
+                if kueue_agrees || part.suitable().all(is_sure) {
+                    return Some(Obstacle::new("exceeds_quota", text, Lasts::Forever));
+                }
+                let text = format!(
+                    "It asks for more than {} can get from the queues in the files, which may not be its whole cohort.",
+                    self.tree.nodes[ask.queue].name
+                );
+                return Some(Obstacle::new("beyond_files", text, Lasts::Unknown));
             }
             if let [only] = viable[..] {
                 charge(&mut forced, ask.least(part, only));

@@ -191,7 +191,7 @@ fn a_plan_never_overfills_a_quota_and_strands_nothing() {
                 Start::At(start) => runs.push((start..start + job.time_limit.unwrap(), node, gpus)),
                 Start::After(text) => assert!(text.contains("blocks the queue"), "seed {seed}: {text}"),
                 Start::Never(reason) => assert_eq!(reason.code, "exceeds_quota"),
-                Start::Unknown(text) => panic!("seed {seed}: {text}"),
+                Start::Unknown(text) => assert!(text.contains("its whole cohort"), "seed {seed}: {text}"),
             }
         }
         for (span, ..) in &runs {
