@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use qlens_model::{Job, JobState, Reason, words};
+use qlens_model::{Job, JobState, Reason, Snapshot, words};
 use serde::Serialize;
 
 use crate::queue::{self, Ahead, waited_s};
@@ -98,7 +98,7 @@ impl<'a> Survey<'a> {
                 .iter()
                 .filter(|entry| entry.index == index)
                 .min_by_key(|entry| entry.position().unwrap_or(u64::MAX));
-            let there = submitted.iter().filter_map(|(_, job)| waited_s(target.snapshot, job)).sum::<i64>();
+            let there = waited_together_s(target.snapshot, submitted.iter().map(|(_, job)| *job));
             let second = SecondQueue {
                 source: target.name.to_owned(),
                 pool: best.map(|entry| entry.place).or(job.places.first())?.pool.clone(),
@@ -116,4 +116,17 @@ impl<'a> Survey<'a> {
         };
         jobs.iter().filter_map(follow).collect()
     }
+}
+
+/// The time in which any of the jobs waited, so that an array's tasks count once.
+fn waited_together_s<'a>(snapshot: &Snapshot, jobs: impl Iterator<Item = &'a Job>) -> i64 {
+    let mut waits: Vec<(i64, i64)> =
+        jobs.filter_map(|job| Some((job.eligible?.as_second(), waited_s(snapshot, job)?))).collect();
+    waits.sort_unstable();
+    let (mut total, mut counted_to) = (0, i64::MIN);
+    for (from, length) in waits {
+        total += (from + length - from.max(counted_to)).max(0);
+        counted_to = counted_to.max(from + length);
+    }
+    total
 }

@@ -58,6 +58,14 @@ impl Watch {
                 Err(error) => return Err(error),
             },
         };
+        // Whether its work has started is for the second queue to say.
+        let job = &source.snapshot.jobs[index];
+        if let Some(handoff) = job.handoff.as_ref().filter(|_| job.state == JobState::Running)
+            && survey.readings.iter().any(|reading| reading.name == handoff.source)
+            && let Err(cause) = survey.source_named(&handoff.source)
+        {
+            return Ok(Progress::Unread(Error::Unavailable(format!("{}: {cause}", handoff.source))));
+        }
         let report = survey.why_of((source, index), false)?;
         Ok(match report.rows.first().map(|row| (row.job.state, row.started, row.job.outlook.is_never())) {
             Some((_, _, true)) => Progress::Hopeless(survey.why_of((source, index), true)?),

@@ -6,7 +6,7 @@ use anyhow::Result;
 use indicatif::{ProgressBar, ProgressStyle};
 use qlens_model::Topic::{Fit, Jobs, Order, Past, Plan};
 use qlens_model::{Error, Needs, Shape};
-use qlens_report::{Progress, Watch};
+use qlens_report::{FitRow, Progress, Sourced, Watch};
 
 use super::Session;
 use crate::Outcome;
@@ -65,11 +65,11 @@ pub(super) fn for_shape(session: &Session, shape: &Shape, patience: &Patience) -
             Err(error @ Error::Usage(_)) => return Err(error.into()),
             Err(error) => return Ok(Look::Failed(error)),
         };
+        // A pool whose room cannot be seen would be watched for ever.
+        let is_futile = |row: &Sourced<FitRow>| row.is_hopeless() || row.fit.free.is_none();
         let outcome = match () {
             () if report.rows.iter().any(|row| row.fits_now()) => Outcome::Answered,
-            () if !report.is_partial() && report.rows.iter().all(|row| row.is_hopeless()) => {
-                Outcome::NoAnswer
-            }
+            () if !report.is_partial() && report.rows.iter().all(is_futile) => Outcome::NoAnswer,
             () => {
                 return Ok(Look::NotYet(views::fit_progress(
                     &report,
@@ -115,8 +115,8 @@ fn poll(session: &Session, patience: &Patience, mut look: impl FnMut() -> Result
         spinner.set_message(inert::for_terminal(&message).into_owned());
         spinner.enable_steady_tick(Duration::from_millis(200));
         said = message;
-        std::thread::sleep(
-            left.min(patience.interval.max(SHORTEST_INTERVAL) * (1 << failures.min(MOST_DOUBLINGS))),
-        );
+        let pause =
+            patience.interval.max(SHORTEST_INTERVAL).saturating_mul(1 << failures.min(MOST_DOUBLINGS));
+        std::thread::sleep(left.min(pause));
     }
 }
