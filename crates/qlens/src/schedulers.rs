@@ -34,13 +34,14 @@ impl Scheduler {
             same.unwrap_or(Self::Slurm(qlens_slurm::Settings { ssh, slurmrestd, ..Default::default() }))
         };
         let kueue = || {
-            let same = configured().find_map(|one| match one {
-                Self::Kueue(own) if own.context == flags.context => Some(own),
-                _ => None,
-            });
-            let own = same.unwrap_or_default();
-            let (context, namespace) =
-                (flags.context.clone(), flags.namespace.clone().or(own.namespace.clone()));
+            let all: Vec<qlens_kueue::Settings> = configured()
+                .filter_map(|one| if let Self::Kueue(own) = one { Some(own) } else { None })
+                .collect();
+            let only = all.first().filter(|_| all.len() == 1 && flags.context.is_none());
+            let own =
+                all.iter().find(|own| own.context == flags.context).or(only).cloned().unwrap_or_default();
+            let context = flags.context.clone().or(own.context.clone());
+            let namespace = flags.namespace.clone().or(own.namespace.clone());
             Self::Kueue(qlens_kueue::Settings { context, namespace, ..own })
         };
         let github = || {
