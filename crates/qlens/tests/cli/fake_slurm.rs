@@ -3,7 +3,7 @@
 use crate::support::Sandbox;
 
 /// What `date` says on the fake cluster: 2027-01-15T08:00:00Z.
-const NOW: u64 = 1_800_000_000;
+pub(crate) const NOW: u64 = 1_800_000_000;
 
 /// A job, as the values of `squeue -O` by field. The first entry for a field counts.
 #[derive(Clone)]

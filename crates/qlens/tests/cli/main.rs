@@ -7,17 +7,25 @@ mod support;
 
 mod configuration;
 mod exit_status;
+mod fake_queue;
 mod fake_slurm;
+mod github;
 mod http_mock;
 mod job_names;
+mod kueue;
 mod scripts;
+mod second_queue;
 mod slurm_answers;
 mod slurm_commands;
 mod slurm_files;
 mod slurm_jobs;
 mod slurm_nodes;
+mod slurm_plan;
+mod slurm_reasons;
 mod slurm_rest;
 mod snapshots;
+mod tournament;
+mod wait;
 
 /// The Slurm recording that is built in.
 const SLURM_DEMO: &str = "--demo --source slurm";

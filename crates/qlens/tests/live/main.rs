@@ -5,8 +5,12 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod kueue;
+mod second_queue;
+mod slurm_advice;
 mod slurm_fit;
 mod slurm_lab;
 mod slurm_order;
 mod slurm_privacy;
 mod slurm_transports;
+mod slurm_wait;

@@ -1,0 +1,190 @@
+//! GitHub Actions, from the stand-in.
+
+use github_stand_in::{Fault, Job, Runner, StandIn, TOKEN};
+use serde_json::{Value, json};
+
+use crate::fake_slurm::login_node;
+use crate::support::ci::{REPO, add, occupy, on};
+use crate::support::{Finish, Run, Sandbox, assert_has, columns, row};
+
+struct Repo {
+    api: StandIn,
+    sandbox: Sandbox,
+}
+
+impl Repo {
+    /// One busy runner, and two jobs that wait for it.
+    fn saturated() -> Self {
+        let repo = Self { api: StandIn::start(), sandbox: Sandbox::new() };
+        occupy(&repo.api, "gpu-a", "h100", 600);
+        repo.queue("newer", "h100", 120);
+        repo.queue("older | *x*", "h100", 500);
+        repo
+    }
+
+    fn queue(&self, name: &str, label: &str, age_s: i64) -> String {
+        add(&self.api, Job::new(name, &[label], self.api.ago(age_s)))
+    }
+
+    fn run_with(&self, token: &str, arguments: &str) -> Run {
+        let mut command = self.sandbox.command(&format!("--repo {REPO} {arguments}"));
+        on(&self.api, &mut command).env("GH_TOKEN", token).finish()
+    }
+
+    fn run(&self, arguments: &str) -> Run {
+        self.run_with(TOKEN, arguments)
+    }
+
+    fn rows(&self, arguments: &str) -> Vec<Value> {
+        self.run(&format!("{arguments} --json")).rows()
+    }
+}
+
+#[test]
+fn status_diagnoses_each_pool() {
+    let repo = Repo::saturated();
+    repo.api.add_runner(REPO, Runner::new("dark-a", &["dark"]).offline());
+    repo.api.add_runner(REPO, Runner::new("lazy-a", &["lazy"]));
+    repo.api.add_runner(REPO, Runner::new("fine-a", &["fine"]));
+    repo.api.add_runner(REPO, Runner::new("hung-a", &["hung"]).busy());
+    for label in ["dark", "lazy", "typo"] {
+        repo.queue("train", label, 600);
+    }
+    let status = repo.rows("status");
+    for (pool, code) in [
+        ("h100", "saturated"),
+        ("dark", "down"),
+        ("lazy", "idle_with_queue"),
+        ("fine", "healthy"),
+        ("hung", "busy_elsewhere"),
+        ("typo", "no_runner"),
+    ] {
+        assert_eq!(row(&status, json!({"pool": pool}))["diagnosis"]["code"], code, "{pool}");
+    }
+    let counts =
+        json!({"unit": "runner", "online": 1, "busy": 1, "running": 1, "waiting": 2, "oldest_wait_s": 500});
+    assert_has(row(&repo.rows("status H1"), json!({})), counts);
+}
+
+#[test]
+fn the_queue_is_by_age_with_held_and_stuck_jobs_apart() {
+    let repo = Repo::saturated();
+    repo.queue("zombie", "h100", 5 * 86_400);
+    add(&repo.api, Job::new("deploy", &["h100"], repo.api.ago(900)).held("waiting"));
+    let queue = repo.run("queue --json").says("rank by age").rows();
+    let newer = row(&queue, json!({"name": "newer"}));
+    assert_has(newer, json!({"position": 2, "position_basis": "age", "waited_s": 120, "mine": true}));
+    assert_has(row(&queue, json!({"name": "zombie"})), json!({"position": null, "state": "stuck"}));
+    assert_has(row(&queue, json!({"name": "deploy"})), json!({"position": null, "state": "blocked"}));
+    assert_has(&repo.rows("running")[0], json!({"runner": "gpu-a", "waited_s": 300, "running_s": 600}));
+
+    let link = newer["url"].as_str().unwrap();
+    repo.run(&format!("why {link}?pr=7")).shows("Number 2 of 2 by age").shows("after 2 jobs end");
+}
+
+#[test]
+fn waits_count_starts_and_abandoned_jobs_in_the_window() {
+    let repo = Repo { api: StandIn::start(), sandbox: Sandbox::new() };
+    let created = |age_s| Job::new("test", &["h100"], repo.api.ago(age_s));
+    for (age_s, wait_s) in [(5000, 60), (5000, 120), (5000, 600), (30 * 86_400, 4000)] {
+        let job = created(age_s).running("gpu-a", repo.api.ago(age_s - wait_s));
+        add(&repo.api, job.ended("success", repo.api.ago(age_s - 4500)));
+    }
+    add(&repo.api, created(5000).ended("cancelled", repo.api.ago(10)));
+    add(&repo.api, created(5000).ended("skipped", repo.api.ago(5000)));
+    assert_has(&repo.rows("waits")[0], json!({"jobs": 3, "abandoned": 1, "p50_s": 120, "max_s": 600}));
+    assert_has(&repo.rows("waits --since all")[0], json!({"jobs": 4, "max_s": 4000}));
+}
+
+#[test]
+fn markdown_keeps_a_name_in_its_cell() {
+    Repo::saturated().run("queue --format markdown").exits(0).shows("| --- |").shows(r"| older \| \*x\* |");
+}
+
+#[test]
+fn a_pools_file_names_the_pools_in_either_layout() {
+    let repo = Repo::saturated();
+    repo.api.add_runner(REPO, Runner::new("gpu-b", &["h100"]).offline());
+    let pools = "  h100: [gpu-a, gpu-b]\n  cluster:east: [gpu-b]\n";
+    for file in [pools.to_owned(), format!("\u{feff}labels:\n{pools}").replace('\n', "\r\n")] {
+        repo.sandbox.write("runners.yaml", file);
+        let status = repo.rows("status --pools runners.yaml");
+        assert_eq!(
+            json!(columns(&status, &["pool", "total", "online"])),
+            json!([["east", 1, 0], ["h100", 2, 1]])
+        );
+    }
+    repo.sandbox.write("runners.yaml", "h100: gpu-a");
+    repo.run("status --pools runners.yaml").exits(2).says("runners.yaml").says("a list of runner names");
+}
+
+#[test]
+fn the_oldest_of_1200_runs_is_found_and_the_next_process_reads_for_free() {
+    let repo = Repo { api: StandIn::start(), sandbox: Sandbox::new() };
+    let oldest = repo.queue("oldest", "h100", 5000);
+    (1..1200).for_each(|number| _ = repo.queue("sweep", "h100", 100 + number));
+    let queue = repo.rows("queue");
+    assert_eq!(queue.len(), 1200);
+    assert_has(&queue[0], json!({"id": oldest, "position": 1}));
+
+    repo.api.take_requests();
+    assert_eq!(repo.rows("queue"), queue);
+    let requests = repo.api.take_requests();
+    assert!(requests.len() > 1200 && requests.iter().all(|request| request.status == 304));
+}
+
+#[test]
+fn each_refusal_comes_with_its_remedy() {
+    let repo = Repo::saturated();
+    let expired = repo.run_with("expired-secret", "queue");
+    assert!(!expired.exits(1).says("gh auth login").stderr.contains("expired-secret"));
+
+    repo.api.add_fault(Fault::RunnersForbidden(REPO.into()));
+    repo.api.add_fault(Fault::JobPagesFailAbove(50));
+    assert_eq!(repo.rows("queue").len(), 2);
+    repo.run("nodes").exits(1).says("Administration: read");
+
+    repo.api.add_fault(Fault::Private(REPO.into()));
+    repo.run_with("", "queue").exits(1).says("no token was found");
+    repo.api.add_fault(Fault::Missing(REPO.into()));
+    repo.run("queue").exits(1).says("acme/ml was not found. Check its name");
+
+    let limited = Repo::saturated();
+    limited.api.set_quota(0);
+    limited.run("queue").exits(1).says("rate limit is reached; try again after");
+}
+
+#[test]
+fn one_failed_source_leaves_the_others_answer() {
+    let repo = Repo { sandbox: login_node(&[], &[]), ..Repo::saturated() };
+    let run = repo.run_with("expired", "--slurm status --json");
+    let answer = run.exits(3).says("gh auth login").json();
+    assert_eq!(
+        json!(columns(answer["sources"].as_array().unwrap(), &["kind", "ok"])),
+        json!([["slurm", true], ["github", false]])
+    );
+    assert_eq!(answer["rows"][0]["pool"], "gpu");
+}
+
+#[test]
+fn a_snapshot_replays_without_the_token_or_the_server() {
+    let repo = Repo::saturated();
+    let queue = repo.rows("queue");
+    repo.run("snapshot saved").exits(0);
+    let doctor = repo.run("doctor");
+    let kept = [
+        repo.sandbox.text_of("saved"),
+        repo.sandbox.text_of(".cache/qlens/github"),
+        doctor.stdout,
+        doctor.stderr,
+    ];
+    assert!(kept[0].contains("newer") && !kept.concat().contains(TOKEN));
+    assert_eq!(repo.sandbox.rows("queue --from saved"), queue);
+}
+
+#[test]
+fn github_is_called_only_when_told_to() {
+    let repo = Repo::saturated();
+    on(&repo.api, &mut repo.sandbox.command("status")).finish().exits(1).says("--repo OWNER/NAME");
+    assert!(repo.api.take_requests().is_empty());
+}

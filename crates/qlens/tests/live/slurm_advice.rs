@@ -1,0 +1,100 @@
+//! A job that is changed as `why` advises, by its owner, really starts.
+
+use crate::slurm_lab::{GUEST, Lab, until};
+
+/// One running job takes 4 of this node's 24 CPUs, and 8,000 of its 256,000 MB.
+const ON_A_USED_NODE: &str = "-p GPUQ -w a100-01 --gres=gpu:a100:1";
+
+/// Gives the command of the advice that has `part` in it, which must promise a start at once.
+fn advised(lab: &Lab, flags: &str, part: &str) -> String {
+    let job = lab.submit(GUEST, flags);
+    lab.await_backfill();
+    assert_eq!(lab.submitted_in("RUNNING"), 0, "it starts without advice");
+    let answer = lab.run(&format!("why {job} --json")).exits(0).json();
+    let mut all = answer["rows"][0]["advice"].as_array().unwrap().iter();
+    let advice = all.find(|advice| advice["command"].as_str().unwrap().contains(part));
+    let advice = advice.unwrap_or_else(|| panic!("no advice with {part} in {answer}"));
+    assert_eq!(advice["planned_start"], answer["taken_at"]);
+    advice["command"].as_str().unwrap().to_owned()
+}
+
+fn await_start(lab: &Lab) {
+    until("the changed job to start", || lab.submitted_in("RUNNING") > 0);
+}
+
+fn follow(flags: &str, part: &str) {
+    let lab = Lab::enter();
+    lab.slurm(GUEST, &advised(&lab, flags, part));
+    await_start(&lab);
+}
+
+#[test]
+fn a_shorter_time_limit() {
+    follow("-p GPUQ -w a100-05 --gres=gpu:4 -t 10:00:00", "TimeLimit=4:00:00");
+}
+
+#[test]
+fn fewer_gpus_on_each_node() {
+    follow("-p GPUQ -N5 --gres=gpu:a100:4", "Gres=gpu:a100:");
+}
+
+#[test]
+fn fewer_gpus_in_all() {
+    follow("-p GPUQ --gpus=h100:4", "gpu:h100:3");
+}
+
+#[test]
+fn fewer_gpus_for_an_array() {
+    follow("-p GPUQ -a 1-3 --gres=gpu:h100:4", "Gres=gpu:h100:3");
+}
+
+#[test]
+fn another_model() {
+    let (lab, flags) = (Lab::enter(), "-p GPUQ --gres=gpu:h100:4");
+    let command = advised(&lab, flags, "gpu:a100:4");
+    match command.strip_prefix("sbatch").and_then(|rest| rest.strip_suffix("SCRIPT")) {
+        Some(changed) => lab.submit(GUEST, &format!("{flags} {changed}")),
+        None => lab.slurm(GUEST, &command),
+    };
+    await_start(&lab);
+}
+
+#[test]
+fn fewer_cpus() {
+    follow(&format!("{ON_A_USED_NODE} -c24"), "CPUsPerTask=18");
+}
+
+#[test]
+fn less_memory() {
+    follow(&format!("{ON_A_USED_NODE} --mem=250000"), "MinMemoryNode=");
+    follow(&format!("{ON_A_USED_NODE} -c4 --mem-per-cpu=63000"), "MinMemoryCPU=");
+}
+
+#[test]
+fn no_named_nodes() {
+    follow(&format!("{ON_A_USED_NODE} -c24"), "ReqNodeList=");
+}
+
+#[test]
+fn another_partition() {
+    follow("-p short -t 5:00:00 --gres=gpu:1", "Partition=GPUQ");
+}
+
+#[test]
+fn a_release() {
+    follow("-H", "release");
+}
+
+#[test]
+fn no_begin_time() {
+    follow("-b now+5hours", "StartTime=now");
+}
+
+#[test]
+fn no_failed_dependency() {
+    let lab = Lab::enter();
+    let first = lab.submit(GUEST, "-H");
+    lab.slurm(GUEST, &format!("scancel {first}"));
+    lab.slurm(GUEST, &advised(&lab, &format!("-d afterok:{first}"), "Dependency="));
+    await_start(&lab);
+}
