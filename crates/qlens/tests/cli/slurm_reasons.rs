@@ -80,7 +80,12 @@ fn a_limit_is_named_with_its_holder_and_end() {
             "Account Limits= User Limits= ada(1000)={MaxTRESPU=cpu=1(1)}",
             "QOS normal allows ada 1 CPU",
         ),
-        ("MaxGRESPerAccount", "", "Account Limits= vision={MaxTRESPA=gres/gpu=4(4)}", "vision 4 GPUs"),
+        (
+            "MaxGRESPerAccount",
+            "",
+            "Account Limits= vision={MaxTRESPA=gres/gpu=4(4)}",
+            "allows each account 4 GPUs",
+        ),
     ] {
         let cluster = beside_a_holder(wanting(1, 1), reason);
         set_limits(&cluster, parent, qos);
