@@ -220,6 +220,8 @@ impl Cluster {
                 }
             }
         }
+        // squeue and slurmrestd list jobs in different orders.
+        self.jobs.sort_by_cached_key(|job| job.id.parse::<u64>().ok());
 
         let unknown: BTreeSet<String> =
             self.jobs.iter().filter(|job| !job.has_known_state()).map(|job| job.state.clone()).collect();
@@ -230,7 +232,7 @@ impl Cluster {
             "such jobs count as running if they have nodes, else as blocked",
         );
         if self.jobs.iter().any(|job| job.array.as_ref().is_some_and(|array| array.is_cut)) {
-            self.note(&[Jobs], "Slurm cut some arrays' task lists, so their counts are too low. Save with SLURM_BITSTR_LEN=0.");
+            self.note(&[Jobs], "Slurm cut some arrays' task lists, so their counts are too low. It gives them whole where SLURM_BITSTR_LEN=0 is set.");
         }
         if self.is_accounting {
             self.note(
