@@ -1,0 +1,15 @@
+//! What operators take out of qlens: Prometheus metrics, and records sent to a sink.
+//!
+//! [`Metrics`] presents the reports as series. A [`Collector`] sends rounds of records, made by
+//! [`records`] or [`gcm`], to a [`Sink`].
+
+mod collector;
+pub mod gcm;
+mod metrics;
+mod records;
+mod sinks;
+
+pub use collector::{Collector, Level, Round, Tally};
+pub use metrics::{Health, Metrics};
+pub use records::{Record, records};
+pub use sinks::{Dialect, Sink, SinkKind};

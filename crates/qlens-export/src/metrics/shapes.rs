@@ -1,0 +1,69 @@
+//! Series of what fits, and of how long a new job would wait.
+
+use std::collections::HashSet;
+
+use jiff::Timestamp;
+use qlens_model::{Classes, SHAPE_OPTIONS, Shape};
+use qlens_report::{FitRow, Survey};
+
+use super::catalogue::Metric;
+use super::pools::unit_label;
+use super::series::Series;
+use super::{rows, seconds_between};
+
+/// Each shape's label, and its options as sbatch names them.
+const STANDARD_SHAPES: [(&str, &[(&str, &str)]); 4] = [
+    ("smallest", &[("time", "1h")]),
+    ("1gpu", &[("gres", "gpu:1"), ("time", "1h")]),
+    ("4gpu", &[("gres", "gpu:4"), ("time", "1h")]),
+    ("8gpu", &[("gres", "gpu:8"), ("time", "1h")]),
+];
+
+fn shape(options: &[(&str, &str)]) -> Shape {
+    let mut shape = Shape::default();
+    for (name, value) in options {
+        let option = SHAPE_OPTIONS.iter().find(|option| option.long == *name);
+        option.and_then(|option| shape.set(option, value).ok()).expect("the standard shapes are valid");
+    }
+    shape
+}
+
+/// The 10th, 50th and 90th percentiles of the start, and how many jobs they were learned from.
+fn forecast(row: &FitRow) -> Option<([Timestamp; 3], u64)> {
+    row.outlook.forecast.and(None)
+}
+
+pub(super) fn fits(series: &mut Series, survey: &Survey, classes: &Classes) {
+    // A pool that the polling account may not use has no room for it, which says nothing of the pool.
+    let mut open_pools = HashSet::new();
+    for (name, options) in STANDARD_SHAPES {
+        let Ok(report) = survey.fit(&shape(options)) else { continue };
+        for row in report.rows.iter().filter(|row| !row.is_hopeless()) {
+            let state = report.sources.iter().find(|state| state.name == row.source);
+            let Some(taken_at) = state.and_then(|state| state.taken_at) else { continue };
+            let wait = |start| seconds_between(taken_at, start);
+            let labels @ [source, pool, shape] =
+                [("source", &*row.source), ("pool", &row.fit.pool), ("shape", name)];
+            series.count(Metric::Startable, &labels, row.fit.now);
+            series.set(Metric::PlannedWait, &labels, row.outlook.planned_start.map(wait));
+            if let Some((starts, samples)) = forecast(row) {
+                series.count(Metric::ForecastSamples, &labels, Some(samples));
+                // Prometheus keeps the label `quantile` for summaries.
+                for (percentile, start) in ["10", "50", "90"].into_iter().zip(starts) {
+                    let labels = [source, pool, shape, ("percentile", percentile)];
+                    series.set(Metric::ForecastWait, &labels, Some(wait(start)));
+                }
+            }
+            open_pools.insert((row.source.clone(), row.fit.pool.clone()));
+        }
+    }
+    for row in rows(survey.stock(classes, None)) {
+        if row.exists != Some(0) && open_pools.contains(&(row.source.clone(), row.pool.clone())) {
+            let size = row.size.to_string();
+            let (source, pool) = (("source", &*row.source), ("pool", &*row.pool));
+            let labels = [source, pool, ("class", &row.class), unit_label(row.unit), ("size", &size)];
+            series.count(Metric::FitFree, &labels, row.free);
+            series.count(Metric::FitPossible, &labels, row.exists);
+        }
+    }
+}

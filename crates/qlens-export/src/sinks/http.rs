@@ -1,0 +1,113 @@
+//! POSTing to a receiver. Messages give only its origin, since a webhook's path is often its secret.
+
+use std::io::Read;
+use std::net::IpAddr;
+use std::time::Duration;
+
+use qlens_model::{Body, Error};
+use reqwest::Url;
+use reqwest::blocking::{Client, ClientBuilder};
+use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue, RETRY_AFTER};
+use reqwest::redirect::Policy;
+
+use super::options::Options;
+use super::{Dialect, Failure};
+
+const WEBHOOK_TIMEOUT: Duration = Duration::from_secs(30);
+const MOST_REPLY_BYTES: u64 = 64 << 10;
+
+pub(super) struct Endpoint {
+    client: Client,
+    url: Url,
+    /// Whether an HTTP status is worth another try.
+    may_pass: fn(u16) -> bool,
+}
+
+pub(super) fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
+}
+
+pub(super) fn url(text: &str) -> Result<Url, Error> {
+    let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    url.ok_or_else(|| Error::Usage("a receiver's URL begins with http:// or https:// and a host".into()))
+}
+
+pub(super) fn secret(value: &str) -> Result<HeaderValue, Error> {
+    let mut value = HeaderValue::from_str(value)
+        .map_err(|_| Error::Usage("a token or header has a character that HTTP does not allow".into()))?;
+    value.set_sensitive(true);
+    Ok(value)
+}
+
+pub(super) fn webhook(options: &mut Options, dialect: Dialect) -> Result<Endpoint, Error> {
+    let address =
+        options.text("url").ok_or_else(|| Error::Usage("the webhook sink needs -o url=URL".into()))?;
+    let read = |path: String| {
+        Body::File(path.clone().into()).text().map_err(|cause| Error::Usage(format!("{path}: {cause}")))
+    };
+    // Anyone can read a command line, so only the drop-in takes a token there.
+    let typed = (dialect == Dialect::Gcm).then(|| options.text("bearer_token")).flatten();
+    let token = options
+        .text("token_file")
+        .map(read)
+        .transpose()?
+        .or(typed)
+        .or_else(|| variable("QLENS_WEBHOOK_TOKEN"));
+    let mut headers = HeaderMap::from_iter([(CONTENT_TYPE, HeaderValue::from_static("application/json"))]);
+    if let Some(token) = token {
+        headers.insert(AUTHORIZATION, secret(&format!("Bearer {}", token.trim()))?);
+    }
+    let client = Client::builder()
+        .default_headers(headers)
+        .timeout(options.seconds("timeout")?.unwrap_or(WEBHOOK_TIMEOUT))
+        .tls_danger_accept_invalid_certs(options.switch("verify_ssl")? == Some(false));
+    Endpoint::new(url(&address)?, client, |status| matches!(status, 408 | 429 | 500..))
+}
+
+fn is_loopback(url: &Url) -> bool {
+    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
+    host == "localhost" || host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback())
+}
+
+fn root_cause(error: reqwest::Error) -> String {
+    let error: &dyn std::error::Error = &error.without_url();
+    std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error).to_string()
+}
+
+impl Endpoint {
+    pub(super) fn new(url: Url, client: ClientBuilder, may_pass: fn(u16) -> bool) -> Result<Self, Error> {
+        // This fails only if a provider is installed already.
+        #[allow(deprecated, reason = "ring is the provider that builds with a C compiler alone")]
+        rustls::crypto::ring::default_provider().install_default().ok();
+        // Most redirects turn a POST into a GET, whose success would hide the loss.
+        let client = client.user_agent(concat!("qlens/", env!("CARGO_PKG_VERSION"))).redirect(Policy::none());
+        let client = if is_loopback(&url) { client.no_proxy() } else { client };
+        Ok(Self { client: client.build().map_err(|cause| Error::Usage(root_cause(cause)))?, url, may_pass })
+    }
+
+    pub(super) fn origin(&self) -> String {
+        self.url.origin().ascii_serialization()
+    }
+
+    /// Sends a body that holds so many `records`, and gives the reply's.
+    pub(super) fn post(&self, body: Vec<u8>, records: u64) -> Result<Vec<u8>, Failure> {
+        let response =
+            self.client.post(self.url.clone()).body(body).send().map_err(|cause| Failure::Unreachable {
+                why: format!("no reply from {} ({})", self.origin(), root_cause(cause)),
+                retry_after: None,
+            })?;
+        let status = response.status();
+        if status.is_success() {
+            let mut reply = Vec::new();
+            // The status has said that the records arrived, whatever becomes of the rest.
+            response.take(MOST_REPLY_BYTES).read_to_end(&mut reply).ok();
+            return Ok(reply);
+        }
+        let why = format!("{} answered {status}", self.origin());
+        if !(self.may_pass)(status.as_u16()) {
+            return Err(Failure::Refused { records, why });
+        }
+        let seconds = response.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
+        Err(Failure::Unreachable { why, retry_after: seconds.map(Duration::from_secs) })
+    }
+}
