@@ -3,6 +3,7 @@
 mod local;
 mod requests;
 mod rest;
+mod sprio;
 mod ssh;
 
 use std::time::Duration;
