@@ -88,6 +88,10 @@ pub(crate) enum Command {
     Priority { job: Option<String> },
     /// The fair-share tree
     Shares,
+    /// Send records to stdout, a file, a webhook or OTLP, once or on an interval
+    Collect(crate::commands::collect::Args),
+    /// Send Slurm's priorities as `gcm sprio` does
+    Sprio(crate::commands::sprio::Args),
     /// Save the scheduler's raw replies, to replay with --from
     Snapshot {
         /// A new or empty folder

@@ -1,8 +1,10 @@
 //! Each command: what it needs, which report answers it, and which view shows that.
 
+pub(crate) mod collect;
 mod doctor;
 mod fit;
 mod snapshot;
+pub(crate) mod sprio;
 mod tournament;
 mod wait;
 
@@ -38,6 +40,9 @@ pub(crate) fn run(cli: Cli) -> Result<Outcome> {
         io::stdout().write_all(&script)?;
         return Ok(Outcome::Answered);
     }
+    if let Some(Command::Sprio(args)) = &cli.command {
+        return sprio::run(&cli, args);
+    }
     let config = Config::load(cli.reading.config.as_deref())?;
     let format =
         if cli.view.json { Format::Json } else { cli.view.format.or(config.format).unwrap_or_default() };
@@ -53,7 +58,7 @@ pub(crate) fn run(cli: Cli) -> Result<Outcome> {
     let all = cli.filter(None);
     match &cli.command {
         None => session.overview(),
-        Some(Command::Completions { .. } | Command::Tournament(_)) => {
+        Some(Command::Completions { .. } | Command::Tournament(_) | Command::Sprio(_)) => {
             unreachable!("they read no source, and are done above")
         }
         Some(Command::Status { pools, all }) => session.answer(
@@ -97,6 +102,7 @@ pub(crate) fn run(cli: Cli) -> Result<Outcome> {
             views::priority_comparison,
         ),
         Some(Command::Shares) => session.answer(&[Shares], &all, |survey| survey.shares(), views::shares),
+        Some(Command::Collect(args)) => collect::run(&session, args),
         Some(Command::Snapshot { dir, anonymize }) => snapshot::run(&session.sources, dir, *anonymize),
         Some(Command::Doctor) => doctor::run(&session),
     }
