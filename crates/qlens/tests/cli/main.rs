@@ -2,9 +2,12 @@
 
 #![allow(clippy::unwrap_used, reason = "a helper's panic is the test's failure")]
 
+#[path = "../support/receiver.rs"]
+mod receiver;
 #[path = "../support/mod.rs"]
 mod support;
 
+mod collect;
 mod configuration;
 mod exit_status;
 mod fake_slurm;
@@ -18,6 +21,7 @@ mod slurm_jobs;
 mod slurm_nodes;
 mod slurm_rest;
 mod snapshots;
+mod sprio;
 
 /// The Slurm recording that is built in.
 const SLURM_DEMO: &str = "--demo --source slurm";

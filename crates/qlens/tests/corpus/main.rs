@@ -7,6 +7,7 @@ mod support;
 
 mod slurm_report;
 mod slurm_sites;
+mod sprio;
 
 /// The absolute path of a file or folder of the corpus, which must exist.
 fn corpus(name: &str) -> String {

@@ -2,6 +2,8 @@
 
 #![allow(clippy::unwrap_used, reason = "a helper's panic is the test's failure")]
 
+#[path = "../support/receiver.rs"]
+mod receiver;
 #[path = "../support/mod.rs"]
 mod support;
 
@@ -10,3 +12,4 @@ mod slurm_lab;
 mod slurm_order;
 mod slurm_privacy;
 mod slurm_transports;
+mod sprio;
