@@ -37,6 +37,7 @@ fn the_metrics_follow_the_naming_rules() {
         name: format!("{} \"a\\b\"\n", source.kind()),
         kind: source.kind().into(),
         outcome: source.parse(&source.demo(), &Needs::present()),
+        hindsight: Default::default(),
         is_background: false,
         notes: Vec::new(),
     });

@@ -2,9 +2,8 @@
 
 use std::collections::HashSet;
 
-use jiff::Timestamp;
 use qlens_model::{Classes, SHAPE_OPTIONS, Shape};
-use qlens_report::{FitRow, Survey};
+use qlens_report::Survey;
 
 use super::catalogue::Metric;
 use super::pools::unit_label;
@@ -28,11 +27,6 @@ fn shape(options: &[(&str, &str)]) -> Shape {
     shape
 }
 
-/// The 10th, 50th and 90th percentiles of the start, and how many jobs they were learned from.
-fn forecast(row: &FitRow) -> Option<([Timestamp; 3], u64)> {
-    row.outlook.forecast.and(None)
-}
-
 pub(super) fn fits(series: &mut Series, survey: &Survey, classes: &Classes) {
     // A pool that the polling account may not use has no room for it, which says nothing of the pool.
     let mut open_pools = HashSet::new();
@@ -46,10 +40,11 @@ pub(super) fn fits(series: &mut Series, survey: &Survey, classes: &Classes) {
                 [("source", &*row.source), ("pool", &row.fit.pool), ("shape", name)];
             series.count(Metric::Startable, &labels, row.fit.now);
             series.set(Metric::PlannedWait, &labels, row.outlook.planned_start.map(wait));
-            if let Some((starts, samples)) = forecast(row) {
-                series.count(Metric::ForecastSamples, &labels, Some(samples));
+            if let Some(forecast) = row.outlook.forecast {
+                series.count(Metric::ForecastSamples, &labels, Some(forecast.samples));
                 // Prometheus keeps the label `quantile` for summaries.
-                for (percentile, start) in ["10", "50", "90"].into_iter().zip(starts) {
+                for (percentile, start) in [("10", forecast.p10), ("50", forecast.p50), ("90", forecast.p90)]
+                {
                     let labels = [source, pool, shape, ("percentile", percentile)];
                     series.set(Metric::ForecastWait, &labels, Some(wait(start)));
                 }

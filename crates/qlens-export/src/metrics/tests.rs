@@ -1,4 +1,4 @@
-use qlens_model::Source;
+use qlens_model::{Job, JobState, Place, Shape, Source};
 
 use super::*;
 
@@ -14,6 +14,7 @@ fn reading(name: &str, source: &dyn Source, change: impl Fn(&mut qlens_model::Ca
         name: name.into(),
         kind: source.kind().into(),
         outcome,
+        hindsight: Default::default(),
         is_background: false,
         notes: Vec::new(),
     }
@@ -157,4 +158,37 @@ fn every_query_names_only_metrics_that_exist() {
             || of_histogram.iter().any(|part| part == name);
         assert!(exists, "{name}");
     }
+}
+
+#[test]
+fn a_forecast_is_the_reports_own_as_a_wait() {
+    let mut readings = [demo().remove(0)];
+    let now = readings[0].outcome.as_ref().unwrap().snapshot().taken_at;
+    let at = |seconds_ago: i64| Timestamp::from_second(now.as_second() - seconds_ago).ok();
+    let past = |number: i64| {
+        qlens_forecast::Record::from_job(&Job {
+            id: format!("past-{number}"),
+            state: JobState::Ended,
+            places: vec![Place { pool: "short".into(), ..Place::default() }],
+            tasks: 1,
+            eligible: at(number * 3600),
+            started: at(number * 3600 - 600),
+            ended: at(number * 3600 - 1800),
+            ..Job::default()
+        })
+    };
+    let records: Vec<_> = (1..=250).filter_map(past).collect();
+    readings[0].hindsight.model = Some(qlens_forecast::train(&records, &[], now).unwrap().into());
+    let survey = Survey { readings: &readings, needs: &Needs::present(), filter: &Filter::default() };
+    let fits = survey.fit(&Shape::from_script("#!/bin/sh\n#SBATCH -p short --gres=gpu:4 -t 60\n").unwrap());
+    let forecast = fits.unwrap().rows[0].outlook.forecast.unwrap();
+
+    let text = scrape(&readings, &[]);
+    let of_shape = |metric: Metric| {
+        values(&text, &format!(r#"{}{{source="hpc",pool="short",shape="4gpu""#, metric.name()))
+    };
+    let waits =
+        [forecast.p10, forecast.p50, forecast.p90].map(|start| (start.as_second() - now.as_second()) as f64);
+    assert_eq!(of_shape(Metric::ForecastWait), waits);
+    assert_eq!(of_shape(Metric::ForecastSamples), [250.0]);
 }

@@ -7,10 +7,14 @@ mod receiver;
 #[path = "../support/mod.rs"]
 mod support;
 
+mod accounting;
 mod collect;
 mod configuration;
 mod exit_status;
 mod fake_slurm;
+mod forecasts;
+mod history;
+mod history_faults;
 mod http_mock;
 mod job_names;
 mod scripts;

@@ -7,6 +7,7 @@ mod receiver;
 #[path = "../support/mod.rs"]
 mod support;
 
+mod history;
 mod slurm_fit;
 mod slurm_lab;
 mod slurm_order;
