@@ -2,10 +2,13 @@
 
 #![allow(clippy::unwrap_used, reason = "a helper's panic is the test's failure")]
 
+#[path = "../support/receiver.rs"]
+mod receiver;
 #[path = "../support/mod.rs"]
 mod support;
 
 mod accounting;
+mod collect;
 mod configuration;
 mod exit_status;
 mod fake_queue;
@@ -30,6 +33,7 @@ mod slurm_rest;
 mod snapshots;
 mod tournament;
 mod wait;
+mod sprio;
 
 /// The Slurm recording that is built in.
 const SLURM_DEMO: &str = "--demo --source slurm";

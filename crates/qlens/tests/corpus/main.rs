@@ -8,6 +8,7 @@ mod support;
 mod accounting;
 mod slurm_report;
 mod slurm_sites;
+mod sprio;
 
 /// The absolute path of a file or folder of the corpus, which must exist.
 fn corpus(name: &str) -> String {
