@@ -188,7 +188,7 @@ fn keep_pools(transaction: &Transaction, source: i64, snapshot: &Snapshot) -> Re
     let at = snapshot.taken_at.as_second() / SAMPLE_PERIOD_S * SAMPLE_PERIOD_S;
     let mut keep_size = transaction.prepare("INSERT OR REPLACE INTO pools VALUES (?, ?, ?, ?, ?)")?;
     let mut keep_sample =
-        transaction.prepare("INSERT OR IGNORE INTO pool_samples VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")?;
+        transaction.prepare("INSERT OR REPLACE INTO pool_samples VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")?;
     for row in qlens_report::StatusRow::all(snapshot) {
         let counts = [
             row.capacity.total,

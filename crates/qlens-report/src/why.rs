@@ -202,7 +202,7 @@ fn priority_gap(entry: &Entry, ahead: &[&Entry]) -> Option<Reason> {
         words::grouped(own.unsigned_abs()),
         words::count(higher.len() as u64, "job"),
         words::grouped(lead.round() as u64),
-        name.replace('_', " "),
+        name.trim_start_matches("tres:").replace("gres/gpu", "GPUs").replace('_', " "),
     );
     Some(Reason::new("priority_factor", text))
 }
