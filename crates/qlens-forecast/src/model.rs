@@ -26,7 +26,7 @@ const MOST_RECORDS: usize = 80_000;
 const STALE_AFTER_DAYS: i64 = 30;
 
 /// The instants by which a job has started one time in ten, half of the time, and nine times in ten.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Forecast {
     pub p10: Timestamp,
     pub p50: Timestamp,

@@ -32,6 +32,7 @@ impl Runners {
             nodes: (records.has(Subject::Runners) && !refused).then(|| rows::nodes(&fleet)),
             jobs: rows::jobs(&fleet, &records.runs, policy.slurm.as_ref()),
             visibility: if fleet.has_queue { Visibility::All } else { Visibility::Nothing },
+            is_public: records.setup.anonymous,
             is_partial: records.queue_failures().next().is_some()
                 || records.missing(Subject::Runs)
                     + records.missing(Subject::Jobs)

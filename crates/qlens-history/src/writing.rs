@@ -187,8 +187,8 @@ fn close_vanished(transaction: &Transaction, source: i64, snapshot: &Snapshot) -
 fn keep_pools(transaction: &Transaction, source: i64, snapshot: &Snapshot) -> Result<(), Cause> {
     let at = snapshot.taken_at.as_second() / SAMPLE_PERIOD_S * SAMPLE_PERIOD_S;
     let mut keep_size = transaction.prepare("INSERT OR REPLACE INTO pools VALUES (?, ?, ?, ?, ?)")?;
-    let mut keep_sample =
-        transaction.prepare("INSERT OR REPLACE INTO pool_samples VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")?;
+    let mut keep_sample = transaction
+        .prepare("INSERT OR REPLACE INTO pool_samples VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")?;
     for row in qlens_report::StatusRow::all(snapshot) {
         let counts = [
             row.capacity.total,

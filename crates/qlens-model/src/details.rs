@@ -1,5 +1,8 @@
-use serde::{Serialize, Serializer};
-use serde_json::Value;
+use serde::de::IntoDeserializer;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde_json::{Map, Value};
+
+use crate::name::Received;
 
 /// What only one scheduler knows about a row, such as a workflow or a LocalQueue.
 ///
@@ -38,5 +41,38 @@ impl Details {
 impl Serialize for Details {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_map(self.fields.iter().map(|(name, value)| (name, value)))
+    }
+}
+
+/// Takes every field that the row itself does not have.
+impl<'de> Deserialize<'de> for Details {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let field =
+            |(name, value): (String, Value)| Ok((Received::deserialize(name.into_deserializer())?.0, value));
+        Ok(Self {
+            fields: Map::deserialize(deserializer)?
+                .into_iter()
+                .map(field)
+                .collect::<Result<_, D::Error>>()?,
+            columns: Vec::new(),
+        })
+    }
+}
+
+/// A row's table cells, which are no part of its JSON. A server sends them apart to a client.
+#[derive(Debug, Clone, Default, Serialize)]
+pub struct Cells(Vec<(&'static str, String)>);
+
+impl<'de> Deserialize<'de> for Cells {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let cells = Vec::<(Received, String)>::deserialize(deserializer)?;
+        Ok(Self(cells.into_iter().map(|(Received(heading), text)| (heading, text)).collect()))
+    }
+}
+
+impl Details {
+    /// Puts these cells in place of its own, and returns those.
+    pub fn swap_cells(&mut self, cells: Cells) -> Cells {
+        Cells(std::mem::replace(&mut self.columns, cells.0))
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::{Details, Reason, Unit};
 
@@ -15,7 +15,7 @@ pub struct Fits {
 }
 
 /// How many copies of a shape one pool could take. `None` is unknown.
-#[derive(Debug, Clone, Default, Serialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Fit {
     pub pool: String,
     /// On an empty, healthy pool.
@@ -35,7 +35,7 @@ pub struct Fit {
 }
 
 /// One cell of the table of all shapes: jobs of `size` units on one class of hardware.
-#[derive(Debug, Clone, Default, Serialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Stock {
     pub pool: String,
     /// `any`, a model, a feature, or `a100+` for "or better".
@@ -53,7 +53,7 @@ pub struct Stock {
 }
 
 /// The most to ask for each GPU or CPU while leaving as much for the node's others.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Headroom {
     pub cpus_per_gpu: Option<u64>,
     pub memory_mib_per_gpu: Option<u64>,

@@ -1,7 +1,7 @@
 //! Answers to "when will I start, and why not now?".
 
 use jiff::{SignedDuration, Timestamp};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::{Job, Reason};
 
@@ -50,7 +50,7 @@ pub struct Explanation {
     pub advice: Vec<Advice>,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Advice {
     pub text: String,
     /// What makes the change, quoted for a shell. qlens never runs it.

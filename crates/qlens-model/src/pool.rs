@@ -1,8 +1,8 @@
 //! What jobs wait for: pools, their nodes, and the shares that divide them.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use crate::{Details, Reason};
+use crate::{Details, Name, Reason};
 
 /// A Slurm partition, a Kueue ClusterQueue or a group of runners.
 #[derive(Debug, Clone, Default)]
@@ -21,7 +21,7 @@ pub struct Pool {
     pub details: Details,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Unit {
     Gpu,
@@ -42,7 +42,7 @@ impl Unit {
 }
 
 /// Counts in a pool's unit. `None` is unknown.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Capacity {
     pub total: Option<u64>,
     /// In service, whether busy or not.
@@ -52,7 +52,7 @@ pub struct Capacity {
     pub free: Option<u64>,
 }
 
-#[derive(Debug, Clone, Default, Serialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct PoolPart {
     pub name: String,
     #[serde(flatten)]
@@ -62,7 +62,7 @@ pub struct PoolPart {
 }
 
 /// A node or a runner. GPU counts are of whole GPUs.
-#[derive(Debug, Clone, Default, Serialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Node {
     pub name: String,
     pub pools: Vec<String>,
@@ -76,11 +76,12 @@ pub struct Node {
 }
 
 /// A node of the fair-share tree.
-#[derive(Debug, Clone, Default, Serialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Share {
     pub name: String,
     /// `cluster_queue`, `cohort`, `local_queue`, `account` or `user`.
-    pub kind: &'static str,
+    #[serde(deserialize_with = "crate::name::deserialize")]
+    pub kind: Name,
     pub parent: Option<String>,
     /// 0 for a root.
     pub depth: usize,

@@ -1,7 +1,7 @@
 use jiff::Timestamp;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use crate::{Job, Node, Pool, Share, Topic};
+use crate::{Job, Name, Node, Pool, Share, Topic};
 
 /// One source at one instant.
 #[derive(Debug, Clone, Default)]
@@ -15,6 +15,8 @@ pub struct Snapshot {
     pub nodes: Option<Vec<Node>>,
     pub jobs: Vec<Job>,
     pub visibility: Visibility,
+    /// Anyone with an account on the cluster is known to be able to see all of this for themselves.
+    pub is_public: bool,
     /// Some of what was asked for did not come, as when a rate limit cut a listing short.
     pub is_partial: bool,
     /// Parents stand before their children. `None` where shares could not be read.
@@ -48,10 +50,11 @@ impl Note {
 }
 
 /// A stable code for programs, and a sentence for people.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Reason {
     /// In `snake_case`. Tables show it, with spaces, where the sentence would not fit.
-    pub code: &'static str,
+    #[serde(deserialize_with = "crate::name::deserialize")]
+    pub code: Name,
     pub text: String,
 }
 

@@ -1,5 +1,9 @@
-use qlens_model::{Error, Job, Pool, Snapshot, words};
+use std::collections::BTreeMap;
+
+use qlens_model::{Error, Job, Pool, words};
 use regex::Regex;
+
+use crate::reading::Answered;
 
 /// Which pools and jobs to show. It never changes a position or a count.
 #[derive(Debug, Clone, Default)]
@@ -8,6 +12,8 @@ pub struct Filter {
     /// Exact names; empty for all.
     pub pools: Vec<String>,
     pub owner: Owner,
+    /// Who asks, by kind of source, where that is not who read it. The empty kind stands for all.
+    pub viewer: Option<BTreeMap<String, String>>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -19,17 +25,17 @@ pub enum Owner {
 }
 
 impl Owner {
-    pub(crate) fn owns(&self, snapshot: &Snapshot, job: &Job) -> bool {
+    pub(crate) fn owns(&self, source: Answered, job: &Job) -> bool {
         match self {
             Self::Anyone => true,
-            Self::Me => job.user.is_some() && job.user == snapshot.me,
+            Self::Me => job.user.is_some() && job.user.as_deref() == source.me,
             Self::Named(names) => job.user.as_ref().is_some_and(|user| names.contains(user)),
         }
     }
 
     /// An empty list would wrongly say that the viewer has no jobs.
-    pub(crate) fn check(&self, snapshot: &Snapshot) -> Result<(), Error> {
-        match (self, &snapshot.me) {
+    pub(crate) fn check(&self, source: Answered) -> Result<(), Error> {
+        match (self, source.me) {
             (Self::Me, None) => {
                 Err(Error::Unavailable("this source does not say who you are; use --user NAME".into()))
             }

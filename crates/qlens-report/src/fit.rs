@@ -4,17 +4,19 @@ use std::cmp::Reverse;
 
 use jiff::Timestamp;
 use qlens_model::{Classes, Error, Fit, Job, Shape, Start, Stock, Topic, words};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
+use crate::reading::Answered;
 use crate::{Filter, Outlook, Report, Survey, outlook};
 
-#[derive(Debug, Clone, Default, Serialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct FitRow {
-    #[serde(flatten)]
-    pub fit: Fit,
     /// Of one such job, if it were submitted now.
     #[serde(flatten)]
     pub outlook: Outlook,
+    // Last, since its details take every field that is left.
+    #[serde(flatten)]
+    pub fit: Fit,
 }
 
 impl FitRow {
@@ -43,11 +45,22 @@ impl FitRow {
     }
 }
 
+pub(crate) fn rank(report: &mut Report<FitRow>) {
+    let taken_at = |name: &str| {
+        report.sources.iter().find(|source| source.name == name).and_then(|source| source.taken_at)
+    };
+    report.rows.sort_by_cached_key(|row| row.rank(taken_at(&row.source).unwrap_or_default()));
+}
+
 impl Survey<'_> {
     /// Best first, across all sources.
     pub fn fit(&self, shape: &Shape) -> Result<Report<FitRow>, Error> {
         let filter = Filter { pools: shape.pools.clone(), ..self.filter.clone() };
         let mut report = Survey { filter: &filter, ..*self }.gather(|source, notes| {
+            let shape = &Shape {
+                user: self.applicant(source, shape.user.as_deref()).map(str::to_owned),
+                ..shape.clone()
+            };
             let fits = source.rules.fit(shape)?;
             notes.extend(fits.notes);
             if !shape.unmodelled.is_empty() {
@@ -63,7 +76,7 @@ impl Survey<'_> {
                 Vec::new()
             };
             let owner = Job {
-                user: shape.user.clone().or(source.snapshot.me.clone()),
+                user: shape.user.clone().or(source.me.map(str::to_owned)),
                 account: shape.account.clone(),
                 ..Job::default()
             };
@@ -85,16 +98,18 @@ impl Survey<'_> {
             };
             Ok(fits.rows.into_iter().map(row).collect())
         })?;
-        let taken_at = |name: &str| {
-            report.sources.iter().find(|source| source.name == name).and_then(|source| source.taken_at)
-        };
-        report.rows.sort_by_cached_key(|row| row.rank(taken_at(&row.source).unwrap_or_default()));
+        rank(&mut report);
         Ok(report)
+    }
+
+    /// Through a server, the limits that apply are the asker's and not those of the server's account.
+    fn applicant<'s>(&self, source: Answered<'s>, named: Option<&'s str>) -> Option<&'s str> {
+        named.or(source.me.filter(|_| self.filter.viewer.is_some()))
     }
 
     pub fn stock(&self, classes: &Classes, user: Option<&str>) -> Result<Report<Stock>, Error> {
         self.gather(|source, _| {
-            let mut rows = source.rules.stock(classes, user)?;
+            let mut rows = source.rules.stock(classes, self.applicant(source, user))?;
             rows.retain(|row| self.filter.shows_pool(&row.pool));
             Ok(rows)
         })

@@ -2,13 +2,13 @@
 
 use jiff::Timestamp;
 use qlens_model::{Details, Error, Job, JobState, Node, Share};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::queue::{require_jobs, waited_s};
-use crate::survey::Answered;
+use crate::reading::Answered;
 use crate::{Owner, Report, SecondQueue, Survey};
 
-#[derive(Debug, Clone, Default, Serialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct RunningRow {
     pub pool: String,
     pub id: String,
@@ -24,7 +24,7 @@ pub struct RunningRow {
     pub running_s: Option<i64>,
     pub ends_by: Option<Timestamp>,
     /// The job that it submitted to another scheduler, which may still be waiting.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub second_queue: Option<Box<SecondQueue>>,
     #[serde(flatten)]
     pub details: Details,
@@ -44,7 +44,7 @@ impl Survey<'_> {
     ) -> Result<Vec<RunningRow>, Error> {
         let snapshot = source.snapshot;
         require_jobs(snapshot)?;
-        owner.check(snapshot)?;
+        owner.check(source)?;
         let mut second_queues = self.second_queues(source, notes);
         let row = |(index, job): (usize, &Job)| RunningRow {
             pool: job.places.first().map(|place| place.pool.clone()).unwrap_or_default(),
@@ -53,7 +53,7 @@ impl Survey<'_> {
             name: job.name.clone(),
             user: job.user.clone(),
             account: job.account.clone(),
-            mine: Owner::Me.owns(snapshot, job),
+            mine: Owner::Me.owns(source, job),
             gpus: job.gpus,
             pods: job.pods,
             request: job.request.clone(),
@@ -67,7 +67,7 @@ impl Survey<'_> {
             .jobs
             .iter()
             .enumerate()
-            .filter(|(_, job)| job.state == JobState::Running && owner.owns(snapshot, job));
+            .filter(|(_, job)| job.state == JobState::Running && owner.owns(source, job));
         let mut rows: Vec<RunningRow> =
             jobs.map(row).filter(|row| self.filter.shows_pool(&row.pool)).collect();
         rows.sort_by_cached_key(|row| {
@@ -97,20 +97,21 @@ impl Survey<'_> {
             let snapshot = source.snapshot;
             let shares =
                 snapshot.shares.as_ref().ok_or_else(|| Error::Unavailable("no shares were read".into()))?;
-            self.filter.owner.check(snapshot)?;
-            let wanted: Vec<&String> = match &self.filter.owner {
+            self.filter.owner.check(source)?;
+            let wanted: Vec<&str> = match &self.filter.owner {
                 Owner::Anyone => self
                     .filter
                     .pools
                     .iter()
-                    .filter(|pool| shares.iter().any(|share| share.name == **pool))
+                    .map(String::as_str)
+                    .filter(|pool| shares.iter().any(|share| share.name == *pool))
                     .collect(),
-                Owner::Me => snapshot.me.iter().collect(),
-                Owner::Named(names) => names.iter().collect(),
+                Owner::Me => source.me.into_iter().collect(),
+                Owner::Named(names) => names.iter().map(String::as_str).collect(),
             };
             // A queue within a namespace is named `namespace/queue`.
             let is_wanted =
-                |share: &Share| wanted.iter().any(|name| share.name.split('/').next() == Some(name.as_str()));
+                |share: &Share| wanted.iter().any(|name| share.name.split('/').next() == Some(name));
             let leads_to_one = |at: usize| {
                 let mut below = shares[at + 1..].iter().take_while(|share| share.depth > shares[at].depth);
                 wanted.is_empty() || is_wanted(&shares[at]) || below.any(is_wanted)

@@ -2,7 +2,7 @@
 
 use qlens_model::{Error, Job, JobState, words};
 
-use crate::survey::Answered;
+use crate::reading::Answered;
 use crate::{Owner, Survey};
 
 /// A source, and a job's index in its snapshot.
@@ -38,7 +38,7 @@ impl<'a> Survey<'a> {
             .answered()
             .flat_map(|source| (0..source.snapshot.jobs.len()).map(move |index| (source, index)));
         let job = |(source, index): &Found<'a>| &source.snapshot.jobs[*index];
-        let jobs = jobs.filter(|found| self.filter.owner.owns(found.0.snapshot, job(found)));
+        let jobs = jobs.filter(|found| self.filter.owner.owns(found.0, job(found)));
         let matches = |names: &fn(&Job, &str) -> bool| {
             jobs.clone().filter(|found| names(job(found), bare)).collect::<Vec<_>>()
         };
@@ -49,7 +49,7 @@ impl<'a> Survey<'a> {
             .ok_or_else(|| self.no_such_job(typed))?;
         // Of several, people mean one that is still open, and their own.
         let preferences: [&dyn Fn(&Found<'a>) -> bool; 2] =
-            [&|one| job(one).state != JobState::Ended, &|one| Owner::Me.owns(one.0.snapshot, job(one))];
+            [&|one| job(one).state != JobState::Ended, &|one| Owner::Me.owns(one.0, job(one))];
         for is_preferred in preferences {
             if found.iter().any(is_preferred) {
                 found.retain(is_preferred);
@@ -75,7 +75,7 @@ impl<'a> Survey<'a> {
         let open =
             || self.answered().flat_map(|source| source.snapshot.jobs.iter().map(move |job| (source, job)));
         let own: Vec<&str> = open()
-            .filter(|(source, job)| job.state.is_queued() && Owner::Me.owns(source.snapshot, job))
+            .filter(|(source, job)| job.state.is_queued() && Owner::Me.owns(*source, job))
             .map(|(_, job)| job.label.as_str())
             .collect();
         let is_name = typed.contains(char::is_alphabetic);

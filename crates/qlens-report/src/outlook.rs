@@ -1,13 +1,15 @@
+use std::sync::{Arc, LazyLock, OnceLock};
+
 use jiff::Timestamp;
 use qlens_forecast::{Forecast, NoForecast};
 use qlens_model::{Plan, Reason, Start, Topic};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::Survey;
-use crate::survey::Answered;
+use crate::reading::Answered;
 
 /// When a job starts, as far as can be said.
-#[derive(Debug, Clone, Default, Serialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Outlook {
     /// If nothing else arrives, and every job runs to its limit.
     pub planned_start: Option<Timestamp>,
@@ -81,19 +83,30 @@ pub(crate) fn lack(source: Answered, forecast: Option<Result<Forecast, NoForecas
     }
 }
 
+/// Keeps a reading's plan and forecasts, so that a server works them out once for all who ask.
+#[derive(Clone, Default)]
+pub(crate) struct Memo(Arc<OnceLock<Prospects>>);
+
 impl Survey<'_> {
     /// None, unless what a plan takes was read.
-    pub(crate) fn prospects(&self, source: Answered) -> Prospects {
+    pub(crate) fn prospects<'s>(&self, source: Answered<'s>) -> &'s Prospects {
+        static NONE: LazyLock<Prospects> = LazyLock::new(Prospects::default);
         if !self.needs.any(&[Topic::Plan]) {
-            return Prospects::default();
+            return &NONE;
         }
-        let mut plan = source.rules.plan(&source.run_times());
-        let model = source.hindsight.model.as_ref();
-        if model.is_some()
-            && source.snapshot.jobs.iter().any(|job| job.time_limit.is_none() && job.ended.is_none())
-        {
-            plan.leaves_out.push("A job with no limit is taken to run as long as those like it have.".into());
-        }
-        Prospects { plan, forecasts: model.map(|model| model.forecasts(source.snapshot)).unwrap_or_default() }
+        source.memo.0.get_or_init(|| {
+            let mut plan = source.rules.plan(&source.run_times());
+            let model = source.hindsight.model.as_ref();
+            if model.is_some()
+                && source.snapshot.jobs.iter().any(|job| job.time_limit.is_none() && job.ended.is_none())
+            {
+                plan.leaves_out
+                    .push("A job with no limit is taken to run as long as those like it have.".into());
+            }
+            Prospects {
+                plan,
+                forecasts: model.map(|model| model.forecasts(source.snapshot)).unwrap_or_default(),
+            }
+        })
     }
 }

@@ -1,10 +1,10 @@
 use qlens_model::Error;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::{Owner, QueueRow, Report, RunningRow, Sourced, StatusRow, Survey};
 
 /// One person's jobs above the summary of all pools. The rows are those that wait.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Overview {
     #[serde(flatten)]
     pub queued: Report<QueueRow>,
@@ -24,7 +24,7 @@ impl Survey<'_> {
                 rows.retain(|row| !row.second_queue.as_ref().is_some_and(|second| second.state.is_queued()));
                 knows_jobs = true;
                 running.extend(rows.into_iter().map(|row| Sourced { source: source.name.to_owned(), row }));
-                self.queue_rows(source, &self.prospects(source), owner, notes)
+                self.queue_rows(source, self.prospects(source), owner, notes)
             }
             Err(gap) => {
                 notes.push(format!("Your jobs are not shown: {gap}."));

@@ -1,12 +1,12 @@
 //! The factors of each priority, and what puts one job before the next.
 
 use qlens_model::{Error, Snapshot, words};
-use serde::{Serialize, Serializer};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::queue::{self, Entry};
 use crate::{Report, Survey};
 
-#[derive(Debug, Clone, Default, Serialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct PriorityRow {
     pub pool: String,
     pub id: String,
@@ -16,15 +16,15 @@ pub struct PriorityRow {
     pub account: Option<String>,
     pub position: Option<u64>,
     pub total: Option<i64>,
-    #[serde(serialize_with = "as_map")]
+    #[serde(serialize_with = "as_map", deserialize_with = "from_map")]
     pub factors: Vec<(String, f64)>,
     /// Only when one job is asked about.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub job_ahead: Option<Box<Rival>>,
 }
 
 /// The job just ahead in the same pool.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Rival {
     #[serde(flatten)]
     pub job: PriorityRow,
@@ -34,6 +34,11 @@ pub struct Rival {
 
 fn as_map<S: Serializer>(factors: &[(String, f64)], serializer: S) -> Result<S::Ok, S::Error> {
     serializer.collect_map(factors.iter().map(|(name, value)| (name, value)))
+}
+
+fn from_map<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<(String, f64)>, D::Error> {
+    let factors = serde_json::Map::deserialize(deserializer)?;
+    Ok(factors.into_iter().filter_map(|(name, value)| Some((name, value.as_f64()?))).collect())
 }
 
 impl PriorityRow {
@@ -100,9 +105,9 @@ impl Survey<'_> {
         self.gather(|source, notes| {
             let snapshot = source.snapshot;
             queue::require_jobs(snapshot)?;
-            self.filter.owner.check(snapshot)?;
+            self.filter.owner.check(source)?;
             let mut entries = queue::entries(snapshot);
-            entries.retain(|entry| self.filter.shows_pool(&entry.place.pool) && self.filter.owner.owns(snapshot, entry.job));
+            entries.retain(|entry| self.filter.shows_pool(&entry.place.pool) && self.filter.owner.owns(source, entry.job));
             let all = entries.len();
             let has_factors = has_factors(snapshot);
             entries.retain(|entry| if has_factors { !entry.place.factors.is_empty() } else { entry.place.priority.is_some() });

@@ -4,14 +4,14 @@ use std::collections::{HashMap, HashSet};
 
 use jiff::Timestamp;
 use qlens_model::{Basis, Details, Error, Job, JobState, Place, Reason, Snapshot, Visibility};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::outlook::Prospects;
-use crate::survey::Answered;
+use crate::reading::Answered;
 use crate::{Outlook, Owner, Report, SecondQueue, Survey};
 
 /// One job in one pool.
-#[derive(Debug, Clone, Default, Serialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct QueueRow {
     pub pool: String,
     pub id: String,
@@ -39,14 +39,14 @@ pub struct QueueRow {
     #[serde(flatten)]
     pub outlook: Outlook,
     /// For a job that has a runner, and waits in another scheduler.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub second_queue: Option<Box<SecondQueue>>,
     #[serde(flatten)]
     pub details: Details,
 }
 
 /// All that is in line before a job. Each task of an array counts.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Ahead {
     pub jobs: u64,
     pub gpus: Option<u64>,
@@ -138,7 +138,8 @@ fn count_ahead(line: &mut [Entry], visibility: Visibility) {
     }
 }
 
-pub(crate) fn row(snapshot: &Snapshot, prospects: &Prospects, entry: &Entry) -> QueueRow {
+pub(crate) fn row(source: Answered, prospects: &Prospects, entry: &Entry) -> QueueRow {
+    let snapshot = source.snapshot;
     let Entry { job, place, .. } = *entry;
     let barred = || Reason::new("barred", "This pool will not start it; it waits in another.");
     QueueRow {
@@ -148,7 +149,7 @@ pub(crate) fn row(snapshot: &Snapshot, prospects: &Prospects, entry: &Entry) -> 
         name: job.name.clone(),
         user: job.user.clone(),
         account: job.account.clone(),
-        mine: Owner::Me.owns(snapshot, job),
+        mine: Owner::Me.owns(source, job),
         state: entry.state(),
         tasks: job.tasks,
         gpus: job.gpus,
@@ -170,8 +171,8 @@ pub(crate) fn row(snapshot: &Snapshot, prospects: &Prospects, entry: &Entry) -> 
 }
 
 /// The row of a job that is in no line of its own source.
-pub(crate) fn row_out_of_line(snapshot: &Snapshot, index: usize, second: Option<SecondQueue>) -> QueueRow {
-    let (job, nowhere) = (&snapshot.jobs[index], Place::default());
+pub(crate) fn row_out_of_line(source: Answered, index: usize, second: Option<SecondQueue>) -> QueueRow {
+    let (job, nowhere) = (&source.snapshot.jobs[index], Place::default());
     let entry = Entry {
         index,
         job,
@@ -180,7 +181,7 @@ pub(crate) fn row_out_of_line(snapshot: &Snapshot, index: usize, second: Option<
         ahead: None,
         line_length: None,
     };
-    let row = row(snapshot, &Prospects::default(), &entry);
+    let row = row(source, &Prospects::default(), &entry);
     match second {
         Some(second) if second.state.is_queued() => QueueRow {
             state: JobState::Waiting,
@@ -206,9 +207,9 @@ impl Survey<'_> {
     pub fn queue(&self) -> Result<Report<QueueRow>, Error> {
         self.gather(|source, notes| {
             let prospects = self.prospects(source);
-            let rows = self.queue_rows(source, &prospects, &self.filter.owner, notes)?;
+            let rows = self.queue_rows(source, prospects, &self.filter.owner, notes)?;
             if rows.iter().any(|row| row.outlook.planned_start.is_some()) {
-                notes.extend(prospects.plan.leaves_out);
+                notes.extend(prospects.plan.leaves_out.clone());
             }
             Ok(rows)
         })
@@ -223,24 +224,23 @@ impl Survey<'_> {
     ) -> Result<Vec<QueueRow>, Error> {
         let snapshot = source.snapshot;
         require_jobs(snapshot)?;
-        owner.check(snapshot)?;
+        owner.check(source)?;
         let mut handed_on: Vec<_> = self.second_queues(source, notes).into_iter().collect();
-        handed_on.retain(|(index, second)| {
-            second.state.is_queued() && owner.owns(snapshot, &snapshot.jobs[*index])
-        });
+        handed_on
+            .retain(|(index, second)| second.state.is_queued() && owner.owns(source, &snapshot.jobs[*index]));
         handed_on.sort_by_key(|(index, second)| (second.position.unwrap_or(u64::MAX), *index));
         // They are further along than any job that still waits for a runner.
         let mut rows: Vec<QueueRow> = handed_on
             .into_iter()
-            .map(|(index, second)| row_out_of_line(snapshot, index, Some(second)))
+            .map(|(index, second)| row_out_of_line(source, index, Some(second)))
             .collect();
         let needs_sorting = !rows.is_empty();
         rows.retain(|row| self.filter.shows_pool(&row.pool));
         let is_shown =
-            |entry: &&Entry| self.filter.shows_pool(&entry.place.pool) && owner.owns(snapshot, entry.job);
+            |entry: &&Entry| self.filter.shows_pool(&entry.place.pool) && owner.owns(source, entry.job);
         let entries = entries(snapshot);
         let shown = entries.iter().filter(is_shown);
-        rows.extend(shown.clone().map(|entry| row(snapshot, prospects, entry)));
+        rows.extend(shown.clone().map(|entry| row(source, prospects, entry)));
         if rows.iter().all(|row| row.outlook.forecast.is_none()) {
             notes.extend(
                 shown.into_iter().find_map(|entry| prospects.lack(source, entry.index, entry.place_index)),

@@ -3,14 +3,14 @@
 use std::collections::HashMap;
 
 use qlens_model::{Job, JobState, Reason, Snapshot, words};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::queue::{self, Ahead, waited_s};
-use crate::survey::Answered;
+use crate::reading::Answered;
 use crate::{Outlook, Survey};
 
 /// The job that was submitted, where it stands, and the wait across both queues.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct SecondQueue {
     pub source: String,
     pub pool: String,
@@ -46,7 +46,7 @@ impl<'a> Survey<'a> {
     pub(crate) fn source_named(&self, name: &str) -> Result<Answered<'a>, String> {
         let reading =
             self.readings.iter().find(|reading| reading.name == name).ok_or("it is not among the sources")?;
-        reading.answered().map_err(|error| error.to_string())
+        reading.answered(self.filter).map_err(|error| error.to_string())
     }
 
     /// By the index of each of the source's jobs that has handed work on.

@@ -3,12 +3,12 @@
 use std::collections::{HashMap, HashSet};
 
 use qlens_model::{Capacity, Details, Error, JobState, PoolPart, Reason, Snapshot, Unit, Visibility};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::queue::waited_s;
 use crate::{Report, Survey, diagnosis};
 
-#[derive(Debug, Clone, Default, Serialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct StatusRow {
     pub pool: String,
     pub unit: Unit,
@@ -20,7 +20,7 @@ pub struct StatusRow {
     /// Listed as queued, but lost by the scheduler.
     pub stuck: Option<u64>,
     /// Of the running jobs, those whose work still waits in another scheduler.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub in_second_queue: Option<u64>,
     pub oldest_wait_s: Option<i64>,
     pub diagnosis: Option<Reason>,

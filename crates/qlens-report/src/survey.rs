@@ -3,23 +3,11 @@
 use std::collections::HashSet;
 
 use jiff::Timestamp;
-use qlens_model::{Error, Needs, Rules, Snapshot};
-use serde::Serialize;
+use qlens_model::{Error, Needs};
+use serde::{Deserialize, Serialize};
 
-use crate::hindsight::LimitsOrLearned;
-use crate::{Filter, Hindsight};
-
-/// What came of reading one source.
-pub struct Reading {
-    pub name: String,
-    pub kind: String,
-    pub outcome: Result<Box<dyn Rules>, Error>,
-    pub hindsight: Hindsight,
-    /// It is read only for the jobs that another source hands to it, and gives no rows.
-    pub is_background: bool,
-    /// About the reading itself, such as that it is the demo.
-    pub notes: Vec<String>,
-}
+use crate::reading::Answered;
+use crate::{Filter, Reading};
 
 /// Readings with the question's scope. Each report is a method of this.
 pub struct Survey<'a> {
@@ -28,7 +16,7 @@ pub struct Survey<'a> {
     pub filter: &'a Filter,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Report<Row> {
     /// That of the newest source.
     pub taken_at: Timestamp,
@@ -36,17 +24,19 @@ pub struct Report<Row> {
     pub rows: Vec<Sourced<Row>>,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct SourceState {
     pub name: String,
     pub kind: String,
     pub ok: bool,
+    /// Its last poll failed, so its rows are from an earlier one.
+    pub stale: bool,
     pub taken_at: Option<Timestamp>,
     /// If the source failed, the first says why.
     pub notes: Vec<String>,
 }
 
-#[derive(Debug, Clone, Default, Serialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Sourced<Row> {
     pub source: String,
     #[serde(flatten)]
@@ -61,31 +51,10 @@ impl<Row> std::ops::Deref for Sourced<Row> {
     }
 }
 
-/// A source that answered.
-#[derive(Clone, Copy)]
-pub(crate) struct Answered<'a> {
-    pub name: &'a str,
-    pub rules: &'a dyn Rules,
-    pub snapshot: &'a Snapshot,
-    pub hindsight: &'a Hindsight,
-}
-
-impl<'a> Answered<'a> {
-    pub(crate) fn run_times(self) -> LimitsOrLearned<'a> {
-        LimitsOrLearned { snapshot: self.snapshot, model: self.hindsight.model.as_deref() }
-    }
-}
-
-impl Reading {
-    pub(crate) fn answered(&self) -> Result<Answered<'_>, Error> {
-        let rules = self.outcome.as_deref().map_err(Error::clone)?;
-        Ok(Answered { name: &self.name, rules, snapshot: rules.snapshot(), hindsight: &self.hindsight })
-    }
-}
-
 impl<'a> Survey<'a> {
     pub(crate) fn answered(&self) -> impl Iterator<Item = Answered<'a>> + Clone + use<'a> {
-        self.asked().filter_map(|reading| reading.answered().ok())
+        let filter = self.filter;
+        self.asked().filter_map(move |reading| reading.answered(filter).ok())
     }
 
     pub(crate) fn asked(&self) -> impl Iterator<Item = &'a Reading> + Clone + use<'a> {
@@ -117,7 +86,7 @@ impl<'a> Survey<'a> {
         for reading in self.asked() {
             let mut notes = reading.notes.clone();
             let taken_at = reading.outcome.as_ref().ok().map(|rules| rules.snapshot().taken_at);
-            let rows = reading.answered().and_then(|source| {
+            let rows = reading.answered(self.filter).and_then(|source| {
                 let snapshot = source.snapshot;
                 let concerns = snapshot
                     .notes
@@ -147,7 +116,14 @@ impl<'a> Survey<'a> {
             notes.retain(|note| seen.insert(note.clone()));
             report.taken_at = report.taken_at.max(taken_at.unwrap_or(Timestamp::MIN));
             let (name, kind) = (reading.name.clone(), reading.kind.clone());
-            report.sources.push(SourceState { name, kind, ok: reading.outcome.is_ok(), taken_at, notes });
+            report.sources.push(SourceState {
+                name,
+                kind,
+                ok: reading.outcome.is_ok(),
+                stale: reading.is_stale,
+                taken_at,
+                notes,
+            });
         }
         if gaps.len() == self.asked().count() { Err(self.failure(gaps.into_iter())) } else { Ok(report) }
     }
@@ -173,6 +149,6 @@ impl<'a> Survey<'a> {
 impl<Row> Report<Row> {
     /// Whether any source failed, so that the answer is partial.
     pub fn is_partial(&self) -> bool {
-        self.sources.iter().any(|source| !source.ok)
+        self.sources.iter().any(|source| !source.ok || source.stale)
     }
 }

@@ -7,18 +7,19 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use qlens_forecast::Record;
 use qlens_model::{Error, Job, JobState, Place, words};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::queue::{require_jobs, waited_s};
-use crate::survey::Answered;
+use crate::reading::Answered;
 use crate::{Report, Survey};
 
 /// The upper ends of the histogram's bins; a last bin takes the rest.
 const BIN_ENDS_S: [i64; 7] = [60, 300, 900, 3600, 4 * 3600, 12 * 3600, 86_400];
 
 /// What splits a pool's waits further.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Grouping {
+    #[default]
     Pool,
     Size,
     User,
@@ -69,7 +70,7 @@ impl FromStr for Grouping {
     }
 }
 
-#[derive(Debug, Clone, Default, Serialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct WaitsRow {
     pub pool: String,
     pub group: Option<String>,
@@ -89,7 +90,7 @@ pub struct WaitsRow {
     pub histogram: Vec<Bin>,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Bin {
     /// `None` for the last bin.
     pub under_s: Option<i64>,
@@ -182,12 +183,12 @@ impl Survey<'_> {
         self.gather(|source, _| {
             let snapshot = source.snapshot;
             require_jobs(snapshot)?;
-            self.filter.owner.check(snapshot)?;
+            self.filter.owner.check(source)?;
             let since = since(snapshot.taken_at);
             let mut tallies: BTreeMap<(&str, (u64, Option<String>)), Tally> = BTreeMap::new();
             let forgotten = forgotten(source);
             for job in
-                snapshot.jobs.iter().chain(&forgotten).filter(|job| self.filter.owner.owns(snapshot, job))
+                snapshot.jobs.iter().chain(&forgotten).filter(|job| self.filter.owner.owns(source, job))
             {
                 let Some((eligible, wait)) = job.eligible.zip(waited_s(snapshot, job)) else { continue };
                 let counts = match job.state {

@@ -20,6 +20,17 @@ pub enum Progress {
     Unread(Error),
 }
 
+impl Progress {
+    pub fn of(report: Report<WhyRow>) -> Self {
+        match report.rows.first().map(|row| (row.job.state, row.started, row.job.outlook.is_never())) {
+            Some((_, _, true)) => Self::Hopeless(report),
+            Some((JobState::Running, ..) | (JobState::Ended, Some(_), _)) => Self::Started(report),
+            Some((JobState::Ended, None, _)) => Self::Cancelled(report),
+            _ => Self::Queued(report),
+        }
+    }
+}
+
 pub struct Watch {
     typed: String,
     /// Once found, the job is followed by source and id, since a name can pass to another job.
@@ -66,12 +77,9 @@ impl Watch {
         {
             return Ok(Progress::Unread(Error::Unavailable(format!("{}: {cause}", handoff.source))));
         }
-        let report = survey.why_of((source, index), false)?;
-        Ok(match report.rows.first().map(|row| (row.job.state, row.started, row.job.outlook.is_never())) {
-            Some((_, _, true)) => Progress::Hopeless(survey.why_of((source, index), true)?),
-            Some((JobState::Running, ..) | (JobState::Ended, Some(_), _)) => Progress::Started(report),
-            Some((JobState::Ended, None, _)) => Progress::Cancelled(report),
-            _ => Progress::Queued(report),
+        Ok(match Progress::of(survey.why_of((source, index), false)?) {
+            Progress::Hopeless(_) => Progress::Hopeless(survey.why_of((source, index), true)?),
+            progress => progress,
         })
     }
 
@@ -90,7 +98,7 @@ impl Watch {
 
 impl Pinned {
     /// A task gets an id of its own when it starts, and an array has started when any task has.
-    fn find_in<'a>(&self, source: crate::survey::Answered<'a>) -> Option<Found<'a>> {
+    fn find_in<'a>(&self, source: crate::reading::Answered<'a>) -> Option<Found<'a>> {
         let is_it = |job: &qlens_model::Job| match (&self.array, &job.array) {
             (Some((array, task)), Some((its, tasks))) => {
                 array == its && task.is_none_or(|task| tasks.contains(&task))

@@ -6,15 +6,15 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use qlens_forecast::{Forecast, Model};
 use qlens_model::{Advice, Error, Explanation, Job, Reason, words};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::lookup::Found;
 use crate::queue::{self, Entry};
-use crate::survey::Answered;
+use crate::reading::Answered;
 use crate::{QueueRow, Report, Survey};
 
 /// The job's row of the queue, with its explanation. A job in several pools has a row for each.
-#[derive(Debug, Clone, Default, Serialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct WhyRow {
     #[serde(flatten)]
     pub job: QueueRow,
@@ -31,7 +31,7 @@ pub struct WhyRow {
     pub plan_leaves_out: Vec<String>,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct AdviceRow {
     #[serde(flatten)]
     pub advice: Advice,
@@ -39,7 +39,7 @@ pub struct AdviceRow {
     pub forecast: Option<Forecast>,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct TrackRecord {
     pub samples: u64,
     pub median_error_s: i64,
@@ -54,7 +54,7 @@ impl TrackRecord {
     }
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct UserAhead {
     pub user: String,
     pub jobs: u64,
@@ -95,7 +95,7 @@ impl<'a> Survey<'a> {
                     .into_iter()
                     .next()
             });
-            let row = queue::row_out_of_line(snapshot, index, second);
+            let row = queue::row_out_of_line(source, index, second);
             return vec![WhyRow {
                 job: row,
                 started: job.started,
@@ -115,7 +115,7 @@ impl<'a> Survey<'a> {
                     && other.position() < entry.position()
             };
             let ahead: Vec<&Entry> = entries.iter().filter(is_ahead).collect();
-            let job = queue::row(snapshot, &prospects, entry);
+            let job = queue::row(source, prospects, entry);
             notes.extend(prospects.lack(source, index, entry.place_index));
             let track_record =
                 job.outlook.forecast.and(source.hindsight.model.as_deref()).map(TrackRecord::of);

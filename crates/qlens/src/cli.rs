@@ -8,10 +8,9 @@ use clap::parser::ValueSource;
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
-use qlens_report::{Filter, Grouping, Owner};
+use qlens_report::{Filter, Grouping, Moment, Owner, parse_span};
 use regex::{Regex, RegexBuilder};
 
-use crate::moment::{self, Moment};
 use crate::output::Format;
 use crate::shape_flags::ShapeFlags;
 
@@ -105,6 +104,8 @@ pub(crate) enum Command {
     Priority { job: Option<String> },
     /// The fair-share tree
     Shares,
+    /// Poll each source once for everyone, and serve a JSON API and metrics
+    Serve(crate::commands::serve::Args),
     /// Send records to stdout, a file, a webhook or OTLP, once or on an interval
     Collect(crate::commands::collect::Args),
     /// Send Slurm's priorities as `gcm sprio` does
@@ -134,10 +135,10 @@ pub(crate) struct PoolPattern {
 #[command(next_help_heading = "Waiting")]
 pub(crate) struct Patience {
     /// Give up after this long, such as 90s or 2h
-    #[arg(long, value_name = "SPAN", value_parser = moment::span)]
+    #[arg(long, value_name = "SPAN", value_parser = parse_span)]
     pub timeout: Option<Duration>,
     /// Time between two looks
-    #[arg(long, value_name = "SPAN", default_value = "30s", value_parser = moment::span)]
+    #[arg(long, value_name = "SPAN", default_value = "30s", value_parser = parse_span)]
     pub interval: Duration,
 }
 
@@ -217,6 +218,9 @@ pub(crate) struct SourceFlags {
     /// A runners.yaml that lists each pool's runners
     #[arg(long, global = true, env = "QLENS_POOLS", value_name = "FILE")]
     pub pools: Option<PathBuf>,
+    /// A running `qlens serve`, with any token in QLENS_TOKEN
+    #[arg(long, global = true, env = "QLENS_SERVER", value_name = "URL")]
+    pub server: Option<String>,
     /// A snapshot folder or a saved reply, plain or gzipped; - is stdin. Repeatable
     #[arg(long, global = true, env = "QLENS_FROM", value_name = "PATH")]
     pub from: Vec<PathBuf>,
@@ -251,13 +255,14 @@ pub(crate) struct ReadingFlags {
 impl Cli {
     /// A source named by a flag replaces all that variables name, instead of joining them.
     pub(crate) fn read() -> Self {
-        const NAMING: [&str; 8] = ["slurm", "ssh", "slurmrestd", "kueue", "context", "repo", "from", "demo"];
+        const NAMING: [&str; 9] =
+            ["server", "slurm", "ssh", "slurmrestd", "kueue", "context", "repo", "from", "demo"];
         let mut matches = Self::command().get_matches();
         if NAMING.iter().any(|id| matches.value_source(id) == Some(ValueSource::CommandLine)) {
             let is_typed = |id| matches.value_source(id) == Some(ValueSource::CommandLine);
             // These only qualify a source, so they stay if that source is the one named.
             let qualifiers = [
-                ("namespace", is_typed("kueue") || is_typed("context")),
+                ("namespace", is_typed("kueue") || is_typed("context") || is_typed("server")),
                 ("pools", is_typed("repo") || is_typed("from")),
             ];
             let unwanted = qualifiers
@@ -285,7 +290,12 @@ impl Cli {
         // `sinfo` marks the default partition with a star, and people paste it.
         let pools: Vec<String> =
             self.view.pool.iter().map(|pool| pool.trim_end_matches('*').to_owned()).collect();
-        Filter { pattern: pattern.and_then(|pools| pools.pattern.clone()), pools: trimmed(&pools), owner }
+        Filter {
+            pattern: pattern.and_then(|pools| pools.pattern.clone()),
+            pools: trimmed(&pools),
+            owner,
+            viewer: None,
+        }
     }
 }
 

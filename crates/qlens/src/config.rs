@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use jiff::SignedDuration;
 use qlens_model::{Body, Classes, Error};
+use qlens_server::ClientSettings;
 use serde::Deserialize;
 
 use crate::output::Format;
@@ -18,9 +19,44 @@ pub(crate) struct Config {
     #[serde(skip)]
     pub path: Option<PathBuf>,
     pub format: Option<Format>,
+    #[serde(rename = "sources")]
+    entries: BTreeMap<String, Entry>,
+    #[serde(skip)]
     pub sources: BTreeMap<String, Scheduler>,
+    #[serde(skip)]
+    pub servers: BTreeMap<String, ClientSettings>,
+    pub serve: ServeConfig,
     pub history: HistoryConfig,
     fit: FitConfig,
+}
+
+/// A `[sources.NAME]` table.
+#[derive(Debug, Deserialize)]
+#[serde(try_from = "toml::Table")]
+enum Entry {
+    Scheduler(Scheduler),
+    Server(ClientSettings),
+}
+
+impl TryFrom<toml::Table> for Entry {
+    type Error = String;
+
+    fn try_from(mut table: toml::Table) -> Result<Self, String> {
+        let entry = if table.get("kind").and_then(toml::Value::as_str) == Some("qlens") {
+            table.remove("kind");
+            table.try_into().map(Self::Server)
+        } else {
+            table.try_into().map(Self::Scheduler)
+        };
+        entry.map_err(|error: toml::de::Error| error.message().to_owned())
+    }
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct ServeConfig {
+    /// The time between two polls, by source.
+    pub intervals_s: BTreeMap<String, NonZeroU16>,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -77,7 +113,14 @@ impl Config {
         toml::from_str::<Self>(text)?;
         let mut table = toml::Value::Table(toml::from_str(text)?);
         expand_home(&mut table);
-        table.try_into()
+        let mut config: Self = table.try_into()?;
+        for (name, entry) in std::mem::take(&mut config.entries) {
+            match entry {
+                Entry::Scheduler(scheduler) => drop(config.sources.insert(name, scheduler)),
+                Entry::Server(server) => drop(config.servers.insert(name, server)),
+            }
+        }
+        Ok(config)
     }
 
     pub(crate) fn classes(&self) -> Classes {

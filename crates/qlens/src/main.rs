@@ -3,11 +3,12 @@
 mod cli;
 mod commands;
 mod config;
+mod feed;
 mod history;
-mod moment;
 mod output;
 mod saved;
 mod schedulers;
+mod servers;
 mod shape_flags;
 mod sources;
 mod views;

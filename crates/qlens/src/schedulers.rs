@@ -9,7 +9,7 @@ use serde::Deserialize;
 use crate::cli::SourceFlags;
 use crate::config::Config;
 
-/// A `[sources.NAME]` table.
+/// A scheduler with its settings.
 #[derive(Debug, Clone, Deserialize)]
 #[serde(tag = "kind", rename_all = "lowercase")]
 pub(crate) enum Scheduler {

@@ -3,29 +3,34 @@
 use std::collections::BTreeSet;
 
 use qlens_model::{Capture, Error, Needs, Source, Topic, words};
-use qlens_report::{Hindsight, Reading};
+use qlens_report::Reading;
+use qlens_server::Client;
 
 use crate::cli::Cli;
 use crate::config::Config;
-use crate::saved;
 use crate::schedulers::Scheduler;
+use crate::{saved, servers};
 
 const DEMO_NOTE: &str = "This is the demo: recordings built into qlens, not your cluster.";
 
 /// One source, ready to be read.
 pub(crate) struct Input {
     /// By default, the name that the scheduler gives itself.
-    name: Option<String>,
+    pub name: Option<String>,
     pub source: Box<dyn Source>,
     /// With this, nothing live is touched.
     recorded: Option<Capture>,
     second_queue: Option<String>,
+    pub is_demo: bool,
     /// It was not asked for, and is read only as another's second queue.
     is_background: bool,
     notes: Vec<String>,
 }
 
-pub(crate) struct Sources(pub Vec<Input>);
+pub(crate) struct Sources {
+    pub inputs: Vec<Input>,
+    pub servers: Vec<Client>,
+}
 
 impl Sources {
     pub(crate) fn choose(cli: &Cli, config: &Config) -> Result<Self, Error> {
@@ -35,16 +40,25 @@ impl Sources {
             second_queue: scheduler.second_queue().map(str::to_owned),
             source: scheduler.source(cli.reading.source_timeout),
             recorded,
+            is_demo: false,
             is_background: false,
             notes: Vec::new(),
         };
         let no_config = Config::default();
-        let flagged = Scheduler::flagged(flags, if flags.demo { &no_config } else { config });
+        let mut flagged = Scheduler::flagged(flags, if flags.demo { &no_config } else { config });
+        // Beside a server, a namespace only says who asks.
+        flagged.retain(|scheduler| {
+            flags.server.is_none()
+                || flags.kueue
+                || flags.context.is_some()
+                || !matches!(scheduler, Scheduler::Kueue(_))
+        });
         let mut inputs = Vec::new();
         for demo in
             Scheduler::all().into_iter().filter(|_| flags.demo).map(|scheduler| scheduler.source(None).demo())
         {
             inputs.push(Input {
+                is_demo: true,
                 notes: vec![DEMO_NOTE.into()],
                 ..input(None, settings_for(&demo, &flagged, &no_config)?, Some(demo))
             });
@@ -56,15 +70,17 @@ impl Sources {
             // Beside recordings, a flag such as --kueue picks among them.
             let kinds: Vec<&str> = flagged.iter().map(Scheduler::kind).collect();
             inputs.retain(|input| !flags.demo || kinds.is_empty() || kinds.contains(&input.source.kind()));
-            return picked(inputs, &flags.source).map(Self);
+            return Ok(Self { inputs: picked(inputs, &flags.source)?, servers: Vec::new() });
         }
         let configured =
             |(name, scheduler): (&String, &Scheduler)| input(Some(name), scheduler.clone(), None);
-        if flagged.is_empty() {
+        let uses_config = flagged.is_empty() && flags.server.is_none();
+        let servers = servers::choose(cli, config, uses_config)?;
+        if uses_config {
             inputs.extend(config.sources.iter().map(configured));
         }
         inputs.extend(flagged.into_iter().map(|scheduler| input(None, scheduler, None)));
-        if inputs.is_empty() {
+        if inputs.is_empty() && servers.is_empty() {
             let hint =
                 "Name a source with --ssh HOST, --context NAME or --repo OWNER/NAME, or try `qlens --demo`";
             let nothing = |cause: String| {
@@ -78,7 +94,12 @@ impl Sources {
                 None,
             ));
         }
-        let mut inputs = picked(inputs, &flags.source)?;
+        let is_remote = |name: &&String| {
+            servers.iter().any(|server| server.own_sources(std::slice::from_ref(name)).is_some())
+        };
+        let own_names: Vec<String> = flags.source.iter().filter(|name| !is_remote(name)).cloned().collect();
+        inputs.retain(|_| flags.source.is_empty() || !own_names.is_empty());
+        let mut inputs = picked(inputs, &own_names)?;
         for name in inputs.iter().filter_map(|input| input.second_queue.clone()).collect::<BTreeSet<_>>() {
             let missing = || {
                 Error::Usage(format!("the configuration links to a source {name:?} that it does not define"))
@@ -90,19 +111,22 @@ impl Sources {
                 });
             }
         }
-        Ok(Self(inputs))
+        Ok(Self { inputs, servers })
     }
 
     /// Whether reading again could give anything new.
     pub(crate) fn is_live(&self) -> bool {
-        self.0.iter().any(Input::is_live)
+        !self.servers.is_empty() || self.inputs.iter().any(Input::is_live)
     }
 
     /// A second queue must also tell positions, for the jobs that were handed to it.
     fn needs_of(&self, input: &Input, needs: &Needs) -> Needs {
         let mut needs = needs.clone();
         if needs.any(&[Topic::Jobs])
-            && self.0.iter().any(|other| other.second_queue.is_some() && other.second_queue == input.name)
+            && self
+                .inputs
+                .iter()
+                .any(|other| other.second_queue.is_some() && other.second_queue == input.name)
         {
             needs.topics.push(Topic::Order);
         }
@@ -113,14 +137,14 @@ impl Sources {
     pub(crate) fn capture(&self, needs: &Needs) -> Vec<(String, Result<Capture, Error>)> {
         let captures: Vec<Result<Capture, Error>> = std::thread::scope(|scope| {
             let start = |input| scope.spawn(move || Input::capture(input, &self.needs_of(input, needs)));
-            let running: Vec<_> = self.0.iter().map(start).collect();
+            let running: Vec<_> = self.inputs.iter().map(start).collect();
             running
                 .into_iter()
                 .map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
                 .collect()
         });
         let mut named: Vec<(String, Result<Capture, Error>)> = Vec::new();
-        for (input, mut capture) in self.0.iter().zip(captures) {
+        for (input, mut capture) in self.inputs.iter().zip(captures) {
             let own = input
                 .name
                 .as_deref()
@@ -138,7 +162,7 @@ impl Sources {
     }
 
     pub(crate) fn read(&self, needs: &Needs) -> Vec<Reading> {
-        self.0
+        self.inputs
             .iter()
             .zip(self.capture(needs))
             .map(|(input, (name, capture))| input.reading(name, capture, needs))
@@ -148,14 +172,13 @@ impl Sources {
 
 impl Input {
     pub(crate) fn reading(&self, name: String, capture: Result<Capture, Error>, needs: &Needs) -> Reading {
-        Reading {
-            name,
-            kind: self.source.kind().to_owned(),
-            outcome: capture.and_then(|capture| self.source.parse(&capture, needs)),
-            hindsight: Hindsight::default(),
-            is_background: self.is_background,
-            notes: self.notes.clone(),
-        }
+        let mut reading = Reading::new(
+            &name,
+            self.source.kind(),
+            capture.and_then(|capture| self.source.parse(&capture, needs)),
+        );
+        (reading.is_background, reading.notes) = (self.is_background, self.notes.clone());
+        reading
     }
 
     pub(crate) fn is_live(&self) -> bool {

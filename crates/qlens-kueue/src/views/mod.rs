@@ -26,6 +26,8 @@ pub(crate) fn snapshot(cluster: &Cluster, me: Option<String>) -> Snapshot {
         nodes: None,
         jobs,
         visibility: cluster.inventory.seen.workloads,
+        // What others may see is a matter of RBAC, which cannot be read from here.
+        is_public: false,
         is_partial: false,
         shares: shares::all(cluster, &mut notes),
         notes,

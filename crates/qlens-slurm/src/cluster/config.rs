@@ -100,6 +100,11 @@ impl Config {
         }
     }
 
+    /// `cloud` is listed there too, but shows more.
+    pub(crate) fn hides_anything(&self) -> bool {
+        self.private_data.split(',').any(|item| !["", "none", "cloud"].contains(&item))
+    }
+
     /// Whether `PrivateData` lists this.
     pub(crate) fn hides(&self, what: &str) -> bool {
         self.private_data.split(',').any(|item| item == what)

@@ -44,6 +44,7 @@ impl SlurmRules {
             nodes: cluster.has_nodes.then(|| capacity::nodes(&cluster)),
             jobs: jobs::neutral(&cluster, &line, needs.any(&[Topic::Priority])),
             visibility: cluster.visibility,
+            is_public: cluster.config.as_ref().is_some_and(|config| !config.hides_anything()),
             is_partial: cluster.lost_past,
             shares: cluster.shares.take(),
             notes,

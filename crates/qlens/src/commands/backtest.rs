@@ -75,7 +75,14 @@ pub(super) fn run(
             report.rows.extend([("forecast", backtest.forecast), ("rolling", backtest.rolling)].map(row));
         }
         let notes = backtest.as_ref().err().map(ToString::to_string).into_iter().collect();
-        report.sources.push(SourceState { name, kind, ok: backtest.is_ok(), taken_at: None, notes });
+        report.sources.push(SourceState {
+            name,
+            kind,
+            stale: false,
+            ok: backtest.is_ok(),
+            taken_at: None,
+            notes,
+        });
     }
     if !report.rows.is_empty() {
         printer.print(&report, &report.rows, || page(&report.rows))?;

@@ -5,14 +5,14 @@ use std::time::Duration;
 use anyhow::Result;
 use jiff::Timestamp;
 use qlens_export::{Collector, Dialect, Level, Round, Sink, SinkKind, Tally};
-use qlens_model::Topic::{Capacity, Jobs, Order, Plan, Priority, Shares};
-use qlens_model::{Error, Needs};
+use qlens_model::Error;
+use qlens_report::questions::{self, Terms};
 use qlens_report::{Report, SourceState};
 use serde::Serialize;
 
 use super::Session;
+use crate::Outcome;
 use crate::output::{say, say_notes};
-use crate::{Outcome, moment};
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
@@ -53,7 +53,7 @@ enum Kind {
 }
 
 pub(super) fn interval(text: &str) -> Result<Duration, String> {
-    Some(moment::span(text)?)
+    Some(qlens_report::parse_span(text)?)
         .filter(|span| span.as_secs() > 0)
         .ok_or_else(|| "the shortest interval is 1 second".into())
 }
@@ -114,20 +114,15 @@ fn read(session: &Session, kind: Kind, now: Timestamp) -> Result<(Round, Vec<Sou
         let sources = report.sources.clone();
         (Box::new(qlens_export::records(name, report, now)), sources)
     }
-    let topics: &[_] = match kind {
-        Kind::Priority => &[Jobs, Order, Priority],
-        Kind::Queue => &[Jobs, Order, Plan],
-        Kind::Pools => &[Capacity, Jobs],
-        Kind::Shares => &[Shares],
-        Kind::Nodes => &[Capacity],
+    let terms = &Terms { all: true, ..session.terms(None) };
+    let round = match kind {
+        Kind::Priority => {
+            session.ask(&questions::PRIORITY, terms).map(|report| round("priority", report, now))
+        }
+        Kind::Queue => session.ask(&questions::QUEUE, terms).map(|report| round("queue", report, now)),
+        Kind::Pools => session.ask(&questions::STATUS, terms).map(|report| round("pools", report, now)),
+        Kind::Shares => session.ask(&questions::SHARES, terms).map(|report| round("shares", report, now)),
+        Kind::Nodes => session.ask(&questions::NODES, terms).map(|report| round("nodes", report, now)),
     };
-    session.ask(&Needs::of(topics), &session.cli.filter(None), |survey| {
-        Ok(match kind {
-            Kind::Priority => round("priority", survey.priorities()?, now),
-            Kind::Queue => round("queue", survey.queue()?, now),
-            Kind::Pools => round("pools", survey.status(true)?, now),
-            Kind::Shares => round("shares", survey.shares()?, now),
-            Kind::Nodes => round("nodes", survey.nodes()?, now),
-        })
-    })
+    round.map_err(|unanswered| unanswered.error)
 }

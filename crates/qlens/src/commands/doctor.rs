@@ -3,7 +3,8 @@
 use anyhow::Result;
 use jiff::Timestamp;
 use qlens_model::{Capture, JobState, Needs, Reply, Snapshot, words};
-use qlens_report::{Report, SourceState, Sourced};
+use qlens_report::{Report, SourceState, Sourced, questions};
+use qlens_server::Unanswered;
 use serde::Serialize;
 
 use super::Session;
@@ -20,7 +21,7 @@ struct Check {
 pub(super) fn run(session: &Session) -> Result<Outcome> {
     let needs = Needs::present();
     let mut report = Report { taken_at: Timestamp::UNIX_EPOCH, sources: Vec::new(), rows: Vec::new() };
-    for (input, (name, capture)) in session.sources.0.iter().zip(session.sources.capture(&needs)) {
+    for (input, (name, capture)) in session.sources.inputs.iter().zip(session.sources.capture(&needs)) {
         let mut checks: Vec<Check> = capture.iter().flat_map(replies).collect();
         let rules = capture.and_then(|capture| input.source.parse(&capture, &needs));
         match &rules {
@@ -33,10 +34,14 @@ pub(super) fn run(session: &Session) -> Result<Outcome> {
         report.sources.push(SourceState {
             name,
             kind: input.source.kind().into(),
+            stale: false,
             ok: rules.is_ok(),
             taken_at,
             notes: Vec::new(),
         });
+    }
+    if !session.sources.servers.is_empty() {
+        ask_servers(session, &mut report);
     }
     session.printer.print(&report, &report.rows, || {
         let config = session
@@ -55,6 +60,35 @@ pub(super) fn run(session: &Session) -> Result<Outcome> {
         page
     })?;
     Ok(Outcome::of_sources(report.sources.len(), report.sources.iter().filter(|source| !source.ok).count()))
+}
+
+/// A server has done the reading, and tells how each of its sources stands.
+fn ask_servers(session: &Session, report: &mut Report<Check>) {
+    let status = qlens_server::ask(
+        &questions::STATUS,
+        &session.terms(None),
+        &[],
+        &session.sources.servers,
+        &session.cli.sources.source,
+    );
+    let unreached = |error: Unanswered| SourceState {
+        name: "server".into(),
+        kind: "qlens".into(),
+        notes: vec![error.error.to_string()],
+        ..SourceState::default()
+    };
+    for mut source in status.map_or_else(|error| vec![unreached(error)], |status| status.sources) {
+        let answered = source.ok.then(|| Check { result: "ok", text: "The server has read it.".into() });
+        let notes = source
+            .notes
+            .drain(..)
+            .map(|text| Check { result: if source.ok { "note" } else { "failed" }, text });
+        report.rows.extend(
+            answered.into_iter().chain(notes).map(|row| Sourced { source: source.name.clone(), row }),
+        );
+        report.taken_at = report.taken_at.max(source.taken_at.unwrap_or_else(Timestamp::now));
+        report.sources.push(source);
+    }
 }
 
 fn replies(capture: &Capture) -> Vec<Check> {

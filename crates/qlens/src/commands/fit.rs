@@ -1,7 +1,8 @@
 use std::path::Path;
 
 use anyhow::Result;
-use qlens_model::{Error, Shape, Topic};
+use qlens_model::{Error, Shape};
+use qlens_report::questions;
 
 use super::{Session, wait};
 use crate::cli::Patience;
@@ -24,25 +25,19 @@ pub(super) fn run(
             return Err(Error::Usage("fit applies one user's limits, so --user takes one name".into()).into());
         }
     };
-    let filter = session.cli.filter(None);
-    if !filter.pools.is_empty() {
-        shape.pools.clone_from(&filter.pools);
+    let mut terms = session.terms(None);
+    if !terms.filter.pools.is_empty() {
+        shape.pools.clone_from(&terms.filter.pools);
     }
-    if shape.is_empty() && script.is_none() {
-        if patience.is_some() {
-            return Err(Error::Usage("--wait needs a shape to wait for, such as --gres=gpu:4".into()).into());
+    let is_table = shape.is_empty() && script.is_none();
+    terms.shape = shape;
+    match (is_table, patience) {
+        (true, Some(_)) => {
+            Err(Error::Usage("--wait needs a shape to wait for, such as --gres=gpu:4".into()).into())
         }
-        let classes = session.config.classes();
-        return session.answer(
-            &[Topic::Fit],
-            &filter,
-            |survey| survey.stock(&classes, shape.user.as_deref()),
-            views::stock,
-        );
-    }
-    match patience {
-        Some(patience) => wait::for_shape(session, &shape, patience),
-        None => session.answer(&[Topic::Fit, Topic::Plan], &filter, |survey| survey.fit(&shape), views::fit),
+        (true, None) => session.answer(&questions::SHAPES, &terms, views::stock),
+        (false, Some(patience)) => wait::for_shape(session, &terms, patience),
+        (false, None) => session.answer(&questions::FIT, &terms, views::fit),
     }
 }
 
@@ -50,8 +45,11 @@ fn shape_in(path: &Path) -> Result<Shape, Error> {
     let usage = |error: Error| Error::Usage(error.to_string());
     let (name, body) = saved::body(path).map_err(usage)?;
     let text = body.text().map_err(|cause| usage(Error::unreadable(&name, cause)))?;
-    let native = Scheduler::all().into_iter().find_map(|scheduler| scheduler.source(None).shape_in(&text));
-    native
-        .unwrap_or_else(|| Shape::from_script(&text))
-        .map_err(|cause| usage(Error::unreadable(&name, cause)))
+    read_shape(&text).map_err(|cause| usage(Error::unreadable(&name, cause)))
+}
+
+/// A scheduler's own manifest, or else a batch script.
+pub(super) fn read_shape(text: &str) -> Result<Shape, Error> {
+    let native = Scheduler::all().into_iter().find_map(|scheduler| scheduler.source(None).shape_in(text));
+    native.unwrap_or_else(|| Shape::from_script(text))
 }

@@ -4,9 +4,10 @@ mod backtest;
 pub(crate) mod collect;
 mod doctor;
 mod fit;
+pub(crate) mod serve;
 mod snapshot;
 pub(crate) mod sprio;
-mod sync;
+pub(crate) mod sync;
 mod tournament;
 mod wait;
 
@@ -15,20 +16,20 @@ use std::io::{self, Write};
 use anyhow::Result;
 use clap::CommandFactory;
 use jiff::Timestamp;
-use qlens_model::Topic::{Capacity, Jobs, Order, Past, Plan, Priority, Shares};
-use qlens_model::{Error, Needs, Topic};
-use qlens_report::{Filter, Report, Survey};
+use qlens_model::{Error, Needs};
+use qlens_report::questions::{self, Question, Terms};
+use qlens_report::{Answer, Reading, Report};
+use qlens_server::Unanswered;
 use serde::Serialize;
 
-use crate::Outcome;
-use crate::cli::{Cli, Command};
+use crate::cli::{Cli, Command, PoolPattern};
 use crate::config::Config;
-use crate::history;
 use crate::output::{Format, Page, Printer};
 use crate::sources::Sources;
 use crate::views::{self, Context};
+use crate::{Outcome, history};
 
-/// What every command works with.
+/// What every command that reads a source works with.
 struct Session<'a> {
     cli: &'a Cli,
     config: Config,
@@ -68,87 +69,89 @@ pub(crate) fn run(cli: Cli) -> Result<Outcome> {
         config,
         printer: Printer::new(format),
     };
-    let all = cli.filter(None);
+    let (all, of) = (session.terms(None), |pools| session.terms(Some(pools)));
     match &cli.command {
-        None => session.overview(),
+        None => session.answer(&questions::OVERVIEW, &all, views::overview),
+        Some(Command::Status { pools, all }) => {
+            session.answer(&questions::STATUS, &Terms { all: *all, ..of(pools) }, views::status)
+        }
+        Some(Command::Queue(pools)) => session.answer(&questions::QUEUE, &of(pools), views::queue),
+        Some(Command::Running(pools)) => session.answer(&questions::RUNNING, &of(pools), views::running),
+        Some(Command::Nodes(pools)) => session.answer(&questions::NODES, &of(pools), views::nodes),
+        Some(Command::Fit { script, shape, wait, patience }) => {
+            fit::run(&session, script.as_deref(), shape, wait.then_some(patience))
+        }
+        Some(Command::Why { job }) => {
+            session.answer(&questions::WHY, &Terms { job: Some(job.clone()), ..all }, views::why)
+        }
+        Some(Command::Wait { job, patience }) => wait::for_job(&session, job, patience),
+        Some(Command::Waits { pools, since, by }) => {
+            let terms = Terms { since: *since, by: *by, ..of(pools) };
+            session.answer(&questions::WAITS, &terms, |report, context| views::waits(report, *by, context))
+        }
+        Some(Command::Priority { job }) => {
+            let view = if job.is_some() { views::priority_comparison } else { views::priorities };
+            session.answer(&questions::PRIORITY, &Terms { job: job.clone(), ..all }, view)
+        }
+        Some(Command::Shares) => session.answer(&questions::SHARES, &all, views::shares),
+        Some(Command::Snapshot { dir, anonymize }) => {
+            snapshot::run(session.own_sources("snapshot")?, dir, *anonymize)
+        }
+        Some(Command::Sync { since, name }) => session
+            .own_sources("sync")
+            .map_err(Into::into)
+            .and_then(|_| sync::run(&session, *since, name.as_deref())),
+        Some(Command::Doctor) => doctor::run(&session),
+        Some(Command::Collect(args)) => collect::run(&session, args),
+        Some(Command::Serve(args)) => serve::run(session, args),
         Some(
             Command::Completions { .. }
             | Command::Tournament(_)
             | Command::Backtest { .. }
             | Command::Sprio(_),
         ) => {
-            unreachable!("they read no source, and are done above")
+            unreachable!("they choose no sources, and are done above")
         }
-        Some(Command::Status { pools, all }) => session.answer(
-            &[Capacity, Jobs],
-            &cli.filter(Some(pools)),
-            |survey| survey.status(*all),
-            views::status,
-        ),
-        Some(Command::Queue(pools)) => session.answer(
-            &[Jobs, Order, Plan],
-            &cli.filter(Some(pools)),
-            |survey| survey.queue(),
-            views::queue,
-        ),
-        Some(Command::Running(pools)) => {
-            session.answer(&[Jobs], &cli.filter(Some(pools)), |survey| survey.running(), views::running)
-        }
-        Some(Command::Nodes(pools)) => {
-            session.answer(&[Capacity], &cli.filter(Some(pools)), |survey| survey.nodes(), views::nodes)
-        }
-        Some(Command::Fit { script, shape, wait, patience }) => {
-            fit::run(&session, script.as_deref(), shape, wait.then_some(patience))
-        }
-        Some(Command::Why { job }) => session.why(job),
-        Some(Command::Wait { job, patience }) => wait::for_job(&session, job, patience),
-        Some(Command::Waits { pools, since, by }) => {
-            let zone = cli.reading.zone();
-            let needs = Needs::of(&[Jobs, Past])
-                .since(since.instant(cli.reading.now.unwrap_or_else(Timestamp::now), &zone));
-            let report = session.ask(&needs, &cli.filter(Some(pools)), |survey| {
-                survey.waits(|now| since.instant(now, &zone), *by, &zone)
-            })?;
-            session.show(&report, &report, |context| views::waits(&report, *by, context))
-        }
-        Some(Command::Priority { job: None }) => {
-            session.answer(&[Jobs, Order, Priority], &all, |survey| survey.priorities(), views::priorities)
-        }
-        Some(Command::Priority { job: Some(job) }) => session.answer(
-            &[Jobs, Order, Priority],
-            &all,
-            |survey| survey.priority_of(job),
-            views::priority_comparison,
-        ),
-        Some(Command::Shares) => session.answer(&[Shares], &all, |survey| survey.shares(), views::shares),
-        Some(Command::Collect(args)) => collect::run(&session, args),
-        Some(Command::Snapshot { dir, anonymize }) => snapshot::run(&session.sources, dir, *anonymize),
-        Some(Command::Sync { since, name }) => sync::run(&session, *since, name.as_deref()),
-        Some(Command::Doctor) => doctor::run(&session),
     }
 }
 
 impl Session<'_> {
-    fn ask<T>(
-        &self,
-        needs: &Needs,
-        filter: &Filter,
-        question: impl FnOnce(&Survey) -> Result<T, Error>,
-    ) -> Result<T, Error> {
-        let mut readings = self.sources.read(needs);
-        history::recall(history::path(self.cli, &self.config).as_ref(), &mut readings, needs);
-        question(&Survey { readings: &readings, needs, filter })
+    fn terms(&self, pools: Option<&PoolPattern>) -> Terms {
+        Terms {
+            filter: self.cli.filter(pools),
+            classes: self.config.classes(),
+            zone: Some(self.cli.reading.zone()),
+            ..Terms::default()
+        }
     }
 
-    fn answer<Row: Serialize + Default>(
+    /// For a command that takes raw replies, which a server does not give.
+    fn own_sources(&self, command: &str) -> Result<&Sources, Error> {
+        let only_servers =
+            || Error::Usage(format!("{command} reads a scheduler itself; run it where the server runs"));
+        (!self.sources.inputs.is_empty()).then_some(&self.sources).ok_or_else(only_servers)
+    }
+
+    fn read(&self, needs: &Needs) -> Vec<Reading> {
+        let mut readings = self.sources.read(needs);
+        history::recall(history::path(self.cli, &self.config).as_ref(), &mut readings, needs);
+        readings
+    }
+
+    fn ask<A: Answer>(&self, question: &Question<A>, terms: &Terms) -> Result<A, Unanswered> {
+        let since = terms.since.instant(self.cli.reading.now.unwrap_or_else(Timestamp::now), &terms.zone());
+        let readings = self.read(&Needs::of(question.topics).since(since));
+        qlens_server::ask(question, terms, &readings, &self.sources.servers, &self.cli.sources.source)
+    }
+
+    fn answer<A: Answer>(
         &self,
-        topics: &[Topic],
-        filter: &Filter,
-        question: impl FnOnce(&Survey) -> Result<Report<Row>, Error>,
-        view: impl FnOnce(&Report<Row>, &Context) -> Page,
+        question: &Question<A>,
+        terms: &Terms,
+        view: impl FnOnce(&A, &Context) -> Page,
     ) -> Result<Outcome> {
-        let report = self.ask(&Needs::of(topics), filter, question)?;
-        self.show(&report, &report, |context| view(&report, context))
+        let answer = self.ask(question, terms).map_err(|unanswered| unanswered.error)?;
+        self.show(&answer, answer.report(), |context| view(&answer, context))
     }
 
     /// `whole` is the JSON, which is the report or something that holds it.
@@ -162,22 +165,5 @@ impl Session<'_> {
         self.printer.print(whole, &report.rows, || view(&context).headed(context.heading()))?;
         crate::output::say_notes(&report.sources);
         Ok(if report.is_partial() { Outcome::Partial } else { Outcome::Answered })
-    }
-
-    fn why(&self, job: &str) -> Result<Outcome> {
-        self.answer(
-            &[Jobs, Order, Plan, Priority],
-            &self.cli.filter(None),
-            |survey| survey.why(job),
-            views::why,
-        )
-    }
-
-    fn overview(&self) -> Result<Outcome> {
-        let overview =
-            self.ask(&Needs::of(&[Capacity, Jobs, Order, Plan]), &self.cli.filter(None), |survey| {
-                survey.overview()
-            })?;
-        self.show(&overview, &overview.queued, |context| views::overview(&overview, context))
     }
 }

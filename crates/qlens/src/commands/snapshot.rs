@@ -15,7 +15,7 @@ pub(super) fn run(sources: &Sources, folder: &Path, anonymize: bool) -> Result<O
         );
     }
     let (mut saved, mut failed) = (0, 0);
-    for (input, (name, capture)) in sources.0.iter().zip(sources.capture(&Needs::present())) {
+    for (input, (name, capture)) in sources.inputs.iter().zip(sources.capture(&Needs::present())) {
         let capture = capture.and_then(|capture| match capture.origin {
             _ if anonymize => input.source.anonymize(&capture),
             Origin::Requested => Ok(capture),
@@ -33,11 +33,11 @@ pub(super) fn run(sources: &Sources, folder: &Path, anonymize: bool) -> Result<O
             }
         };
         saved += 1;
-        if anonymize && sources.0.len() > 1 {
+        if anonymize && sources.inputs.len() > 1 {
             capture.name = format!("{}{saved}", capture.kind);
         }
         let own = capture.name.replace(|c: char| !c.is_alphanumeric() && c != '-', "_");
-        let target = if sources.0.len() == 1 { folder.to_owned() } else { folder.join(own) };
+        let target = if sources.inputs.len() == 1 { folder.to_owned() } else { folder.join(own) };
         capture.save(&target).with_context(|| format!("cannot write {}", target.display()))?;
         say(
             "saved",
@@ -53,5 +53,5 @@ pub(super) fn run(sources: &Sources, folder: &Path, anonymize: bool) -> Result<O
             failed += 1;
         }
     }
-    Ok(Outcome::of_sources(sources.0.len(), failed))
+    Ok(Outcome::of_sources(sources.inputs.len(), failed))
 }

@@ -10,11 +10,13 @@ use qlens_report::{Report, SourceState, Sourced};
 use serde::Serialize;
 
 use super::Session;
-use crate::moment::Moment;
 use crate::output::{Page, say_notes};
 use crate::sources::Input;
 use crate::{Outcome, history};
+use qlens_report::Moment;
 
+/// As `--since` has it by default.
+const USUAL_REACH: SignedDuration = SignedDuration::from_hours(30 * 24);
 /// Each window is one connection and one commit, so an interrupted sync loses no more than this.
 const WINDOW: SignedDuration = SignedDuration::from_hours(7 * 24);
 /// Accounting learns of a job a little late, so the end of what was read is read again.
@@ -31,7 +33,7 @@ struct Synced {
 }
 
 pub(super) fn run(session: &Session, since: Moment, name: Option<&str>) -> Result<Outcome> {
-    if name.is_some() && session.sources.0.len() > 1 {
+    if name.is_some() && session.sources.inputs.len() > 1 {
         bail!(Error::Usage("--as names one source; pick it with --source".into()));
     }
     let mut history = History::create(&history::required_path(session.cli, &session.config)?)?;
@@ -43,7 +45,8 @@ pub(super) fn run(session: &Session, since: Moment, name: Option<&str>) -> Resul
     let mut report =
         Report { taken_at: Timestamp::from_second(now.as_second())?, sources: Vec::new(), rows: Vec::new() };
     // Only a source's reply tells its name, which its history goes by.
-    for (input, (own_name, first)) in session.sources.0.iter().zip(session.sources.capture(&Needs::default()))
+    for (input, (own_name, first)) in
+        session.sources.inputs.iter().zip(session.sources.capture(&Needs::default()))
     {
         let key = SourceKey { kind: input.source.kind().into(), name: name.map_or(own_name, str::to_owned) };
         let mut sync = Sync {
@@ -59,13 +62,14 @@ pub(super) fn run(session: &Session, since: Moment, name: Option<&str>) -> Resul
         let mut state = SourceState {
             name: key.name.clone(),
             kind: key.kind.clone(),
+            stale: false,
             ok: synced.is_ok(),
             taken_at: None,
             notes: sync.notes,
         };
         match synced {
             Ok(row) => report.rows.push(Sourced { source: key.name, row }),
-            Err(error) if session.sources.0.len() == 1 || error.is::<qlens_history::Error>() => {
+            Err(error) if session.sources.inputs.len() == 1 || error.is::<qlens_history::Error>() => {
                 return Err(error);
             }
             Err(error) => state.notes.insert(0, error.to_string()),
@@ -85,6 +89,20 @@ pub(super) fn run(session: &Session, since: Moment, name: Option<&str>) -> Resul
     })?;
     say_notes(&report.sources);
     Ok(Outcome::of_sources(report.sources.len(), report.sources.len() - report.rows.len()))
+}
+
+/// What `qlens sync` does for one source, for a server to do now and then.
+pub(crate) fn quietly(
+    history: &mut History,
+    input: &Input,
+    key: &SourceKey,
+    retention: SignedDuration,
+) -> Result<()> {
+    let now = Timestamp::now();
+    let since = now.checked_sub(USUAL_REACH.min(retention))?;
+    Sync { history, input, key, changed: 0, notes: Vec::new(), progress: ProgressBar::hidden() }
+        .run(since, now, retention)
+        .map(drop)
 }
 
 fn progress_bar(name: &str) -> Result<ProgressBar> {

@@ -43,7 +43,14 @@ pub(super) fn run(flags: &TournamentFlags, cli: &Cli, printer: &Printer) -> Resu
         return Err(Error::Unavailable(notes.join(" ")).into());
     }
     notes.extend((rows == 0).then(|| "No cycle matches the filters.".to_owned()));
-    let sources = [SourceState { name: SOURCE.into(), kind: SOURCE.into(), ok: true, taken_at: last, notes }];
+    let sources = [SourceState {
+        name: SOURCE.into(),
+        kind: SOURCE.into(),
+        stale: false,
+        ok: true,
+        taken_at: last,
+        notes,
+    }];
     stream.finish(last.unwrap_or(now), &sources)?;
     say_notes(&sources);
     Ok(Outcome::Answered)

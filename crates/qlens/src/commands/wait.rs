@@ -4,9 +4,12 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use indicatif::{ProgressBar, ProgressStyle};
-use qlens_model::Topic::{Fit, Jobs, Order, Past, Plan};
-use qlens_model::{Error, Needs, Shape};
+use qlens_model::Topic::{Jobs, Order, Past, Plan};
+use qlens_model::{Error, Needs};
+use qlens_report::Survey;
+use qlens_report::questions::{self, Terms};
 use qlens_report::{FitRow, Progress, Sourced, Watch};
+use qlens_server::Unanswered;
 
 use super::Session;
 use crate::Outcome;
@@ -26,16 +29,13 @@ enum Look {
 }
 
 pub(super) fn for_job(session: &Session, typed: &str, patience: &Patience) -> Result<Outcome> {
-    let filter = session.cli.filter(None);
-    let mut watch = Watch::new(typed);
+    let mut terms = Terms { job: Some(typed.to_owned()), ..session.terms(None) };
+    let (mut watch, mut was_seen) = (Watch::new(typed), false);
     poll(session, patience, || {
-        let mut progress =
-            session.ask(&Needs::of(&[Jobs, Order, Plan]), &filter, |survey| watch.look(survey))?;
-        // A short job can start and end between two looks, so only the past tells that from a cancellation.
-        if let Progress::Gone { since } = progress {
-            progress =
-                session.ask(&Needs::of(&[Jobs, Past]).since(since), &filter, |survey| watch.look(survey))?;
-        }
+        let progress = match session.sources.servers[..] {
+            [] => look_directly(session, &mut watch, &terms)?,
+            _ => look_through_servers(session, &mut terms, &mut was_seen)?,
+        };
         let (report, outcome) = match progress {
             Progress::Unread(error) => return Ok(Look::Failed(error)),
             Progress::Gone { .. } => {
@@ -57,10 +57,44 @@ pub(super) fn for_job(session: &Session, typed: &str, patience: &Patience) -> Re
     })
 }
 
-pub(super) fn for_shape(session: &Session, shape: &Shape, patience: &Patience) -> Result<Outcome> {
-    let filter = session.cli.filter(None);
+fn look_directly(session: &Session, watch: &mut Watch, terms: &Terms) -> Result<Progress, Error> {
+    let mut look = |needs: Needs| {
+        watch.look(&Survey { readings: &session.read(&needs), needs: &needs, filter: &terms.filter })
+    };
+    match look(Needs::of(&[Jobs, Order, Plan]))? {
+        // A short job can start and end between two looks, so only the past tells that from a cancellation.
+        Progress::Gone { since } => look(Needs::of(&[Jobs, Past]).since(since)),
+        progress => Ok(progress),
+    }
+}
+
+/// A server remembers a job for a while after it ends.
+fn look_through_servers(
+    session: &Session,
+    terms: &mut Terms,
+    was_seen: &mut bool,
+) -> Result<Progress, Error> {
+    match session.ask(&questions::WHY, terms) {
+        Ok(report) => {
+            // A name can pass to another job, and an array's task gets a new id when it starts.
+            terms.job = report
+                .rows
+                .first()
+                .filter(|row| row.job.tasks == 1)
+                .map(|row| row.job.id.clone())
+                .or(terms.job.take());
+            *was_seen = true;
+            Ok(Progress::of(report))
+        }
+        Err(Unanswered { error, may_pass: true }) => Ok(Progress::Unread(error)),
+        Err(_) if *was_seen => Ok(Progress::Gone { since: None }),
+        Err(unanswered) => Err(unanswered.error),
+    }
+}
+
+pub(super) fn for_shape(session: &Session, terms: &Terms, patience: &Patience) -> Result<Outcome> {
     poll(session, patience, || {
-        let report = match session.ask(&Needs::of(&[Fit, Plan]), &filter, |survey| survey.fit(shape)) {
+        let report = match session.ask(&questions::FIT, terms).map_err(|unanswered| unanswered.error) {
             Ok(report) => report,
             Err(error @ Error::Usage(_)) => return Err(error.into()),
             Err(error) => return Ok(Look::Failed(error)),

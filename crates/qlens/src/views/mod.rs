@@ -45,6 +45,7 @@ impl<'a> Context<'a> {
     pub(crate) fn heading(&self) -> String {
         let named = |source: &SourceState| match (source.ok, source.name.contains(&source.kind)) {
             (false, _) => format!("{} (failed)", source.name),
+            _ if source.stale => format!("{} (stale)", source.name),
             (true, true) => source.name.clone(),
             (true, false) => format!("{} ({})", source.name, source.kind),
         };

@@ -14,9 +14,9 @@ mod exit_status;
 mod fake_queue;
 mod fake_slurm;
 mod forecasts;
+mod github;
 mod history;
 mod history_faults;
-mod github;
 mod http_mock;
 mod job_names;
 mod kueue;
@@ -31,9 +31,9 @@ mod slurm_plan;
 mod slurm_reasons;
 mod slurm_rest;
 mod snapshots;
+mod sprio;
 mod tournament;
 mod wait;
-mod sprio;
 
 /// The Slurm recording that is built in.
 const SLURM_DEMO: &str = "--demo --source slurm";

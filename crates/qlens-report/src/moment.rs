@@ -6,9 +6,10 @@ use std::time::Duration;
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Span, SpanRelativeTo, Timestamp, civil};
 
-#[derive(Debug, Clone, Copy)]
-pub(crate) enum Moment {
+#[derive(Debug, Clone, Copy, Default)]
+pub enum Moment {
     /// No bound.
+    #[default]
     All,
     Ago(Duration),
     At(Timestamp),
@@ -17,7 +18,7 @@ pub(crate) enum Moment {
 }
 
 /// `90s`, `2h 30m`, `7d`, `2 weeks`, or a bare number of seconds.
-pub(crate) fn span(text: &str) -> Result<Duration, String> {
+pub fn parse_span(text: &str) -> Result<Duration, String> {
     let text = text.trim();
     let written = || text.parse::<Span>().ok()?.to_duration(SpanRelativeTo::days_are_24_hours()).ok();
     let span =
@@ -32,7 +33,7 @@ impl FromStr for Moment {
         let text = text.trim();
         let all = text.eq_ignore_ascii_case("all").then_some(Self::All);
         // A bare number could be days, seconds or a year.
-        let ago = || span(text).ok().filter(|_| text.contains(char::is_alphabetic)).map(Self::Ago);
+        let ago = || parse_span(text).ok().filter(|_| text.contains(char::is_alphabetic)).map(Self::Ago);
         let moment = all
             .or_else(ago)
             .or_else(|| text.parse().ok().map(Self::At))
@@ -44,12 +45,23 @@ impl FromStr for Moment {
 }
 
 impl Moment {
-    pub(crate) fn instant(self, now: Timestamp, zone: &TimeZone) -> Option<Timestamp> {
+    pub fn instant(self, now: Timestamp, zone: &TimeZone) -> Option<Timestamp> {
         match self {
             Self::All => None,
             Self::Ago(span) => now.checked_sub(span).ok(),
             Self::At(instant) => Some(instant),
             Self::Local(time) => zone.to_timestamp(time).ok(),
+        }
+    }
+}
+
+impl std::fmt::Display for Moment {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        match self {
+            Self::All => write!(formatter, "all"),
+            Self::Ago(span) => write!(formatter, "{}s", span.as_secs()),
+            Self::At(instant) => write!(formatter, "{instant}"),
+            Self::Local(time) => write!(formatter, "{time}"),
         }
     }
 }

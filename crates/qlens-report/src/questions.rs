@@ -1,0 +1,93 @@
+//! Every question, with what it needs read and the report that answers it. The command line and the
+//! server both go through these, so they cannot disagree.
+
+use jiff::tz::TimeZone;
+use qlens_model::Topic::{Capacity, Fit, Jobs, Order, Past, Plan, Priority, Shares};
+use qlens_model::{Classes, Error, Node, Shape, Share, Stock, Topic};
+
+use crate::{
+    Filter, FitRow, Grouping, Moment, Overview, PriorityRow, QueueRow, Report, RunningRow, StatusRow, Survey,
+    WaitsRow, WhyRow,
+};
+
+pub struct Question<Answer> {
+    /// Also the last part of its route.
+    pub name: &'static str,
+    pub topics: &'static [Topic],
+    pub answer: fn(&Survey, &Terms) -> Result<Answer, Error>,
+}
+
+/// What a question is asked with. Each question reads only what concerns it.
+#[derive(Debug, Clone, Default)]
+pub struct Terms {
+    pub filter: Filter,
+    /// Also pools with no capacity and no jobs.
+    pub all: bool,
+    pub job: Option<String>,
+    pub shape: Shape,
+    pub classes: Classes,
+    pub since: Moment,
+    pub by: Grouping,
+    /// By default UTC.
+    pub zone: Option<TimeZone>,
+}
+
+impl Terms {
+    pub fn zone(&self) -> TimeZone {
+        self.zone.clone().unwrap_or(TimeZone::UTC)
+    }
+}
+
+pub const OVERVIEW: Question<Overview> = Question {
+    name: "overview",
+    topics: &[Capacity, Jobs, Order, Plan],
+    answer: |survey, _| survey.overview(),
+};
+
+pub const STATUS: Question<Report<StatusRow>> =
+    Question { name: "status", topics: &[Capacity, Jobs], answer: |survey, terms| survey.status(terms.all) };
+
+pub const QUEUE: Question<Report<QueueRow>> =
+    Question { name: "queue", topics: &[Jobs, Order, Plan], answer: |survey, _| survey.queue() };
+
+pub const RUNNING: Question<Report<RunningRow>> =
+    Question { name: "running", topics: &[Jobs], answer: |survey, _| survey.running() };
+
+pub const NODES: Question<Report<Node>> =
+    Question { name: "nodes", topics: &[Capacity], answer: |survey, _| survey.nodes() };
+
+pub const SHAPES: Question<Report<Stock>> = Question {
+    name: "shapes",
+    topics: &[Fit],
+    answer: |survey, terms| survey.stock(&terms.classes, terms.shape.user.as_deref()),
+};
+
+pub const FIT: Question<Report<FitRow>> =
+    Question { name: "fit", topics: &[Fit, Plan], answer: |survey, terms| survey.fit(&terms.shape) };
+
+pub const WHY: Question<Report<WhyRow>> = Question {
+    name: "why",
+    topics: &[Jobs, Order, Plan, Priority],
+    answer: |survey, terms| {
+        survey.why(terms.job.as_deref().ok_or_else(|| Error::Usage("name a job".into()))?)
+    },
+};
+
+pub const PRIORITY: Question<Report<PriorityRow>> = Question {
+    name: "priority",
+    topics: &[Jobs, Order, Priority],
+    answer: |survey, terms| {
+        terms.job.as_ref().map_or_else(|| survey.priorities(), |job| survey.priority_of(job))
+    },
+};
+
+pub const SHARES: Question<Report<Share>> =
+    Question { name: "shares", topics: &[Shares], answer: |survey, _| survey.shares() };
+
+pub const WAITS: Question<Report<WaitsRow>> = Question {
+    name: "waits",
+    topics: &[Jobs, Past],
+    answer: |survey, terms| {
+        survey.waits(|now| terms.since.instant(now, &terms.zone()), terms.by, &terms.zone())
+    },
+};

@@ -1,0 +1,232 @@
+//! The routes.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Router;
+use axum::body::Bytes;
+use axum::extract::{DefaultBodyLimit, RawQuery};
+use axum::http::StatusCode;
+use axum::http::header::CONTENT_TYPE;
+use axum::response::{IntoResponse, Response};
+use axum::routing::get;
+use jiff::Timestamp;
+use qlens_export::Metrics;
+use qlens_model::{Cells, Classes, Error, Needs, Shape, Topic, words};
+use qlens_report::questions::{self, Question};
+use qlens_report::{Answer, Reading};
+use serde::Serialize;
+use tokio::sync::Semaphore;
+
+use crate::board::{Board, State};
+use crate::wire::{Page, Query, Refusal, Sent};
+use crate::{Client, Recall, ShapeReader, Unanswered, joining, openapi};
+
+const LARGEST_BODY: usize = 256 << 10;
+const ANSWER_TIME: Duration = Duration::from_secs(20);
+/// Answers that are worked out at once. Those that are already kept wait for none.
+const WORKERS: usize = 8;
+/// Servers that name each other would otherwise pass a question round for ever.
+const MOST_HOPS: usize = 3;
+
+#[derive(Clone)]
+pub(crate) struct Reply {
+    status: StatusCode,
+    pub body: Bytes,
+}
+
+impl Reply {
+    fn json(status: StatusCode, value: &impl Serialize) -> Self {
+        match serde_json::to_vec(value) {
+            Ok(body) => Self { status, body: body.into() },
+            Err(cause) => Self::refusal(StatusCode::INTERNAL_SERVER_ERROR, cause),
+        }
+    }
+
+    pub(crate) fn refusal(status: StatusCode, error: impl ToString) -> Self {
+        Self::json(status, &Refusal { error: error.to_string() })
+    }
+}
+
+impl IntoResponse for Reply {
+    fn into_response(self) -> Response {
+        (self.status, [(CONTENT_TYPE, "application/json")], self.body).into_response()
+    }
+}
+
+pub(crate) struct Api {
+    board: Arc<Board>,
+    others: Vec<Client>,
+    classes: Classes,
+    read_shape: ShapeReader,
+    recall: Recall,
+    workers: Arc<Semaphore>,
+}
+
+type Shared = axum::extract::State<Arc<Api>>;
+
+impl Api {
+    pub(crate) fn new(
+        board: Arc<Board>,
+        others: Vec<Client>,
+        classes: Classes,
+        read_shape: ShapeReader,
+        recall: Recall,
+    ) -> Self {
+        Self { board, others, classes, read_shape, recall, workers: Arc::new(Semaphore::new(WORKERS)) }
+    }
+
+    pub(crate) fn router(self: Arc<Self>) -> Router {
+        let description = Reply::json(StatusCode::OK, &openapi::document());
+        let routes = [
+            route(&questions::OVERVIEW),
+            route(&questions::STATUS),
+            route(&questions::QUEUE),
+            route(&questions::RUNNING),
+            route(&questions::NODES),
+            route(&questions::SHAPES),
+            route(&questions::FIT),
+            route(&questions::WHY),
+            route(&questions::PRIORITY),
+            route(&questions::SHARES),
+            route(&questions::WAITS),
+        ];
+        routes
+            .into_iter()
+            .fold(Router::new(), Router::merge)
+            .route("/api/v1/openapi.json", get(async move || description))
+            .route("/healthz", get(async || "ok\n"))
+            .route("/readyz", get(readiness))
+            .route("/metrics", get(metrics))
+            .fallback(async || {
+                Reply::refusal(StatusCode::NOT_FOUND, "no such route; /api/v1/openapi.json lists them")
+            })
+            .layer(DefaultBodyLimit::max(LARGEST_BODY))
+            .with_state(self)
+    }
+
+    async fn reply<A: Answer>(
+        self: Arc<Self>,
+        question: &'static Question<A>,
+        query: String,
+        document: String,
+    ) -> Reply {
+        let state = self.board.state();
+        // Another server's answer changes with its polls, not with ours.
+        let is_kept = self.others.is_empty() && document.is_empty();
+        let place = if is_kept { state.kept(&format!("{}?{query}", question.name)) } else { Arc::default() };
+        if let Some(reply) = place.get() {
+            return reply.clone();
+        }
+        let work = async {
+            let permit = Arc::clone(&self.workers).acquire_owned().await.ok()?;
+            let answer = move || {
+                let _held_until_done = permit;
+                place
+                    .get_or_init(|| {
+                        self.answer(question, &state, &query, &document).unwrap_or_else(|refusal| refusal)
+                    })
+                    .clone()
+            };
+            tokio::task::spawn_blocking(answer).await.ok()
+        };
+        match tokio::time::timeout(ANSWER_TIME, work).await {
+            Ok(Some(reply)) => reply,
+            Ok(None) => Reply::refusal(
+                StatusCode::INTERNAL_SERVER_ERROR,
+                "qlens itself failed on this question; please report it",
+            ),
+            Err(_) => Reply::refusal(StatusCode::SERVICE_UNAVAILABLE, "the server is too busy; try again"),
+        }
+    }
+
+    fn answer<A: Answer>(
+        &self,
+        question: &Question<A>,
+        state: &State,
+        query: &str,
+        document: &str,
+    ) -> Result<Reply, Reply> {
+        let bad_request = |error: Error| Reply::refusal(StatusCode::BAD_REQUEST, error);
+        let shape = if document.is_empty() { Ok(Shape::default()) } else { (self.read_shape)(document) };
+        let mut query = shape.and_then(|shape| Query::parse(query, shape)).map_err(bad_request)?;
+        query.terms.classes = self.classes.clone();
+        let mut readings = self.picked(state, &query.sources).map_err(bad_request)?;
+        if question.topics.contains(&Topic::Past) {
+            (self.recall)(
+                &mut readings,
+                &Needs::of(question.topics)
+                    .since(query.terms.since.instant(Timestamp::now(), &query.terms.zone())),
+            );
+        }
+        let others = if query.hops < MOST_HOPS { &self.others[..] } else { &[] };
+        let mut answer = joining::join(question, &query, &readings, others).map_err(
+            |Unanswered { error, may_pass }| match error {
+                Error::Usage(_) => bad_request(error),
+                _ => Reply::refusal(
+                    if may_pass { StatusCode::SERVICE_UNAVAILABLE } else { StatusCode::NOT_FOUND },
+                    error,
+                ),
+            },
+        )?;
+
+        let rows = &mut answer.report_mut().rows;
+        let (total, end) = (rows.len(), query.offset.saturating_add(query.limit));
+        rows.truncate(end);
+        rows.drain(..query.offset.min(total));
+        let page = Page { offset: query.offset, total, next_offset: (end < total).then_some(end) };
+        let cells = answer
+            .details()
+            .into_iter()
+            .filter(|_| query.with_cells)
+            .map(|details| details.swap_cells(Cells::default()))
+            .collect();
+        Ok(Reply::json(StatusCode::OK, &Sent { page, cells, answer }))
+    }
+
+    /// The others stay in the background, since they may be a second queue.
+    fn picked(&self, state: &State, names: &[String]) -> Result<Vec<Reading>, Error> {
+        let goes_by = |reading: &Reading, name: &String| reading.name == *name || reading.kind == *name;
+        let is_elsewhere = |name: &String| {
+            self.others.iter().any(|other| other.own_sources(std::slice::from_ref(name)).is_some())
+        };
+        if let Some(unknown) = names
+            .iter()
+            .find(|name| !is_elsewhere(name) && !state.readings.iter().any(|reading| goes_by(reading, name)))
+        {
+            let known: Vec<&String> = state.readings.iter().map(|reading| &reading.name).collect();
+            return Err(Error::Usage(format!(
+                "no source is named {unknown:?}; there is {}",
+                words::list(&known, 12)
+            )));
+        }
+        let mut readings = state.readings.clone();
+        for reading in readings.iter_mut().filter(|_| !names.is_empty()) {
+            reading.is_background = !names.iter().any(|name| goes_by(reading, name));
+        }
+        Ok(readings)
+    }
+}
+
+/// POST is GET with a manifest or a script for a body. It changes nothing.
+fn route<A: Answer>(question: &'static Question<A>) -> Router<Arc<Api>> {
+    let handler = move |api: Shared, RawQuery(query): RawQuery, document: String| {
+        api.0.reply(question, query.unwrap_or_default(), document)
+    };
+    let methods =
+        if question.name == questions::FIT.name { get(handler).post(handler) } else { get(handler) };
+    Router::new().route(&format!("/api/v1/{}", question.name), methods)
+}
+
+async fn readiness(api: Shared) -> (StatusCode, &'static str) {
+    if api.board.state().is_ready() {
+        (StatusCode::OK, "ready\n")
+    } else {
+        (StatusCode::SERVICE_UNAVAILABLE, "no source has been read yet\n")
+    }
+}
+
+async fn metrics(api: Shared) -> impl IntoResponse {
+    let state = api.board.state();
+    ([(CONTENT_TYPE, Metrics::CONTENT_TYPE)], state.metrics.render(&state.health, Timestamp::now()))
+}

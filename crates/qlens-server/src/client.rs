@@ -1,0 +1,137 @@
+//! Asking a running server.
+
+use std::collections::BTreeMap;
+use std::io::{BufReader, Read};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use qlens_model::{Body, Error};
+use qlens_report::Answer;
+use reqwest::{StatusCode, Url};
+use serde::Deserialize;
+
+use crate::wire::{LARGEST_LIMIT, Query, Refusal, Sent};
+
+const DEFAULT_TIMEOUT_S: u64 = 30;
+const LARGEST_REPLY: u64 = 1 << 30;
+
+/// The body of a `[sources.NAME]` table whose kind is `qlens`.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ClientSettings {
+    pub url: String,
+    /// Holds the server's token, in place of `QLENS_TOKEN`.
+    pub token_file: Option<PathBuf>,
+    /// Who you are in each kind of source: `{ slurm = "ada", kueue = "team-a" }`.
+    #[serde(default)]
+    pub me: BTreeMap<String, String>,
+    pub timeout_s: Option<u64>,
+}
+
+pub struct Client {
+    /// Goes before the names of its sources, so that those of two servers differ.
+    pub(crate) name: Option<String>,
+    pub(crate) url: String,
+    token: Option<String>,
+    me: BTreeMap<String, String>,
+    http: reqwest::blocking::Client,
+}
+
+pub(crate) enum Miss {
+    /// The server answered, and has nothing: no such job, or no source that could tell.
+    NoAnswer(Error),
+    Failed(Error),
+}
+
+impl Client {
+    pub fn new(name: Option<&str>, settings: ClientSettings) -> Result<Self, Error> {
+        let written =
+            if settings.url.contains("://") { settings.url } else { format!("http://{}", settings.url) };
+        let url = Url::parse(&written).ok().filter(|url| {
+            ["http", "https"].contains(&url.scheme()) && url.username().is_empty() && url.password().is_none()
+        });
+        let url = url.ok_or_else(|| {
+            Error::Usage("a server's URL is like http://host:9466, with any token in QLENS_TOKEN".into())
+        })?;
+        let token = match settings.token_file {
+            Some(path) => Some(
+                Body::File(path.clone())
+                    .text()
+                    .map_err(|cause| Error::Usage(format!("{}: {cause}", path.display())))?,
+            ),
+            None => std::env::var("QLENS_TOKEN").ok(),
+        };
+        #[allow(
+            deprecated,
+            reason = "ring lacks post-quantum key exchange, but builds with a C compiler alone"
+        )]
+        let _already_installed = rustls::crypto::ring::default_provider().install_default();
+        let timeout = Duration::from_secs(settings.timeout_s.unwrap_or(DEFAULT_TIMEOUT_S).min(86_400));
+        let builder =
+            reqwest::blocking::Client::builder().redirect(reqwest::redirect::Policy::none()).timeout(timeout);
+        // Loading the system's certificates takes longer than the question itself.
+        let builder = if url.scheme() == "http" { builder.tls_certs_only([]) } else { builder };
+        Ok(Self {
+            name: name.map(str::to_owned),
+            url: url.as_str().trim_end_matches('/').to_owned(),
+            token: token.map(|token| token.trim().to_owned()),
+            me: settings.me,
+            http: builder.build().map_err(|cause| Error::Unavailable(cause.to_string()))?,
+        })
+    }
+
+    /// Which of its sources `picked` names; `None` if it names only others.
+    pub fn own_sources(&self, picked: &[String]) -> Option<Vec<String>> {
+        let Some(name) = &self.name else { return Some(picked.to_vec()) };
+        let own: Vec<String> = picked
+            .iter()
+            .filter_map(|source| Some(source.strip_prefix(name)?.strip_prefix('/')?.to_owned()))
+            .collect();
+        if picked.is_empty() || picked.contains(name) {
+            Some(Vec::new())
+        } else {
+            Some(own).filter(|own| !own.is_empty())
+        }
+    }
+
+    pub(crate) fn ask<A: Answer>(&self, question: &str, mut query: Query) -> Result<A, Miss> {
+        let failed = |cause: &dyn std::error::Error| {
+            let deepest = std::iter::successors(Some(cause), |cause| cause.source()).last().unwrap_or(cause);
+            Miss::Failed(Error::Unavailable(format!("the server at {} gave no answer: {deepest}", self.url)))
+        };
+        query.terms.filter.viewer.get_or_insert_with(|| self.me.clone());
+        (query.limit, query.with_cells) = (LARGEST_LIMIT, true);
+        let url = format!("{}/api/v1/{question}?{}", self.url, query.encode());
+        let mut request = match query.terms.shape.document {
+            Some(document) => self.http.post(url).body(document),
+            None => self.http.get(url),
+        };
+        if let Some(token) = &self.token {
+            request = request.bearer_auth(token);
+        }
+        let response = request.send().map_err(|cause| failed(&cause))?;
+        let status = response.status();
+        let body = BufReader::new(response.take(LARGEST_REPLY));
+        if !status.is_success() {
+            return Err(match (status, serde_json::from_reader(body).map(|Refusal { error }| error)) {
+                (StatusCode::BAD_REQUEST, Ok(error)) => Miss::NoAnswer(Error::Usage(error)),
+                (StatusCode::NOT_FOUND, Ok(error)) => Miss::NoAnswer(Error::Unavailable(error)),
+                (StatusCode::SERVICE_UNAVAILABLE, Ok(error)) => Miss::Failed(Error::Unavailable(error)),
+                (_, said) => {
+                    let said = said.unwrap_or_else(|_| "is it a qlens server?".into());
+                    Miss::Failed(Error::Unavailable(format!(
+                        "the server at {} answered {status}: {said}",
+                        self.url
+                    )))
+                }
+            });
+        }
+        let Sent::<A> { mut answer, cells, .. } =
+            serde_json::from_reader(body).map_err(|cause| failed(&cause))?;
+        answer.details().into_iter().zip(cells).for_each(|(details, cells)| drop(details.swap_cells(cells)));
+        if let Some(prefix) = &self.name {
+            answer.source_names().into_iter().for_each(|name| *name = format!("{prefix}/{name}"));
+        }
+        Ok(answer)
+    }
+}

@@ -1,0 +1,100 @@
+//! One answer from readings at hand and from any number of servers.
+
+use qlens_model::{Error, Needs};
+use qlens_report::questions::{Question, Terms};
+use qlens_report::{Answer, Reading, SourceState, Survey};
+
+use crate::client::{Client, Miss};
+use crate::wire::Query;
+
+/// `sources` picks among those of the servers. The error says whether anything failed, or whether
+/// there is just no answer.
+pub fn ask<A: Answer>(
+    question: &Question<A>,
+    terms: &Terms,
+    readings: &[Reading],
+    servers: &[Client],
+    sources: &[String],
+) -> Result<A, Unanswered> {
+    join(
+        question,
+        &Query { terms: terms.clone(), sources: sources.to_vec(), ..Query::default() },
+        readings,
+        servers,
+    )
+}
+
+#[derive(Debug)]
+pub struct Unanswered {
+    pub error: Error,
+    /// A source failed, so asking again may give an answer.
+    pub may_pass: bool,
+}
+
+pub(crate) fn join<A: Answer>(
+    question: &Question<A>,
+    query: &Query,
+    readings: &[Reading],
+    servers: &[Client],
+) -> Result<A, Unanswered> {
+    let failure = |name: &str, kind: &str, error: &Error| SourceState {
+        name: name.into(),
+        kind: kind.into(),
+        notes: vec![error.to_string()],
+        ..SourceState::default()
+    };
+    let (mut answers, mut errors, mut failed) = (Vec::new(), Vec::new(), Vec::new());
+    std::thread::scope(|scope| {
+        let start = |server: &'_ Client| {
+            Some(Query {
+                sources: server.own_sources(&query.sources)?,
+                hops: query.hops + 1,
+                ..query.clone()
+            })
+        };
+        let asked = servers.iter().filter_map(|server| Some((server, start(server)?)));
+        let running: Vec<_> = asked
+            .map(|(server, query)| (server, scope.spawn(move || server.ask::<A>(question.name, query))))
+            .collect();
+
+        let survey = Survey { readings, needs: &Needs::of(question.topics), filter: &query.terms.filter };
+        match readings
+            .iter()
+            .any(|reading| !reading.is_background)
+            .then(|| (question.answer)(&survey, &query.terms))
+        {
+            Some(Ok(answer)) => answers.push(answer),
+            Some(Err(error)) => {
+                errors.push(error);
+                failed.extend(readings.iter().filter_map(|reading| {
+                    Some(failure(&reading.name, &reading.kind, reading.outcome.as_ref().err()?))
+                }));
+            }
+            None => {}
+        }
+        for (server, thread) in running {
+            match thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)) {
+                Ok(answer) => answers.push(answer),
+                Err(Miss::NoAnswer(error)) => errors.push(error),
+                Err(Miss::Failed(error)) => {
+                    failed.push(failure(server.name.as_ref().unwrap_or(&server.url), "qlens", &error));
+                    errors.push(error);
+                }
+            }
+        }
+    });
+    let mut answers = answers.into_iter();
+    let Some(mut whole) = answers.next() else {
+        let error = match &errors[..] {
+            [] => Error::Usage("no source has that name".into()),
+            [first, rest @ ..] if rest.iter().all(|error| error.to_string() == first.to_string()) => {
+                first.clone()
+            }
+            _ => Error::Unavailable(errors.iter().map(ToString::to_string).collect::<Vec<_>>().join("; ")),
+        };
+        return Err(Unanswered { error, may_pass: !failed.is_empty() });
+    };
+    answers.for_each(|answer| whole.join(answer));
+    whole.report_mut().sources.extend(failed);
+    Ok(whole)
+}

@@ -1,0 +1,49 @@
+//! Accepting connections. `axum::serve` cannot bound the size of headers or the time that they take.
+
+use std::io;
+use std::time::Duration;
+
+use axum::Router;
+use hyper::server::conn::http1;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::server::graceful::GracefulShutdown;
+use hyper_util::service::TowerToHyperService;
+use tokio::signal::unix::{SignalKind, signal};
+
+const HEADER_TIME: Duration = Duration::from_secs(10);
+const LARGEST_HEAD: usize = 32 << 10;
+const PARTING_TIME: Duration = Duration::from_secs(5);
+/// Accepting fails while the process is out of file descriptors, which passes.
+const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
+
+pub(crate) fn serve(socket: std::net::TcpListener, router: Router) -> io::Result<()> {
+    socket.set_nonblocking(true)?;
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let served = runtime.block_on(accept(socket, router));
+    runtime.shutdown_background();
+    served
+}
+
+async fn accept(socket: std::net::TcpListener, router: Router) -> io::Result<()> {
+    let socket = tokio::net::TcpListener::from_std(socket)?;
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let mut http = http1::Builder::new();
+    http.timer(TokioTimer::new()).header_read_timeout(HEADER_TIME).max_buf_size(LARGEST_HEAD);
+    let connections = GracefulShutdown::new();
+    loop {
+        tokio::select! {
+            accepted = socket.accept() => match accepted {
+                Ok((stream, _)) => {
+                    let connection = http.serve_connection(TokioIo::new(stream), TowerToHyperService::new(router.clone()));
+                    tokio::spawn(connections.watch(connection));
+                }
+                Err(_) => tokio::time::sleep(ACCEPT_PAUSE).await,
+            },
+            _ = terminate.recv() => break,
+            _ = interrupt.recv() => break,
+        }
+    }
+    drop(socket);
+    let _cut_short = tokio::time::timeout(PARTING_TIME, connections.shutdown()).await;
+    Ok(())
+}

@@ -1,0 +1,126 @@
+//! A question as a query string, and an answer as it is sent. The server and the client share these.
+
+use std::collections::BTreeMap;
+
+use jiff::tz::TimeZone;
+use qlens_model::{Cells, Error, SHAPE_OPTIONS, Shape};
+use qlens_report::Owner;
+use qlens_report::questions::Terms;
+use regex::RegexBuilder;
+use serde::{Deserialize, Serialize};
+
+pub(crate) const DEFAULT_LIMIT: usize = 1000;
+pub(crate) const LARGEST_LIMIT: usize = 1_000_000;
+/// The memory that a pattern from a request may compile to.
+const LARGEST_PATTERN: usize = 1 << 20;
+
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Query {
+    pub terms: Terms,
+    pub sources: Vec<String>,
+    pub offset: usize,
+    pub limit: usize,
+    /// The asker draws tables, and wants their cells.
+    pub with_cells: bool,
+    /// How many servers have passed it on.
+    pub hops: usize,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Sent<A> {
+    pub page: Page,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub cells: Vec<Cells>,
+    #[serde(flatten)]
+    pub answer: A,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Page {
+    pub offset: usize,
+    pub total: usize,
+    pub next_offset: Option<usize>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Refusal {
+    pub error: String,
+}
+
+impl Query {
+    /// `shape` is that of the request's body, which options override.
+    pub(crate) fn parse(text: &str, shape: Shape) -> Result<Self, Error> {
+        let mut query = Self { limit: DEFAULT_LIMIT, ..Self::default() };
+        query.terms.shape = shape;
+        query.terms.since = qlens_report::Moment::Ago(std::time::Duration::from_secs(7 * 86_400));
+        // Whoever the server runs as, that is not the asker.
+        query.terms.filter.viewer = Some(BTreeMap::new());
+        for (name, value) in form_urlencoded::parse(text.as_bytes()) {
+            query.set(&name, &value).map_err(|cause| Error::Usage(format!("{name}: {cause}")))?;
+        }
+        Ok(query)
+    }
+
+    fn set(&mut self, name: &str, value: &str) -> Result<(), Box<dyn std::error::Error>> {
+        let Terms { filter, shape, .. } = &mut self.terms;
+        let list = || value.split(',').filter(|item| !item.is_empty()).map(str::to_owned).collect::<Vec<_>>();
+        match name {
+            "source" => self.sources = list(),
+            "pool" => (filter.pools, shape.pools) = (list(), list()),
+            "match" => {
+                filter.pattern = Some(
+                    RegexBuilder::new(value).case_insensitive(true).size_limit(LARGEST_PATTERN).build()?,
+                )
+            }
+            "user" => (filter.owner, shape.user) = (Owner::Named(list()), list().into_iter().next()),
+            "mine" if value.parse()? => filter.owner = Owner::Me,
+            "mine" => {}
+            "me" => {
+                let (kind, user) = value.split_once(':').unwrap_or(("", value));
+                filter.viewer.get_or_insert_default().insert(kind.to_owned(), user.to_owned());
+            }
+            "all" => self.terms.all = value.parse()?,
+            "job" => self.terms.job = Some(value.to_owned()),
+            "since" => self.terms.since = value.parse()?,
+            "by" => self.terms.by = value.parse()?,
+            "timezone" => self.terms.zone = Some(TimeZone::get(value)?),
+            "unmodelled" => shape.unmodelled.push(value.to_owned()),
+            "offset" => self.offset = value.parse()?,
+            "limit" => self.limit = value.parse::<usize>()?.clamp(1, LARGEST_LIMIT),
+            "cells" => self.with_cells = value.parse()?,
+            "hops" => self.hops = value.parse()?,
+            _ => shape.set(
+                SHAPE_OPTIONS.iter().find(|option| option.long == name).ok_or("no such parameter")?,
+                value,
+            )?,
+        }
+        Ok(())
+    }
+
+    pub(crate) fn encode(&self) -> String {
+        let Terms { filter, shape, all, job, since, by, zone, .. } = &self.terms;
+        let list = |items: &[String]| (!items.is_empty()).then(|| items.join(","));
+        let pairs = [
+            ("source", list(&self.sources)),
+            ("pool", list(&shape.pools).or(list(&filter.pools))),
+            ("match", filter.pattern.as_ref().map(ToString::to_string)),
+            ("user", if let Owner::Named(names) = &filter.owner { list(names) } else { None }),
+            ("mine", (filter.owner == Owner::Me).then(|| "true".into())),
+            ("all", all.then(|| "true".into())),
+            ("job", job.clone()),
+            ("since", Some(since.to_string())),
+            ("by", Some(by.name().into())),
+            ("timezone", zone.as_ref().and_then(TimeZone::iana_name).map(str::to_owned)),
+            ("limit", Some(self.limit.to_string())),
+            ("cells", Some(self.with_cells.to_string())),
+            ("hops", Some(self.hops.to_string())),
+        ];
+        let mut text = form_urlencoded::Serializer::new(String::new());
+        text.extend_pairs(pairs.iter().filter_map(|(name, value)| Some((name, value.as_ref()?))));
+        text.extend_pairs(
+            filter.viewer.iter().flatten().map(|(kind, user)| ("me", format!("{kind}:{user}"))),
+        );
+        text.extend_pairs(shape.unmodelled.iter().map(|option| ("unmodelled", option)));
+        text.extend_pairs(&shape.given).finish()
+    }
+}

@@ -1,0 +1,142 @@
+//! One poll of one source by the server: read it, keep it in the history, and decide what is shown.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
+
+use jiff::{SignedDuration, Timestamp};
+use qlens_history::{History, SourceKey};
+use qlens_model::{Capture, Error, Needs, Snapshot, Topic};
+use qlens_report::Reading;
+use qlens_server::{Feed, Polled};
+
+use crate::commands::sync;
+use crate::output::say;
+use crate::sources::Input;
+
+/// A poll also reads the jobs that ended this recently, so that `wait` learns what became of them.
+const RECENT_PAST: SignedDuration = SignedDuration::from_mins(15);
+/// A forecast is the better the fresher its training, which takes some seconds of a core.
+const TRAINING_PERIOD: Duration = Duration::from_secs(30 * 60);
+const WITHHELD: &str = "withheld, because it may show what only the server's account can see. The operator can give the server a token, or --show-private";
+
+#[derive(Clone)]
+pub(crate) struct Policy {
+    pub history: Option<PathBuf>,
+    pub retention: SignedDuration,
+    pub shows_private: bool,
+    pub hides_names: bool,
+}
+
+pub(crate) struct Poller {
+    input: Arc<Input>,
+    policy: Policy,
+    history: Option<History>,
+    training: Option<(Instant, JoinHandle<()>)>,
+    /// The history's last fault, which is told once.
+    fault: Option<String>,
+}
+
+impl Poller {
+    pub(crate) fn feed(input: Input, policy: Policy, interval: Duration) -> Feed {
+        let kind = input.source.kind().to_owned();
+        let (name, interval) =
+            (input.name.clone().unwrap_or(kind.clone()), input.is_live().then_some(interval));
+        let mut poller = Self { input: Arc::new(input), policy, history: None, training: None, fault: None };
+        Feed { name, kind, interval, poll: Box::new(move || poller.poll()) }
+    }
+
+    fn poll(&mut self) -> Polled {
+        let mut needs = Needs::present().since(Timestamp::now().checked_sub(RECENT_PAST).ok());
+        needs.topics.push(Topic::Past);
+        let capture = self.input.capture(&needs);
+        let replies = capture.iter().flat_map(|capture| capture.replies.iter().rev());
+        let rate_limit_remaining =
+            replies.into_iter().find_map(|reply| reply.headers.get("x-ratelimit-remaining")?.parse().ok());
+        let name = self
+            .input
+            .name
+            .clone()
+            .or(capture.as_ref().ok().map(|capture| capture.name.clone()))
+            .unwrap_or_default();
+        let mut reading = self.input.reading(name, capture.clone(), &needs);
+        let (Ok(capture), Ok(rules)) = (capture, reading.outcome.clone()) else {
+            return Polled { reading, rate_limit_remaining };
+        };
+
+        let fault = self.remember(&mut reading, rules.snapshot()).err().map(|error| error.to_string());
+        if let Some(fault) = fault.as_ref().filter(|_| fault != self.fault) {
+            say("error", fault);
+        }
+        reading.notes.extend(
+            fault
+                .is_some()
+                .then(|| "There is no forecast, because the server cannot use its history.".to_owned()),
+        );
+        self.fault = fault;
+        if !(self.policy.shows_private || rules.snapshot().is_public || self.input.is_demo) {
+            reading.outcome = Err(Error::Unavailable(WITHHELD.into()));
+        } else if self.policy.hides_names {
+            self.hide_names(&mut reading, &capture, rules.snapshot(), &needs);
+        }
+        Polled { reading, rate_limit_remaining }
+    }
+
+    fn remember(&mut self, reading: &mut Reading, snapshot: &Snapshot) -> Result<(), qlens_history::Error> {
+        let Some(path) = self.policy.history.clone() else { return Ok(()) };
+        // A connection that fails is not kept, so the next poll opens the file anew.
+        let mut history = self.history.take().map_or_else(|| History::create(&path), Ok)?;
+        let key = SourceKey::from(&*reading);
+        let model = history.model(&key)?;
+        if self.input.is_live() {
+            history.add_present(&key, snapshot, model.as_ref(), None)?;
+            self.train_if_due(path, key);
+        }
+        reading.hindsight.lack =
+            model.is_none().then(|| "No forecast yet: the server's history is too short.".into());
+        reading.hindsight.model = model.map(Arc::new);
+        self.history = Some(history);
+        Ok(())
+    }
+
+    /// Beside the polls, since the first time it reads a month of the scheduler's past.
+    fn train_if_due(&mut self, path: PathBuf, key: SourceKey) {
+        if self
+            .training
+            .as_ref()
+            .is_some_and(|(began, thread)| began.elapsed() < TRAINING_PERIOD || !thread.is_finished())
+        {
+            return;
+        }
+        let (input, retention) = (Arc::clone(&self.input), self.policy.retention);
+        let train = move || {
+            let synced = History::create(&path)
+                .map_err(Into::into)
+                .and_then(|mut history| sync::quietly(&mut history, &input, &key, retention));
+            match synced {
+                Ok(()) => say("history", &format!("{} is up to date", key.name)),
+                Err(error) => say("error", &format!("{}: the history is not up to date: {error}", key.name)),
+            }
+        };
+        self.training = Some((Instant::now(), std::thread::spawn(train)));
+    }
+
+    /// The replies themselves are rewritten, so no name can slip out inside a sentence.
+    fn hide_names(&self, reading: &mut Reading, capture: &Capture, real: &Snapshot, needs: &Needs) {
+        let source = &self.input.source;
+        reading.outcome =
+            source.anonymize(capture).and_then(|hidden| source.parse(&hidden, needs)).map(Arc::from);
+        if let Ok(hidden) = &reading.outcome {
+            let is_same = |(real, hidden): &(&qlens_model::Job, &qlens_model::Job)| {
+                (real.submitted, real.gpus) == (hidden.submitted, hidden.gpus)
+            };
+            let jobs = real.jobs.iter().zip(&hidden.snapshot().jobs).filter(is_same);
+            reading.pseudonyms = Arc::new(
+                jobs.filter_map(|(real, hidden)| real.user.clone().zip(hidden.user.clone()))
+                    .collect::<HashMap<_, _>>(),
+            );
+        }
+    }
+}

@@ -1,0 +1,29 @@
+//! Choosing the running servers to ask.
+
+use qlens_model::Error;
+use qlens_server::{Client, ClientSettings};
+
+use crate::cli::Cli;
+use crate::config::Config;
+
+/// `uses_config` is false where flags name the sources.
+pub(crate) fn choose(cli: &Cli, config: &Config, uses_config: bool) -> Result<Vec<Client>, Error> {
+    let flagged = cli.sources.server.iter().map(|url| {
+        let same = config.servers.values().find(|server| server.url == *url).cloned();
+        (None, same.unwrap_or(ClientSettings { url: url.clone(), ..ClientSettings::default() }))
+    });
+    let configured = config
+        .servers
+        .iter()
+        .filter(|_| uses_config)
+        .map(|(name, server)| (Some(name.as_str()), server.clone()));
+    let client = |(name, mut settings): (Option<&str>, ClientSettings)| {
+        settings.timeout_s = cli.reading.source_timeout.or(settings.timeout_s);
+        if let Ok(login) = std::env::var("USER").or_else(|_| std::env::var("LOGNAME")) {
+            settings.me.entry("slurm".into()).or_insert(login);
+        }
+        settings.me.extend(cli.sources.namespace.clone().map(|namespace| ("kueue".into(), namespace)));
+        Client::new(name, settings)
+    };
+    flagged.chain(configured).map(client).collect()
+}
