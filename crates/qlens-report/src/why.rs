@@ -196,6 +196,10 @@ fn priority_gap(entry: &Entry, ahead: &[&Entry]) -> Option<Reason> {
         .filter(|_| !higher.is_empty() && entry.place.factors.len() > 1)
         .map(|(name, value)| (name, *value, theirs(name)));
     let (name, value, theirs) = gaps.max_by(|a, b| (a.2 - a.1).total_cmp(&(b.2 - b.1)))?;
+    // Where the priority is a factor itself, the source has already said so.
+    if name == "priority" {
+        return None;
+    }
     let lead = mean(&|other| (other.place.priority.unwrap_or(own) - own) as f64);
     let text = format!(
         "Its priority, {}, trails {} by {} on average, mostly on {}: {value:.0} against {theirs:.0}.",

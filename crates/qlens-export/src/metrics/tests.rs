@@ -10,14 +10,7 @@ fn reading(name: &str, source: &dyn Source, change: impl Fn(&mut qlens_model::Ca
     let mut capture = source.demo();
     change(&mut capture);
     let outcome = source.parse(&capture, &Needs::present());
-    Reading {
-        name: name.into(),
-        kind: source.kind().into(),
-        outcome,
-        hindsight: Default::default(),
-        is_background: false,
-        notes: Vec::new(),
-    }
+    Reading::new(name.into(), source.kind().into(), outcome)
 }
 
 fn demo() -> Vec<Reading> {

@@ -108,6 +108,9 @@ fn place(row: &WhyRow) -> String {
 fn start(row: &Sourced<WhyRow>, context: &Context) -> Option<String> {
     let job = &row.job;
     let ours = match (job.outlook.planned_start, &job.outlook.start_condition) {
+        (Some(start), _) if job.tasks > 1 => {
+            format!("Its first task is planned for {}.", context.when(&row.source, start))
+        }
         (Some(start), _) => format!("Planned for {}.", context.when(&row.source, start)),
         (None, Some(condition)) if condition.code == "after" => {
             format!("No time can be given. It starts {}.", condition.text.trim_end_matches('.'))

@@ -10,6 +10,7 @@ mod support;
 mod history;
 mod kueue;
 mod second_queue;
+mod server;
 mod slurm_advice;
 mod slurm_fit;
 mod slurm_lab;

@@ -3,6 +3,7 @@
 #![allow(dead_code, reason = "each test target uses its own part")]
 
 pub(crate) mod ci;
+pub(crate) mod serving;
 
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
