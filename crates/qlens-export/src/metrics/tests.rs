@@ -10,7 +10,7 @@ fn reading(name: &str, source: &dyn Source, change: impl Fn(&mut qlens_model::Ca
     let mut capture = source.demo();
     change(&mut capture);
     let outcome = source.parse(&capture, &Needs::present());
-    Reading::new(name.into(), source.kind().into(), outcome)
+    Reading::new(name, source.kind(), outcome)
 }
 
 fn demo() -> Vec<Reading> {
