@@ -1,3 +1,5 @@
+use std::sync::Arc;
+
 use serde::de::IntoDeserializer;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::{Map, Value};
@@ -9,7 +11,8 @@ use crate::name::Received;
 /// It lets a report carry these facts without knowing which scheduler gave them.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Details {
-    fields: Vec<(&'static str, Value)>,
+    /// Shared, since each row of a report repeats those of its job.
+    fields: Arc<Vec<(&'static str, Value)>>,
     columns: Vec<(&'static str, String)>,
 }
 
@@ -17,7 +20,9 @@ impl Details {
     /// Adds a field to the row in JSON and CSV. Its name must not be one that the row has.
     #[must_use]
     pub fn field(mut self, name: &'static str, value: impl Into<Value>) -> Self {
-        self.fields.push((name, value.into()));
+        let fields = Arc::make_mut(&mut self.fields);
+        fields.reserve_exact(1);
+        fields.push((name, value.into()));
         self
     }
 
@@ -49,13 +54,9 @@ impl<'de> Deserialize<'de> for Details {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let field =
             |(name, value): (String, Value)| Ok((Received::deserialize(name.into_deserializer())?.0, value));
-        Ok(Self {
-            fields: Map::deserialize(deserializer)?
-                .into_iter()
-                .map(field)
-                .collect::<Result<_, D::Error>>()?,
-            columns: Vec::new(),
-        })
+        let fields =
+            Map::deserialize(deserializer)?.into_iter().map(field).collect::<Result<_, D::Error>>()?;
+        Ok(Self { fields: Arc::new(fields), columns: Vec::new() })
     }
 }
 

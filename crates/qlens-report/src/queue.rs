@@ -240,6 +240,7 @@ impl Survey<'_> {
             |entry: &&Entry| self.filter.shows_pool(&entry.place.pool) && owner.owns(source, entry.job);
         let entries = entries(snapshot);
         let shown = entries.iter().filter(is_shown);
+        rows.reserve(shown.clone().count());
         rows.extend(shown.clone().map(|entry| row(source, prospects, entry)));
         if rows.iter().all(|row| row.outlook.forecast.is_none()) {
             notes.extend(

@@ -96,9 +96,7 @@ impl<'a> Survey<'a> {
                 rows_of(source, &mut notes)
             });
             match rows {
-                Ok(rows) => report
-                    .rows
-                    .extend(rows.into_iter().map(|row| Sourced { source: reading.name.clone(), row })),
+                Ok(rows) => report.append(&reading.name, rows),
                 Err(gap) => {
                     let explained = match &gap {
                         Error::Unavailable(text)
@@ -147,6 +145,17 @@ impl<'a> Survey<'a> {
 }
 
 impl<Row> Report<Row> {
+    /// Frees `rows` in steps, or a long queue would be in memory twice.
+    fn append(&mut self, source: &str, mut rows: Vec<Row>) {
+        self.rows.reserve(rows.len());
+        rows.reverse();
+        while !rows.is_empty() {
+            let step = rows.drain(rows.len().saturating_sub(1024)..).rev();
+            self.rows.extend(step.map(|row| Sourced { source: source.to_owned(), row }));
+            rows.shrink_to_fit();
+        }
+    }
+
     /// Whether any source failed, so that the answer is partial.
     pub fn is_partial(&self) -> bool {
         self.sources.iter().any(|source| !source.ok || source.stale)

@@ -11,7 +11,7 @@ pub use options::{SHAPE_OPTIONS, ShapeOption};
 pub use values::{parse_mebibytes, parse_time_limit};
 
 /// What a job asks for. `None` leaves the choice to the pool's defaults.
-#[derive(Debug, Clone, Default, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
 pub struct Shape {
     /// The pools to try; empty for all.
     pub pools: Vec<String>,

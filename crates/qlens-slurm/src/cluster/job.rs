@@ -1,4 +1,5 @@
 use std::collections::{BTreeSet, HashSet};
+use std::sync::Arc;
 
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
@@ -47,7 +48,8 @@ pub(crate) struct Job {
     pub end: Option<Timestamp>,
     /// `None` for no limit.
     pub time_limit: Option<SignedDuration>,
-    pub shape: Shape,
+    /// Shared by the jobs that ask for the same, as those of a sweep do.
+    pub shape: Arc<Shape>,
     /// What it holds or, while it is pending, what it asks for.
     pub tres: Tres,
     /// GPUs and MIG slices, by model where that is known.
@@ -179,7 +181,7 @@ impl Job {
             phase,
             state,
             end,
-            shape,
+            shape: Arc::new(shape),
             tres,
             nodes,
         })
@@ -216,10 +218,17 @@ impl Cluster {
         self.is_accounting = queued.is_none() && accounted.is_some();
         self.shows_backfill = queued.iter().flatten().all(|job| job.has(F::PlannedNodes));
         let no_means_exclusive = request::no_means_exclusive(queued.as_deref().unwrap_or_default());
-        let mut seen = HashSet::new();
+        let (mut seen, mut shapes) = (HashSet::new(), HashSet::new());
         for (list, is_accounted) in [(queued, false), (accounted, true)] {
+            self.jobs.reserve(list.as_ref().map_or(0, Vec::len));
             for record in list.into_iter().flatten() {
-                let job = Job::new(&record, zone, is_accounted, no_means_exclusive)?;
+                let mut job = Job::new(&record, zone, is_accounted, no_means_exclusive)?;
+                match shapes.get(&job.shape) {
+                    Some(same) => job.shape = Arc::clone(same),
+                    None => drop(shapes.insert(Arc::clone(&job.shape))),
+                }
+                job.gpus.shrink_to_fit();
+                job.partitions.shrink_to_fit();
                 let is_step = job.id.contains('.');
                 // The queue's own word on an open job is newer than accounting's.
                 let is_stale = is_accounted && !self.is_accounting && job.phase != Phase::Ended;

@@ -91,6 +91,7 @@ impl Cluster {
                     total: total as i64,
                     row: Some(row),
                 };
+                self.jobs[*job].standings.reserve_exact(1);
                 self.jobs[*job].standings.insert(0, standing);
             }
         }

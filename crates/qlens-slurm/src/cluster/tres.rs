@@ -11,7 +11,9 @@ impl Tres {
             let amount = if name == "mem" { parse_mebibytes(amount) } else { Device::parse_count(amount) };
             Some((name.to_owned(), amount?))
         };
-        Self(text.split(',').filter_map(entry).collect())
+        let mut amounts: Vec<_> = text.split(',').filter_map(entry).collect();
+        amounts.shrink_to_fit();
+        Self(amounts)
     }
 
     pub(crate) fn get(&self, name: &str) -> Option<u64> {

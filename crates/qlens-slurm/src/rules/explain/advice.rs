@@ -45,7 +45,7 @@ pub(super) fn advice<'a>(
     let mut trial = Trial { cluster, planner, job, baseline, found: Vec::new() };
     let own: Vec<usize> = trial.planner.asks(job).iter().map(|(partition, _)| *partition).collect();
     let unchanged = |text: &str, settings: &str| Change {
-        shape: job.shape.clone(),
+        shape: Shape::clone(&job.shape),
         text: text.into(),
         command: changes::update(job, settings),
     };
@@ -162,7 +162,7 @@ impl Trial<'_> {
         let is_open = matches!(Applicant::of(job).admission(cluster, partition), Admission::Granted)
             && !partition.needs_reservation;
         (is_open && !(has_gpus && job.shape.devices.is_empty())).then(|| Change {
-            shape: job.shape.clone(),
+            shape: Shape::clone(&job.shape),
             text: format!("Move it to {}", partition.name),
             command: changes::update(job, &words::shell_word(&format!("Partition={}", partition.name))),
         })

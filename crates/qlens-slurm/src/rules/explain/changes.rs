@@ -78,7 +78,7 @@ fn on_each_node(shape: &Shape) -> String {
 
 /// The GPUs become the shape's first device.
 fn with_gpus(job: &Job, gpus: Device, text: String) -> Change {
-    let mut shape = job.shape.clone();
+    let mut shape = Shape::clone(&job.shape);
     shape.devices.retain(|device| !device.is_gpu());
     shape.devices.insert(0, gpus.clone());
     let setting = match gpus.per {
@@ -143,7 +143,7 @@ fn fewer_cpus(job: &Job) -> Vec<Change> {
             shape: Shape {
                 cpus_per_task: Some(cpus),
                 min_cpus_per_node: Some(per_node),
-                ..job.shape.clone()
+                ..Shape::clone(&job.shape)
             },
             text: format!("Ask for {} a task, not {own}", words::count(cpus, "CPU")),
             command: update(job, &format!("CPUsPerTask={cpus} MinCPUsNode={per_node} NumCPUs={total}")),
@@ -159,7 +159,7 @@ fn less_memory(job: &Job) -> Vec<Change> {
         Some(Memory::PerGpu(_)) | None => return Vec::new(),
     };
     let change = |size| Change {
-        shape: Shape { memory: Some(memory(size)), ..job.shape.clone() },
+        shape: Shape { memory: Some(memory(size)), ..Shape::clone(&job.shape) },
         text: format!("Ask for {} of memory{scope}, not {}", words::memory(size), words::memory(own)),
         command: update(job, &format!("{key}={size}")),
     };
@@ -168,7 +168,7 @@ fn less_memory(job: &Job) -> Vec<Change> {
 
 fn without_named_nodes(job: &Job) -> Vec<Change> {
     let change = |nodes: &String| Change {
-        shape: Shape { required_nodes: None, ..job.shape.clone() },
+        shape: Shape { required_nodes: None, ..Shape::clone(&job.shape) },
         text: format!("Take any node, not only {nodes}"),
         command: update(job, "ReqNodeList="),
     };
@@ -179,7 +179,7 @@ pub(super) fn shorter(job: &Job, minutes: i64) -> Change {
     let limit = jiff::SignedDuration::from_mins(minutes);
     let own = job.time_limit.map_or("none".into(), words::duration);
     Change {
-        shape: Shape { time_limit: Some(limit), ..job.shape.clone() },
+        shape: Shape { time_limit: Some(limit), ..Shape::clone(&job.shape) },
         text: format!("Set a time limit of {}, not {own}", words::duration(limit)),
         command: update(job, &format!("TimeLimit={}:{:02}:00", minutes / 60, minutes % 60)),
     }
