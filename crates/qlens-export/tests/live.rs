@@ -33,13 +33,9 @@ fn the_metrics_follow_the_naming_rules() {
         &qlens_kueue::Kueue::default(),
         &qlens_github::GitHub::new(Default::default()),
     ];
-    let readings = sources.map(|source| Reading {
-        name: format!("{} \"a\\b\"\n", source.kind()),
-        kind: source.kind().into(),
-        outcome: source.parse(&source.demo(), &Needs::present()),
-        hindsight: Default::default(),
-        is_background: false,
-        notes: Vec::new(),
+    let readings = sources.map(|source| {
+        let name = format!("{} \"a\\b\"\n", source.kind());
+        Reading::new(&name, source.kind(), source.parse(&source.demo(), &Needs::present()))
     });
     let health = readings.each_ref().map(|reading| Health {
         source: reading.name.clone(),

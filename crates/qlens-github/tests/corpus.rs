@@ -8,7 +8,7 @@ use std::path::PathBuf;
 
 use github_stand_in::{Fault, Job, Run, Runner, StandIn, TOKEN};
 use qlens_github::{App, GitHub, Settings};
-use qlens_model::{Body, Capture, JobState, Needs, Origin, Reply, Rules, Snapshot, Source, Topic};
+use qlens_model::{Body, Capture, JobState, Needs, Origin, Reply, Snapshot, Source, Topic};
 use regex::Regex;
 use serde_json::{Value, json};
 
