@@ -63,7 +63,9 @@ pub(super) fn fetch(
     }
     for (start, end) in super::requests::windows(needs, capture.taken_at) {
         server.deadline = Instant::now() + timeout;
-        let window = format!("start_time={}&end_time={}", start.as_second(), end.as_second());
+        // The older APIs read a time as sacct does, where a bare number is no date.
+        let unit = if version.as_str() < "v0.0.40" { "uts" } else { "" };
+        let window = format!("start_time={unit}{}&end_time={unit}{}", start.as_second(), end.as_second());
         let mut reply =
             server.get("past.json", &format!("/slurmdb/{version}/jobs?{window}&skip_steps=true"))?;
         reply.body = without_submit_lines(&reply.text()?).into();

@@ -106,7 +106,9 @@ pub(super) fn complaint(reply: &Reply) -> Option<String> {
 }
 
 fn first_error(errors: &[Value]) -> Option<String> {
-    let error = errors.first()?;
+    /// How 22.05 reports a stretch of accounting that holds no job.
+    const EMPTY_RESULT: u64 = 9003;
+    let error = errors.iter().find(|error| error["error_number"] != EMPTY_RESULT)?;
     let parts = ["error", "description"].iter().filter_map(|key| error.get(key)?.as_str());
     Some(parts.filter(|part| !part.is_empty()).collect::<Vec<_>>().join(": "))
 }
