@@ -14,6 +14,7 @@ use crate::{Error, History, SourceKey, Stretch};
 const SAMPLE_PERIOD_S: i64 = 300;
 
 /// A row that has ended stays as it is, since a second account of it can only be an older one.
+/// Until a job starts or ends, the queue's word on it (`?16`) outweighs accounting's.
 const KEEP_JOB: &str = "
     INSERT INTO jobs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
     ON CONFLICT DO UPDATE SET
@@ -21,6 +22,7 @@ const KEEP_JOB: &str = "
         (excluded.pool, excluded.tasks, excluded.gpus, excluded.cpus, excluded.request, excluded.time_limit_s,
          excluded.eligible, excluded.started, excluded.ended)
     WHERE (ended IS NULL OR excluded.ended > ended) AND (started IS NULL OR excluded.started IS NOT NULL)
+        AND (?16 OR (started, ended) IS NOT (excluded.started, excluded.ended))
         AND (pool, tasks, gpus, time_limit_s, eligible, started, ended) IS NOT
         (excluded.pool, excluded.tasks, excluded.gpus, excluded.time_limit_s, excluded.eligible, excluded.started,
          excluded.ended)";
@@ -39,7 +41,7 @@ impl History {
     ) -> Result<Changes, Error> {
         self.write(key, |transaction, source| {
             extend_stretch(transaction, source, stretch)?;
-            keep_jobs(transaction, source, snapshot)
+            keep_jobs(transaction, source, snapshot, false)
         })
     }
 
@@ -54,7 +56,7 @@ impl History {
         let forecasts = model.map(|model| model.forecasts(snapshot)).unwrap_or_default();
         self.write(key, |transaction, source| {
             extend_stretch(transaction, source, stretch)?;
-            let Changes(kept) = keep_jobs(transaction, source, snapshot)?;
+            let Changes(kept) = keep_jobs(transaction, source, snapshot, true)?;
             let closed = close_vanished(transaction, source, snapshot)?;
             keep_pools(transaction, source, snapshot)?;
             let mut keep =
@@ -119,7 +121,12 @@ fn extend_stretch(transaction: &Transaction, source: i64, stretch: Option<Stretc
     Ok(())
 }
 
-fn keep_jobs(transaction: &Transaction, source: i64, snapshot: &Snapshot) -> Result<Changes, Cause> {
+fn keep_jobs(
+    transaction: &Transaction,
+    source: i64,
+    snapshot: &Snapshot,
+    is_present: bool,
+) -> Result<Changes, Cause> {
     let mut keep = transaction.prepare(KEEP_JOB)?;
     let mut changed = 0;
     let count = |number: u64| i64::try_from(number).unwrap_or(i64::MAX);
@@ -143,6 +150,7 @@ fn keep_jobs(transaction: &Transaction, source: i64, snapshot: &Snapshot) -> Res
             eligible.as_second(),
             started,
             ended,
+            is_present,
         ])?;
     }
     Ok(Changes(changed as u64))

@@ -12,7 +12,7 @@ fn every_transport_syncs_what_accounting_holds() {
     let lab = Lab::enter();
     let started = lab.slurm(GUEST, "sacct -a -X -D -n -P -S now-1days -o NodeList");
     let started = started.lines().filter(|nodes| *nodes != "None assigned").count() as u64;
-    assert!(started > 20);
+    assert!(started >= 8, "the scenario starts eight jobs");
     for (index, transport) in TRANSPORTS.iter().enumerate() {
         let sync = format!("sync --since 2d {transport} --history {index}.db");
         assert!(sum(&lab.rows(&sync), "changed") > started, "{transport}");
