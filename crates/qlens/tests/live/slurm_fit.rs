@@ -9,7 +9,12 @@ use crate::support::assert_has;
 #[track_caller]
 fn starts_as_foretold(lab: &Lab, shape: &str) -> u64 {
     lab.await_backfill();
-    let answers = TRANSPORTS.map(|transport| lab.rows(&format!("fit {shape} {transport}")).remove(0));
+    let answers = TRANSPORTS.map(|transport| {
+        let mut row = lab.rows(&format!("fit {shape} {transport}")).remove(0);
+        // A start of "now" is a later instant at each read.
+        row["planned_start"] = row["planned_start"].is_string().into();
+        row
+    });
     let foretold = answers[0]["now"].as_u64().unwrap_or_else(|| panic!("{shape}: {}", answers[0]));
     for _ in 0..foretold + 2 {
         lab.submit(GUEST, shape);
