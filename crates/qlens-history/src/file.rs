@@ -14,7 +14,7 @@ use crate::error::Cause;
 use crate::{Error, SourceKey};
 
 /// The file's version is the number of these that it has had. A released one never changes.
-const MIGRATIONS: [&str; 1] = [include_str!("../migrations/1.sql")];
+const MIGRATIONS: [&str; 2] = [include_str!("../migrations/1.sql"), include_str!("../migrations/2.sql")];
 /// "qlen", which tells our file from another program's.
 const APPLICATION_ID: i32 = 0x716c_656e;
 const WRITERS_PATIENCE: Duration = Duration::from_secs(60);
@@ -140,19 +140,24 @@ mod tests {
 
     fn at_version_one() -> Connection {
         let mut connection = Connection::open_in_memory().unwrap();
-        migrate(&mut connection, &MIGRATIONS).unwrap();
+        migrate(&mut connection, &MIGRATIONS[..1]).unwrap();
         connection.execute("INSERT INTO sources (kind, name) VALUES ('slurm', 'lab')", []).unwrap();
         connection
     }
 
     #[test]
-    fn a_later_migration_runs_once_and_keeps_the_rows() {
+    fn a_file_of_the_first_version_keeps_its_samples() {
         let mut connection = at_version_one();
-        migrate(&mut connection, &[MIGRATIONS[0], "ALTER TABLE sources ADD COLUMN note TEXT DEFAULT 'new'"])
+        connection
+            .execute("INSERT INTO pool_samples VALUES (1, 300, 'gpu', 8, 8, 6, 2, 3, 4, 60, NULL)", [])
             .unwrap();
-        let row = connection
-            .query_row("SELECT name, note FROM sources", [], |row| <(String, String)>::try_from(row));
-        assert_eq!(row.unwrap(), ("lab".into(), "new".into()));
+        for _ in 0..2 {
+            migrate(&mut connection, &MIGRATIONS).unwrap();
+        }
+        let query =
+            "SELECT pool, busy, oldest_wait_s, (SELECT count(*) FROM share_samples) FROM pool_samples";
+        let row = connection.query_row(query, [], |row| <(String, i64, i64, i64)>::try_from(row));
+        assert_eq!(row.unwrap(), ("gpu".into(), 6, 60, 0));
     }
 
     #[test]

@@ -1,4 +1,4 @@
-//! The history: past jobs, pool samples, given forecasts and each source's trained model, in one
+//! The history: past jobs, samples of pools and shares, given forecasts and each source's trained model, in one
 //! SQLite file.
 //!
 //! This crate serves the `qlens` binary, whose commands and JSON are the stable interface.
@@ -6,6 +6,7 @@
 mod error;
 mod file;
 mod reading;
+mod samples;
 mod training;
 mod writing;
 
@@ -13,6 +14,7 @@ use jiff::Timestamp;
 
 pub use error::Error;
 pub use file::History;
+pub use samples::StoredSamples;
 pub use training::Training;
 pub use writing::Changes;
 

@@ -8,10 +8,7 @@ use qlens_model::{Job, JobState, Snapshot, Visibility};
 use rusqlite::{Transaction, params};
 
 use crate::error::Cause;
-use crate::{Error, History, SourceKey, Stretch};
-
-/// Pools are sampled no more often than this, however often they are read.
-const SAMPLE_PERIOD_S: i64 = 300;
+use crate::{Error, History, SourceKey, Stretch, samples};
 
 /// A row that has ended stays as it is, since a second account of it can only be an older one.
 /// Until a job starts or ends, the queue's word on it (`?16`) outweighs accounting's.
@@ -45,7 +42,7 @@ impl History {
         })
     }
 
-    /// Keeps a reading of the present: its jobs, a sample of each pool, and the forecasts for it.
+    /// Keeps a reading of the present: its jobs, a sample of each pool and share, and the forecasts for it.
     pub fn add_present(
         &mut self,
         key: &SourceKey,
@@ -58,7 +55,7 @@ impl History {
             extend_stretch(transaction, source, stretch)?;
             let Changes(kept) = keep_jobs(transaction, source, snapshot, true)?;
             let closed = close_vanished(transaction, source, snapshot)?;
-            keep_pools(transaction, source, snapshot)?;
+            samples::keep(transaction, source, snapshot)?;
             let mut keep =
                 transaction.prepare("INSERT OR IGNORE INTO forecasts VALUES (?, ?, ?, ?, ?, ?, ?, ?)")?;
             for (job, forecasts) in snapshot.jobs.iter().zip(&forecasts) {
@@ -86,21 +83,13 @@ impl History {
                 [source],
                 |row| row.get(0),
             )?;
-            let seen: Option<i64> = transaction.query_row(
-                "SELECT max(at) FROM pool_samples WHERE source = ?",
-                [source],
-                |row| row.get(0),
-            )?;
-            let before =
-                |newest: Option<i64>| (source, newest.unwrap_or(0).saturating_sub(retention.as_secs()));
+            let before = (source, newest.unwrap_or(0).saturating_sub(retention.as_secs()));
             transaction.execute(
                 "DELETE FROM jobs WHERE source = ?1 AND submitted < ?2 AND coalesce(ended, submitted) < ?2",
-                before(newest),
+                before,
             )?;
-            transaction
-                .execute("DELETE FROM forecasts WHERE source = ? AND submitted < ?", before(newest))?;
-            transaction.execute("DELETE FROM pool_samples WHERE source = ? AND at < ?", before(seen))?;
-            Ok(())
+            transaction.execute("DELETE FROM forecasts WHERE source = ? AND submitted < ?", before)?;
+            samples::prune(transaction, source, retention.as_secs())
         })
     }
 }
@@ -190,51 +179,4 @@ fn close_vanished(transaction: &Transaction, source: i64, snapshot: &Snapshot) -
     }
     transaction.execute("UPDATE sources SET seen_at = ? WHERE id = ?", (now, source))?;
     Ok(closed as u64)
-}
-
-fn keep_pools(transaction: &Transaction, source: i64, snapshot: &Snapshot) -> Result<(), Cause> {
-    let at = snapshot.taken_at.as_second() / SAMPLE_PERIOD_S * SAMPLE_PERIOD_S;
-    let mut keep_size = transaction.prepare("INSERT OR REPLACE INTO pools VALUES (?, ?, ?, ?, ?)")?;
-    let mut keep_sample = transaction
-        .prepare("INSERT OR REPLACE INTO pool_samples VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")?;
-    for row in qlens_report::StatusRow::all(snapshot) {
-        let counts = [
-            row.capacity.total,
-            row.capacity.online,
-            row.capacity.busy,
-            row.capacity.free,
-            row.running,
-            row.waiting,
-        ];
-        let [total, online, busy, free, running, waiting] = counts.map(|count| i64::try_from(count?).ok());
-        if total.is_some() {
-            keep_size.execute((
-                source,
-                &row.pool,
-                row.unit.noun(),
-                total,
-                serde_json::json!(row.overlaps).to_string(),
-            ))?;
-        }
-        let share = snapshot
-            .shares
-            .iter()
-            .flatten()
-            .find(|share| share.name == row.pool)
-            .and_then(|share| share.share);
-        keep_sample.execute((
-            source,
-            at,
-            &row.pool,
-            total,
-            online,
-            busy,
-            free,
-            running,
-            waiting,
-            row.oldest_wait_s,
-            share,
-        ))?;
-    }
-    Ok(())
 }

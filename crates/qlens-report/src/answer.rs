@@ -1,12 +1,13 @@
 //! What it takes to send an answer, and to join those of several servers.
 
+use jiff::Timestamp;
 use qlens_model::{Details, Node, Share, Stock};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::{
-    FitRow, Overview, PriorityRow, QueueRow, Report, RunningRow, SourceState, Sourced, StatusRow, WaitsRow,
-    WhyRow,
+    FitRow, Overview, PoolTrend, PriorityRow, QueueRow, Report, RunningRow, ShareTrend, SourceState, Sourced,
+    StatusRow, WaitsRow, WhyRow,
 };
 
 pub trait Answer: Serialize + DeserializeOwned + Send + 'static {
@@ -33,6 +34,32 @@ pub trait Row: Serialize + DeserializeOwned + Default + Send + 'static {
 
     /// Puts joined rows in order, where that is not source by source.
     fn reorder(_report: &mut Report<Self>) {}
+
+    /// What a search looks in; `None` for a kind of row that is not searched.
+    fn texts(&self) -> Option<Vec<&str>> {
+        None
+    }
+
+    fn likely_start(&self) -> Option<Timestamp> {
+        None
+    }
+}
+
+impl<R: Row> Report<R> {
+    /// Keeps the rows that hold every word, in any case.
+    pub fn search(&mut self, words: &str) {
+        let words = words.to_lowercase();
+        let holds_all = |texts: Vec<&str>| {
+            let text = texts.join("\n").to_lowercase();
+            words.split_whitespace().all(|word| text.contains(word))
+        };
+        self.rows.retain(|row| row.texts().is_none_or(holds_all));
+    }
+
+    /// Those with no start come last, in the order that they had.
+    pub fn sort_by_start(&mut self) {
+        self.rows.sort_by_cached_key(|row| row.likely_start().unwrap_or(Timestamp::MAX));
+    }
 }
 
 fn names<R>(rows: &mut [Sourced<R>]) -> impl Iterator<Item = &mut String> {
@@ -105,18 +132,53 @@ impl Answer for Overview {
     }
 }
 
-macro_rules! rows_with_details {
-    ($($row:ty => $($field:ident).+),+) => {$(
-        impl Row for $row {
-            fn details(&mut self) -> Vec<&mut Details> {
-                vec![&mut self.$($field).+]
-            }
-        }
-    )+};
+impl Row for QueueRow {
+    fn details(&mut self) -> Vec<&mut Details> {
+        vec![&mut self.details]
+    }
+
+    fn texts(&self) -> Option<Vec<&str>> {
+        let always = [&self.id, &self.label, &self.name, &self.pool, &self.request].into_iter();
+        let texts = always.chain(&self.user).chain(&self.account).map(String::as_str);
+        Some(texts.chain(self.reason.as_ref().map(|reason| reason.code)).collect())
+    }
+
+    fn likely_start(&self) -> Option<Timestamp> {
+        self.outlook.likely_start()
+    }
 }
 
-rows_with_details!(QueueRow => details, RunningRow => details, Node => details, Share => details, WhyRow => job.details);
+impl Row for RunningRow {
+    fn details(&mut self) -> Vec<&mut Details> {
+        vec![&mut self.details]
+    }
 
+    fn texts(&self) -> Option<Vec<&str>> {
+        let always = [&self.id, &self.label, &self.name, &self.pool, &self.request].into_iter();
+        Some(always.chain(&self.user).chain(&self.account).map(String::as_str).collect())
+    }
+}
+
+impl Row for Node {
+    fn details(&mut self) -> Vec<&mut Details> {
+        vec![&mut self.details]
+    }
+}
+
+impl Row for Share {
+    fn details(&mut self) -> Vec<&mut Details> {
+        vec![&mut self.details]
+    }
+}
+
+impl Row for WhyRow {
+    fn details(&mut self) -> Vec<&mut Details> {
+        vec![&mut self.job.details]
+    }
+}
+
+impl Row for PoolTrend {}
+impl Row for ShareTrend {}
 impl Row for Stock {}
 impl Row for PriorityRow {}
 impl Row for WaitsRow {}

@@ -89,8 +89,9 @@ impl Survey<'_> {
                     _ => planned,
                 };
                 let request = shape.request(&fit.pool);
-                let forecast =
-                    waits(&&fit).then(|| source.hindsight.forecast_new(source.snapshot, &request, &owner));
+                // The past cannot tell when a shape starts in a pool that may not hold it at all.
+                let forecast = (waits(&&fit) && fit.exists.is_some())
+                    .then(|| source.hindsight.forecast_new(source.snapshot, &request, &owner));
                 notes.extend(
                     forecast.filter(|_| must_plan).and_then(|forecast| outlook::lack(source, forecast)),
                 );

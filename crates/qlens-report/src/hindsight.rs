@@ -6,13 +6,16 @@ use jiff::SignedDuration;
 use qlens_forecast::{Forecast, Model, NoForecast, Record};
 use qlens_model::{Job, JobState, Request, RunTimes, Snapshot};
 
-#[derive(Debug, Clone, Default)]
+use crate::Samples;
+
+#[derive(Clone, Default)]
 pub struct Hindsight {
     pub model: Option<Arc<Model>>,
     /// Why there is no model, and how to get one.
     pub lack: Option<String>,
     /// Past jobs, which the scheduler itself may have forgotten.
-    pub jobs: Vec<Record>,
+    pub jobs: Arc<[Record]>,
+    pub samples: Option<Arc<dyn Samples>>,
 }
 
 impl Hindsight {

@@ -6,8 +6,8 @@ use qlens_model::Topic::{Capacity, Fit, Jobs, Order, Past, Plan, Priority, Share
 use qlens_model::{Classes, Error, Node, Shape, Share, Stock, Topic};
 
 use crate::{
-    Filter, FitRow, Grouping, Moment, Overview, PriorityRow, QueueRow, Report, RunningRow, StatusRow, Survey,
-    WaitsRow, WhyRow,
+    Filter, FitRow, Grouping, Moment, Overview, PoolTrend, PriorityRow, QueueRow, Report, RunningRow,
+    ShareTrend, StatusRow, Survey, WaitsRow, WhyRow,
 };
 
 pub struct Question<Answer> {
@@ -28,6 +28,8 @@ pub struct Terms {
     pub classes: Classes,
     pub since: Moment,
     pub by: Grouping,
+    /// The share whose children are asked about; `None` for the roots.
+    pub parent: Option<String>,
     /// By default UTC.
     pub zone: Option<TimeZone>,
 }
@@ -89,5 +91,19 @@ pub const WAITS: Question<Report<WaitsRow>> = Question {
     topics: &[Jobs, Past],
     answer: |survey, terms| {
         survey.waits(|now| terms.since.instant(now, &terms.zone()), terms.by, &terms.zone())
+    },
+};
+
+pub const TRENDS: Question<Report<PoolTrend>> = Question {
+    name: "trends",
+    topics: &[Capacity, Jobs],
+    answer: |survey, terms| survey.pool_trends(|now| terms.since.instant(now, &terms.zone())),
+};
+
+pub const SHARE_TRENDS: Question<Report<ShareTrend>> = Question {
+    name: "share-trends",
+    topics: &[Shares],
+    answer: |survey, terms| {
+        survey.share_trends(terms.parent.as_deref(), |now| terms.since.instant(now, &terms.zone()))
     },
 };

@@ -14,6 +14,8 @@ pub struct StatusRow {
     pub unit: Unit,
     #[serde(flatten)]
     pub capacity: Capacity,
+    /// Neither busy nor free: out of service, reserved, lent, or stranded for lack of CPUs or memory.
+    pub unusable: Option<u64>,
     pub running: Option<u64>,
     pub waiting: Option<u64>,
     pub blocked: Option<u64>,
@@ -70,10 +72,15 @@ fn rows(snapshot: &Snapshot) -> Vec<StatusRow> {
     let row = |pool: &qlens_model::Pool| {
         let demand = (snapshot.visibility == Visibility::All)
             .then(|| by_pool.get(&*pool.name).copied().unwrap_or_default());
+        let Capacity { total, busy, free, .. } = pool.capacity;
         let mut row = StatusRow {
             pool: pool.name.clone(),
             unit: pool.unit,
             capacity: pool.capacity,
+            unusable: total
+                .zip(busy)
+                .zip(free)
+                .map(|((total, busy), free)| total.saturating_sub(busy).saturating_sub(free)),
             running: demand.map(|demand| demand.running),
             waiting: demand.map(|demand| demand.waiting),
             blocked: demand.map(|demand| demand.blocked),

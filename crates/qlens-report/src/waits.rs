@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::queue::{require_jobs, waited_s};
 use crate::reading::Answered;
-use crate::{Report, Survey};
+use crate::{Report, Survey, TrackRecord};
 
 /// The upper ends of the histogram's bins; a last bin takes the rest.
 const BIN_ENDS_S: [i64; 7] = [60, 300, 900, 3600, 4 * 3600, 12 * 3600, 86_400];
@@ -25,11 +25,12 @@ pub enum Grouping {
     User,
     Account,
     Hour,
+    Day,
 }
 
 impl Grouping {
-    pub const NAMES: [&str; 5] = ["pool", "size", "user", "account", "hour"];
-    const ALL: [Self; 5] = [Self::Pool, Self::Size, Self::User, Self::Account, Self::Hour];
+    pub const NAMES: [&str; 6] = ["pool", "size", "user", "account", "hour", "day"];
+    const ALL: [Self; 6] = [Self::Pool, Self::Size, Self::User, Self::Account, Self::Hour, Self::Day];
 
     pub fn name(self) -> &'static str {
         Self::NAMES[self as usize]
@@ -43,6 +44,7 @@ impl Grouping {
             Self::User => named(&job.user),
             Self::Account => named(&job.account),
             Self::Hour => (0, Some(eligible.to_zoned_datetime(zone.clone()).strftime("%H:00").to_string())),
+            Self::Day => (0, Some(eligible.to_zoned_datetime(zone.clone()).date().to_string())),
             Self::Size => match (job.gpus, job.cpus) {
                 (Some(gpus @ 1..), _) => size_class(gpus, "GPU", 1 << 32),
                 (_, Some(cpus @ 1..)) => size_class(cpus, "CPU", 0),
@@ -88,6 +90,8 @@ pub struct WaitsRow {
     pub p50_with_waiting_s: Option<i64>,
     pub p90_with_waiting_s: Option<i64>,
     pub histogram: Vec<Bin>,
+    /// How the forecasts have fared, in all of the source's pools together.
+    pub track_record: Option<TrackRecord>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -119,7 +123,7 @@ fn quantile(sorted: &[(i64, u64)], percent: u64) -> Option<i64> {
 }
 
 impl Tally {
-    fn row(mut self, pool: &str, group: Option<String>) -> WaitsRow {
+    fn row(mut self, pool: &str, group: Option<String>, track_record: Option<TrackRecord>) -> WaitsRow {
         self.started.sort_unstable();
         let mut all = [&self.started[..], &self.waiting[..]].concat();
         all.sort_unstable();
@@ -141,6 +145,7 @@ impl Tally {
             p50_with_waiting_s: quantile(&all, 50),
             p90_with_waiting_s: quantile(&all, 90),
             histogram,
+            track_record,
         }
     }
 }
@@ -210,7 +215,11 @@ impl Survey<'_> {
                     }
                 }
             }
-            Ok(tallies.into_iter().map(|((pool, (_, group)), tally)| tally.row(pool, group)).collect())
+            let record = source.hindsight.model.as_deref().map(TrackRecord::of);
+            Ok(tallies
+                .into_iter()
+                .map(|((pool, (_, group)), tally)| tally.row(pool, group, record))
+                .collect())
         })
     }
 }

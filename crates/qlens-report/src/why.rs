@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use crate::lookup::Found;
 use crate::queue::{self, Entry};
 use crate::reading::Answered;
+use crate::timeline::Timeline;
 use crate::{QueueRow, Report, Survey};
 
 /// The job's row of the queue, with its explanation. A job in several pools has a row for each.
@@ -29,6 +30,7 @@ pub struct WhyRow {
     /// How the forecasts have fared at this site.
     pub track_record: Option<TrackRecord>,
     pub plan_leaves_out: Vec<String>,
+    pub timeline: Option<Timeline>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -39,7 +41,7 @@ pub struct AdviceRow {
     pub forecast: Option<Forecast>,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub struct TrackRecord {
     pub samples: u64,
     pub median_error_s: i64,
@@ -134,6 +136,7 @@ impl<'a> Survey<'a> {
                 advice: advice.clone(),
                 plan_leaves_out: prospects.plan.leaves_out.clone(),
                 track_record,
+                timeline: in_depth.then(|| Timeline::of(source, &prospects.plan, index, &entry.place.pool)),
                 ..WhyRow::default()
             }
         };

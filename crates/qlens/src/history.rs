@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use qlens_history::{History, SourceKey};
+use qlens_history::{History, SourceKey, StoredSamples};
 use qlens_model::{Error, Needs, Topic};
 use qlens_report::{Hindsight, Reading};
 
@@ -32,7 +32,15 @@ pub(crate) fn required_path(cli: &Cli, config: &Config) -> Result<PathBuf, Error
 }
 
 pub(crate) fn recall(path: Option<&PathBuf>, readings: &mut [Reading], needs: &Needs) {
-    let Some(path) = path.filter(|_| needs.any(&[Topic::Plan, Topic::Past])) else { return };
+    let Some(path) = path else { return };
+    for reading in readings.iter_mut() {
+        let samples =
+            StoredSamples { path: path.clone(), key: SourceKey::from(&*reading), with_shares: true };
+        reading.hindsight.samples = Some(Arc::new(samples));
+    }
+    if !needs.any(&[Topic::Plan, Topic::Past]) {
+        return;
+    }
     let history = History::open(path);
     for reading in readings.iter_mut().filter(|reading| reading.outcome.is_ok()) {
         let recalled = match &history {
@@ -43,7 +51,9 @@ pub(crate) fn recall(path: Option<&PathBuf>, readings: &mut [Reading], needs: &N
             Err(error) => Err(error.to_string()),
         };
         match recalled {
-            Ok(hindsight) => reading.hindsight = hindsight,
+            Ok(hindsight) => {
+                reading.hindsight = Hindsight { samples: reading.hindsight.samples.take(), ..hindsight }
+            }
             Err(error) => {
                 reading.notes.push(format!("This answer has no forecast or earlier jobs, because {error}."))
             }
@@ -52,7 +62,7 @@ pub(crate) fn recall(path: Option<&PathBuf>, readings: &mut [Reading], needs: &N
 }
 
 fn hindsight(history: &History, key: &SourceKey, needs: &Needs) -> Result<Hindsight, qlens_history::Error> {
-    let model = if needs.any(&[Topic::Plan]) { history.model(key)?.map(Arc::new) } else { None };
+    let model = history.model(key)?.map(Arc::new);
     let jobs = if needs.any(&[Topic::Past]) { history.jobs(key, needs.since, None)? } else { Vec::new() };
-    Ok(Hindsight { lack: model.is_none().then(|| NO_MODEL.into()), model, jobs })
+    Ok(Hindsight { lack: model.is_none().then(|| NO_MODEL.into()), model, jobs: jobs.into(), samples: None })
 }

@@ -1,0 +1,194 @@
+//! Pools and shares over time.
+
+use std::collections::{BTreeMap, HashMap};
+
+use jiff::Timestamp;
+use qlens_model::{Error, Share, Snapshot, Unit};
+use serde::{Deserialize, Serialize};
+
+use crate::reading::Answered;
+use crate::{Report, StatusRow, Survey};
+
+/// A longer stretch is averaged down to about so many points.
+const MOST_POINTS: i64 = 96;
+
+/// The samples that a history keeps of one source, oldest first.
+pub trait Samples: Send + Sync {
+    fn of_pools(&self, since: Option<Timestamp>) -> Result<Vec<PoolSample>, Error>;
+
+    /// Of the children of `parent`, or of the roots.
+    fn of_shares(&self, parent: Option<&str>, since: Option<Timestamp>) -> Result<Vec<ShareSample>, Error>;
+}
+
+#[derive(Debug, Clone)]
+pub struct PoolSample {
+    pub pool: String,
+    pub point: PoolPoint,
+}
+
+/// Means over one step.
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+pub struct PoolPoint {
+    pub at: Timestamp,
+    pub total: Option<f64>,
+    pub busy: Option<f64>,
+    pub waiting: Option<f64>,
+}
+
+#[derive(Debug, Clone)]
+pub struct ShareSample {
+    pub parent: Option<String>,
+    pub name: String,
+    pub point: SharePoint,
+}
+
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+pub struct SharePoint {
+    pub at: Timestamp,
+    /// The usage that counts against it: `effective_usage` where there is one, and else `share`.
+    pub used: f64,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct PoolTrend {
+    pub pool: String,
+    pub unit: Unit,
+    /// Points that are further apart than this have a gap between them, in which nothing was seen.
+    pub step_s: i64,
+    pub points: Vec<PoolPoint>,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct ShareTrend {
+    pub name: String,
+    pub parent: Option<String>,
+    pub step_s: i64,
+    pub points: Vec<SharePoint>,
+}
+
+impl PoolSample {
+    /// Pools are sampled no more often than this, however often they are read.
+    pub const PERIOD_S: i64 = 300;
+
+    fn of(row: &StatusRow, at: Timestamp) -> Self {
+        let [total, busy, waiting] =
+            [row.capacity.total, row.capacity.busy, row.waiting].map(|count| count.map(|count| count as f64));
+        Self { pool: row.pool.clone(), point: PoolPoint { at, total, busy, waiting } }
+    }
+}
+
+impl ShareSample {
+    /// A tree of thousands would otherwise outweigh the rest of the history.
+    pub fn period_s(snapshot: &Snapshot) -> i64 {
+        if snapshot.shares.as_ref().is_some_and(|shares| shares.len() > 100) {
+            3600
+        } else {
+            PoolSample::PERIOD_S
+        }
+    }
+
+    /// A name that stands twice under one parent, once for each partition, has no one value.
+    pub fn all(snapshot: &Snapshot) -> Vec<Self> {
+        let shares = snapshot.shares.iter().flatten();
+        let mut counts: HashMap<_, usize> = HashMap::new();
+        shares.clone().for_each(|share| *counts.entry((&share.parent, &share.name)).or_default() += 1);
+        let sample = |share: &Share| {
+            let used = share.details.get("effective_usage").map_or(share.share, |usage| usage.as_f64())?;
+            let point = SharePoint { at: snapshot.taken_at, used };
+            Some(Self { parent: share.parent.clone(), name: share.name.clone(), point })
+        };
+        shares.filter(|share| counts[&(&share.parent, &share.name)] == 1).filter_map(sample).collect()
+    }
+}
+
+/// A whole number of sampling periods.
+fn step_s(first: Option<Timestamp>, now: Timestamp, period_s: i64) -> i64 {
+    let span_s = first.map_or(0, |first| now.duration_since(first).as_secs());
+    ((span_s - 1).max(0) / (MOST_POINTS * period_s) + 1) * period_s
+}
+
+/// The points of each step, with the instant at which it begins.
+fn steps<P>(points: &[P], at: fn(&P) -> Timestamp, step_s: i64) -> impl Iterator<Item = (Timestamp, &[P])> {
+    let start = move |point: &P| at(point).as_second().div_euclid(step_s) * step_s;
+    points
+        .chunk_by(move |a, b| start(a) == start(b))
+        .map(move |step| (Timestamp::from_second(start(&step[0])).unwrap_or_default(), step))
+}
+
+fn mean(values: impl Iterator<Item = f64>) -> Option<f64> {
+    let (sum, count) = values.fold((0.0, 0.0), |(sum, count), value| (sum + value, count + 1.0));
+    (count > 0.0).then(|| sum / count)
+}
+
+fn samples<'a>(source: Answered<'a>) -> Result<&'a dyn Samples, Error> {
+    let lack =
+        || Error::Unavailable("no history is kept of it; `qlens serve` or `qlens sync` keeps one".into());
+    source.hindsight.samples.as_deref().ok_or_else(lack)
+}
+
+impl Survey<'_> {
+    /// `since` gives the window's start for a source's own instant. The present is the last sample.
+    pub(crate) fn pool_trends(
+        &self,
+        since: impl Fn(Timestamp) -> Option<Timestamp>,
+    ) -> Result<Report<PoolTrend>, Error> {
+        self.gather(|source, notes| {
+            let now = source.snapshot.taken_at;
+            let kept = samples(source).and_then(|samples| samples.of_pools(since(now)));
+            let kept =
+                kept.inspect_err(|gap| notes.push(format!("There is no trend: {gap}."))).unwrap_or_default();
+            let step_s = step_s(kept.first().map(|sample| sample.point.at), now, PoolSample::PERIOD_S);
+            let mut by_pool: BTreeMap<String, Vec<PoolPoint>> = BTreeMap::new();
+            for PoolSample { pool, point } in kept.into_iter().filter(|sample| sample.point.at < now) {
+                by_pool.entry(pool).or_default().push(point);
+            }
+            let trend = |row: StatusRow| {
+                let mut all = by_pool.remove(&row.pool).unwrap_or_default();
+                all.push(PoolSample::of(&row, now).point);
+                let point = |(at, step): (Timestamp, &[PoolPoint])| {
+                    let of = |field: fn(&PoolPoint) -> Option<f64>| mean(step.iter().filter_map(field));
+                    PoolPoint { at, total: of(|p| p.total), busy: of(|p| p.busy), waiting: of(|p| p.waiting) }
+                };
+                let points = steps(&all, |point| point.at, step_s).map(point).collect();
+                PoolTrend { pool: row.pool, unit: row.unit, step_s, points }
+            };
+            let pools = StatusRow::all(source.snapshot).into_iter();
+            Ok(pools
+                .filter(|row| self.filter.shows_pool(&row.pool) && !row.is_all_zero())
+                .map(trend)
+                .collect())
+        })
+    }
+
+    /// Only siblings compete, so a report is of one parent's children.
+    pub(crate) fn share_trends(
+        &self,
+        parent: Option<&str>,
+        since: impl Fn(Timestamp) -> Option<Timestamp>,
+    ) -> Result<Report<ShareTrend>, Error> {
+        self.gather(|source, notes| {
+            let (snapshot, now) = (source.snapshot, source.snapshot.taken_at);
+            snapshot.shares.as_ref().ok_or_else(|| Error::Unavailable("no shares were read".into()))?;
+            let kept = samples(source).and_then(|samples| samples.of_shares(parent, since(now)));
+            let kept =
+                kept.inspect_err(|gap| notes.push(format!("There is no trend: {gap}."))).unwrap_or_default();
+            let step_s =
+                step_s(kept.first().map(|sample| sample.point.at), now, ShareSample::period_s(snapshot));
+            let mut by_name: BTreeMap<String, Vec<SharePoint>> = BTreeMap::new();
+            for ShareSample { name, point, .. } in kept.into_iter().filter(|sample| sample.point.at < now) {
+                by_name.entry(name).or_default().push(point);
+            }
+            let trend = |ShareSample { parent, name, point }| {
+                let mut all = by_name.remove(&name).unwrap_or_default();
+                all.push(point);
+                let point = |(at, step): (Timestamp, &[SharePoint])| {
+                    Some(SharePoint { at, used: mean(step.iter().map(|point| point.used))? })
+                };
+                let points = steps(&all, |point| point.at, step_s).filter_map(point).collect();
+                ShareTrend { name, parent, step_s, points }
+            };
+            let children = ShareSample::all(snapshot).into_iter();
+            Ok(children.filter(|sample| sample.parent.as_deref() == parent).map(trend).collect())
+        })
+    }
+}
