@@ -20,7 +20,7 @@ use tokio::sync::Semaphore;
 
 use crate::board::{Board, State};
 use crate::wire::{Page, Query, Refusal, Sent};
-use crate::{Client, Recall, ShapeReader, Unanswered, joining, openapi};
+use crate::{Client, Recall, ShapeReader, Unanswered, joining, openapi, page};
 
 const LARGEST_BODY: usize = 256 << 10;
 const ANSWER_TIME: Duration = Duration::from_secs(20);
@@ -90,10 +90,13 @@ impl Api {
             route(&questions::PRIORITY),
             route(&questions::SHARES),
             route(&questions::WAITS),
+            route(&questions::TRENDS),
+            route(&questions::SHARE_TRENDS),
         ];
         routes
             .into_iter()
-            .fold(Router::new(), Router::merge)
+            .fold(page::router(), Router::merge)
+            .route("/api/v1/about", get(about))
             .route("/api/v1/openapi.json", get(async move || description))
             .route("/healthz", get(async || "ok\n"))
             .route("/readyz", get(readiness))
@@ -170,6 +173,12 @@ impl Api {
             },
         )?;
 
+        if !query.search.is_empty() {
+            answer.report_mut().search(&query.search);
+        }
+        if query.is_by_start {
+            answer.report_mut().sort_by_start();
+        }
         let rows = &mut answer.report_mut().rows;
         let (total, end) = (rows.len(), query.offset.saturating_add(query.limit));
         rows.truncate(end);
@@ -216,6 +225,15 @@ fn route<A: Answer>(question: &'static Question<A>) -> Router<Arc<Api>> {
     let methods =
         if question.name == questions::FIT.name { get(handler).post(handler) } else { get(handler) };
     Router::new().route(&format!("/api/v1/{}", question.name), methods)
+}
+
+async fn about(api: Shared) -> Reply {
+    let state = api.board.state();
+    let sources = api.board.schedules(&state);
+    Reply::json(
+        StatusCode::OK,
+        &serde_json::json!({"version": env!("CARGO_PKG_VERSION"), "sources": sources}),
+    )
 }
 
 async fn readiness(api: Shared) -> (StatusCode, &'static str) {

@@ -9,6 +9,7 @@ use jiff::Timestamp;
 use qlens_export::{Health, Metrics};
 use qlens_model::{Classes, Error, words};
 use qlens_report::Reading;
+use serde::Serialize;
 
 use crate::api::Reply;
 
@@ -23,6 +24,8 @@ pub struct Feed {
     pub kind: String,
     /// `None` for a recording, which is read once.
     pub interval: Option<Duration>,
+    /// In the demo, whose jobs the page shows as the viewer's own.
+    pub demo_user: Option<String>,
     pub poll: Box<dyn FnMut() -> Polled + Send>,
 }
 
@@ -65,7 +68,18 @@ impl State {
     }
 }
 
+/// How a source is read, as `/api/v1/about` tells it.
+#[derive(Serialize)]
+pub(crate) struct Schedule<'a> {
+    name: &'a str,
+    kind: &'a str,
+    interval_s: Option<u64>,
+    demo_user: Option<&'a str>,
+}
+
 pub(crate) struct Board {
+    /// Each feed's interval and demo user.
+    feeds: Vec<(Option<Duration>, Option<String>)>,
     state: RwLock<Arc<State>>,
     /// Held while the next state is made, so that readers wait only for the swap.
     posting: Mutex<()>,
@@ -89,8 +103,13 @@ impl Board {
             health: feeds.iter().map(unknown).collect(),
             ..State::default()
         };
-        let board =
-            Arc::new(Self { state: RwLock::new(Arc::new(state)), posting: Mutex::default(), classes, log });
+        let board = Arc::new(Self {
+            feeds: feeds.iter().map(|feed| (feed.interval, feed.demo_user.clone())).collect(),
+            state: RwLock::new(Arc::new(state)),
+            posting: Mutex::default(),
+            classes,
+            log,
+        });
         for (index, mut feed) in feeds.into_iter().enumerate() {
             let board = Arc::clone(&board);
             std::thread::spawn(move || {
@@ -119,6 +138,18 @@ impl Board {
 
     pub(crate) fn state(&self) -> Arc<State> {
         Arc::clone(&self.state.read().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    pub(crate) fn schedules<'a>(&'a self, state: &'a State) -> Vec<Schedule<'a>> {
+        let feeds = state.readings.iter().zip(&self.feeds);
+        feeds
+            .map(|(Reading { name, kind, .. }, (interval, demo_user))| Schedule {
+                name,
+                kind,
+                interval_s: interval.map(|interval| interval.as_secs()),
+                demo_user: demo_user.as_deref(),
+            })
+            .collect()
     }
 
     fn post(&self, index: usize, Polled { mut reading, rate_limit_remaining }: Polled, took: Duration) {

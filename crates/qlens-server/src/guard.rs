@@ -6,7 +6,10 @@ use std::time::Duration;
 
 use axum::Router;
 use axum::extract::{Request, State};
-use axum::http::header::{AUTHORIZATION, CACHE_CONTROL, HOST, WWW_AUTHENTICATE, X_CONTENT_TYPE_OPTIONS};
+use axum::http::header::{
+    AUTHORIZATION, CACHE_CONTROL, CONTENT_SECURITY_POLICY, HOST, REFERRER_POLICY, WWW_AUTHENTICATE,
+    X_CONTENT_TYPE_OPTIONS,
+};
 use axum::http::uri::Authority;
 use axum::http::{HeaderValue, StatusCode};
 use axum::middleware::{Next, from_fn_with_state};
@@ -14,6 +17,7 @@ use axum::response::{IntoResponse, Response};
 use subtle::ConstantTimeEq;
 
 use crate::api::Reply;
+use crate::page;
 
 /// They tell nothing of the queue, and a load balancer has no token.
 const OPEN_ROUTES: [&str; 2] = ["/healthz", "/readyz"];
@@ -54,14 +58,15 @@ impl Guard {
 }
 
 async fn check(State(guard): State<Arc<Guard>>, request: Request, next: Next) -> Response {
-    let headers = request.headers();
+    let (headers, path) = (request.headers(), request.uri().path());
+    let is_open = OPEN_ROUTES.contains(&path) || page::has(path);
     let mut response = if !guard.knows_host(headers.get(HOST)) {
         Reply::refusal(
             StatusCode::MISDIRECTED_REQUEST,
             "this server does not go by that name; see --allow-host",
         )
         .into_response()
-    } else if !OPEN_ROUTES.contains(&request.uri().path()) && !guard.accepts(headers.get(AUTHORIZATION)) {
+    } else if !is_open && !guard.accepts(headers.get(AUTHORIZATION)) {
         let refusal = Reply::refusal(
             StatusCode::UNAUTHORIZED,
             "this server needs its token, which qlens takes from QLENS_TOKEN",
@@ -72,7 +77,13 @@ async fn check(State(guard): State<Arc<Guard>>, request: Request, next: Next) ->
             |_| Reply::refusal(StatusCode::REQUEST_TIMEOUT, "the request took too long").into_response();
         tokio::time::timeout(REQUEST_TIME, next.run(request)).await.unwrap_or_else(too_slow)
     };
-    response.headers_mut().insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
-    response.headers_mut().insert(CACHE_CONTROL, HeaderValue::from_static("no-store"));
+    for (name, value) in [
+        (X_CONTENT_TYPE_OPTIONS, "nosniff"),
+        (CACHE_CONTROL, "no-store"),
+        (CONTENT_SECURITY_POLICY, page::POLICY),
+        (REFERRER_POLICY, "no-referrer"),
+    ] {
+        response.headers_mut().insert(name, HeaderValue::from_static(value));
+    }
     response
 }

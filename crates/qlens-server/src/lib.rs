@@ -1,5 +1,5 @@
 //! One poller for any number of viewers: `board` keeps each source's last reading, `api` answers
-//! from it, and `client` asks such a server.
+//! from it, `page` is the web page, and `client` asks such a server.
 //!
 //! This crate serves the `qlens` binary, whose commands and routes are the stable interface.
 
@@ -10,6 +10,7 @@ mod guard;
 mod joining;
 mod listener;
 mod openapi;
+mod page;
 mod wire;
 
 use std::net::TcpListener;

@@ -8,7 +8,7 @@ use crate::wire::{DEFAULT_LIMIT, LARGEST_LIMIT};
 /// Each object's fields as `name:type`. `?` allows null, and `[x]` is a list. Rows hold further
 /// fields of their scheduler's own.
 #[rustfmt::skip]
-const SCHEMAS: [(&str, &str); 19] = [
+const SCHEMAS: &[(&str, &str)] = &[
     ("Reason", "code:string text:string"),
     ("Forecast", "p10:instant p50:instant p90:instant samples:integer"),
     ("Ahead", "jobs:integer gpus:integer? pods:integer?"),
@@ -17,7 +17,7 @@ const SCHEMAS: [(&str, &str); 19] = [
     ("Source", "name:string kind:string ok:boolean stale:boolean taken_at:instant? notes:[string]"),
     ("Page", "offset:integer total:integer next_offset:integer?"),
     ("Refusal", "error:string"),
-    ("Status", "source:string pool:string unit:string total:integer? online:integer? busy:integer? free:integer? running:integer? \
+    ("Status", "source:string pool:string unit:string total:integer? online:integer? busy:integer? free:integer? unusable:integer? running:integer? \
         waiting:integer? blocked:integer? stuck:integer? oldest_wait_s:integer? diagnosis:Reason parts:[object] overlaps:[string]"),
     ("Queued", "source:string pool:string id:string label:string name:string user:string? account:string? mine:boolean state:string \
         tasks:integer gpus:integer? pods:integer? request:string time_limit_s:integer? priority:integer? position:integer? \
@@ -30,23 +30,32 @@ const SCHEMAS: [(&str, &str); 19] = [
         no_starve_now:Headroom select:string?"),
     ("Fit", "source:string pool:string exists:integer? free:integer? now:integer? nodes:object short:Reason? submit:string? \
         planned_start:instant? start_condition:Reason? forecast:Forecast?"),
-    ("Explained", "obstacles:[Reason] advice:[Advice] ahead_by_user:[object] track_record:object? plan_leaves_out:[string] \
-        started:instant? ended:instant? ends_by:instant?"),
+    ("Explained", "obstacles:[Reason] advice:[Advice] ahead_by_user:[object] track_record:TrackRecord? plan_leaves_out:[string] \
+        timeline:Timeline? started:instant? ended:instant? ends_by:instant?"),
     ("Priority", "source:string pool:string id:string user:string? account:string? position:integer? total:integer? factors:object"),
     ("Share", "source:string name:string kind:string parent:string? depth:integer weight:number? share:number? unbounded:boolean \
         dominant_resource:string?"),
     ("Waits", "source:string pool:string group:string? jobs:integer abandoned:integer p50_s:integer? p90_s:integer? max_s:integer? \
-        waiting:integer oldest_waiting_s:integer? p50_with_waiting_s:integer? p90_with_waiting_s:integer? histogram:[object]"),
+        waiting:integer oldest_waiting_s:integer? p50_with_waiting_s:integer? p90_with_waiting_s:integer? histogram:[object] \
+        track_record:TrackRecord?"),
+    ("TrackRecord", "samples:integer median_error_s:integer within_p90:number?"),
+    ("Turn", "id:string label:string name:string user:string? request:string is_running:boolean starts:instant ends:instant?"),
+    ("Timeline", "before:[Turn] earlier:integer own:Turn?"),
+    ("PoolPoint", "at:instant total:number? busy:number? waiting:number?"),
+    ("PoolTrend", "source:string pool:string unit:string step_s:integer points:[PoolPoint]"),
+    ("SharePoint", "at:instant used:number"),
+    ("ShareTrend", "source:string name:string parent:string? step_s:integer points:[SharePoint]"),
+    ("Schedule", "name:string kind:string interval_s:integer? demo_user:string?"),
     ("Envelope", "taken_at:instant sources:[Source] page:Page"),
 ];
 
 /// Each route's summary, the fields of its answer beside the envelope, and its own parameters.
 #[rustfmt::skip]
-const ROUTES: [(&str, &str, &str, &[&str]); 11] = [
+const ROUTES: [(&str, &str, &str, &[&str]); 13] = [
     ("overview", "One person's jobs, and the pools", "rows:[Queued] running:[Running] pools:[Status]", &["user"]),
     ("status", "Each pool's capacity, demand and diagnosis", "rows:[Status]", &["match", "all"]),
-    ("queue", "Waiting jobs in order", "rows:[Queued]", &["match", "user", "mine"]),
-    ("running", "Running jobs", "rows:[Running]", &["match", "user", "mine"]),
+    ("queue", "Waiting jobs in order", "rows:[Queued]", &["match", "user", "mine", "search", "sort"]),
+    ("running", "Running jobs", "rows:[Running]", &["match", "user", "mine", "search"]),
     ("nodes", "Nodes or runners", "rows:[Node]", &["match"]),
     ("shapes", "The table of all shapes", "rows:[Shape]", &["user"]),
     ("fit", "Where a shape would start, best first", "rows:[Fit]", &["user"]),
@@ -54,6 +63,8 @@ const ROUTES: [(&str, &str, &str, &[&str]); 11] = [
     ("priority", "The factors of each priority, or of one job's", "rows:[Priority]", &["job", "user", "mine"]),
     ("shares", "The fair-share tree", "rows:[Share]", &["user", "mine"]),
     ("waits", "Past waits", "rows:[Waits]", &["match", "user", "mine", "since", "by", "timezone"]),
+    ("trends", "Each pool's use and queue over time", "rows:[PoolTrend]", &["match", "since", "timezone"]),
+    ("share-trends", "The usage of one share's children over time", "rows:[ShareTrend]", &["parent", "since", "timezone"]),
 ];
 const COMMON_PARAMETERS: [&str; 5] = ["source", "pool", "me", "offset", "limit"];
 
@@ -72,7 +83,13 @@ fn parameter(name: &str) -> Value {
         "all" => ("boolean", "Also pools with no capacity and no jobs".into()),
         "job" => ("string", "An id, a form such as 111_7, a name or a URL".into()),
         "since" => ("string", "A span such as 7d (the default), a date, an instant or `all`".into()),
-        "by" => ("string", "pool, size, user, account or hour".into()),
+        "by" => ("string", "pool, size, user, account, hour or day".into()),
+        "parent" => ("string", "The name of a share; by default the roots are meant".into()),
+        "search" => (
+            "string",
+            "Words that a job's id, name, pool, size, user, account or reason code must hold".into(),
+        ),
+        "sort" => ("string", "line (the default), or start for the soonest first".into()),
         "timezone" => ("string", "For dates and hours; by default UTC".into()),
         _ => (
             "string",
@@ -129,6 +146,14 @@ pub(crate) fn document() -> Value {
         }
         paths.insert(format!("/api/v1/{name}"), path);
     }
+    let about = response(
+        "This server's own sources. A recording has no interval",
+        &object("version:string sources:[Schedule]"),
+    );
+    paths.insert(
+        "/api/v1/about".into(),
+        json!({"get": {"operationId": "about", "responses": {"200": about}}}),
+    );
     let plain = |summary| json!({"get": {"summary": summary, "responses": {"200": {"description": "Plain text"}, "default": {"description": "Not so"}}}});
     paths.insert("/healthz".into(), plain("Whether the server runs; needs no token"));
     paths.insert(

@@ -18,6 +18,9 @@ const LARGEST_PATTERN: usize = 1 << 20;
 pub(crate) struct Query {
     pub terms: Terms,
     pub sources: Vec<String>,
+    /// Like the page's bounds, these two apply to the joined answer, and are not passed on.
+    pub search: String,
+    pub is_by_start: bool,
     pub offset: usize,
     pub limit: usize,
     /// The asker draws tables, and wants their cells.
@@ -83,6 +86,10 @@ impl Query {
             "job" => self.terms.job = Some(value.to_owned()),
             "since" => self.terms.since = value.parse()?,
             "by" => self.terms.by = value.parse()?,
+            "parent" => self.terms.parent = Some(value.to_owned()),
+            "search" => self.search = value.to_owned(),
+            "sort" if ["line", "start"].contains(&value) => self.is_by_start = value == "start",
+            "sort" => return Err("give line or start".into()),
             "timezone" => self.terms.zone = Some(TimeZone::get(value)?),
             "unmodelled" => shape.unmodelled.push(value.to_owned()),
             "offset" => self.offset = value.parse()?,
@@ -98,7 +105,7 @@ impl Query {
     }
 
     pub(crate) fn encode(&self) -> String {
-        let Terms { filter, shape, all, job, since, by, zone, .. } = &self.terms;
+        let Terms { filter, shape, all, job, since, by, parent, zone, .. } = &self.terms;
         let list = |items: &[String]| (!items.is_empty()).then(|| items.join(","));
         let pairs = [
             ("source", list(&self.sources)),
@@ -110,6 +117,7 @@ impl Query {
             ("job", job.clone()),
             ("since", Some(since.to_string())),
             ("by", Some(by.name().into())),
+            ("parent", parent.clone()),
             ("timezone", zone.as_ref().and_then(TimeZone::iana_name).map(str::to_owned)),
             ("limit", Some(self.limit.to_string())),
             ("cells", Some(self.with_cells.to_string())),

@@ -7,12 +7,13 @@ use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use jiff::{SignedDuration, Timestamp};
-use qlens_history::{History, SourceKey};
+use qlens_history::{History, SourceKey, StoredSamples};
 use qlens_model::{Capture, Error, Needs, Snapshot, Topic};
 use qlens_report::Reading;
 use qlens_server::{Feed, Polled};
 
 use crate::commands::sync;
+use crate::demo_past;
 use crate::output::say;
 use crate::sources::Input;
 
@@ -44,8 +45,9 @@ impl Poller {
         let kind = input.source.kind().to_owned();
         let (name, interval) =
             (input.name.clone().unwrap_or(kind.clone()), input.is_live().then_some(interval));
+        let demo_user = input.is_demo.then(|| input.source.demo().user).flatten();
         let mut poller = Self { input: Arc::new(input), policy, history: None, training: None, fault: None };
-        Feed { name, kind, interval, poll: Box::new(move || poller.poll()) }
+        Feed { name, kind, interval, demo_user, poll: Box::new(move || poller.poll()) }
     }
 
     fn poll(&mut self) -> Polled {
@@ -81,6 +83,9 @@ impl Poller {
         } else if self.policy.hides_names {
             self.hide_names(&mut reading, &capture, rules.snapshot(), &needs);
         }
+        if self.input.is_demo && self.policy.history.is_none() {
+            demo_past::invent(&mut reading);
+        }
         Polled { reading, rate_limit_remaining }
     }
 
@@ -90,12 +95,15 @@ impl Poller {
         let mut history = self.history.take().map_or_else(|| History::create(&path), Ok)?;
         let key = SourceKey::from(&*reading);
         let model = history.model(&key)?;
+        let samples =
+            StoredSamples { path: path.clone(), key: key.clone(), with_shares: !self.policy.hides_names };
+        reading.hindsight.samples = Some(Arc::new(samples));
         if self.input.is_live() {
             history.add_present(&key, snapshot, model.as_ref(), None)?;
             self.train_if_due(path, key);
         }
-        reading.hindsight.lack =
-            model.is_none().then(|| "No forecast yet: the server's history is too short.".into());
+        reading.hindsight.lack = (model.is_none() && !self.input.is_demo)
+            .then(|| "No forecast yet: the server's history is too short.".into());
         reading.hindsight.model = model.map(Arc::new);
         self.history = Some(history);
         Ok(())

@@ -3,6 +3,7 @@
 mod cli;
 mod commands;
 mod config;
+mod demo_past;
 mod feed;
 mod history;
 mod output;

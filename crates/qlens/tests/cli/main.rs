@@ -36,6 +36,7 @@ mod slurm_rest;
 mod snapshots;
 mod sprio;
 mod tournament;
+mod trends;
 mod wait;
 
 /// The Slurm recording that is built in.

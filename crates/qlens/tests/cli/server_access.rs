@@ -20,14 +20,15 @@ fn only_loopback_is_open_without_the_operators_word() {
 }
 
 #[test]
-fn a_token_guards_everything_but_health() {
+fn a_token_guards_everything_but_health_and_the_pages_own_files() {
     let sandbox = Sandbox::new();
     let server = Serving::ready(
         sandbox.write("token", format!("{TOKEN}\n")).command("serve --demo --token-file token"),
     );
     assert_eq!(
-        ["/healthz", "/metrics", "/api/v1/queue", "/api/v1/openapi.json"].map(|path| server.get(path).0),
-        [200, 401, 401, 401]
+        ["/healthz", "/", "/metrics", "/api/v1/queue", "/api/v1/about", "/api/v1/openapi.json"]
+            .map(|path| server.get(path).0),
+        [200, 200, 401, 401, 401, 401]
     );
     let status = |token| {
         sandbox.command(&format!("status --server {}", server.address)).env("QLENS_TOKEN", token).finish()

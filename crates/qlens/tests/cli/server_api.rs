@@ -8,13 +8,15 @@ use crate::support::{Finish, Sandbox, assert_has, columns, row};
 
 const WHO: &str = "me = { slurm = \"lab-ada\", kueue = \"team-half\", github = \"lab-ada\" }";
 
-fn demo() -> Serving {
-    Serving::ready(Sandbox::new().command("serve --demo"))
+/// With a history named, the demo invents no past.
+fn demo(sandbox: &Sandbox) -> Serving {
+    Serving::ready(sandbox.command("serve --demo --history history.db"))
 }
 
 #[test]
 fn a_client_shows_just_what_a_direct_read_does() {
-    let (sandbox, server) = (Sandbox::new(), demo());
+    let sandbox = Sandbox::new();
+    let server = demo(&sandbox);
     let url = format!("http://{}", server.address);
     sandbox.configure(&format!("[sources.shared]\nkind = \"qlens\"\nurl = \"{url}\"\n{WHO}\n"));
     sandbox.write("job.sbatch", "#!/bin/sh\n#SBATCH --gres=gpu:2 -C 'a100|h100' -t 4:00:00 --array=1-4\n");
@@ -41,7 +43,7 @@ fn a_client_shows_just_what_a_direct_read_does() {
 
 #[test]
 fn answers_keep_to_the_openapi_description() {
-    let server = demo();
+    let server = Serving::ready(Sandbox::new().command("serve --demo"));
     let description = server.json("openapi.json");
     let mut compiler = boon::Compiler::new();
     compiler.add_resource("urn:qlens", description.clone()).unwrap();
@@ -51,7 +53,7 @@ fn answers_keep_to_the_openapi_description() {
         .keys()
         .filter_map(|path| path.strip_prefix("/api/v1/"))
         .collect();
-    assert_eq!(routes.len(), 11);
+    assert_eq!(routes.len(), 14);
     for route in routes {
         let query = match route {
             "why" => "job=48",
@@ -59,7 +61,10 @@ fn answers_keep_to_the_openapi_description() {
             _ => "me=lab-ada",
         };
         let answer = server.json(&format!("{route}?{query}"));
-        assert!(!answer["rows"].as_array().unwrap().is_empty(), "{route}");
+        assert!(
+            !answer[if route == "about" { "sources" } else { "rows" }].as_array().unwrap().is_empty(),
+            "{route}"
+        );
         let mut schemas = boon::Schemas::new();
         let schema =
             format!("urn:qlens#/paths/~1api~1v1~1{route}/get/responses/200/content/application~1json/schema");
@@ -71,7 +76,8 @@ fn answers_keep_to_the_openapi_description() {
 
 #[test]
 fn pages_add_up_to_the_whole() {
-    let server = demo();
+    let sandbox = Sandbox::new();
+    let server = demo(&sandbox);
     let whole = server.json("queue")["rows"].as_array().unwrap().clone();
     let (mut rows, mut offset) = (Vec::new(), Some(0));
     while let Some(at) = offset {
@@ -85,7 +91,8 @@ fn pages_add_up_to_the_whole() {
 
 #[test]
 fn a_bad_request_is_told_what_is_wrong() {
-    let server = demo();
+    let sandbox = Sandbox::new();
+    let server = demo(&sandbox);
     for (path, status, phrase) in [
         ("/api/v1/queue?colour=red", 400, "no such parameter"),
         ("/api/v1/fit?mem=lots", 400, "cannot read --mem"),

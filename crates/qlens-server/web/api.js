@@ -1,0 +1,90 @@
+// Asking the server.
+
+import { query } from "./route.js";
+import * as viewer from "./viewer.js";
+
+const PATIENCE_MS = 35_000;
+
+/** The server's "no", with its reason. The status is 0 if it could not be reached. */
+export class Refusal extends Error {
+  /** @param {number} status @param {string} reason */
+  constructor(status, reason) {
+    super(reason);
+    this.status = status;
+  }
+
+  /** Whether the same question may get an answer later. */
+  get mayPass() {
+    return ![400, 401, 404, 413].includes(this.status);
+  }
+}
+
+/** The viewer's clock may be wrong, and the age of the data must not be. */
+let serverLeadMs = 0;
+/** @type {Schedule[]} */
+export let schedules = [];
+
+export function serverNow() {
+  return Date.now() + serverLeadMs;
+}
+
+/** @param {string} path @param {string} [body] */
+async function request(path, body) {
+  const token = viewer.token();
+  const response = await fetch(`api/v1/${path}`, {
+    method: body ? "POST" : "GET",
+    body,
+    headers: token ? { Authorization: `Bearer ${token}` } : {},
+    signal: AbortSignal.timeout(PATIENCE_MS),
+  }).catch(() => {
+    throw new Refusal(0, "the server cannot be reached");
+  });
+  serverLeadMs = Date.parse(response.headers.get("Date") ?? "") - Date.now() || 0;
+  const answer = await response.json().catch(() => null);
+  if (!response.ok || !answer)
+    throw new Refusal(response.status, answer?.error ?? `the server answered ${response.status}`);
+  return answer;
+}
+
+export async function readSchedules() {
+  schedules = (await request("about")).sources;
+  viewer.suggestNames(schedules);
+}
+
+/**
+ * @template {keyof Rows} Question
+ * @param {Question} question @param {Params} [params] @param {string} [body]
+ * @returns {Promise<Answer<Rows[Question]>>}
+ */
+export function ask(question, params = {}, body = undefined) {
+  const asked = query(params);
+  for (const [kind, name] of Object.entries(viewer.names())) asked.append("me", `${kind}:${name}`);
+  return request(`${question}?${asked}`, body);
+}
+
+/**
+ * For a part of a page, which can say "no" without taking the rest with it.
+ * @template T @param {Promise<T>} asking @returns {Promise<T | Refusal>}
+ */
+export function orRefusal(asking) {
+  return asking.catch((/** @type {unknown} */ error) => {
+    if (error instanceof Refusal && !error.mayPass && error.status !== 401) return error;
+    throw error;
+  });
+}
+
+/** @param {string} name */
+export function isRecording(name) {
+  return schedules.some((schedule) => schedule.name === name && schedule.interval_s === null);
+}
+
+/** @param {SourceState[]} sources @param {string} name @returns {Clock} */
+export function clockOf(sources, name) {
+  const source = sources.find((source) => source.name === name);
+  const takenAt = Date.parse(source?.taken_at ?? "");
+  return {
+    takenAt,
+    now: isRecording(name) ? takenAt : Math.max(takenAt, serverNow()),
+    isStale: source?.stale ?? false,
+  };
+}

@@ -1,0 +1,172 @@
+// Draws the page that the address names, and keeps it fresh.
+
+import { Refusal, readSchedules, schedules } from "./api.js";
+import { h, patch } from "./dom.js";
+import { footnotes, masthead, warnings } from "./frame.js";
+import * as fit from "./pages/fit.js";
+import * as job from "./pages/job.js";
+import * as overview from "./pages/overview.js";
+import * as queue from "./pages/queue.js";
+import * as shares from "./pages/shares.js";
+import * as waits from "./pages/waits.js";
+import { chosenFilters } from "./parts/controls.js";
+import { banner, refused } from "./parts/states.js";
+import { changed, current } from "./route.js";
+import * as viewer from "./viewer.js";
+import { sentence } from "./words.js";
+
+/** @type {Map<string, {view(route: Route): Promise<View>}>} */
+const PAGES = new Map(Object.entries({ overview, queue, job, fit, shares, waits }));
+const [SHORTEST_PAUSE_S, LONGEST_PAUSE_S] = [2, 15];
+const TYPING_PAUSE_MS = 200;
+
+const header = /** @type {HTMLElement} */ (document.getElementById("masthead"));
+const main = /** @type {HTMLElement} */ (document.getElementById("main"));
+const dialog = /** @type {HTMLDialogElement} */ (document.getElementById("viewer"));
+
+/** What is on screen. `place` is the address without its filters. */
+let shown = { address: "", place: "", hasAnswer: false, isCutOff: false, sources: /** @type {SourceState[]} */ ([]) };
+/** Only the latest drawing may reach the screen. */
+let latest = 0;
+let timer = 0;
+
+/** @param {number} delayMs */
+function drawIn(delayMs) {
+  latest += 1;
+  clearTimeout(timer);
+  timer = setTimeout(draw, delayMs);
+}
+
+/** @param {Route} route */
+async function answer(route) {
+  try {
+    await readSchedules();
+    return (await PAGES.get(route.page)?.view(route)) ?? new Refusal(404, "there is no such page");
+  } catch (error) {
+    if (error instanceof Refusal) return error;
+    reportError(error);
+    return new Refusal(500, "the page itself failed on this answer; please report it");
+  }
+}
+
+async function draw() {
+  const [turn, route, address] = [latest, current(), location.href];
+  const outcome = await answer(route);
+  if (turn !== latest) return;
+  const mayPass = outcome instanceof Refusal && outcome.mayPass;
+  if (mayPass && shown.hasAnswer && shown.address === address) {
+    // An old answer that is marked as old is worth more than none.
+    const text = `${sentence(outcome.message)} This is the last answer that it gave. The page keeps trying; check your connection.`;
+    patch(main.querySelector(".cut-off") ?? main, banner("bad", "Not up to date.", text));
+    shown.isCutOff = true;
+  } else {
+    show(outcome instanceof Refusal ? refused(outcome, route) : outcome, JSON.stringify([route.page, route.path]));
+    shown = { ...shown, address, hasAnswer: !(outcome instanceof Refusal), isCutOff: mayPass && outcome.status === 0 };
+  }
+  drawMasthead();
+  const isWhole = !mayPass && shown.sources.every((source) => source.ok);
+  const pauses = schedules.map(({ interval_s }) => (interval_s ?? Infinity) / 4);
+  const pause = isWhole ? Math.min(LONGEST_PAUSE_S, ...pauses) : 0;
+  if (!document.hidden) drawIn(Math.max(pause, SHORTEST_PAUSE_S) * 1000);
+}
+
+/** @param {View} view @param {string} place */
+function show({ title, body, sources }, place) {
+  const distinct = [...Map.groupBy(sources, (source) => source.name).values()].flatMap((states) => states.slice(0, 1));
+  document.title = `${title} · qlens`;
+  patch(main, [
+    h("div.cut-off", { role: "alert" }),
+    warnings(distinct),
+    h("div.page", { key: place }, body),
+    footnotes(sources),
+  ]);
+  if (shown.place && shown.place !== place) {
+    main.focus({ preventScroll: true });
+    scrollTo(0, history.state?.scroll ?? 0);
+  }
+  shown = { ...shown, place, sources: distinct };
+}
+
+function drawMasthead() {
+  document.documentElement.dataset.theme = viewer.theme();
+  patch(header, masthead(current(), shown.sources, shown.isCutOff));
+}
+
+/** @param {HTMLFormElement} form */
+function fieldsOf(form) {
+  return Object.fromEntries([...new FormData(form)].map(([name, value]) => [name, String(value).trim()]));
+}
+
+function askNames() {
+  const kinds = [...schedules, ...shown.sources].map((source) => source.kind).filter((kind) => kind !== "qlens");
+  patch(dialog, viewer.namesForm([...new Set(kinds)]));
+  dialog.showModal();
+}
+
+/** @type {Record<string, (button: HTMLElement) => unknown>} */
+const ACTIONS = {
+  skip: () => main.focus(),
+  names: askNames,
+  close: () => dialog.close(),
+  theme: () => viewer.nextTheme(),
+  "forget-token": () => {
+    viewer.rememberToken(null);
+    dialog.close();
+    drawIn(0);
+  },
+  copy: async (button) => {
+    await navigator.clipboard.writeText(button.dataset.text ?? "");
+    button.textContent = "Copied";
+    drawIn(1500);
+  },
+};
+
+/** @type {Record<string, (fields: Record<string, string>) => unknown>} */
+const SUBMISSIONS = {
+  names: viewer.rememberNames,
+  token: ({ token }) => viewer.rememberToken(token ?? null),
+  shape: ({ script, ...shape }) => {
+    fit.useScript(script ?? "");
+    history.pushState(null, "", changed(shape));
+  },
+};
+
+addEventListener("click", (event) => {
+  const target = event.target instanceof Element ? event.target : null;
+  // The browser would restore the scroll before the page that it belongs to is back.
+  if (target?.closest("a")) history.replaceState({ scroll: scrollY }, "");
+  if (target?.closest(".pager a")) scrollTo(0, 0);
+  const button = target?.closest("[data-action]");
+  if (button instanceof HTMLElement) ACTIONS[button.dataset.action ?? ""]?.(button);
+  drawMasthead();
+});
+
+addEventListener("submit", (event) => {
+  event.preventDefault();
+  if (!(event.target instanceof HTMLFormElement)) return;
+  SUBMISSIONS[event.target.dataset.submit ?? ""]?.(fieldsOf(event.target));
+  dialog.close();
+  drawIn(0);
+});
+
+addEventListener("input", ({ target }) => {
+  if (!(target instanceof HTMLInputElement || target instanceof HTMLSelectElement) || !target.closest(".filters"))
+    return;
+  history.replaceState(null, "", changed(chosenFilters(target)));
+  drawIn(target.type === "search" ? TYPING_PAUSE_MS : 0);
+});
+
+addEventListener("keydown", (event) => {
+  const search = document.querySelector("input[type=search]");
+  if (event.key === "/" && search instanceof HTMLElement && !document.activeElement?.matches("input, textarea")) {
+    event.preventDefault();
+    search.focus();
+  }
+});
+
+addEventListener("hashchange", () => drawIn(0));
+addEventListener("visibilitychange", () => document.hidden || drawIn(0));
+history.scrollRestoration = "manual";
+setInterval(drawMasthead, 1000);
+drawMasthead();
+drawIn(0);

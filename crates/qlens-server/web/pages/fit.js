@@ -1,0 +1,227 @@
+// What could start now: for one shape, for all shapes, and node by node.
+
+import { Refusal, ask, clockOf, orRefusal } from "../api.js";
+import { h } from "../dom.js";
+import { command, filters, headings, pager, poolMenu } from "../parts/controls.js";
+import { nodeMap } from "../parts/nodes.js";
+import { shapeTables } from "../parts/shapes.js";
+import { axis, startLegend, startText, startTrack } from "../parts/starts.js";
+import { banner, empty } from "../parts/states.js";
+import { changed } from "../route.js";
+import { count, number, sentence } from "../words.js";
+
+const NODES_ON_PAGE = 240;
+const MOST_RANKED = 12;
+/** The form's fields: a name in the address, a label, and an example. */
+const FIELDS = [
+  ["gpus", "GPUs per node", "2"],
+  ["model", "GPU model", "any"],
+  ["nodes", "Nodes", "1"],
+  ["cpus", "CPUs per node", "8"],
+  ["mem", "Memory per node", "64G"],
+  ["time", "Time limit", "4h"],
+];
+const RARE_FIELDS = [
+  ["constraint", "Features", "nvlink"],
+  ["account", "Account", ""],
+  ["qos", "QOS", ""],
+];
+
+/** A script can be long and private, so it stays out of the address. */
+let script = "";
+
+/** @param {string} text */
+export function useScript(text) {
+  script = text;
+}
+
+/** @param {Route} route @returns {Params} in sbatch's words */
+function shapeOf({ filters: { gpus, model, nodes, cpus, mem, time, constraint, account, qos } }) {
+  const perNode = model ? `${model}:${gpus ?? 1}` : gpus !== "0" && gpus;
+  return { "gpus-per-node": perNode, nodes, "cpus-per-task": cpus, mem, time, constraint, account, qos };
+}
+
+/** @param {Route} route @returns {Promise<View>} */
+export async function view(route) {
+  const shape = shapeOf(route);
+  const isAsked = Boolean(script) || Object.values(shape).some(Boolean);
+  const [status, fits] = await Promise.all([
+    ask("status", { limit: 5000 }),
+    isAsked ? orRefusal(ask("fit", shape, script || undefined)) : null,
+  ]);
+  const ranked = fits && !(fits instanceof Refusal) ? fits : null;
+  const { source, pool } = chosenPool(route, status.rows, ranked?.rows[0]) ?? {};
+  const detail = pool && source ? await poolDetail(route, status.rows, { source, pool }, ranked) : null;
+  const body = [
+    h("div.heading", null, h("h1", null, "What fits")),
+    form(route, status.rows),
+    h(
+      "div.result",
+      { "aria-live": "polite" },
+      fits instanceof Refusal && banner("bad", "That shape cannot be answered.", sentence(fits.message)),
+    ),
+    ranked && ranking(ranked),
+    detail,
+  ];
+  return { title: "What fits", body, sources: (ranked ?? status).sources };
+}
+
+/** The one in the address, else the best for the shape, else the one with most GPUs. @param {Route} route @param {StatusRow[]} pools @param {FitRow | undefined} best */
+function chosenPool({ filters: { source, pool } }, pools, best) {
+  const gpus = (/** @type {StatusRow} */ row) => (row.unit === "gpu" ? (row.total ?? 0) : 0);
+  const named = pools.find((row) => row.pool === pool && row.source === (source ?? row.source));
+  return named ?? (best?.exists ? best : pools.toSorted((a, b) => gpus(b) - gpus(a))[0]);
+}
+
+/** @param {Route} route @param {StatusRow[]} pools */
+function form(route, pools) {
+  const field = (/** @type {string[]} */ [name = "", label, example]) => {
+    const input = {
+      name,
+      value: route.filters[name],
+      placeholder: example && (name === "model" ? example : `e.g. ${example}`),
+      list: name === "model" && "models",
+    };
+    return h(
+      "label.field",
+      { key: name },
+      label,
+      h("input", { ...input, autocomplete: "off", autocapitalize: "none" }),
+    );
+  };
+  const models = new Set(
+    pools.filter((pool) => pool.unit === "gpu").flatMap((pool) => pool.parts.map((part) => part.name)),
+  );
+  const hasRare = Boolean(script) || RARE_FIELDS.some(([name = ""]) => route.filters[name]);
+  return h(
+    "form.panel.shape",
+    { "data-submit": "shape" },
+    h("div.fields", null, FIELDS.map(field), h("button.primary", null, "Rank the pools")),
+    h(
+      "datalist",
+      { id: "models" },
+      [...models].map((value) => h("option", { value })),
+    ),
+    h(
+      "details",
+      { open: hasRare },
+      h("summary", null, "Features, account, or a whole script"),
+      h("div.fields", null, RARE_FIELDS.map(field)),
+      h(
+        "label.field",
+        null,
+        "A batch script or a Job manifest; the fields override it",
+        h("textarea", { name: "script", rows: 5, spellcheck: "false" }, script),
+      ),
+    ),
+  );
+}
+
+/** @param {FitRow} fit */
+function shortfall({ short, start_condition: condition }) {
+  if (condition?.code === "never") return condition.text;
+  return [short?.text, condition?.code === "after" && sentence(`it would start ${condition.text}`)]
+    .filter(Boolean)
+    .join(" ");
+}
+
+/** @param {Answer<FitRow>} answer */
+function ranking({ rows, sources }) {
+  const isOpen = (/** @type {FitRow} */ fit) =>
+    fit.start_condition?.code !== "never" && fit.exists !== 0 && (fit.exists ?? fit.free ?? fit.planned_start) !== null;
+  const shown = rows.filter(isOpen).slice(0, MOST_RANKED);
+  const poolLink = (/** @type {FitRow} */ { source, pool }) => h("a", { href: changed({ source, pool }) }, pool);
+  const row = (/** @type {FitRow} */ fit) => {
+    const clock = clockOf(sources, fit.source);
+    return h(
+      "tr",
+      { key: `${fit.source} ${fit.pool}` },
+      h("td.pool", null, poolLink(fit), sources.length > 1 && h("small", null, fit.source)),
+      h("td.start", null, startText(fit, clock)),
+      h("td.scale", null, startTrack(fit, clock)),
+      h(
+        "td.copies",
+        null,
+        h("b", null, `${number(fit.now)} would start`),
+        h("small", null, `room for ${number(fit.free)} · ${number(fit.exists)} if empty`),
+      ),
+      h("td.how", null, shortfall(fit) && h("small", null, shortfall(fit)), fit.submit && command(fit.submit)),
+    );
+  };
+  // Pools that fall short in the same way share a line.
+  const rest = rows.filter((fit) => !shown.includes(fit));
+  const others = [...Map.groupBy(rest, (fit) => shortfall(fit) || "It ranks lower.")].map(([why, fits]) =>
+    h("li", null, h("strong", null, fits.map((fit) => fit.pool).join(", ")), h("p", null, why)),
+  );
+  const board = [
+    h(
+      "table.board.ranking",
+      null,
+      headings(
+        ["pool", "Pool"],
+        ["start", "Start"],
+        ["scale", axis("now")],
+        ["copies", "Copies"],
+        ["how", "To submit"],
+      ),
+      h("tbody", null, shown.map(row)),
+    ),
+    startLegend(shown),
+  ];
+  return h(
+    "section.ranked",
+    null,
+    h("div.heading", null, h("h2", null, "Soonest first")),
+    shown.length
+      ? board
+      : empty("No pool is known to take this shape.", "Ask for less, or for another model. The reasons are below."),
+    rest.length > 0 &&
+      h(
+        "details",
+        { open: shown.length === 0 },
+        h("summary", null, `Why not the ${count(rest.length, "other pool")}`),
+        h("ul.items", null, others),
+      ),
+  );
+}
+
+/** @param {Route} route @param {StatusRow[]} pools @param {{source: string, pool: string}} chosen @param {Answer<FitRow> | null} ranked */
+async function poolDetail(route, pools, chosen, ranked) {
+  const [shapes, nodes] = await Promise.all([
+    orRefusal(ask("shapes", chosen)),
+    orRefusal(ask("nodes", { ...chosen, offset: route.filters.offset, limit: NODES_ON_PAGE })),
+  ]);
+  const copies = ranked?.rows.find((fit) => fit.source === chosen.source && fit.pool === chosen.pool)?.nodes ?? {};
+  const lack = (/** @type {string} */ title, /** @type {Refusal | Answer<unknown>} */ answer) =>
+    h(
+      "p.soft",
+      null,
+      `${title} ${answer instanceof Refusal ? sentence(answer.message) : ""} Choose another pool above.`,
+    );
+  return h(
+    "section.pool-detail",
+    null,
+    h(
+      "div.heading",
+      null,
+      h("h2", null, `Room in ${chosen.pool}`),
+      filters(poolMenu(pools, chosen, { offersAll: false })),
+    ),
+    h(
+      "div.panel",
+      { key: "shapes" },
+      h("h3", null, "All shapes"),
+      shapes instanceof Refusal || !shapes.rows.length
+        ? lack("No shape is known here.", shapes)
+        : shapeTables(shapes.rows),
+    ),
+    h(
+      "div.panel",
+      { key: "nodes" },
+      h("h3", null, "Nodes"),
+      nodes instanceof Refusal || !nodes.page.total
+        ? lack("No node is known here.", nodes)
+        : [nodeMap(nodes.rows, copies), pager(nodes.page, NODES_ON_PAGE, "nodes")],
+    ),
+  );
+}

@@ -1,0 +1,174 @@
+// Each source's fair-share tree, beside the usage of one branch over time.
+
+import { Refusal, ask, clockOf, orRefusal } from "../api.js";
+import { h, percent } from "../dom.js";
+import { choice, filters, headings, legend, mine } from "../parts/controls.js";
+import { area, calendarAxis } from "../parts/lines.js";
+import { askWho, clearFilters, empty } from "../parts/states.js";
+import { changed } from "../route.js";
+import { isKnown } from "../viewer.js";
+import { count, decimal, dotted, sentence, spaced } from "../words.js";
+
+/** A larger tree opens only along the chosen branch. */
+const SMALL_TREE = 60;
+const MOST_CHARTS = 16;
+const [DAY_MS, WEEK_MS] = [86_400_000, 604_800_000];
+/** Stands in the address for the roots, which have no parent to name. */
+const ROOTS = "/";
+
+/** @param {Route} route @returns {Promise<View>} */
+export async function view(route) {
+  const isMine = Boolean(route.filters.mine);
+  const answer = isMine && !isKnown() ? null : await orRefusal(ask("shares", { mine: isMine, limit: 100_000 }));
+  const { rows = [], sources = [] } = answer instanceof Refusal || !answer ? {} : answer;
+  const trees = await Promise.all(
+    [...Map.groupBy(rows, (share) => share.source)].map(([source, shares]) =>
+      section(route, source, shares, clockOf(sources, source)),
+    ),
+  );
+  const reason =
+    answer instanceof Refusal
+      ? `${sentence(answer.message)} Slurm needs accounting for them, and GitHub has none.`
+      : [clearFilters(route), " to see the whole tree."];
+  const body = [
+    h(
+      "div.heading",
+      null,
+      h("h1", null, "Shares"),
+      filters(
+        mine(route, "My branches"),
+        choice(route, "since", "Trends", { "24h": "24 hours", "7d": "7 days" }, "7d"),
+      ),
+    ),
+    !answer ? askWho() : trees.length ? trees : empty("There are no shares to show.", reason),
+  ];
+  return { title: "Shares", body, sources };
+}
+
+/** Rows come with parents before their children. @param {ShareRow[]} shares @param {number} index */
+function hasChildren(shares, index) {
+  return (shares[index + 1]?.depth ?? 0) > (shares[index]?.depth ?? 0);
+}
+
+/** @param {Route} route @param {string} source @param {ShareRow[]} shares @param {Clock} clock */
+async function section(route, source, shares, clock) {
+  const under =
+    (route.filters.source === source && route.filters.under) ||
+    (shares.find((_, index) => hasChildren(shares, index))?.name ?? ROOTS);
+  const isDay = route.filters.since === "24h";
+  const trends = await orRefusal(
+    ask("share-trends", { source, parent: under !== ROOTS && under, since: isDay ? "24h" : "7d", limit: 100_000 }),
+  );
+  const span = { from: clock.now - (isDay ? DAY_MS : WEEK_MS), to: clock.now };
+  const hasUsage = shares.some((share) => typeof share.effective_usage === "number");
+  const title = `${hasUsage ? "Usage" : "Shares"} ${under === ROOTS ? "of the roots" : `within ${under}`}`;
+  return h(
+    "section",
+    { key: source },
+    h("div.heading", null, h("h2", null, source)),
+    h(
+      "div.columns.shares",
+      null,
+      h("div.panel", { key: "tree" }, tree(shares, under, hasUsage)),
+      h("div.panel", { key: "charts" }, h("h3", null, title), charts(trends, span, clock)),
+    ),
+  );
+}
+
+/** @param {ShareRow[]} shares @param {string} under @param {boolean} hasUsage */
+function tree(shares, under, hasUsage) {
+  const parents = new Map(
+    shares.filter((_, index) => hasChildren(shares, index)).map((share) => [share.name, share.parent]),
+  );
+  const open = new Set();
+  for (let name = /** @type {string | null | undefined} */ (under); name && !open.has(name); name = parents.get(name))
+    open.add(name);
+  const isOpen = (/** @type {string} */ name) => shares.length <= SMALL_TREE || open.has(name);
+  const top = hasUsage ? 1 : shares.reduce((most, share) => Math.max(most, share.share ?? 0), 0);
+  const row = (/** @type {ShareRow} */ share, /** @type {number} */ index) => {
+    if (share.depth > 0 && !isOpen(share.parent ?? "")) return null;
+    const isParent = hasChildren(shares, index);
+    const isChosen = isParent && share.name === under;
+    const href = changed({ source: share.source, under: isParent ? share.name : (share.parent ?? ROOTS) });
+    const used = share.unbounded ? top || 1 : ((hasUsage ? share.effective_usage : share.share) ?? 0);
+    const due = hasUsage && share.share !== null && h("i.median", { style: `left: ${percent(share.share)}` });
+    return h(
+      "tr",
+      { key: `${share.parent} ${share.kind} ${share.name} ${share.partition}`, class: isChosen && "chosen" },
+      h(
+        "th.branch",
+        {
+          scope: "row",
+          style: `--depth: ${Math.min(share.depth, 8)}`,
+          title: dotted(spaced(share.kind), share.dominant_resource),
+        },
+        h("span.twig", { "aria-hidden": "true" }, isParent && (isOpen(share.name) ? "▾" : "▸")),
+        h("a", { href, class: isParent && "parent", "aria-current": isChosen && "true" }, share.name),
+        share.partition && h("span.soft", null, ` in ${share.partition}`),
+      ),
+      h("td.weight.number", null, share.weight?.toLocaleString("en")),
+      h(
+        "td.gauge",
+        null,
+        h("span.bar", { "aria-hidden": "true" }, h("i.runs", { style: `width: ${percent(used / (top || 1))}` }), due),
+      ),
+      hasUsage && h("td.number", null, decimal(share.effective_usage)),
+      h("td.number", null, share.unbounded ? "unbounded" : decimal(share.share)),
+      hasUsage
+        ? h("td.last.number", null, decimal(share.fair_share))
+        : h("td.last.soft", null, share.dominant_resource),
+    );
+  };
+  const columns = headings(
+    ["", "Name"],
+    ["weight number", "Weight"],
+    ["gauge", h("span.unseen", null, "Chart")],
+    hasUsage && ["number", "Used"],
+    ["number", "Share"],
+    hasUsage ? ["last number", "Fair share"] : ["last", "Dominant"],
+  );
+  const meaning = hasUsage
+    ? "Using less than one's share raises the fair-share factor, and with it the priority."
+    : "A share is what a queue borrows, divided by its weight. The lowest is served first.";
+  return [
+    h("table.tree", null, columns, h("tbody", null, shares.map(row))),
+    hasUsage && legend(["runs", "Used"], ["median", "Share"]),
+    h("p.aside", null, `${meaning} Choose a name to see its past.`),
+  ];
+}
+
+/** One chart each, on one scale. @param {Answer<ShareTrend> | Refusal} trends @param {import("../parts/lines.js").Span} span @param {Clock} clock */
+function charts(trends, span, clock) {
+  const most = (/** @type {ShareTrend} */ trend) => Math.max(...trend.points.map((point) => point.used));
+  const all = trends instanceof Refusal ? [] : trends.rows.toSorted((a, b) => most(b) - most(a));
+  if (!all.some((trend) => trend.points.length > 1)) {
+    const notes =
+      trends instanceof Refusal
+        ? [trends.message]
+        : trends.sources.flatMap((source) => source.notes.filter((note) => note.startsWith("There is no trend")));
+    return h(
+      "p.soft",
+      null,
+      sentence(
+        notes[0] ?? "There is no history of these yet. The server samples them as it polls, so look again in an hour",
+      ),
+    );
+  }
+  const top = Math.max(...all.slice(0, 1).map(most));
+  const chart = (/** @type {ShareTrend} */ trend) => {
+    const points = trend.points.map(({ at, used }) => ({ at, value: used }));
+    const label = `at most ${decimal(most(trend))}`;
+    return h(
+      "li",
+      { key: trend.name },
+      h("div.title", null, h("span", null, trend.name), h("span.soft", null, label)),
+      area(points, { span, stepS: trend.step_s, top, label, kind: "busy" }),
+    );
+  };
+  const more = all.length > MOST_CHARTS ? ` ${count(all.length - MOST_CHARTS, "smaller one")} left out.` : "";
+  return [
+    h("ul.multiples", null, all.slice(0, MOST_CHARTS).map(chart)),
+    calendarAxis(span, clock),
+    h("p.aside", null, `All on one scale, from 0 to ${decimal(top)}.${more}`),
+  ];
+}

@@ -1,0 +1,41 @@
+//! A made-up past for the demo, whose recordings are of one instant. It lets the web page and `top`
+//! show trends and forecasts, and every answer that uses it says what it is.
+
+mod jobs;
+mod samples;
+
+use std::sync::Arc;
+
+use qlens_forecast::{PoolSize, Record};
+use qlens_model::{JobState, Pool, Unit};
+use qlens_report::{Hindsight, Reading};
+
+const NOTE: &str =
+    "The demo's past is simulated, so its trends, past waits and forecasts describe no real cluster.";
+
+pub(crate) fn invent(reading: &mut Reading) {
+    let Ok(rules) = &reading.outcome else { return };
+    let snapshot = rules.snapshot();
+    let has_own_past = snapshot.jobs.iter().any(|job| job.state == JobState::Ended);
+    let invented = if has_own_past { Vec::new() } else { jobs::simulate(rules.as_ref()) };
+    let all: Vec<Record> =
+        invented.iter().cloned().chain(snapshot.jobs.iter().filter_map(Record::from_job)).collect();
+    let sizes: Vec<PoolSize> = snapshot.pools.iter().map(PoolSize::from).collect();
+    let training = qlens_forecast::train(&all, &sizes, snapshot.taken_at);
+    reading.hindsight = Hindsight {
+        lack: training.as_ref().err().map(|lack| format!("No forecast yet: {lack}.")),
+        model: training.ok().map(Arc::new),
+        samples: Some(Arc::new(samples::Replayed::of(snapshot, &all))),
+        jobs: invented.into(),
+    };
+    reading.notes.push(NOTE.into());
+}
+
+/// How much of its pool a job takes.
+fn units(record: &Record, pool: &Pool) -> u64 {
+    match pool.unit {
+        Unit::Gpu => record.gpus.unwrap_or(0),
+        Unit::Cpu => record.cpus.unwrap_or(1),
+        Unit::Runner => 1,
+    }
+}
