@@ -104,6 +104,8 @@ pub(crate) enum Command {
     Priority { job: Option<String> },
     /// The fair-share tree
     Shares,
+    /// A dashboard in the terminal: pools, queue, running jobs, what fits and shares
+    Top(crate::top::Args),
     /// Poll each source once for everyone, and serve a JSON API and metrics
     Serve(crate::commands::serve::Args),
     /// Send records to stdout, a file, a webhook or OTLP, once or on an interval

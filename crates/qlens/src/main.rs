@@ -12,6 +12,7 @@ mod schedulers;
 mod servers;
 mod shape_flags;
 mod sources;
+mod top;
 mod views;
 
 use std::io::ErrorKind;

@@ -27,7 +27,7 @@ use crate::config::Config;
 use crate::output::{Format, Page, Printer};
 use crate::sources::Sources;
 use crate::views::{self, Context};
-use crate::{Outcome, history};
+use crate::{Outcome, history, top};
 
 /// What every command that reads a source works with.
 struct Session<'a> {
@@ -101,6 +101,11 @@ pub(crate) fn run(cli: Cli) -> Result<Outcome> {
             .own_sources("sync")
             .map_err(Into::into)
             .and_then(|_| sync::run(&session, *since, name.as_deref())),
+        Some(Command::Top(args)) => {
+            let history = history::path(&cli, &session.config);
+            let picked = cli.sources.source.clone();
+            top::run(top::Setup { sources: session.sources, picked, terms: all, history }, args)
+        }
         Some(Command::Doctor) => doctor::run(&session),
         Some(Command::Collect(args)) => collect::run(&session, args),
         Some(Command::Serve(args)) => serve::run(session, args),

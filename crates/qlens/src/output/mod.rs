@@ -2,6 +2,7 @@
 
 mod csv;
 pub(crate) mod inert;
+mod layout;
 mod markdown;
 mod page;
 mod stream;
@@ -13,7 +14,9 @@ use console::{Term, style};
 use qlens_report::{SourceState, Sourced};
 use serde::{Deserialize, Serialize};
 
-pub(crate) use page::{Page, Table, Tone};
+pub(crate) use layout::{GAP, Layout, Widths};
+pub(crate) use page::{Grid, Page, Table, Tone};
+pub(crate) use terminal::{Role, typeset};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -78,15 +81,22 @@ pub(crate) fn say(label: &str, text: &str) {
 }
 
 pub(crate) fn say_notes(sources: &[SourceState]) {
+    notes(sources).iter().for_each(|(label, text)| say(label, text));
+}
+
+/// Each note once, labelled `note` or `error`.
+pub(crate) fn notes(sources: &[SourceState]) -> Vec<(&'static str, String)> {
+    let mut notes = Vec::new();
     let is_common = |note: &String| sources.iter().all(|source| source.ok && source.notes.contains(note));
     for (index, source) in sources.iter().enumerate() {
         for (at, note) in source.notes.iter().enumerate() {
             let label = if at == 0 && !source.ok { "error" } else { "note" };
             match is_common(note) {
                 true if index > 0 => {}
-                true => say(label, note),
-                false => say(label, &format!("{}: {note}", source.name)),
+                true => notes.push((label, note.clone())),
+                false => notes.push((label, format!("{}: {note}", source.name))),
             }
         }
     }
+    notes
 }

@@ -51,11 +51,8 @@ impl Page {
         if items.is_empty() { self } else { self.with(Block::Items(items)) }
     }
 
-    /// A column that is empty in every row is left out.
     pub(crate) fn table<Row>(self, table: Table<Row>) -> Self {
-        let mut grid = table.grid;
-        grid.columns.retain(|column| column.cells.iter().any(|cell| !cell.is_empty()));
-        self.with(Block::Table(grid))
+        self.with(Block::Table(table.into_grid()))
     }
 }
 
@@ -69,9 +66,20 @@ pub(crate) enum Tone {
 }
 
 #[derive(Debug, Default)]
-pub(super) struct Grid {
-    pub columns: Vec<Column>,
-    pub tones: Vec<Tone>,
+pub(crate) struct Grid {
+    pub(super) columns: Vec<Column>,
+    pub(super) tones: Vec<Tone>,
+}
+
+impl Grid {
+    pub(crate) fn tone(&self, row: usize) -> Tone {
+        self.tones[row]
+    }
+
+    /// All of a row, uncut.
+    pub(crate) fn cells(&self, row: usize) -> impl Iterator<Item = &str> {
+        self.columns.iter().map(move |column| column.cells[row].as_str())
+    }
 }
 
 #[derive(Debug, Default)]
@@ -83,6 +91,8 @@ pub(super) struct Column {
     pub is_section: bool,
     /// In a narrow terminal, the columns of the lowest rank go first. `None` always stays.
     pub rank: Option<u8>,
+    /// It goes sooner than have another column cut.
+    pub is_spare: bool,
     /// The width that it may be cut to.
     pub least_width: Option<usize>,
 }
@@ -152,6 +162,10 @@ impl<'a, Row> Table<'a, Row> {
         self.last(|column| column.rank = Some(rank))
     }
 
+    pub(crate) fn spare(self, rank: u8) -> Self {
+        self.optional(rank).last(|column| column.is_spare = true)
+    }
+
     pub(crate) fn cut_to(self, width: usize) -> Self {
         self.last(|column| column.least_width = Some(width))
     }
@@ -159,6 +173,12 @@ impl<'a, Row> Table<'a, Row> {
     pub(crate) fn tones(mut self, tone: impl Fn(&Row) -> Tone) -> Self {
         self.grid.tones = self.rows.iter().map(tone).collect();
         self
+    }
+
+    /// A column that is empty in every row is left out.
+    pub(crate) fn into_grid(mut self) -> Grid {
+        self.grid.columns.retain(|column| column.cells.iter().any(|cell| !cell.is_empty()));
+        self.grid
     }
 
     fn last(mut self, change: impl FnOnce(&mut Column)) -> Self {

@@ -10,11 +10,18 @@ pub(crate) fn queue(report: &Report<QueueRow>, context: &Context) -> Page {
     if report.rows.is_empty() {
         return Page::default().text("No job waits.");
     }
-    let table = Table::of(&report.rows)
+    legend(Page::default().table(queue_table(&report.rows, context)), &report.rows)
+}
+
+pub(crate) fn queue_table<'a>(
+    rows: &'a [Sourced<QueueRow>],
+    context: &Context,
+) -> Table<'a, Sourced<QueueRow>> {
+    let table = Table::of(rows)
         .section("POOL", |row| context.pool(&row.source, &row.pool))
         .number("#", |row| position(row))
         .column("JOB", |row| &row.label)
-        .cut_to(label_width(report.rows.iter().map(|row| &row.label)))
+        .cut_to(label_width(rows.iter().map(|row| &row.label)))
         .column("USER", |row| text(row.user.as_ref()))
         .cut_to(7)
         .optional(8)
@@ -29,15 +36,14 @@ pub(crate) fn queue(report: &Report<QueueRow>, context: &Context) -> Page {
         .optional(5)
         .column("REASON", |row| reason(row))
         .cut_to(12);
-    let table = context
+    context
         .starts(table, |row| (&row.source, &row.outlook))
         .number("PRIORITY", |row| row.priority.map(|priority| priority.to_string()).unwrap_or_default())
-        .optional(2)
+        .spare(2)
         .number("LIMIT", |row| span(row.time_limit_s))
-        .optional(1)
+        .spare(1)
         .details(4, |row| &row.details)
-        .tones(|row| tone(row));
-    legend(Page::default().table(table), &report.rows)
+        .tones(|row| tone(row))
 }
 
 pub(super) fn legend(page: Page, rows: &[Sourced<QueueRow>]) -> Page {
@@ -107,10 +113,17 @@ pub(crate) fn running(report: &Report<RunningRow>, context: &Context) -> Page {
     if report.rows.is_empty() {
         return Page::default().text("No job runs.");
     }
-    let table = Table::of(&report.rows)
+    Page::default().table(running_table(&report.rows, context))
+}
+
+pub(crate) fn running_table<'a>(
+    rows: &'a [Sourced<RunningRow>],
+    context: &Context,
+) -> Table<'a, Sourced<RunningRow>> {
+    Table::of(rows)
         .section("POOL", |row| context.pool(&row.source, &row.pool))
         .column("JOB", |row| &row.label)
-        .cut_to(label_width(report.rows.iter().map(|row| &row.label)))
+        .cut_to(label_width(rows.iter().map(|row| &row.label)))
         .column("USER", |row| text(row.user.as_ref()))
         .cut_to(8)
         .column("NAME", |row| if row.label.contains(&row.name) { "" } else { &row.name })
@@ -121,10 +134,9 @@ pub(crate) fn running(report: &Report<RunningRow>, context: &Context) -> Page {
         .number("WAITED", |row| {
             span(row.second_queue.as_ref().map_or(row.waited_s, |second| second.total_wait_s))
         })
-        .optional(if report.rows.iter().any(|row| row.second_queue.is_some()) { 7 } else { 3 })
+        .optional(if rows.iter().any(|row| row.second_queue.is_some()) { 7 } else { 3 })
         .number("RUNNING", |row| span(row.running_s))
         .number("ENDS BY", |row| row.ends_by.map(|end| context.time(end)).unwrap_or_default())
         .details(6, |row| &row.details)
-        .tones(|row| if row.mine { Tone::Strong } else { Tone::Plain });
-    Page::default().table(table)
+        .tones(|row| if row.mine { Tone::Strong } else { Tone::Plain })
 }

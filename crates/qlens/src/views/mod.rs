@@ -19,11 +19,11 @@ use qlens_report::{Outlook, Report, SourceState};
 
 use crate::output::Table;
 pub(crate) use fit::{fit, fit_progress};
-pub(crate) use jobs::{queue, running};
+pub(crate) use jobs::{queue, queue_table, running, running_table};
 pub(crate) use nodes::nodes;
 pub(crate) use overview::overview;
-pub(crate) use priority::{priorities, priority_comparison, shares};
-pub(crate) use status::status;
+pub(crate) use priority::{priorities, priority_comparison, share_table, shares};
+pub(crate) use status::{GAUGE_MARKS, pool_grid, status};
 pub(crate) use stock::stock;
 pub(crate) use tournament::round;
 pub(crate) use waits::waits;
@@ -61,7 +61,7 @@ impl<'a> Context<'a> {
     }
 
     /// A pool's name, with its source where there are several.
-    fn pool(&self, source: &str, pool: &str) -> String {
+    pub(crate) fn pool(&self, source: &str, pool: &str) -> String {
         if self.has_several_sources() { format!("{source}: {pool}") } else { pool.to_owned() }
     }
 
@@ -136,7 +136,7 @@ impl<'a> Context<'a> {
 }
 
 /// Unknown is never shown as zero, or as nothing.
-fn count(number: Option<u64>) -> String {
+pub(crate) fn count(number: Option<u64>) -> String {
     number.map_or("?".into(), words::grouped)
 }
 

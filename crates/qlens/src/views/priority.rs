@@ -50,7 +50,6 @@ pub(crate) fn priorities(report: &Report<PriorityRow>, context: &Context) -> Pag
         .cut_to(7)
         .column("USER", |row| text(row.user.as_ref()))
         .cut_to(7)
-        .optional(2)
         .column("ACCOUNT", |row| text(row.account.as_ref()))
         .optional(1)
         .number("TOTAL", |row| points(row.total.map(|total| total as f64)));
@@ -62,11 +61,16 @@ pub(crate) fn priorities(report: &Report<PriorityRow>, context: &Context) -> Pag
                 .map(|(_, value)| *value)
                 .reduce(|a, b| a + b)
         };
-        table = table.number(heading.to_uppercase(), |row| points(terms(row)));
+        // The factors that weigh least are the first to go, by their order of magnitude.
+        let largest = report.rows.iter().filter_map(terms).map(f64::abs).fold(1.0, f64::max);
+        table = table
+            .number(heading.to_uppercase(), |row| points(terms(row)))
+            .optional(2 + largest.log2().min(64.0) as u8);
     }
-    Page::default()
-        .table(table)
-        .aside("The factors add up to the total. `qlens priority JOB` compares a job with the one ahead.")
+    Page::default().table(table).aside(
+        "The factors add up to the total, but a narrow terminal leaves out the smallest. \
+        `qlens priority JOB` compares a job with the one ahead.",
+    )
 }
 
 pub(crate) fn priority_comparison(report: &Report<PriorityRow>, context: &Context) -> Page {
@@ -116,23 +120,26 @@ pub(crate) fn shares(report: &Report<Share>, context: &Context) -> Page {
         if context.has_several_sources() {
             page = page.title(&rows[0].source);
         }
-        let share = |row: &Sourced<Share>| match row.share {
-            _ if row.unbounded => "unbounded".into(),
-            Some(share) if share != 0.0 && share < 0.001 => format!("{share:.1e}"),
-            Some(share) => format!("{share:.3}"),
-            None => String::new(),
-        };
-        let table = Table::of(rows)
-            .column("NAME", |row| format!("{:indent$}{}", "", row.name, indent = row.depth.min(16) * 2))
-            .cut_to(20)
-            .column("KIND", |row| row.kind.replace('_', " "))
-            .optional(3)
-            .number("WEIGHT", |row| row.weight.map(|weight| weight.to_string()).unwrap_or_default())
-            .number("SHARE", share)
-            .column("DOMINANT", |row| text(row.dominant_resource.as_ref()))
-            .cut_to(10)
-            .details(9, |row| &row.details);
-        page = page.table(table);
+        page = page.table(share_table(rows));
     }
     if report.rows.is_empty() { page.text("No share to show.") } else { page }
+}
+
+pub(crate) fn share_table(rows: &[Sourced<Share>]) -> Table<'_, Sourced<Share>> {
+    let share = |row: &Sourced<Share>| match row.share {
+        _ if row.unbounded => "unbounded".into(),
+        Some(share) if share != 0.0 && share < 0.001 => format!("{share:.1e}"),
+        Some(share) => format!("{share:.3}"),
+        None => String::new(),
+    };
+    Table::of(rows)
+        .column("NAME", |row| format!("{:indent$}{}", "", row.name, indent = row.depth.min(16) * 2))
+        .cut_to(20)
+        .column("KIND", |row| row.kind.replace('_', " "))
+        .optional(3)
+        .number("WEIGHT", |row| row.weight.map(|weight| weight.to_string()).unwrap_or_default())
+        .number("SHARE", share)
+        .column("DOMINANT", |row| text(row.dominant_resource.as_ref()))
+        .cut_to(10)
+        .details(9, |row| &row.details)
 }

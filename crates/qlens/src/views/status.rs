@@ -2,7 +2,10 @@ use qlens_model::{Capacity, Details, PoolPart, words};
 use qlens_report::{Report, Sourced, StatusRow};
 
 use super::{Context, brief, count, span};
-use crate::output::{Page, Table, Tone};
+use crate::output::{Grid, Page, Table, Tone};
+
+/// Busy, free and unusable.
+pub(crate) const GAUGE_MARKS: [char; 3] = ['■', '□', '·'];
 
 /// A pool, or one of its parts.
 struct Line<'a> {
@@ -46,6 +49,32 @@ pub(crate) fn status(report: &Report<StatusRow>, context: &Context) -> Page {
     }
 }
 
+/// One line a pool, with a picture of its use.
+pub(crate) fn pool_grid(rows: &[Sourced<StatusRow>], context: &Context) -> Grid {
+    let lines: Vec<Line> = rows.iter().map(|pool| Line { pool, part: None }).collect();
+    table(&lines, gauge, context).into_grid()
+}
+
+/// Busy, free, and the rest. Whatever there is at all gets at least one mark.
+fn gauge(capacity: Capacity) -> String {
+    const MARKS: u128 = 10;
+    let (Some(total), Some(busy), Some(free)) = (capacity.total, capacity.busy, capacity.free) else {
+        return String::new();
+    };
+    // A queue that borrows can use more than its own total.
+    let amounts = [busy, free, total.saturating_sub(busy.saturating_add(free))].map(u128::from);
+    let whole = amounts.iter().sum::<u128>();
+    if whole == 0 {
+        return String::new();
+    }
+    let mut marks = amounts.map(|amount| (amount * MARKS / whole).max(amount.min(1)));
+    let all = marks.iter().sum::<u128>();
+    if let Some(largest) = marks.iter_mut().max() {
+        *largest = *largest + MARKS - all;
+    }
+    GAUGE_MARKS.iter().zip(marks).map(|(mark, times)| mark.to_string().repeat(times as usize)).collect()
+}
+
 pub(super) fn summary(page: Page, rows: &[Sourced<StatusRow>], with_parts: bool, context: &Context) -> Page {
     let mut lines = Vec::new();
     for pool in rows {
@@ -57,14 +86,25 @@ pub(super) fn summary(page: Page, rows: &[Sourced<StatusRow>], with_parts: bool,
             .filter(|part| with_parts && (pool.parts.len() > 1 || !part.details.columns().is_empty()));
         lines.extend(parts.map(|part| Line { pool, part: Some(part) }));
     }
+    let page = page.table(table(&lines, |_| String::new(), context));
+    if rows.iter().any(|row| row.slices.is_some()) {
+        page.aside("FREE is what a new job could use: whole GPUs + MIG slices.")
+    } else {
+        page
+    }
+}
+
+fn table<'a>(lines: &'a [Line<'a>], gauge: fn(Capacity) -> String, context: &Context) -> Table<'a, Line<'a>> {
     let slices =
         |row: &StatusRow| row.slices.map(|slices| format!("+{}", count(slices.free))).unwrap_or_default();
     let unless_zero =
         |number: Option<u64>| number.filter(|number| *number > 0).map(words::grouped).unwrap_or_default();
-    let table = Table::of(&lines)
+    Table::of(lines)
         .section("SOURCE", |line| context.source(&line.pool.source))
         .column("POOL", |line| line.part.map_or(line.pool.pool.clone(), |part| format!("  {}", part.name)))
         .cut_to(14)
+        .column("USE", |line| gauge(line.capacity()))
+        .optional(9)
         .column("UNIT", |line| line.own(|row| row.unit.noun().to_owned()))
         .number("TOTAL", |line| count(line.capacity().total))
         .number("ONLINE", |line| count(line.capacity().online))
@@ -89,11 +129,5 @@ pub(super) fn summary(page: Page, rows: &[Sourced<StatusRow>], with_parts: bool,
             _ if line.part.is_some() => Tone::Faint,
             Some("down" | "no_runner") => Tone::Trouble,
             _ => Tone::Plain,
-        });
-    let page = page.table(table);
-    if rows.iter().any(|row| row.slices.is_some()) {
-        page.aside("FREE is what a new job could use: whole GPUs + MIG slices.")
-    } else {
-        page
-    }
+        })
 }

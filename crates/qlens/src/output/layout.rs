@@ -1,0 +1,97 @@
+//! Fitting a table to a width. Table crates wrap or cut every column alike, but at 80 columns a
+//! queue reads better if the least useful columns go and the rest stay whole.
+
+use console::{Alignment, measure_text_width, pad_str, truncate_str};
+
+use super::inert::for_terminal;
+use super::page::{Column, Grid};
+
+pub(crate) const GAP: &str = "  ";
+/// One long name must not push every other column off a wide screen.
+const WIDEST_CUTTABLE: usize = 48;
+
+/// The width of each cell, by column. Measuring is the slow part, so a table that is laid out again
+/// and again keeps these.
+pub(crate) struct Widths(Vec<Vec<usize>>);
+
+impl Widths {
+    pub(crate) fn of(grid: &Grid) -> Self {
+        let width = |cell: &String| measure_text_width(&for_terminal(cell));
+        Self(grid.columns.iter().map(|column| column.cells.iter().map(width).collect()).collect())
+    }
+}
+
+/// The columns that fit, each with its width.
+pub(crate) struct Layout<'a>(Vec<Laid<'a>>);
+
+struct Laid<'a> {
+    column: &'a Column,
+    width: usize,
+    least: usize,
+}
+
+impl<'a> Layout<'a> {
+    /// For just these `rows`. With no `room`, nothing is cut.
+    pub(crate) fn new(grid: &'a Grid, widths: &Widths, rows: &[usize], room: Option<usize>) -> Self {
+        let measured = |(column, widths): (&'a Column, &Vec<usize>)| {
+            let widest = rows.iter().map(|row| widths[*row]).max().filter(|widest| *widest > 0)?;
+            let heading = measure_text_width(&column.heading);
+            let width = widest.max(heading);
+            let least = column.least_width.map_or(width, |least| least.max(heading).min(width));
+            let width = if room.is_some() { width.min(WIDEST_CUTTABLE).max(least) } else { width };
+            Some(Laid { column, width, least })
+        };
+        let columns = grid.columns.iter().zip(&widths.0).filter(|(column, _)| !column.is_section);
+        let mut layout = Self(columns.filter_map(measured).collect());
+        if let Some(room) = room {
+            layout.narrow_to(room);
+        }
+        layout
+    }
+
+    fn narrow_to(&mut self, room: usize) {
+        while self.total(|laid| laid.least) > room && self.drop_one(|_| true) {}
+        while self.total(|laid| laid.width) > room && self.drop_one(|column| column.is_spare) {}
+        while self.total(|laid| laid.width) > room {
+            let cuttable = self.0.iter_mut().filter(|laid| laid.width > laid.least);
+            let Some(widest) = cuttable.max_by_key(|laid| laid.width) else { break };
+            widest.width -= 1;
+        }
+    }
+
+    fn total(&self, width: fn(&Laid) -> usize) -> usize {
+        self.0.iter().map(|laid| width(laid) + GAP.len()).sum::<usize>().saturating_sub(GAP.len())
+    }
+
+    /// Drops the optional column of the lowest rank, if there is one.
+    fn drop_one(&mut self, may_go: fn(&Column) -> bool) -> bool {
+        let candidates = self.0.iter().enumerate().rev().filter(|(_, laid)| may_go(laid.column));
+        let lowest =
+            candidates.filter_map(|(at, laid)| Some((laid.column.rank?, at))).min_by_key(|one| one.0);
+        lowest.map(|(_, at)| self.0.remove(at)).is_some()
+    }
+
+    pub(crate) fn heading(&self) -> String {
+        joined(self.0.iter().map(|laid| laid.fitted(&laid.column.heading)))
+    }
+
+    /// Each cell of a row, cut or padded, after its column's heading.
+    pub(crate) fn cells(&self, row: usize) -> impl Iterator<Item = (&str, String)> {
+        self.0.iter().map(move |laid| (laid.column.heading.as_str(), laid.fitted(&laid.column.cells[row])))
+    }
+
+    pub(super) fn row(&self, row: usize) -> String {
+        joined(self.cells(row).map(|(_, cell)| cell))
+    }
+}
+
+impl Laid<'_> {
+    fn fitted(&self, text: &str) -> String {
+        let alignment = if self.column.is_right { Alignment::Right } else { Alignment::Left };
+        pad_str(&truncate_str(&for_terminal(text), self.width, "…"), self.width, alignment, None).into_owned()
+    }
+}
+
+fn joined(cells: impl Iterator<Item = String>) -> String {
+    cells.collect::<Vec<_>>().join(GAP).trim_end().to_owned()
+}

@@ -1,0 +1,110 @@
+//! The questions that a user asks one at a time, answered from the readings at hand or by a server.
+
+use qlens_model::{Error, Shape};
+use qlens_report::questions::{self, Question, Terms};
+use qlens_report::{Filter, Reading, Report, Row};
+use qlens_server::Client;
+
+use super::Setup;
+use super::reports::for_fit;
+use crate::output::{self, Page};
+use crate::views::{self, Context};
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(in crate::top) enum Inquiry {
+    Why {
+        source: String,
+        job: String,
+    },
+    /// A shape, as it was typed.
+    Fit(String),
+}
+
+pub(in crate::top) enum Reply {
+    Page(Page),
+    /// Only servers could tell, and they failed. An earlier answer is worth more than this page.
+    Unreachable(Page),
+}
+
+struct Audience<'a> {
+    readings: &'a [Reading],
+    servers: &'a [Client],
+    picked: &'a [String],
+}
+
+impl Inquiry {
+    pub(in crate::top) fn answer(&self, setup: &Setup, mut readings: Vec<Reading>) -> Reply {
+        let servers = &setup.sources.servers[..];
+        match self {
+            Self::Why { source, job } => {
+                // Two clusters can each have a job of this id.
+                readings.iter_mut().for_each(|reading| reading.is_background = reading.name != *source);
+                let servers =
+                    if readings.iter().all(|reading| reading.is_background) { servers } else { &[] };
+                let terms =
+                    Terms { job: Some(job.clone()), filter: Filter::default(), ..setup.terms.clone() };
+                let audience =
+                    Audience { readings: &readings, servers, picked: std::slice::from_ref(source) };
+                audience.page(&questions::WHY, &terms, views::why)
+            }
+            Self::Fit(typed) => {
+                let audience = Audience { readings: &readings, servers, picked: &setup.picked };
+                match fit_terms(typed, &setup.terms) {
+                    Ok(terms) if terms.shape.is_empty() => {
+                        audience.page(&questions::SHAPES, &terms, views::stock)
+                    }
+                    Ok(terms) => audience.page(&questions::FIT, &terms, views::fit),
+                    Err(error) => Reply::Page(
+                        Page::default()
+                            .title("This is not a shape")
+                            .text(error.to_string())
+                            .aside("Press Enter to change it. `qlens fit --help` lists the flags."),
+                    ),
+                }
+            }
+        }
+    }
+}
+
+impl Audience<'_> {
+    fn page<R: Row>(
+        &self,
+        question: &Question<Report<R>>,
+        terms: &Terms,
+        view: fn(&Report<R>, &Context) -> Page,
+    ) -> Reply {
+        match qlens_server::ask(question, terms, self.readings, self.servers, self.picked) {
+            Ok(report) => {
+                let notes = output::notes(&report.sources);
+                let page = view(&report, &Context::new(&report, terms.zone()));
+                Reply::Page(if notes.is_empty() {
+                    page
+                } else {
+                    page.title("Notes").items(notes.into_iter().map(|(_, text)| ("•", text)))
+                })
+            }
+            Err(missed) => {
+                let page = Page::default().title("No answer").text(missed.error.to_string());
+                let is_served = self.readings.iter().all(|reading| reading.is_background);
+                if missed.may_pass && is_served { Reply::Unreachable(page) } else { Reply::Page(page) }
+            }
+        }
+    }
+}
+
+/// The line is read as an `#SBATCH` directive, so one that is pasted whole also works.
+fn fit_terms(typed: &str, terms: &Terms) -> Result<Terms, Error> {
+    let flags = ["#SBATCH", "sbatch", "srun", "salloc"].iter().find_map(|word| typed.strip_prefix(word));
+    let shape = Shape::from_script(&format!("#SBATCH {}", flags.unwrap_or(typed)))
+        .map_err(|error| Error::Usage(error.to_string().trim_start_matches("line 1: ").to_owned()))?;
+    if shape.is_empty() && !shape.unmodelled.is_empty() {
+        return Err(Error::Usage(format!("a shape has no {}", shape.unmodelled.join(" or "))));
+    }
+    let mut terms = for_fit(&Terms { shape, ..terms.clone() });
+    if terms.shape.pools.is_empty() {
+        terms.shape.pools.clone_from(&terms.filter.pools);
+    } else {
+        terms.filter.pools.clone_from(&terms.shape.pools);
+    }
+    Ok(terms)
+}

@@ -1,0 +1,147 @@
+//! The middle of the screen: the open tab, the page that covers it, or why there is nothing to show.
+
+use qlens_model::words;
+use ratatui::Frame;
+use ratatui::layout::{Constraint, Layout, Rect};
+
+use super::{footer, list, prose};
+use crate::output::{self, Page};
+use crate::top::state::{App, Asking, Overlay, Tab, is_unread};
+use crate::views::GAUGE_MARKS;
+
+/// Gives the words for where in it the user is.
+pub(super) fn draw(frame: &mut Frame, area: Rect, app: &mut App) -> String {
+    let own_page;
+    let page = match &app.overlay {
+        Some(Overlay::Why(Asking { answer: Some(page), .. })) => page,
+        Some(overlay) => {
+            own_page = match overlay {
+                Overlay::Keys => keys(),
+                Overlay::Notes => notes(app),
+                Overlay::Why(_) => working(),
+            };
+            &own_page
+        }
+        None if app.tab == Tab::Fit => return fit(frame, area, app),
+        None => return rows(frame, area, app),
+    };
+    prose::draw(frame, area, page, &mut app.overlay_scroll)
+}
+
+fn rows(frame: &mut Frame, area: Rect, app: &mut App) -> String {
+    if let (Some(listing), rows) = app.list(app.tab)
+        && rows.place().is_some()
+    {
+        list::draw(frame, area, listing, rows);
+        let (at, shown) = rows.progress();
+        return format!("{} of {}", words::grouped(at as u64), words::grouped(shown as u64));
+    }
+    let page = match app.pane(app.tab).map(|pane| &pane.content) {
+        Some(Ok(listing)) => empty(app, listing.len()),
+        content => unanswered(app, content.and_then(|content| content.as_ref().err())),
+    };
+    prose::draw(frame, area, &page, &mut 0);
+    String::new()
+}
+
+fn fit(frame: &mut Frame, area: Rect, app: &mut App) -> String {
+    let [line, rest] = area.layout(&Layout::vertical([Constraint::Length(2), Constraint::Fill(1)]));
+    let example = "sbatch's flags, such as --gres=gpu:2 -c8 --mem=64G -t 4h";
+    footer::field(frame, line, " Shape: ", &app.shape, app.is_typing, example);
+    let own_page;
+    let page = match (&app.fit, app.board.as_ref().map(|board| &board.stock.content)) {
+        (Some(Asking { answer: Some(page), .. }), _) | (None, Some(Ok(page))) => page,
+        (asking, content) => {
+            let error = content.and_then(|content| content.as_ref().err());
+            own_page = if asking.is_some() { working() } else { unanswered(app, error) };
+            &own_page
+        }
+    };
+    prose::draw(frame, rest, page, &mut app.fit_scroll)
+}
+
+fn working() -> Page {
+    Page::default().aside("Working it out…")
+}
+
+fn unanswered(app: &App, error: Option<&String>) -> Page {
+    let sources = app.sources();
+    let Some(error) = error.filter(|_| sources.is_empty() || !sources.iter().all(is_unread)) else {
+        return Page::default().aside("Reading… A source that is slow holds up no key: q quits.");
+    };
+    let advice = if sources.iter().any(|source| !source.ok) && app.schedule.is_live() {
+        "qlens keeps trying, and r tries now. `qlens doctor` checks the set-up."
+    } else if app.only_mine && app.tab.has_owners() {
+        "Press m for everyone's."
+    } else {
+        "`qlens doctor` says what each source can and cannot show."
+    };
+    Page::default().title("Nothing to show").text(error).aside(advice)
+}
+
+/// `hidden` rows are left out by the search or the pool.
+fn empty(app: &App, hidden: usize) -> Page {
+    let whose = match &app.users[..] {
+        _ if !app.only_mine => String::new(),
+        [] => " of yours".into(),
+        users => format!(" of {}", words::list(users, 3)),
+    };
+    let place = app.pool.as_ref().map(|pool| format!(" in {}", pool.pool)).unwrap_or_default();
+    let search = app.rows[app.tab as usize].search.value();
+    let is_searched = hidden > 0 && !search.is_empty();
+    let title = match app.tab {
+        _ if is_searched => format!("Nothing matches “{search}”"),
+        Tab::Queue => format!("No job{whose} waits{place}"),
+        Tab::Running => format!("No job{whose} runs{place}"),
+        Tab::Shares => format!("No share{whose} to show"),
+        Tab::Pools | Tab::Fit => "No pool has capacity or jobs".into(),
+    };
+    let ways = [
+        (is_searched, "Esc clears the search."),
+        (!is_searched && app.tab.lists_jobs() && app.pool.is_some(), "Esc shows all pools."),
+        (app.only_mine && app.tab.has_owners(), "m shows everyone's."),
+        (!is_searched && app.tab == Tab::Queue, "4 shows what you could get."),
+    ];
+    let ways: Vec<&str> = ways.into_iter().filter(|(applies, _)| *applies).map(|(_, way)| way).collect();
+    // A note may say that jobs are hidden, or that a source cannot tell whose they are.
+    let notes = output::notes(app.sources()).into_iter().filter(|_| !is_searched);
+    Page::default().title(title).aside(ways.join(" ")).items(notes)
+}
+
+fn notes(app: &App) -> Page {
+    let (page, notes) =
+        (Page::default().title(format!("Notes on {:?}", app.tab)), output::notes(app.sources()));
+    let page = if notes.is_empty() { page.text("There are none.") } else { page.items(notes) };
+    if app.schedule.is_live() && app.sources().iter().any(|source| source.stale || !source.ok) {
+        page.aside("qlens keeps trying, and r tries now. `qlens doctor` checks the set-up.")
+    } else {
+        page
+    }
+}
+
+fn keys() -> Page {
+    let [busy, free, unusable] = GAUGE_MARKS;
+    let gauge = format!("{busy} busy, {free} free, {unusable} unusable: down, reserved or lent");
+    Page::default()
+        .title("Keys")
+        .items([
+            ("1-5 Tab ←→", "Change the tab"),
+            ("↑↓ j k", "Move. Also PgUp, PgDn, Home, End, g and G"),
+            ("Enter", "A job: why it waits. A pool: its jobs. Fit: type a shape"),
+            ("/", "Search every column, for rows with all the words"),
+            ("m", "Only mine, or everyone's"),
+            ("s S", "Sort within each group by the next order; reverse it"),
+            ("Esc", "Go back, or clear the search, the pool or the shape"),
+            ("n r", "Notes on what could not be seen; read again now"),
+            ("q Ctrl-C", "Quit. Ctrl-Z suspends, and Ctrl-L redraws"),
+        ])
+        .title("Marks")
+        .items([
+            ("USE       ", gauge.as_str()),
+            ("FREE", "What a new job could use; 50+3 is GPUs + MIG slices"),
+            ("#", "Place in line; ~ by age only, - not in line, → in a second queue"),
+            ("AHEAD", "The jobs/GPUs before it"),
+            ("START", "If nothing else arrives, and every job runs to its limit"),
+            ("• ?", "Yours; unknown"),
+        ])
+}

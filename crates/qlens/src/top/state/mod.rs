@@ -1,0 +1,214 @@
+//! What the dashboard knows, and what keys and news do to it. It does no I/O and reads no clock.
+
+mod keys;
+mod rows;
+mod schedule;
+
+use std::time::{Duration, Instant};
+
+use jiff::tz::TimeZone;
+use qlens_report::{Owner, SourceState};
+use tui_input::Input;
+
+use super::data::{Board, Inquiry, Listing, News, Pane, Reply, Setup, Subject, UNREAD};
+use crate::output::Page;
+pub(super) use rows::{Item, Rows};
+pub(super) use schedule::SHORTEST_INTERVAL;
+use schedule::Schedule;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Tab {
+    Pools,
+    Queue,
+    Running,
+    Fit,
+    Shares,
+}
+
+impl Tab {
+    pub(super) const ALL: [Self; 5] = [Self::Pools, Self::Queue, Self::Running, Self::Fit, Self::Shares];
+
+    pub(super) fn lists_jobs(self) -> bool {
+        matches!(self, Self::Queue | Self::Running)
+    }
+
+    pub(super) fn has_owners(self) -> bool {
+        self.lists_jobs() || self == Self::Shares
+    }
+}
+
+/// What the loop must do for the state.
+#[derive(Debug, PartialEq, Eq)]
+pub(super) enum Effect {
+    Ask(Inquiry),
+    Repaint,
+    Suspend,
+    Quit,
+}
+
+/// A page that covers the tab.
+pub(super) enum Overlay {
+    Keys,
+    Notes,
+    Why(Asking),
+}
+
+/// An inquiry that is on the screen. It is asked again after each read.
+pub(super) struct Asking {
+    pub inquiry: Inquiry,
+    pub answer: Option<Page>,
+    is_pending: bool,
+    /// A read has ended since it was asked.
+    is_outdated: bool,
+}
+
+impl Asking {
+    fn start(inquiry: Inquiry) -> (Self, Effect) {
+        (
+            Self { inquiry: inquiry.clone(), answer: None, is_pending: true, is_outdated: false },
+            Effect::Ask(inquiry),
+        )
+    }
+
+    fn take(&mut self, reply: Reply) {
+        self.is_pending = false;
+        self.answer = match reply {
+            Reply::Page(page) => Some(page),
+            Reply::Unreachable(page) => self.answer.take().or(Some(page)),
+        };
+    }
+
+    fn renew(&mut self) -> Option<Effect> {
+        (self.is_outdated && !self.is_pending).then(|| {
+            (self.is_outdated, self.is_pending) = (false, true);
+            Effect::Ask(self.inquiry.clone())
+        })
+    }
+}
+
+pub(super) struct App {
+    pub board: Option<Box<Board>>,
+    pub schedule: Schedule,
+    pub zone: TimeZone,
+    pub is_demo: bool,
+    pub tab: Tab,
+    /// By tab.
+    pub rows: [Rows; Tab::ALL.len()],
+    pub only_mine: bool,
+    /// The names given to `--user`, who then stand for "mine".
+    pub users: Vec<String>,
+    /// The pool that the jobs are narrowed to.
+    pub pool: Option<Subject>,
+    pub shape: Input,
+    pub fit: Option<Asking>,
+    /// Keys go to the search, or on the Fit tab to the shape.
+    pub is_typing: bool,
+    pub overlay: Option<Overlay>,
+    pub overlay_scroll: usize,
+    pub fit_scroll: usize,
+    /// How many lines a page key moves, which the last drawing tells.
+    pub page_height: usize,
+    /// The reply to the last key, where it had no other effect.
+    pub remark: Option<String>,
+}
+
+impl App {
+    pub(super) fn new(setup: &Setup, interval: Option<Duration>) -> Self {
+        let owner = &setup.terms.filter.owner;
+        Self {
+            board: None,
+            schedule: Schedule::new(&setup.sources, interval),
+            zone: setup.terms.zone(),
+            is_demo: setup.sources.inputs.iter().any(|input| input.is_demo),
+            tab: if *owner == Owner::Anyone { Tab::Pools } else { Tab::Queue },
+            rows: Default::default(),
+            only_mine: *owner != Owner::Anyone,
+            users: if let Owner::Named(names) = owner { names.clone() } else { Vec::new() },
+            pool: None,
+            shape: Input::default(),
+            fit: None,
+            is_typing: false,
+            overlay: None,
+            overlay_scroll: 0,
+            fit_scroll: 0,
+            page_height: 1,
+            remark: None,
+        }
+    }
+
+    pub(super) fn on_news(&mut self, news: News, now: Instant) -> Vec<Effect> {
+        match news {
+            News::Board(ended, board) => {
+                let is_refresh = !self.sources().iter().any(is_unread);
+                self.schedule.end(&ended, now);
+                // While sources still come in for the first time, the selection stays at the top.
+                if let (Some(listing), rows) = self.list(self.tab)
+                    && is_refresh
+                {
+                    rows.hold(listing);
+                }
+                self.board = Some(board);
+                self.arrange_all();
+                self.askings().for_each(|asking| asking.is_outdated = true);
+            }
+            News::Answer(inquiry, reply) => {
+                if let Some(asking) = self.askings().find(|asking| asking.inquiry == inquiry) {
+                    asking.take(reply);
+                }
+            }
+        }
+        self.askings().filter_map(Asking::renew).collect()
+    }
+
+    fn askings(&mut self) -> impl Iterator<Item = &mut Asking> {
+        let why = if let Some(Overlay::Why(asking)) = &mut self.overlay { Some(asking) } else { None };
+        why.into_iter().chain(&mut self.fit)
+    }
+
+    /// `None` before the first read has ended, and for the Fit tab.
+    pub(super) fn pane(&self, tab: Tab) -> Option<&Pane<Listing>> {
+        pane(self.board.as_deref()?, tab, self.only_mine)
+    }
+
+    /// A tab's listing with its state, both to work on.
+    pub(super) fn list(&mut self, tab: Tab) -> (Option<&Listing>, &mut Rows) {
+        let pane = self.board.as_deref().and_then(|board| pane(board, tab, self.only_mine));
+        (pane.and_then(|pane| pane.content.as_ref().ok()), &mut self.rows[tab as usize])
+    }
+
+    /// As the open tab's report tells of them, or failing that the pools'.
+    pub(super) fn sources(&self) -> &[SourceState] {
+        let Some(board) = &self.board else { return &[] };
+        match self.pane(self.tab) {
+            Some(Pane { content: Ok(_), sources }) => sources,
+            None if board.stock.content.is_ok() => &board.stock.sources,
+            _ => &board.pools.sources,
+        }
+    }
+
+    fn arrange(&mut self, tab: Tab) {
+        let pool = self.pool.clone().filter(|_| tab.lists_jobs());
+        let (listing, rows) = self.list(tab);
+        rows.arrange(listing, pool.as_ref());
+    }
+
+    fn arrange_all(&mut self) {
+        Tab::ALL.into_iter().for_each(|tab| self.arrange(tab));
+    }
+}
+
+/// Its first read is still under way, so it has not failed.
+pub(super) fn is_unread(source: &SourceState) -> bool {
+    source.notes.first().is_some_and(|note| note == UNREAD)
+}
+
+fn pane(board: &Board, tab: Tab, only_mine: bool) -> Option<&Pane<Listing>> {
+    let owned = if only_mine { &board.mine } else { &board.everyone };
+    match tab {
+        Tab::Pools => Some(&board.pools),
+        Tab::Queue => Some(&owned.queue),
+        Tab::Running => Some(&owned.running),
+        Tab::Fit => None,
+        Tab::Shares => Some(&owned.shares),
+    }
+}
