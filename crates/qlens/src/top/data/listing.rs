@@ -34,7 +34,7 @@ pub(in crate::top) struct Entry {
     pub section: String,
     pub is_mine: bool,
     /// Shown for the selected row: its whole name, and what the table has no room to say.
-    pub caption: (String, String),
+    pub caption: Option<(String, String)>,
     /// Every cell in lower case, for searching.
     pub text: String,
     pub keys: Vec<Option<Key>>,
@@ -67,7 +67,7 @@ impl Listing {
         let entry = |row: &Sourced<StatusRow>| Entry {
             subject: Subject { source: row.source.clone(), pool: row.pool.clone(), id: String::new() },
             section: row.source.clone(),
-            caption: (row.pool.clone(), pool_caption(row)),
+            caption: Some((row.pool.clone(), pool_caption(row))),
             ..Entry::default()
         };
         Self::new([rows], |rows| views::pool_grid(rows, context), entry, orders)
@@ -84,10 +84,10 @@ impl Listing {
             subject: Subject { source: row.source.clone(), pool: row.pool.clone(), id: row.id.clone() },
             section: context.pool(&row.source, &row.pool),
             is_mine: row.mine,
-            caption: (
+            caption: Some((
                 job_title(&row.label, &row.name),
                 row.reason.as_ref().map(|reason| reason.text.clone()).unwrap_or_default(),
-            ),
+            )),
             ..Entry::default()
         };
         Self::new(by_source(rows), |rows| views::queue_table(rows, context).into_grid(), entry, orders)
@@ -103,7 +103,7 @@ impl Listing {
             subject: Subject { source: row.source.clone(), pool: row.pool.clone(), id: row.id.clone() },
             section: context.pool(&row.source, &row.pool),
             is_mine: row.mine,
-            caption: (job_title(&row.label, &row.name), running_caption(row)),
+            caption: Some((job_title(&row.label, &row.name), running_caption(row))),
             ..Entry::default()
         };
         Self::new(by_source(rows), |rows| views::running_table(rows, context).into_grid(), entry, orders)
@@ -111,15 +111,15 @@ impl Listing {
 
     /// A tree has only its own order.
     pub(super) fn of_shares(rows: &[Sourced<Share>]) -> Self {
-        let entry = |row: &Sourced<Share>| {
-            let parent = row.parent.clone().unwrap_or_default();
-            let place = if parent.is_empty() { String::new() } else { format!(" in {parent}") };
-            Entry {
-                subject: Subject { source: row.source.clone(), pool: parent, id: row.name.clone() },
-                section: row.source.clone(),
-                caption: (row.name.clone(), format!("{}{place}", row.kind.replace('_', " "))),
-                ..Entry::default()
-            }
+        let entry = |row: &Sourced<Share>| Entry {
+            subject: Subject {
+                source: row.source.clone(),
+                pool: row.parent.clone().unwrap_or_default(),
+                id: row.name.clone(),
+            },
+            section: row.source.clone(),
+
+            ..Entry::default()
         };
         Self::new(by_source(rows), |rows| views::share_table(rows).into_grid(), entry, &[])
     }

@@ -5,9 +5,12 @@ use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Rect};
 
 use super::{footer, list, prose};
-use crate::output::{self, Page};
+use crate::output::Page;
+use crate::top::data::STALE;
 use crate::top::state::{App, Asking, Overlay, Tab, is_unread};
 use crate::views::GAUGE_MARKS;
+
+const AFTER_A_FAILURE: &str = "qlens keeps trying, and r tries now. `qlens doctor` checks the set-up.";
 
 /// Gives the words for where in it the user is.
 pub(super) fn draw(frame: &mut Frame, area: Rect, app: &mut App) -> String {
@@ -29,10 +32,11 @@ pub(super) fn draw(frame: &mut Frame, area: Rect, app: &mut App) -> String {
 }
 
 fn rows(frame: &mut Frame, area: Rect, app: &mut App) -> String {
+    let marks_mine = !app.only_mine;
     if let (Some(listing), rows) = app.list(app.tab)
         && rows.place().is_some()
     {
-        list::draw(frame, area, listing, rows);
+        list::draw(frame, area, listing, rows, marks_mine);
         let (at, shown) = rows.progress();
         return format!("{} of {}", words::grouped(at as u64), words::grouped(shown as u64));
     }
@@ -67,10 +71,10 @@ fn working() -> Page {
 fn unanswered(app: &App, error: Option<&String>) -> Page {
     let sources = app.sources();
     let Some(error) = error.filter(|_| sources.is_empty() || !sources.iter().all(is_unread)) else {
-        return Page::default().aside("Reading… A source that is slow holds up no key: q quits.");
+        return Page::default().aside("Waiting for the first answer…");
     };
     let advice = if sources.iter().any(|source| !source.ok) && app.schedule.is_live() {
-        "qlens keeps trying, and r tries now. `qlens doctor` checks the set-up."
+        AFTER_A_FAILURE
     } else if app.only_mine && app.tab.has_owners() {
         "Press m for everyone's."
     } else {
@@ -104,16 +108,16 @@ fn empty(app: &App, hidden: usize) -> Page {
     ];
     let ways: Vec<&str> = ways.into_iter().filter(|(applies, _)| *applies).map(|(_, way)| way).collect();
     // A note may say that jobs are hidden, or that a source cannot tell whose they are.
-    let notes = output::notes(app.sources()).into_iter().filter(|_| !is_searched);
+    let is_in_header = |(label, text): &(&str, String)| *label == "error" || text.contains(STALE);
+    let notes = app.notes().into_iter().filter(|note| !is_searched && !is_in_header(note));
     Page::default().title(title).aside(ways.join(" ")).items(notes)
 }
 
 fn notes(app: &App) -> Page {
-    let (page, notes) =
-        (Page::default().title(format!("Notes on {:?}", app.tab)), output::notes(app.sources()));
+    let (page, notes) = (Page::default().title(format!("Notes on {:?}", app.tab)), app.notes());
     let page = if notes.is_empty() { page.text("There are none.") } else { page.items(notes) };
     if app.schedule.is_live() && app.sources().iter().any(|source| source.stale || !source.ok) {
-        page.aside("qlens keeps trying, and r tries now. `qlens doctor` checks the set-up.")
+        page.aside(AFTER_A_FAILURE)
     } else {
         page
     }

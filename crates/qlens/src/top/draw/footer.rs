@@ -10,7 +10,7 @@ use tui_input::Input;
 
 use super::prose;
 use super::theme::{ACCENT, FAINT, STRONG, WARNING};
-use crate::output::{self, inert::for_terminal};
+use crate::output::inert::for_terminal;
 use crate::top::data::Entry;
 use crate::top::state::{App, Tab};
 
@@ -46,11 +46,11 @@ fn scope(app: &App) -> Vec<String> {
 
 pub(super) fn caption_entry(app: &App) -> Option<&Entry> {
     let listing = app.pane(app.tab)?.content.as_ref().ok().filter(|_| app.overlay.is_none())?;
-    app.rows[app.tab as usize].selected(listing)
+    app.rows[app.tab as usize].selected(listing).filter(|entry| entry.caption.is_some())
 }
 
 pub(super) fn caption(frame: &mut Frame, area: Rect, app: &App) {
-    let Some(Entry { caption: (title, text), .. }) = caption_entry(app) else { return };
+    let Some(Entry { caption: Some((title, text)), .. }) = caption_entry(app) else { return };
     let area = area.inner(Margin::new(1, 0));
     let title = prose::clipped(title, usize::from(area.width / 2), 1).concat();
     let lines = prose::clipped(&format!("{title}  {}", text.trim()), area.width.into(), 2);
@@ -81,7 +81,7 @@ pub(super) fn keys(frame: &mut Frame, area: Rect, app: &App) {
         Tab::Shares => vec![("/", "search"), mine],
     };
     hints.extend((is_narrowed && app.overlay.is_none()).then_some(("Esc", "clear")));
-    let notes = output::notes(app.sources()).len();
+    let notes = app.notes().len();
     let counted = words::count(notes as u64, "note");
     hints.extend((notes > 0 && !app.is_typing && app.overlay.is_none()).then_some(("n", counted.as_str())));
     let always: &[_] = if app.is_typing { &[] } else { &[("?", "keys"), ("q", "quit")] };

@@ -16,7 +16,9 @@ use crate::top::state::{App, Tab, is_unread};
 pub(super) fn lines(app: &App, now: Timestamp, screen: Rect) -> Vec<Line<'static>> {
     let width = usize::from(screen.width);
     let mut lines = vec![spread(tabs(app, width), activity(app), width), ages(app, now)];
-    let troubles: Vec<_> = app.sources().iter().filter_map(trouble).collect();
+    // Where none has answered, the tab itself says why.
+    let has_answer = app.sources().iter().any(|source| source.ok);
+    let troubles: Vec<_> = app.sources().iter().filter(|_| has_answer).filter_map(trouble).collect();
     let most = usize::from(screen.height / 8);
     for (text, style) in troubles.iter().take(most) {
         let wrapped = prose::clipped(text, width - 4, (most / troubles.len()).clamp(1, 2));
@@ -52,7 +54,7 @@ fn activity(app: &App) -> Span<'static> {
     match app.schedule.shortest_interval() {
         _ if app.schedule.is_reading() => Span::styled("reading… ", PLAIN),
         Some(interval) => Span::styled(
-            format!("every {} ", words::duration(interval.try_into().unwrap_or_default())),
+            format!("read every {} ", words::duration(interval.try_into().unwrap_or_default())),
             FAINT,
         ),
         None if app.is_demo => Span::styled("demo, not your cluster ", WARNING),

@@ -15,7 +15,8 @@ pub(super) const PINNED: usize = 2;
 /// Holds the mark for "selected" or "mine".
 const GUTTER: usize = 2;
 
-pub(super) fn draw(frame: &mut Frame, area: Rect, listing: &Listing, rows: &mut Rows) {
+/// `marks_mine` is false where every row is the viewer's.
+pub(super) fn draw(frame: &mut Frame, area: Rect, listing: &Listing, rows: &mut Rows, marks_mine: bool) {
     let (height, selected) = (usize::from(area.height), rows.place().unwrap_or(0));
     let last_top = rows.items.len().saturating_sub(height);
     rows.top = rows
@@ -40,7 +41,9 @@ pub(super) fn draw(frame: &mut Frame, area: Rect, listing: &Listing, rows: &mut 
             }
             Item::Row(table, row) => {
                 let (listed, layout) = (&listing.tables[table], &layouts[table]);
-                row_line(layout, row, listed.grid.tone(row), listed.entries[row].is_mine, at == selected)
+                let tone = Some(listed.grid.tone(row)).filter(|tone| marks_mine || *tone != Tone::Strong);
+                let is_marked = marks_mine && listed.entries[row].is_mine;
+                row_line(layout, row, tone.unwrap_or_default(), is_marked, at == selected)
             }
         };
         frame.render_widget(line, area);
@@ -58,6 +61,8 @@ fn visible(rows: &Rows, height: usize) -> Vec<Item> {
         [_, _, Item::Section(..) | Item::Heading(_), ..] => items[0] = Item::Blank,
         _ => {}
     }
+    // Nor is a head left at the bottom without its rows.
+    while items.pop_if(|item| !matches!(item, Item::Row(..))).is_some() {}
     items
 }
 

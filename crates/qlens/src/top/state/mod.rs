@@ -11,7 +11,7 @@ use qlens_report::{Owner, SourceState};
 use tui_input::Input;
 
 use super::data::{Board, Inquiry, Listing, News, Pane, Reply, Setup, Subject, UNREAD};
-use crate::output::Page;
+use crate::output::{self, Page};
 pub(super) use rows::{Item, Rows};
 pub(super) use schedule::SHORTEST_INTERVAL;
 use schedule::Schedule;
@@ -184,6 +184,12 @@ impl App {
             None if board.stock.content.is_ok() => &board.stock.sources,
             _ => &board.pools.sources,
         }
+    }
+
+    /// Each with its label. That a source is still being read is no news.
+    pub(super) fn notes(&self) -> Vec<(&'static str, String)> {
+        let read: Vec<_> = self.sources().iter().filter(|source| !is_unread(source)).cloned().collect();
+        output::notes(&read)
     }
 
     fn arrange(&mut self, tab: Tab) {

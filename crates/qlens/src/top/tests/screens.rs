@@ -73,7 +73,7 @@ fn job_names_stay_text() {
 fn sources_that_are_unread_failed_or_stale_say_so() {
     let mut bench = Bench::unread("--demo");
     let due = bench.due_after(0);
-    bench.shows("Reading…").fail(0, "Unable to contact slurm controller");
+    bench.shows("Waiting for the first answer").fail(0, "Unable to contact slurm controller");
     bench.shows("Nothing to show").shows("qlens doctor").read(&due[1..2]);
     assert_snapshot!("partial", bench.screen(80, 24));
     bench.read(&due);
