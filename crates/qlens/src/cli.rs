@@ -81,6 +81,17 @@ pub(crate) enum Command {
         #[arg(long, default_value = "pool", value_parser = PossibleValuesParser::new(Grouping::NAMES).try_map(|name| name.parse::<Grouping>()))]
         by: Grouping,
     },
+    /// Each pool's use and queue over time, from the history
+    Trends {
+        #[command(flatten)]
+        pools: PoolPattern,
+        /// A span such as 7d, a date, or `all`
+        #[arg(long, default_value = "24h", value_name = "WHEN")]
+        since: Moment,
+        /// Show the usage of this share's children instead; with no name, that of the roots
+        #[arg(long, value_name = "NAME", conflicts_with = "pattern")]
+        shares: Option<Option<String>>,
+    },
     /// Bring the history up to date, and train the forecast on it
     Sync {
         /// How far back to read: a span, or a date
@@ -106,7 +117,7 @@ pub(crate) enum Command {
     Shares,
     /// A dashboard in the terminal: pools, queue, running jobs, what fits and shares
     Top(crate::top::Args),
-    /// Poll each source once for everyone, and serve a JSON API and metrics
+    /// Poll each source once for everyone, and serve a web page, a JSON API and metrics
     Serve(crate::commands::serve::Args),
     /// Send records to stdout, a file, a webhook or OTLP, once or on an interval
     Collect(crate::commands::collect::Args),

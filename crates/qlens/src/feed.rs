@@ -84,7 +84,7 @@ impl Poller {
             self.hide_names(&mut reading, &capture, rules.snapshot(), &needs);
         }
         if self.input.is_demo && self.policy.history.is_none() {
-            demo_past::invent(&mut reading);
+            demo_past::invent(&mut reading, &needs);
         }
         Polled { reading, rate_limit_remaining }
     }

@@ -27,7 +27,7 @@ use crate::config::Config;
 use crate::output::{Format, Page, Printer};
 use crate::sources::Sources;
 use crate::views::{self, Context};
-use crate::{Outcome, history, top};
+use crate::{Outcome, demo_past, history, top};
 
 /// What every command that reads a source works with.
 struct Session<'a> {
@@ -89,6 +89,13 @@ pub(crate) fn run(cli: Cli) -> Result<Outcome> {
             let terms = Terms { since: *since, by: *by, ..of(pools) };
             session.answer(&questions::WAITS, &terms, |report, context| views::waits(report, *by, context))
         }
+        Some(Command::Trends { pools, since, shares }) => {
+            let terms = Terms { since: *since, parent: shares.clone().flatten(), ..of(pools) };
+            match shares {
+                Some(_) => session.answer(&questions::SHARE_TRENDS, &terms, views::share_trends),
+                None => session.answer(&questions::TRENDS, &terms, views::pool_trends),
+            }
+        }
         Some(Command::Priority { job }) => {
             let view = if job.is_some() { views::priority_comparison } else { views::priorities };
             session.answer(&questions::PRIORITY, &Terms { job: job.clone(), ..all }, view)
@@ -139,7 +146,12 @@ impl Session<'_> {
 
     fn read(&self, needs: &Needs) -> Vec<Reading> {
         let mut readings = self.sources.read(needs);
-        history::recall(history::path(self.cli, &self.config).as_ref(), &mut readings, needs);
+        let history = history::path(self.cli, &self.config);
+        history::recall(history.as_ref(), &mut readings, needs);
+        if history.is_none() && matches!(self.cli.command, Some(Command::Trends { .. })) {
+            let demos = readings.iter_mut().zip(&self.sources.inputs).filter(|(_, input)| input.is_demo);
+            demos.for_each(|(reading, _)| demo_past::invent(reading, needs));
+        }
         readings
     }
 

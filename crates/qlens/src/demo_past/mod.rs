@@ -1,5 +1,5 @@
-//! A made-up past for the demo, whose recordings are of one instant. It lets the web page and `top`
-//! show trends and forecasts, and every answer that uses it says what it is.
+//! A made-up past for the demo, whose recordings are of one instant. It gives the demo trends and
+//! forecasts, and every answer that uses it says what it is.
 
 mod jobs;
 mod samples;
@@ -7,13 +7,13 @@ mod samples;
 use std::sync::Arc;
 
 use qlens_forecast::{PoolSize, Record};
-use qlens_model::{JobState, Pool, Unit};
+use qlens_model::{JobState, Needs, Pool, Topic, Unit};
 use qlens_report::{Hindsight, Reading};
 
 const NOTE: &str =
     "The demo's past is simulated, so its trends, past waits and forecasts describe no real cluster.";
 
-pub(crate) fn invent(reading: &mut Reading) {
+pub(crate) fn invent(reading: &mut Reading, needs: &Needs) {
     let Ok(rules) = &reading.outcome else { return };
     let snapshot = rules.snapshot();
     let has_own_past = snapshot.jobs.iter().any(|job| job.state == JobState::Ended);
@@ -21,10 +21,10 @@ pub(crate) fn invent(reading: &mut Reading) {
     let all: Vec<Record> =
         invented.iter().cloned().chain(snapshot.jobs.iter().filter_map(Record::from_job)).collect();
     let sizes: Vec<PoolSize> = snapshot.pools.iter().map(PoolSize::from).collect();
-    let training = qlens_forecast::train(&all, &sizes, snapshot.taken_at);
+    let training = needs.any(&[Topic::Plan]).then(|| qlens_forecast::train(&all, &sizes, snapshot.taken_at));
     reading.hindsight = Hindsight {
-        lack: training.as_ref().err().map(|lack| format!("No forecast yet: {lack}.")),
-        model: training.ok().map(Arc::new),
+        lack: None,
+        model: training.and_then(Result::ok).map(Arc::new),
         samples: Some(Arc::new(samples::Replayed::of(snapshot, &all))),
         jobs: invented.into(),
     };

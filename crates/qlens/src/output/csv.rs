@@ -8,7 +8,8 @@ use serde_json::{Map, Value};
 use super::inert::for_spreadsheet;
 
 /// Objects that can be null. Their columns are the same either way.
-const NULLABLE: [(&str, &[&str]); 7] = [
+const NULLABLE: [(&str, &[&str]); 8] = [
+    ("track_record", &["samples", "median_error_s", "within_p90"]),
     ("start_condition", &["code", "text"]),
     ("ahead", &["jobs", "gpus", "pods"]),
     ("reason", &["code", "text"]),

@@ -8,6 +8,7 @@ mod priority;
 mod status;
 mod stock;
 mod tournament;
+mod trends;
 mod waits;
 mod why;
 
@@ -26,6 +27,7 @@ pub(crate) use priority::{priorities, priority_comparison, share_table, shares};
 pub(crate) use status::{GAUGE_MARKS, pool_grid, status};
 pub(crate) use stock::stock;
 pub(crate) use tournament::round;
+pub(crate) use trends::{pool_trends, share_trends};
 pub(crate) use waits::waits;
 pub(crate) use why::{job_progress, track_record, why};
 
@@ -155,4 +157,10 @@ fn brief(reason: Option<&Reason>) -> String {
 
 fn text(value: Option<&String>) -> &str {
     value.map_or("", String::as_str)
+}
+
+/// A bar of this height, from 0 to 1. Anything above 0 shows.
+fn bar(height: f64) -> char {
+    const BARS: [char; 9] = ['·', '▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
+    BARS[((height * 8.0).ceil() as usize).min(8)]
 }

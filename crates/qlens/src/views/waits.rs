@@ -1,10 +1,8 @@
 use qlens_model::words;
 use qlens_report::{Grouping, Report, WaitsRow};
 
-use super::{Context, span, text};
+use super::{Context, bar, span, text};
 use crate::output::{Page, Table};
-
-const BARS: [char; 9] = ['·', '▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
 
 pub(crate) fn waits(report: &Report<WaitsRow>, by: Grouping, context: &Context) -> Page {
     if report.rows.is_empty() {
@@ -44,6 +42,6 @@ fn at_least(started: Option<i64>, with_waiting: Option<i64>) -> String {
 
 fn spread(row: &WaitsRow) -> String {
     let most = row.histogram.iter().map(|bin| bin.jobs).max().filter(|most| *most > 0);
-    most.map(|most| row.histogram.iter().map(|bin| BARS[(bin.jobs * 8).div_ceil(most) as usize]).collect())
+    most.map(|most| row.histogram.iter().map(|bin| bar(bin.jobs as f64 / most as f64)).collect())
         .unwrap_or_default()
 }

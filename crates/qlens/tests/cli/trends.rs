@@ -39,6 +39,10 @@ fn a_trend_is_what_the_server_saw_and_nothing_where_it_did_not_look() {
     );
     assert_eq!(columns(&points("share-trends?parent=root&since=all"), &["used"]), [[0.9], [0.25], [0.5]]);
 
+    assert_eq!(cluster.rows("trends"), rows(&server, "trends?since=24h"));
+    cluster.run("trends").exits(0).shows("gpu · · 0 █ ▄ 5").shows("The 3h up to 08:00.");
+    cluster.run("trends --shares root --since 2d").exits(0).shows("ada █ ▃ ▅ 0.900");
+
     let hiding = Serving::ready(cluster.command("serve --hide-names"));
     assert!(!hiding.json("share-trends?parent=root").to_string().contains("ada"));
 }
@@ -51,6 +55,7 @@ fn the_demos_past_is_labelled_wherever_it_is_used() {
             assert!(source["notes"].to_string().contains("simulated"), "{route}: {source}");
         }
     }
+    Sandbox::new().run("trends --demo").exits(0).shows("GPUQ").says("simulated");
     let week = &rows(&server, "trends?pool=GPUQ&since=7d")[0];
     assert!((80..=97).contains(&week["points"].as_array().unwrap().len()), "{week}");
     assert!(rows(&server, "waits?pool=GPUQ")[0]["track_record"]["samples"].as_u64() > Some(200));
