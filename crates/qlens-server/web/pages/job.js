@@ -18,17 +18,18 @@ export async function view({ path }) {
   const [job] = answer.rows;
   if (!job) throw new Refusal(404, "it is in no pool");
   const clock = clockOf(answer.sources, job.source);
+  const isNever = job.start_condition?.code === "never";
   const isQueued = !["running", "ended"].includes(job.state);
   const priorities =
     isQueued && !job.second_queue && (await orRefusal(ask("priority", { source: job.source, job: job.id })));
   const body = [
     heading(job),
-    job.start_condition?.code === "never" &&
-      banner("bad", "This will never start as submitted.", job.start_condition.text),
+    isNever && banner("bad", "This will never start as submitted.", job.start_condition?.text ?? ""),
     h("dl.facts", null, isQueued ? [answer.rows.map(place), prospects(job, clock)] : past(job, clock)),
     isQueued && (job.forecast || job.planned_start) && outlook(job, clock),
     isQueued && h("div.columns", null, obstacles(job), advice(job, clock)),
-    job.timeline &&
+    !isNever &&
+      job.timeline &&
       (job.timeline.own || job.timeline.before.length > 0) &&
       panel("The plan", planTimeline(job, job.timeline, clock), h("p.aside", null, job.plan_leaves_out.join(" "))),
     priorities &&

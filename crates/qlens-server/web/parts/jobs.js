@@ -77,6 +77,7 @@ export function waitingBoard(answer, { isByPool }) {
   };
   const isByAge = answer.rows.some((job) => job.position_basis === "age");
   return [
+    startLegend(answer.rows),
     h(
       "table.board.waiting",
       null,
@@ -91,7 +92,6 @@ export function waitingBoard(answer, { isByPool }) {
       ),
       bodies(answer, isByPool, 7, cells),
     ),
-    startLegend(answer.rows),
     isByAge && h("p.aside", null, "A place with ~ is a rank by age: that scheduler promises no order."),
   ];
 }
@@ -110,7 +110,10 @@ export function runningBoard(answer) {
         "td.start",
         null,
         job.ends_by
-          ? [h("span.when", null, time(job.ends_by, clock)), h("small", null, fromNow(job.ends_by, clock))]
+          ? [
+              h("span.when", null, time(job.ends_by, clock)),
+              h("small", null, `ends ${fromNow(job.ends_by, clock) || "any moment"}`),
+            ]
           : h("span.when.unknown", null, "unknown"),
       ),
     ];

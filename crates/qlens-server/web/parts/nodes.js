@@ -6,6 +6,8 @@ import { legend } from "./controls.js";
 
 /** More GPUs than this are drawn as a bar. */
 const MOST_SQUARES = 16;
+/** A runner shows no hardware, so it is one square. @type {Record<string, string>} */
+const RUNNER_SQUARES = { busy: "busy", idle: "free", offline: "unusable" };
 
 /** Busy, free and unusable, in that order. @param {number} total @param {Count | undefined} busy @param {Count | undefined} free */
 function split(total, busy, free) {
@@ -38,7 +40,8 @@ function stock(node) {
 /** @param {NodeRow} node */
 function picture(node) {
   const { noun, total, busy, free } = stock(node) ?? {};
-  if (!total || !noun) return null;
+  if (!total || !noun)
+    return h("div.squares", { "aria-hidden": "true" }, h("i", { class: RUNNER_SQUARES[node.state] ?? "unseen" }));
   const parts = split(total, busy, free);
   const squares = () => parts.map(([kind, size]) => Array.from({ length: size }, () => h(`i.${kind}`)));
   return [
@@ -61,7 +64,7 @@ export function nodeMap(nodes, copies) {
       h("small", null, dotted(spaced(node.state), node.state_reason ?? node.gpu_models?.join(", "), node.job_name)),
     );
   };
-  return [nodes.some(stock) && capacityLegend(), h("ul.nodes", null, nodes.map(tile))];
+  return [capacityLegend(), h("ul.nodes", null, nodes.map(tile))];
 }
 
 export function capacityLegend() {
