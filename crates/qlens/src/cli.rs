@@ -32,6 +32,72 @@ pub(crate) struct Cli {
 
 #[derive(Debug, Subcommand)]
 pub(crate) enum Command {
+    #[command(flatten)]
+    Query(Query),
+    /// What could start now, and where; with no shape, the table of all shapes
+    Fit {
+        /// A batch script, or a Job or Workload manifest, that gives the shape; flags override it
+        script: Option<PathBuf>,
+        #[command(flatten)]
+        shape: ShapeFlags,
+        /// Block until the shape would start somewhere
+        #[arg(long, help_heading = "Waiting")]
+        wait: bool,
+        #[command(flatten)]
+        patience: Patience,
+    },
+    /// Block until a job starts. Exits with 4 if it is cancelled, and 5 on --timeout
+    Wait {
+        /// Its id, a form such as 111_7, its name, or its URL
+        job: String,
+        #[command(flatten)]
+        patience: Patience,
+    },
+    /// Bring the history up to date, and train the forecast on it
+    Sync {
+        /// How far back to read: a span, or a date
+        #[arg(long, default_value = "30d", value_name = "WHEN")]
+        since: Moment,
+        /// Keep the jobs under this source's name, as when loading its saved output
+        #[arg(long = "as", value_name = "NAME")]
+        name: Option<String>,
+    },
+    /// Measure the forecast on a trace, or on the history
+    Backtest {
+        /// In the Standard Workload Format, plain or gzipped
+        trace: Option<PathBuf>,
+        /// Write each job's forecast to this CSV file
+        #[arg(long, value_name = "FILE")]
+        predictions: Option<PathBuf>,
+    },
+    /// Kueue's decisions, cycle by cycle, from its controller's log
+    Tournament(TournamentFlags),
+    /// A dashboard in the terminal: pools, queue, running jobs, what fits and shares
+    Top(crate::top::Args),
+    /// Poll each source once for everyone, and serve a web page, a JSON API and metrics
+    Serve(crate::commands::serve::Args),
+    /// Send records to stdout, a file, a webhook or OTLP, once or on an interval
+    Collect(crate::commands::collect::Args),
+    /// Send Slurm's priorities as `gcm sprio` does
+    Sprio(crate::commands::sprio::Args),
+    /// Save the scheduler's raw replies, to replay with --from
+    Snapshot {
+        /// A new or empty folder
+        dir: PathBuf,
+        /// Replace users, accounts and job names, and drop free text, for a bug report
+        #[arg(long)]
+        anonymize: bool,
+    },
+    /// Check the set-up, and say what each source can and cannot show
+    Doctor,
+    /// Print completions for a shell
+    Completions { shell: clap_complete::Shell },
+    /// Write the manual pages into a folder, such as ~/.local/share/man/man1
+    Man { dir: PathBuf },
+}
+
+#[derive(Debug, Subcommand)]
+pub(crate) enum Query {
     /// Each pool's capacity, demand and diagnosis
     Status {
         #[command(flatten)]
@@ -46,30 +112,15 @@ pub(crate) enum Command {
     Running(PoolPattern),
     /// Nodes or runners, with the GPUs that a new job could really use
     Nodes(PoolPattern),
-    /// What could start now, and where; with no shape, the table of all shapes
-    Fit {
-        /// A batch script, or a Job or Workload manifest, that gives the shape; flags override it
-        script: Option<PathBuf>,
-        #[command(flatten)]
-        shape: ShapeFlags,
-        /// Block until the shape would start somewhere
-        #[arg(long, help_heading = "Waiting")]
-        wait: bool,
-        #[command(flatten)]
-        patience: Patience,
-    },
     /// Why a job waits, when it will start, and what to change
     Why {
         /// Its id, a form such as 111_7, its name, or its URL
         job: String,
     },
-    /// Block until a job starts. Exits with 4 if it is cancelled, and 5 on --timeout
-    Wait {
-        /// Its id, a form such as 111_7, its name, or its URL
-        job: String,
-        #[command(flatten)]
-        patience: Patience,
-    },
+    /// The factors of each waiting job's priority; with JOB, beside the job ahead
+    Priority { job: Option<String> },
+    /// The fair-share tree
+    Shares,
     /// How long jobs have waited in each pool
     Waits {
         #[command(flatten)]
@@ -92,49 +143,6 @@ pub(crate) enum Command {
         #[arg(long, value_name = "NAME", conflicts_with = "pattern")]
         shares: Option<Option<String>>,
     },
-    /// Bring the history up to date, and train the forecast on it
-    Sync {
-        /// How far back to read: a span, or a date
-        #[arg(long, default_value = "30d", value_name = "WHEN")]
-        since: Moment,
-        /// Keep the jobs under this source's name, as when loading its saved output
-        #[arg(long = "as", value_name = "NAME")]
-        name: Option<String>,
-    },
-    /// Measure the forecast on a trace, or on the history
-    Backtest {
-        /// In the Standard Workload Format, plain or gzipped
-        trace: Option<PathBuf>,
-        /// Write each job's forecast to this CSV file
-        #[arg(long, value_name = "FILE")]
-        predictions: Option<PathBuf>,
-    },
-    /// Kueue's decisions, cycle by cycle, from its controller's log
-    Tournament(TournamentFlags),
-    /// The factors of each waiting job's priority; with JOB, beside the job ahead
-    Priority { job: Option<String> },
-    /// The fair-share tree
-    Shares,
-    /// A dashboard in the terminal: pools, queue, running jobs, what fits and shares
-    Top(crate::top::Args),
-    /// Poll each source once for everyone, and serve a web page, a JSON API and metrics
-    Serve(crate::commands::serve::Args),
-    /// Send records to stdout, a file, a webhook or OTLP, once or on an interval
-    Collect(crate::commands::collect::Args),
-    /// Send Slurm's priorities as `gcm sprio` does
-    Sprio(crate::commands::sprio::Args),
-    /// Save the scheduler's raw replies, to replay with --from
-    Snapshot {
-        /// A new or empty folder
-        dir: PathBuf,
-        /// Replace users, accounts and job names, and drop free text, for a bug report
-        #[arg(long)]
-        anonymize: bool,
-    },
-    /// Check the set-up, and say what each source can and cannot show
-    Doctor,
-    /// Print completions for a shell
-    Completions { shell: clap_complete::Shell },
 }
 
 #[derive(Debug, Args)]

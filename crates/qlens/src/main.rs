@@ -32,7 +32,7 @@ enum Outcome {
 }
 
 fn main() -> ExitCode {
-    let outcome = commands::run(cli::Cli::read()).unwrap_or_else(|error| {
+    let outcome = commands::run(&cli::Cli::read()).unwrap_or_else(|error| {
         if error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe) {
             return Outcome::Answered;
         }

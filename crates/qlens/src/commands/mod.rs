@@ -1,9 +1,11 @@
-//! Each command: what it needs, which report answers it, and which view shows that.
+//! Where each command leads, and what those that read sources share.
 
 mod backtest;
 pub(crate) mod collect;
 mod doctor;
 mod fit;
+mod manual;
+mod query;
 pub(crate) mod serve;
 mod snapshot;
 pub(crate) mod sprio;
@@ -11,10 +13,7 @@ pub(crate) mod sync;
 mod tournament;
 mod wait;
 
-use std::io::{self, Write};
-
 use anyhow::Result;
-use clap::CommandFactory;
 use jiff::Timestamp;
 use qlens_model::{Error, Needs};
 use qlens_report::questions::{self, Question, Terms};
@@ -22,7 +21,7 @@ use qlens_report::{Answer, Reading, Report};
 use qlens_server::Unanswered;
 use serde::Serialize;
 
-use crate::cli::{Cli, Command, PoolPattern};
+use crate::cli::{Cli, Command, PoolPattern, Query};
 use crate::config::Config;
 use crate::output::{Format, Page, Printer};
 use crate::sources::Sources;
@@ -37,97 +36,61 @@ struct Session<'a> {
     printer: Printer,
 }
 
-pub(crate) fn run(cli: Cli) -> Result<Outcome> {
-    if let Some(Command::Completions { shell }) = cli.command {
-        let mut script = Vec::new();
-        clap_complete::generate(shell, &mut Cli::command(), "qlens", &mut script);
-        io::stdout().write_all(&script)?;
-        return Ok(Outcome::Answered);
-    }
-    if let Some(Command::Sprio(args)) = &cli.command {
-        return sprio::run(&cli, args);
-    }
-    let config = Config::load(cli.reading.config.as_deref())?;
-    let format =
-        if cli.view.json { Format::Json } else { cli.view.format.or(config.format).unwrap_or_default() };
-    match &cli.command {
-        Some(Command::Tournament(flags)) => return tournament::run(flags, &cli, &Printer::new(format)),
-        Some(Command::Backtest { trace, predictions }) => {
-            return backtest::run(
-                trace.as_deref(),
-                predictions.as_deref(),
-                &cli,
-                &config,
-                &Printer::new(format),
-            );
-        }
-        _ => {}
-    }
-    let session = Session {
-        cli: &cli,
-        sources: Sources::choose(&cli, &config)?,
-        config,
-        printer: Printer::new(format),
+pub(crate) fn run(cli: &Cli) -> Result<Outcome> {
+    let session = || Session::open(cli);
+    let Some(command) = &cli.command else {
+        let session = session()?;
+        return session.answer(&questions::OVERVIEW, &session.terms(None), views::overview);
     };
-    let (all, of) = (session.terms(None), |pools| session.terms(Some(pools)));
-    match &cli.command {
-        None => session.answer(&questions::OVERVIEW, &all, views::overview),
-        Some(Command::Status { pools, all }) => {
-            session.answer(&questions::STATUS, &Terms { all: *all, ..of(pools) }, views::status)
+    match command {
+        Command::Query(query) => query::run(&session()?, query),
+        Command::Fit { script, shape, wait, patience } => {
+            fit::run(&session()?, script.as_deref(), shape, wait.then_some(patience))
         }
-        Some(Command::Queue(pools)) => session.answer(&questions::QUEUE, &of(pools), views::queue),
-        Some(Command::Running(pools)) => session.answer(&questions::RUNNING, &of(pools), views::running),
-        Some(Command::Nodes(pools)) => session.answer(&questions::NODES, &of(pools), views::nodes),
-        Some(Command::Fit { script, shape, wait, patience }) => {
-            fit::run(&session, script.as_deref(), shape, wait.then_some(patience))
+        Command::Wait { job, patience } => wait::for_job(&session()?, job, patience),
+        Command::Top(args) => {
+            let session = session()?;
+            let (terms, history) = (session.terms(None), history::path(cli, &session.config));
+            top::run(
+                top::Setup { sources: session.sources, picked: cli.sources.source.clone(), terms, history },
+                args,
+            )
         }
-        Some(Command::Why { job }) => {
-            session.answer(&questions::WHY, &Terms { job: Some(job.clone()), ..all }, views::why)
+        Command::Serve(args) => serve::run(session()?, args),
+        Command::Sync { since, name } => {
+            let session = session()?;
+            session.own_sources("sync")?;
+            sync::run(&session, *since, name.as_deref())
         }
-        Some(Command::Wait { job, patience }) => wait::for_job(&session, job, patience),
-        Some(Command::Waits { pools, since, by }) => {
-            let terms = Terms { since: *since, by: *by, ..of(pools) };
-            session.answer(&questions::WAITS, &terms, |report, context| views::waits(report, *by, context))
+        Command::Collect(args) => collect::run(&session()?, args),
+        Command::Snapshot { dir, anonymize } => {
+            snapshot::run(session()?.own_sources("snapshot")?, dir, *anonymize)
         }
-        Some(Command::Trends { pools, since, shares }) => {
-            let terms = Terms { since: *since, parent: shares.clone().flatten(), ..of(pools) };
-            match shares {
-                Some(_) => session.answer(&questions::SHARE_TRENDS, &terms, views::share_trends),
-                None => session.answer(&questions::TRENDS, &terms, views::pool_trends),
-            }
+        Command::Doctor => doctor::run(&session()?),
+        Command::Backtest { trace, predictions } => {
+            let (config, printer) = settings(cli)?;
+            backtest::run(trace.as_deref(), predictions.as_deref(), cli, &config, &printer)
         }
-        Some(Command::Priority { job }) => {
-            let view = if job.is_some() { views::priority_comparison } else { views::priorities };
-            session.answer(&questions::PRIORITY, &Terms { job: job.clone(), ..all }, view)
-        }
-        Some(Command::Shares) => session.answer(&questions::SHARES, &all, views::shares),
-        Some(Command::Snapshot { dir, anonymize }) => {
-            snapshot::run(session.own_sources("snapshot")?, dir, *anonymize)
-        }
-        Some(Command::Sync { since, name }) => session
-            .own_sources("sync")
-            .map_err(Into::into)
-            .and_then(|_| sync::run(&session, *since, name.as_deref())),
-        Some(Command::Top(args)) => {
-            let history = history::path(&cli, &session.config);
-            let picked = cli.sources.source.clone();
-            top::run(top::Setup { sources: session.sources, picked, terms: all, history }, args)
-        }
-        Some(Command::Doctor) => doctor::run(&session),
-        Some(Command::Collect(args)) => collect::run(&session, args),
-        Some(Command::Serve(args)) => serve::run(session, args),
-        Some(
-            Command::Completions { .. }
-            | Command::Tournament(_)
-            | Command::Backtest { .. }
-            | Command::Sprio(_),
-        ) => {
-            unreachable!("they choose no sources, and are done above")
-        }
+        Command::Tournament(flags) => tournament::run(flags, cli, &settings(cli)?.1),
+        Command::Sprio(args) => sprio::run(cli, args),
+        Command::Completions { shell } => manual::completions(*shell),
+        Command::Man { dir } => manual::man_pages(dir),
     }
 }
 
-impl Session<'_> {
+fn settings(cli: &Cli) -> Result<(Config, Printer), Error> {
+    let config = Config::load(cli.reading.config.as_deref())?;
+    let format =
+        if cli.view.json { Format::Json } else { cli.view.format.or(config.format).unwrap_or_default() };
+    Ok((config, Printer::new(format)))
+}
+
+impl<'a> Session<'a> {
+    fn open(cli: &'a Cli) -> Result<Self, Error> {
+        let (config, printer) = settings(cli)?;
+        Ok(Self { cli, sources: Sources::choose(cli, &config)?, config, printer })
+    }
+
     fn terms(&self, pools: Option<&PoolPattern>) -> Terms {
         Terms {
             filter: self.cli.filter(pools),
@@ -148,7 +111,7 @@ impl Session<'_> {
         let mut readings = self.sources.read(needs);
         let history = history::path(self.cli, &self.config);
         history::recall(history.as_ref(), &mut readings, needs);
-        if history.is_none() && matches!(self.cli.command, Some(Command::Trends { .. })) {
+        if history.is_none() && matches!(self.cli.command, Some(Command::Query(Query::Trends { .. }))) {
             let demos = readings.iter_mut().zip(&self.sources.inputs).filter(|(_, input)| input.is_demo);
             demos.for_each(|(reading, _)| demo_past::invent(reading, needs));
         }
