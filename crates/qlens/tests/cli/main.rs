@@ -10,6 +10,7 @@ mod support;
 mod accounting;
 mod collect;
 mod configuration;
+mod docs;
 mod exit_status;
 mod fake_queue;
 mod fake_slurm;
