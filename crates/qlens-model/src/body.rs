@@ -8,9 +8,15 @@ use std::sync::Arc;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::bufread::MultiGzDecoder;
 
+use crate::stream::Metered;
+
 const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
 const MAX_STREAMED_BYTES: u64 = 4 << 30;
 const HEAD_BYTES: u64 = 64 << 10;
+const BUFFER_BYTES: usize = 64 << 10;
+/// Even identical jobs shrink only about a hundredfold; one repeated byte shrinks a thousandfold.
+const MAX_GZIP_RATIO: u64 = 500;
+const RATIO_COUNTS_FROM_BYTES: u64 = 16 << 20;
 
 /// A reply as received, plain or gzipped. A file is read only when it is needed.
 #[derive(Debug, Clone)]
@@ -26,32 +32,42 @@ impl Body {
     /// Takes in a pipe or a response, refusing one past [`Body::MAX_BYTES`].
     pub fn read(reader: impl Read) -> io::Result<Self> {
         let mut bytes = Vec::new();
-        Limited::new(reader, Self::MAX_BYTES).read_to_end(&mut bytes)?;
+        if reader.take(Self::MAX_BYTES + 1).read_to_end(&mut bytes)? as u64 > Self::MAX_BYTES {
+            return Err(too_large(Self::MAX_BYTES));
+        }
         Ok(bytes.into())
     }
 
     /// The bytes, unzipped and otherwise untouched.
     pub fn bytes(&self) -> io::Result<Box<dyn Read>> {
-        let mut stored: Box<dyn BufRead> = match self {
+        let stored: Box<dyn BufRead> = match self {
             Self::Memory(bytes) => Box::new(Cursor::new(Arc::clone(bytes))),
             Self::File(path) => Box::new(BufReader::new(File::open(path)?)),
         };
-        Ok(if stored.fill_buf()?.starts_with(&GZIP_MAGIC) {
-            Box::new(Limited::new(MultiGzDecoder::new(stored), MAX_STREAMED_BYTES))
-        } else {
-            Box::new(Limited::new(stored, MAX_STREAMED_BYTES))
-        })
+        Ok(Box::new(Limited::new(unzipped(stored)?, MAX_STREAMED_BYTES)))
     }
 
     /// A stream of valid UTF-8: a byte-order mark is obeyed, and a stray byte becomes U+FFFD.
     pub fn reader(&self) -> io::Result<BufReader<impl Read + use<>>> {
-        let mut decoder = DecodeReaderBytesBuilder::new();
-        decoder.encoding(Some(encoding_rs::UTF_8)).bom_override(true).strip_bom(true);
-        Ok(BufReader::with_capacity(64 << 10, decoder.build(self.bytes()?)))
+        Ok(BufReader::with_capacity(BUFFER_BYTES, decoded(self.bytes()?)))
+    }
+
+    /// The same for a pipe that is followed for as long as it runs.
+    pub fn follow(pipe: impl BufRead + 'static) -> io::Result<impl BufRead> {
+        Ok(BufReader::with_capacity(BUFFER_BYTES, decoded(unzipped(pipe)?)))
+    }
+
+    /// The same within the limits of [`crate::stream`], for a parser that counts its entries.
+    pub fn entries(&self) -> io::Result<BufReader<impl Read + use<>>> {
+        Ok(BufReader::with_capacity(BUFFER_BYTES, Metered::new(decoded(self.bytes()?))))
     }
 
     pub fn text(&self) -> io::Result<String> {
-        io::read_to_string(Limited::new(self.reader()?, Self::MAX_BYTES))
+        self.text_within(Self::MAX_BYTES)
+    }
+
+    pub fn text_within(&self, limit: u64) -> io::Result<String> {
+        io::read_to_string(Limited::new(self.reader()?, limit))
     }
 
     /// Enough of the beginning to tell what kind of reply it is.
@@ -59,6 +75,40 @@ impl Body {
         let mut head = Vec::new();
         self.reader()?.take(HEAD_BYTES).read_to_end(&mut head)?;
         Ok(String::from_utf8_lossy(&head).into_owned())
+    }
+}
+
+fn unzipped(mut stored: impl BufRead + 'static) -> io::Result<Box<dyn Read>> {
+    Ok(if stored.fill_buf()?.starts_with(&GZIP_MAGIC) {
+        Box::new(Unzipped { decoder: MultiGzDecoder::new(stored.take(u64::MAX)), given: 0 })
+    } else {
+        Box::new(stored)
+    })
+}
+
+fn decoded(bytes: impl Read) -> impl Read {
+    let mut decoder = DecodeReaderBytesBuilder::new();
+    decoder.encoding(Some(encoding_rs::UTF_8)).bom_override(true).strip_bom(true);
+    decoder.build(bytes)
+}
+
+struct Unzipped<R> {
+    /// The [`io::Take`] only counts what the decoder has used.
+    decoder: MultiGzDecoder<io::Take<R>>,
+    given: u64,
+}
+
+impl<R: BufRead> Read for Unzipped<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.decoder.read(buffer)?;
+        self.given += count as u64;
+        let used = u64::MAX - self.decoder.get_ref().limit();
+        if self.given > RATIO_COUNTS_FROM_BYTES && self.given / MAX_GZIP_RATIO > used {
+            return Err(io::Error::other(format!(
+                "it unzips to more than the limit of {MAX_GZIP_RATIO} times its size"
+            )));
+        }
+        Ok(count)
     }
 }
 
@@ -80,6 +130,10 @@ impl From<String> for Body {
     }
 }
 
+fn too_large(limit: u64) -> io::Error {
+    io::Error::other(format!("larger than the limit of {} MiB", limit >> 20))
+}
+
 /// Like [`io::Take`], but passing the limit is an error and not a silently shorter reply.
 struct Limited<R> {
     inner: io::Take<R>,
@@ -96,7 +150,7 @@ impl<R: Read> Read for Limited<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let count = self.inner.read(buffer)?;
         if self.inner.limit() == 0 {
-            return Err(io::Error::other(format!("larger than the limit of {} MiB", self.limit >> 20)));
+            return Err(too_large(self.limit));
         }
         Ok(count)
     }

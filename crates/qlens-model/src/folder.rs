@@ -1,14 +1,15 @@
 //! The snapshot folder: a capture's replies as files, beside `manifest.json`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::fs::{self, File};
 use std::io;
-use std::path::Path;
+use std::path::{Component, Path};
 
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 
+use crate::stream::{self, Skipped};
 use crate::{Body, Capture, Error, Origin, Reply};
 
 const FORMAT: u32 = 1;
@@ -16,6 +17,8 @@ const FORMAT: u32 = 1;
 #[derive(Deserialize)]
 struct Versioned {
     format: u32,
+    #[serde(rename = "replies")]
+    _replies: Option<Skipped>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -33,7 +36,12 @@ struct Manifest {
     /// The replies were someone's saved files, which may have been filtered.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     saved_files: bool,
+    #[serde(deserialize_with = "entries")]
     replies: Vec<Entry>,
+}
+
+fn entries<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Vec<Entry>, D::Error> {
+    Ok(Vec::deserialize(deserializer)?.into_iter().map(|stream::Entry(entry)| entry).collect())
 }
 
 #[derive(Serialize, Deserialize)]
@@ -54,15 +62,33 @@ impl Capture {
 
     /// Opens a snapshot folder. A reply whose file is gone is left out, as if never asked for.
     pub fn load(folder: &Path) -> Result<Self, Error> {
-        let path = folder.join(Self::MANIFEST);
-        let manifest = Reply::new(path.display().to_string(), Vec::new(), Body::File(path));
+        let shown = folder.join(Self::MANIFEST).display().to_string();
         let root = folder.canonicalize().map_err(|cause| Error::unreadable(folder.display(), cause))?;
-        let mut capture = Self::from_manifest(&manifest, |file| match root.join(file).canonicalize() {
-            Ok(path) if path.starts_with(&root) && path.is_file() => Ok(Some(Body::File(path))),
-            Ok(_) => Err(manifest.unreadable(format!("{file:?} is not a file inside the folder"))),
-            Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(None),
-            Err(cause) => Err(Error::unreadable(folder.join(file).display(), cause)),
-        })?;
+        let body_of = |file: &str| {
+            let outside = || Error::unreadable(&shown, format!("{file:?} is not a file inside the folder"));
+            // By its name first, or the error would tell which files exist elsewhere.
+            if !Path::new(file)
+                .components()
+                .all(|part| matches!(part, Component::Normal(_) | Component::CurDir))
+            {
+                return Err(outside());
+            }
+            match root.join(file).canonicalize() {
+                Ok(path) if path.starts_with(&root) && path.is_file() => Ok(Some(Body::File(path))),
+                Ok(_) => Err(outside()),
+                Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(None),
+                Err(cause) => Err(Error::unreadable(folder.join(file).display(), cause)),
+            }
+        };
+        let manifest = body_of(Self::MANIFEST)?.ok_or_else(|| Error::unreadable(&shown, "it is missing"))?;
+        let mut capture = Self::from_manifest(&Reply::new(&shown, Vec::new(), manifest), body_of)?;
+        // Or a small folder could stand for any amount.
+        let mut named = HashSet::new();
+        let is_repeated =
+            |reply: &&Reply| matches!(&reply.body, Body::File(path) if !named.insert(path.clone()));
+        if let Some(reply) = capture.replies.iter().find(is_repeated) {
+            return Err(Error::unreadable(shown, format!("it names {:?} twice", reply.file)));
+        }
         for reply in &mut capture.replies {
             reply.file = folder.join(&reply.file).display().to_string();
         }
@@ -74,7 +100,7 @@ impl Capture {
         manifest: &Reply,
         body_of: impl Fn(&str) -> Result<Option<Body>, Error>,
     ) -> Result<Self, Error> {
-        let Versioned { format } = manifest.json()?;
+        let Versioned { format, .. } = manifest.json()?;
         if format != FORMAT {
             return Err(manifest.unreadable(format!(
                 "snapshot format {format} needs a newer qlens; this one reads {FORMAT}"
@@ -156,7 +182,14 @@ mod tests {
         fs::create_dir(&folder).unwrap();
         fs::write(outer.path().join("secret"), "x").unwrap();
         std::os::unix::fs::symlink("../secret", folder.join("link")).unwrap();
-        for file in ["../secret", "link", outer.path().join("secret").to_str().unwrap()] {
+        for file in [
+            "../secret",
+            "../absent",
+            "link",
+            "/dev/zero",
+            ".",
+            outer.path().join("secret").to_str().unwrap(),
+        ] {
             let manifest = serde_json::json!({"format": 1, "kind": "slurm", "name": "lab",
                 "taken_at": "2026-01-01T00:00:00Z", "replies": [{"file": file}]});
             fs::write(folder.join("manifest.json"), manifest.to_string()).unwrap();

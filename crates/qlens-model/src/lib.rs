@@ -20,6 +20,8 @@ mod pseudonyms;
 mod shape;
 mod snapshot;
 mod source;
+pub mod stream;
+mod token;
 pub mod words;
 
 pub use body::Body;
@@ -36,3 +38,4 @@ pub use pseudonyms::Pseudonyms;
 pub use shape::{Device, Memory, Per, SHAPE_OPTIONS, Shape, ShapeOption, parse_mebibytes, parse_time_limit};
 pub use snapshot::{Note, Reason, Snapshot, Visibility};
 pub use source::{Needs, Rules, Source, Topic};
+pub use token::{Token, secret_file};

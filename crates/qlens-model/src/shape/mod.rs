@@ -95,9 +95,9 @@ impl Shape {
                 .iter()
                 .filter(|device| device.is_gpu() && device.per == per)
                 .map(|device| device.count)
-                .sum::<u64>()
+                .fold(0, u64::saturating_add)
         };
-        let spread = (gpus_per(Per::Node) + gpus_per(Per::Socket)).saturating_mul(nodes);
+        let spread = gpus_per(Per::Node).saturating_add(gpus_per(Per::Socket)).saturating_mul(nodes);
         let gpus = gpus_per(Per::Job).max(spread).max(gpus_per(Per::Task).saturating_mul(tasks));
         let cpus = tasks
             .saturating_mul(self.cpus_per_task.unwrap_or(1))

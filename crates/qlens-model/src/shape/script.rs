@@ -2,7 +2,7 @@
 
 use lexopt::Arg;
 
-use super::{SHAPE_OPTIONS, Shape, ShapeOption};
+use super::{SHAPE_OPTIONS, Shape};
 use crate::Error;
 
 /// Options that change where or when a job starts, and that a shape does not hold.
@@ -30,7 +30,36 @@ const OTHER_SHORTS: [(char, &str); 21] = [
     ('S', "core-spec"), ('s', "oversubscribe"), ('v', "verbose"), ('W', "wait"),
 ];
 
+/// Of the options above, those that take a value only after `=`, if at all.
+#[rustfmt::skip]
+const SWITCHES: [&str; 16] = [
+    "contiguous", "get-user-env", "hold", "ignore-pbs", "nice", "no-kill", "no-requeue", "overcommit",
+    "oversubscribe", "parsable", "propagate", "quiet", "requeue", "spread-job", "verbose", "wait",
+];
+
 impl Shape {
+    /// sbatch's options besides [`SHAPE_OPTIONS`] and the partition: each one's name, its letter,
+    /// and whether it needs a value.
+    pub fn other_options() -> impl Iterator<Item = (&'static str, Option<char>, bool)> {
+        let short = |long| OTHER_SHORTS.iter().find(|(_, own)| *own == long).map(|(short, _)| *short);
+        UNMODELLED
+            .into_iter()
+            .chain(IRRELEVANT)
+            .map(move |long| (long, short(long), !SWITCHES.contains(&long)))
+    }
+
+    /// Applies any of sbatch's options, by its long name.
+    pub fn set_named(&mut self, long: &str, value: &str) -> Result<(), Error> {
+        match SHAPE_OPTIONS.iter().find(|option| option.long == long) {
+            Some(option) => self.set(option, value)?,
+            None if long == "partition" => self.pools = value.split(',').map(str::to_owned).collect(),
+            None if long == "hint" && value == "nomultithread" => self.set_named("threads-per-core", "1")?,
+            None if IRRELEVANT.contains(&long) => {}
+            None => self.unmodelled.push(format!("--{long}")),
+        }
+        Ok(())
+    }
+
     /// Reads a script as sbatch does: directives count until the first command.
     pub fn from_script(script: &str) -> Result<Self, Error> {
         let mut shape = Self::default();
@@ -58,6 +87,7 @@ impl Shape {
         let words = shlex::split(options).ok_or("a quote is not closed")?;
         let mut parser = lexopt::Parser::from_args(words);
         while let Some(argument) = parser.next()? {
+            let is_short = matches!(argument, Arg::Short(_));
             let long = match argument {
                 Arg::Short(letter) => {
                     long_for(letter).ok_or(format!("sbatch has no option -{letter}"))?.to_owned()
@@ -70,20 +100,14 @@ impl Shape {
                 }
                 Arg::Value(word) => return Err(format!("{word:?} is not an option").into()),
             };
-            let known: Option<&ShapeOption> = SHAPE_OPTIONS.iter().find(|option| option.long == long);
-            let value = match known {
-                Some(ShapeOption { value: None, .. }) => parser.optional_value(),
+            let value = match SHAPE_OPTIONS.iter().find(|option| option.long == long) {
+                Some(option) if option.value.is_none() => parser.optional_value(),
                 Some(_) => Some(parser.value()?),
+                // In `-HN2`, the rest of the word is more options.
+                None if SWITCHES.contains(&long.as_str()) && is_short => None,
                 None => parser.optional_value().or_else(|| parser.values().ok()?.next()),
             };
-            let value = value.unwrap_or_default().to_string_lossy().into_owned();
-            match known {
-                Some(option) => self.set(option, &value)?,
-                None if long == "partition" => self.pools = value.split(',').map(str::to_owned).collect(),
-                None if long == "hint" && value == "nomultithread" => self.threads_per_core = Some(1),
-                None if IRRELEVANT.contains(&long.as_str()) => {}
-                None => self.unmodelled.push(format!("--{long}")),
-            }
+            self.set_named(&long, &value.unwrap_or_default().to_string_lossy())?;
         }
         Ok(())
     }
@@ -130,6 +154,12 @@ mod tests {
             shape.unmodelled,
             ["--array", "line 9, which sbatch ignores because it follows a command"]
         );
+    }
+
+    #[test]
+    fn switches_can_be_joined_and_a_hint_is_written_back() {
+        let shape = Shape::from_script("#SBATCH -QN2 --hint=nomultithread").unwrap();
+        assert_eq!(shape.flags(), ["--nodes=2", "--threads-per-core=1"]);
     }
 
     #[test]

@@ -29,7 +29,7 @@ pub fn parse_time_limit(text: &str) -> Option<SignedDuration> {
         return Some(SignedDuration::MAX);
     }
     let seconds = if text.contains(char::is_alphabetic) {
-        let span: jiff::Span = text.parse().ok()?;
+        let span: jiff::Span = text.to_ascii_lowercase().parse().ok()?;
         span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()).ok()?.as_secs()
     } else {
         let (days, clock) = text.split_once('-').map_or((None, text), |(days, clock)| (Some(days), clock));
@@ -106,7 +106,7 @@ mod tests {
     #[test]
     fn time_limits() {
         let minutes = |text| parse_time_limit(text).map(|limit| limit.as_mins());
-        for text in ["90", "90:00", "1:30:00", "0-1:30", "0-01:30:00", "1h30m", "90min", "1.5h"] {
+        for text in ["90", "90:00", "1:30:00", "0-1:30", "0-01:30:00", "1h30m", "90min", "1.5h", "1H 30M"] {
             assert_eq!(minutes(text), Some(90), "{text}");
         }
         assert_eq!([minutes("2-0"), minutes("2d")], [Some(2880); 2]);
