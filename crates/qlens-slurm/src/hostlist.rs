@@ -2,8 +2,10 @@
 //!
 //! The crates for these expand without a bound and cannot fold names back into a list.
 
-/// Ten times the nodes of the largest cluster.
-const MAX_HOSTS: usize = 1_000_000;
+use qlens_model::words;
+
+/// More nodes than any cluster has.
+pub(crate) const MAX_HOSTS: u64 = 250_000;
 const MAX_NAME_BYTES: usize = 255;
 
 /// Splits at the commas that stand outside brackets and parentheses.
@@ -22,7 +24,7 @@ pub(crate) fn split_outside_brackets(text: &str) -> impl Iterator<Item = &str> {
 }
 
 /// The bounds of each range in `1-3,7`, with the width that leading zeros ask for.
-pub(crate) fn ranges(text: &str) -> Option<Vec<(u64, u64, usize)>> {
+fn ranges(text: &str) -> Option<Vec<(u64, u64, usize)>> {
     let range = |item: &str| {
         let (first, last) = item.split_once('-').unwrap_or((item, item));
         let bounds: (u32, u32) = (first.parse().ok()?, last.parse().ok()?);
@@ -36,25 +38,42 @@ pub(crate) fn count_in(text: &str) -> Option<u64> {
     Some(ranges(text)?.iter().map(|(first, last, _)| last - first + 1).sum())
 }
 
-pub(crate) fn expand(list: &str) -> Result<Vec<String>, String> {
+/// How many names a list holds, without making them; `None` if it is malformed.
+pub(crate) fn size(list: &str) -> Option<u64> {
+    split_outside_brackets(list).try_fold(0_u64, |hosts, mut rest| {
+        let (mut names, mut bytes) = (1_u64, 0);
+        while let Some((prefix, tail)) = rest.split_once('[') {
+            let (numbers, after) = tail.split_once(']')?;
+            names = names.saturating_mul(count_in(numbers)?);
+            bytes += prefix.len() + numbers.split([',', '-']).map(str::len).max()?;
+            rest = after;
+        }
+        (!rest.contains(']') && bytes + rest.len() <= MAX_NAME_BYTES).then(|| hosts.saturating_add(names))
+    })
+}
+
+/// The size of a list that can be expanded.
+pub(crate) fn count(list: &str) -> Result<u64, String> {
     let shown = || list.chars().take(60).collect::<String>();
-    let malformed = || format!("cannot read the host list {:?}", shown());
-    let mut hosts = Vec::new();
+    match size(list) {
+        None => Err(format!("cannot read the host list {:?}", shown())),
+        Some(hosts @ ..=MAX_HOSTS) => Ok(hosts),
+        Some(_) => Err(format!(
+            "the host list {:?} names more than the limit of {} hosts",
+            shown(),
+            words::grouped(MAX_HOSTS)
+        )),
+    }
+}
+
+pub(crate) fn expand(list: &str) -> Result<Vec<String>, String> {
+    let mut hosts = Vec::with_capacity(count(list)? as usize);
     for mut rest in split_outside_brackets(list) {
         let mut names = vec![String::new()];
-        while let Some((prefix, tail)) = rest.split_once('[') {
-            let (numbers, after) = tail.split_once(']').ok_or_else(malformed)?;
-            let count = count_in(numbers).ok_or_else(malformed)? as usize;
-            if hosts.len() + names.len().saturating_mul(count) > MAX_HOSTS {
-                return Err(format!("the host list {:?} names more than {MAX_HOSTS} hosts", shown()));
-            }
-            let ranges = ranges(numbers).ok_or_else(malformed)?;
-            if ranges
-                .iter()
-                .any(|range| names[0].len() + prefix.len() + range.2 + after.len() > MAX_NAME_BYTES)
-            {
-                return Err(malformed());
-            }
+        while let Some((prefix, tail)) = rest.split_once('[')
+            && let Some((numbers, after)) = tail.split_once(']')
+        {
+            let ranges = ranges(numbers).unwrap_or_default();
             let mut longer = Vec::new();
             for name in &names {
                 for &(first, last, width) in &ranges {
@@ -62,9 +81,6 @@ pub(crate) fn expand(list: &str) -> Result<Vec<String>, String> {
                 }
             }
             (names, rest) = (longer, after);
-        }
-        if rest.contains(']') {
-            return Err(malformed());
         }
         hosts.extend(names.into_iter().map(|name| name + rest));
     }

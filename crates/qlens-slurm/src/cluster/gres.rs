@@ -23,6 +23,10 @@ impl Kind {
         self.name == "gpu"
     }
 
+    fn most(&self) -> u64 {
+        if self.is_gpu() { MAX_GPUS } else { BOUNDLESS }
+    }
+
     pub(crate) fn is_slice(&self) -> bool {
         self.is_gpu() && self.model.as_deref().is_some_and(Classes::is_slice)
     }
@@ -59,7 +63,7 @@ fn entry(text: &str) -> Option<Entry<'_>> {
     let model =
         parts.iter().find(|part| !["(null)", "no_consume"].contains(part)).map(|model| (*model).to_owned());
     let kind = Kind { name: name.to_owned(), model };
-    let most = if kind.is_gpu() { MAX_GPUS } else { BOUNDLESS };
+    let most = kind.most();
     let count = if parts.contains(&"no_consume") { most } else { count.unwrap_or(1).min(most) };
     (!name.is_empty()).then_some(Entry { kind, count, detail })
 }
@@ -84,7 +88,10 @@ pub(super) fn stock(total: &str, used: &Use, bound: Bound) -> Vec<Stocked> {
     let mut stock: Vec<Stocked> = Vec::new();
     for Entry { kind, count, .. } in entries(total) {
         match stock.iter_mut().find(|known| known.kind == kind) {
-            Some(known) => (known.total, known.free) = (known.total + count, known.free + count),
+            Some(known) => {
+                known.total = (known.total + count).min(kind.most());
+                known.free = known.total;
+            }
             None => stock.push(Stocked { kind, total: count, free: count }),
         }
     }
@@ -117,7 +124,7 @@ fn tracked<'a>(tres: &Tres, stock: &[Stocked]) -> Vec<Entry<'a>> {
     };
     let mut used: Vec<Entry> =
         tres.gpu_models().map(|(model, count)| entry("gpu", Some(model), count)).collect();
-    let typed: u64 = used.iter().map(|entry| entry.count).sum();
+    let typed: u64 = used.iter().map(|entry| entry.count).fold(0, u64::saturating_add);
     used.push(entry("gpu", None, tres.gpus().unwrap_or(0).saturating_sub(typed)));
     let others =
         stock.iter().filter(|stocked| !stocked.kind.is_gpu()).map(|stocked| stocked.kind.name.as_str());
@@ -146,11 +153,12 @@ fn lend(stock: &mut Vec<Stocked>, share: &Stocked, in_use: Option<&Entry>, tres:
     let lenders = || {
         stock.iter().filter(|stocked| stocked.kind.is_gpu() && (gpu.model.is_none() || stocked.kind == gpu))
     };
-    let gpus = lenders().map(|stocked| stocked.total).sum::<u64>().max(1);
+    let gpus = lenders().map(|stocked| stocked.total).sum::<u64>().clamp(1, MAX_GPUS);
     let unallocated: u64 = lenders().map(|stocked| stocked.free).sum();
     let each = (share.total / gpus).max(1);
 
-    let spread = |used: u64, lent: u64| (0..lent).map(|index| (used + index) / lent).collect::<Vec<u64>>();
+    let spread =
+        |used: u64, lent: u64| (0..lent).map(|index| used.saturating_add(index) / lent).collect::<Vec<u64>>();
     let mut used_of_lent = match in_use {
         None => Vec::new(),
         Some(Entry { detail, .. }) if detail.contains('/') && !detail.starts_with("IDX") => {

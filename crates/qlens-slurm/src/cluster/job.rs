@@ -4,8 +4,9 @@ use std::sync::Arc;
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
 use qlens_model::Topic::{Jobs, Order};
-use qlens_model::{Shape, Visibility};
+use qlens_model::{Shape, Visibility, words};
 
+use super::bounds::Limit;
 use super::priority::Standing;
 use super::{Cluster, Tres, request};
 use crate::formats::Records;
@@ -48,6 +49,10 @@ pub(crate) struct Job {
     pub end: Option<Timestamp>,
     /// `None` for no limit.
     pub time_limit: Option<SignedDuration>,
+    /// From `--time-min`: backfill may cut the limit down to this, to start the job sooner.
+    pub least_time: Option<SignedDuration>,
+    /// Slurm cancels the job once it can no longer end by then.
+    pub deadline: Option<Timestamp>,
     /// Shared by the jobs that ask for the same, as those of a sweep do.
     pub shape: Arc<Shape>,
     /// What it holds or, while it is pending, what it asks for.
@@ -87,7 +92,10 @@ impl Array {
         let (list, throttle) = written.split_once('%').unwrap_or((written, ""));
         let is_cut = list.ends_with("...") || list.ends_with('+');
         let list = if is_cut { list.rsplit_once(',').map_or("", |(whole, _)| whole) } else { list };
-        let tasks = task_numbers(list).ok_or_else(|| format!("cannot read the tasks of array {id}"))?;
+        let tasks = task_numbers(list).ok_or_else(|| {
+            let most = words::grouped(MAX_ARRAY_TASKS.into());
+            format!("the tasks of array {id} are unreadable, or past the limit of {most}")
+        })?;
         let throttle = throttle.parse().ok().or(record.positive(F::ArrayThrottle));
         Ok(Some(Self { id, written: written.to_owned(), tasks, throttle, is_cut }))
     }
@@ -97,6 +105,7 @@ impl Array {
 fn task_numbers(list: &str) -> Option<Vec<u32>> {
     let mut tasks = Vec::new();
     if let Some(mask) = list.strip_prefix("0x") {
+        (mask.len() <= MAX_ARRAY_TASKS.div_ceil(4) as usize).then_some(())?;
         for (place, digit) in (0..).zip(mask.chars().rev()) {
             let bits = digit.to_digit(16)?;
             tasks.extend((0..4).filter(|bit| bits >> bit & 1 == 1).map(|bit| place * 4 + bit));
@@ -169,6 +178,8 @@ impl Job {
             eligible: record.instant(F::Eligible, zone),
             start: record.instant(F::Start, zone),
             time_limit: record.time_limit(F::TimeLimit),
+            least_time: record.time_limit(F::LeastTime).filter(|least| least.is_positive()),
+            deadline: record.instant(F::Deadline, zone),
             gpus: request::gpus(record, &shape, &tres, phase),
             gres_prefix: if [F::PerJob, F::PerNode].iter().any(|field| record.raw(*field).contains("gres/")) {
                 "gres/"
@@ -219,10 +230,16 @@ impl Cluster {
         self.shows_backfill = queued.iter().flatten().all(|job| job.has(F::PlannedNodes));
         let no_means_exclusive = request::no_means_exclusive(queued.as_deref().unwrap_or_default());
         let (mut seen, mut shapes) = (HashSet::new(), HashSet::new());
+        let (mut tasks, mut steps, mut odd_time) = (0, 0, None);
         for (list, is_accounted) in [(queued, false), (accounted, true)] {
             self.jobs.reserve(list.as_ref().map_or(0, Vec::len));
             for record in list.into_iter().flatten() {
                 let mut job = Job::new(&record, zone, is_accounted, no_means_exclusive)?;
+                tasks += job.array.as_ref().map_or(0, |array| array.tasks.len() as u64);
+                Limit::TASKS.check(tasks)?;
+                if job.submitted.is_none() && odd_time.is_none() {
+                    odd_time = record.string(F::Submitted).filter(|time| time != "0");
+                }
                 match shapes.get(&job.shape) {
                     Some(same) => job.shape = Arc::clone(same),
                     None => drop(shapes.insert(Arc::clone(&job.shape))),
@@ -230,6 +247,7 @@ impl Cluster {
                 job.gpus.shrink_to_fit();
                 job.partitions.shrink_to_fit();
                 let is_step = job.id.contains('.');
+                steps += u64::from(is_step);
                 // The queue's own word on an open job is newer than accounting's.
                 let is_stale = is_accounted && !self.is_accounting && job.phase != Phase::Ended;
                 let run = job.submitted.filter(|_| job.phase == Phase::Ended);
@@ -237,6 +255,15 @@ impl Cluster {
                     self.jobs.push(job);
                 }
             }
+        }
+        if steps > 0 && self.jobs.is_empty() {
+            return Err("every id has a point in it, as a step's has, so no job is listed".into());
+        }
+        if let Some(time) = odd_time {
+            let text = format!(
+                "Times such as {time:.40?} cannot be read, so waits are unknown. Save the reply with SLURM_TIME_FORMAT=%s."
+            );
+            self.note(&[], text);
         }
         // squeue and slurmrestd list jobs in different orders.
         self.jobs.sort_by_cached_key(|job| job.id.parse::<u64>().ok());

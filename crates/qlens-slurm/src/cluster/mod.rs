@@ -1,5 +1,6 @@
 //! A Slurm cluster at one instant, as the records describe it.
 
+mod bounds;
 mod config;
 mod gres;
 mod job;
@@ -82,6 +83,7 @@ impl Cluster {
             ..Self::default()
         };
         let unreadable = |cause| Error::unreadable(&capture.name, cause);
+        bounds::check(&records).map_err(unreadable)?;
         cluster.add_nodes(&records).map_err(unreadable)?;
         cluster.add_partitions(&records).map_err(unreadable)?;
         for record in records.reservations.iter().flatten() {
@@ -91,7 +93,7 @@ impl Cluster {
         let has_past = records.accounted.is_some();
         cluster.add_jobs(&mut records, &capture.timezone).map_err(unreadable)?;
         cluster.add_priorities(records.priorities.as_mut().map(std::mem::take).unwrap_or_default());
-        cluster.add_undescribed_partitions();
+        cluster.add_undescribed_partitions().map_err(unreadable)?;
         cluster.judge_visibility(&records);
         cluster.limits = Limits::new(&records);
         cluster.licenses = records.licenses.as_ref().map(|licenses| {

@@ -5,6 +5,7 @@ use qlens_model::Topic::{Capacity, Fit, Plan};
 use qlens_model::words;
 use smallvec::SmallVec;
 
+use super::bounds::Limit;
 use super::gres::{self, Kind, Use};
 use super::state::State;
 use super::{Cluster, Tres};
@@ -107,6 +108,14 @@ impl Node {
             .fold(0, |sum, (slot, _)| sum.saturating_add(room[slot]))
     }
 
+    /// About how much memory its lists take.
+    fn bytes(&self) -> u64 {
+        let texts = self.features.iter().chain(&self.partitions).chain(&self.state.words);
+        let texts = texts.chain(&self.reason).chain(&self.owner);
+        let kinds = self.kinds.iter().flat_map(|kind| kind.model.iter().chain([&kind.name]));
+        texts.chain(kinds).map(|text| (size_of::<String>() + text.len()) as u64).sum()
+    }
+
     /// `peers` is how many nodes the record stands for.
     fn new(record: &Record<F>, name: &str, peers: u64) -> Self {
         let state = State::parse(&format!("{},{}", record.raw(F::State), record.raw(F::StateFlags)));
@@ -168,6 +177,7 @@ impl Cluster {
     /// A node is listed once for each of its partitions by `sinfo`, and is counted once here.
     pub(super) fn add_nodes(&mut self, records: &Records) -> Result<(), String> {
         self.has_nodes = records.nodes.is_some();
+        let mut bytes = 0;
         for record in records.nodes.iter().flatten() {
             let names = hostlist::expand(record.raw(F::Name))?;
             // `sinfo` gives a partition with no nodes a row too.
@@ -176,6 +186,10 @@ impl Cluster {
             }
             for name in &names {
                 let mut node = Node::new(record, name, names.len() as u64);
+                bytes += node.bytes();
+                Limit::NODE_BYTES.check(bytes)?;
+                Limit::NODES.check(self.nodes.len() as u64)?;
+                Limit::CPUS.check(node.total.iter().fold(0, |most, room| most.max(room[Room::CPUS])))?;
                 let Some(known) = self.node_index.get(name).map(|index| &mut self.nodes[*index]) else {
                     self.node_index.insert(name.clone(), self.nodes.len());
                     self.nodes.push(node);

@@ -2,6 +2,7 @@ use jiff::SignedDuration;
 use qlens_model::Topic::{Capacity, Fit, Plan};
 use qlens_model::{Memory, words};
 
+use super::bounds::Limit;
 use super::config::Grain;
 use super::{Allocation, Cluster, Tres};
 use crate::formats::Records;
@@ -128,6 +129,7 @@ impl Cluster {
                     None => drop(unlisted.insert(member)),
                 }
             }
+            Limit::NODES.check(unlisted.len() as u64)?;
             self.partitions.push(partition);
         }
         if self.has_nodes && !unlisted.is_empty() {
@@ -143,12 +145,13 @@ impl Cluster {
     }
 
     /// Adds those that only a node or a job names, and gives each partition its nodes.
-    pub(super) fn add_undescribed_partitions(&mut self) {
+    pub(super) fn add_undescribed_partitions(&mut self) -> Result<(), String> {
         let on_nodes = self.nodes.iter().flat_map(|node| &node.partitions);
         let mut names: Vec<&String> =
             on_nodes.chain(self.jobs.iter().flat_map(|job| &job.partitions)).collect();
         names.sort_unstable();
         names.dedup();
+        Limit::PARTITIONS.check(names.len() as u64)?;
         let missing = names.into_iter().filter(|name| self.partition(name).is_none());
         let missing: Vec<Partition> =
             missing.map(|name| Partition { is_unlisted: true, ..self.bare(name) }).collect();
@@ -160,6 +163,7 @@ impl Cluster {
             partition.is_unlisted &= partition.nodes.is_empty();
             partition.is_unlisted |= !self.has_nodes;
         }
+        Ok(())
     }
 
     fn bare(&self, name: &str) -> Partition {

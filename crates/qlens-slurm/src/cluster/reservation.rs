@@ -48,7 +48,8 @@ impl Reservation {
         // 22.05 can say only how many cores there are in all, which settles it for one node.
         if let Some(mut only) = nodes.first_entry().filter(|_| listed.len() == 1) {
             let node = &cluster.nodes[*only.key()];
-            let is_part = |cores: &u64| cores * node.threads < node.total(Bound::Least)[Room::CPUS];
+            let is_part =
+                |cores: &u64| cores.saturating_mul(node.threads) < node.total(Bound::Least)[Room::CPUS];
             only.insert(only.get().or(record.positive(F::CoreCount).filter(is_part)));
         }
         Ok(Self {

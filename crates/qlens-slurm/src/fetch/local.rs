@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::io;
 use std::process::Stdio;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use qlens_model::{Body, Error, Reply};
@@ -14,6 +16,7 @@ use super::{FIXED_VARIABLES, Request, Shell, UNSET_PREFIXES};
 
 /// As a shell reports a command that it cannot start.
 const NOT_FOUND: i32 = 127;
+const CHUNK_BYTES: u64 = 1 << 20;
 
 pub(super) struct Local {
     env: BTreeMap<String, String>,
@@ -45,7 +48,10 @@ impl Shell for Local {
     }
 
     async fn run(&mut self, requests: &[Request]) -> Result<Vec<Reply>, Error> {
-        let start = |request| tokio::spawn(timeout_at(self.deadline, output(self.command(request))));
+        let held = Arc::default();
+        let start = |request| {
+            tokio::spawn(timeout_at(self.deadline, output(self.command(request), Arc::clone(&held))))
+        };
         let running: Vec<_> = requests.iter().map(start).collect();
         let mut replies = Vec::new();
         for (request, task) in requests.iter().zip(running) {
@@ -64,20 +70,32 @@ impl Shell for Local {
     }
 }
 
-async fn output(mut command: Command) -> io::Result<(i32, Vec<u8>, Vec<u8>)> {
+async fn output(mut command: Command, held: Arc<AtomicU64>) -> io::Result<(i32, Vec<u8>, Vec<u8>)> {
     let mut child = command.spawn()?;
-    let (stdout, stderr) = tokio::try_join!(drain(child.stdout.take()), drain(child.stderr.take()))?;
+    let (stdout, stderr) =
+        tokio::try_join!(drain(child.stdout.take(), &held), drain(child.stderr.take(), &held))?;
     let status = child.wait().await?;
     let code = status.code().ok_or_else(|| io::Error::other(format!("ended by {status}")))?;
     Ok((code, stdout, stderr))
 }
 
-pub(super) async fn drain(pipe: Option<impl AsyncRead + Unpin>) -> io::Result<Vec<u8>> {
+/// `held` counts the bytes of all the pipes that are read side by side, which share one limit.
+pub(super) async fn drain(pipe: Option<impl AsyncRead + Unpin>, held: &AtomicU64) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    if let Some(pipe) = pipe
-        && pipe.take(Body::MAX_BYTES + 1).read_to_end(&mut bytes).await? as u64 > Body::MAX_BYTES
-    {
-        return Err(io::Error::other(format!("it printed more than {} MiB", Body::MAX_BYTES >> 20)));
+    let Some(mut pipe) = pipe else { return Ok(bytes) };
+    loop {
+        let count = (&mut pipe).take(CHUNK_BYTES).read_to_end(&mut bytes).await? as u64;
+        if count == 0 {
+            return Ok(bytes);
+        }
+        if held.fetch_add(count, Ordering::Relaxed) + count > Body::MAX_BYTES {
+            // What is dropped here is room for the other commands again.
+            held.fetch_sub(bytes.len() as u64, Ordering::Relaxed);
+            return Err(too_much());
+        }
     }
-    Ok(bytes)
+}
+
+pub(super) fn too_much() -> io::Error {
+    io::Error::other(format!("it printed more than the limit of {} MiB", Body::MAX_BYTES >> 20))
 }

@@ -18,6 +18,8 @@ use crate::{KIND, Settings, formats};
 const DEFAULT_TIMEOUT_S: u64 = 30;
 /// The status of a command that was given up on, as `timeout` has it.
 const TIMED_OUT: i32 = 124;
+/// The last lines give the cause.
+const KEPT_STDERR_BYTES: usize = 64 << 10;
 /// Variables with these prefixes silently filter or reshape a command's output.
 const UNSET_PREFIXES: [&str; 7] = ["SQUEUE_", "SINFO_", "SPRIO_", "SACCT", "SCONTROL_", "SSHARE_", "SDIAG_"];
 /// Times come as epoch seconds and go as UTC, whatever the two machines' zones. Task lists come uncut.
@@ -89,7 +91,9 @@ impl Request {
     fn reply(&self, status: i32, stdout: Vec<u8>, stderr: &str) -> Reply {
         let mut reply = Reply::new(self.file, self.arguments.clone(), stdout);
         reply.status = Some(status).filter(|status| *status != 0);
-        reply.stderr = stderr.trim().to_owned();
+        let stderr = stderr.trim();
+        reply.stderr =
+            stderr[stderr.ceil_char_boundary(stderr.len().saturating_sub(KEPT_STDERR_BYTES))..].to_owned();
         reply
     }
 

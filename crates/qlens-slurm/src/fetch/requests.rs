@@ -15,13 +15,13 @@ pub(super) const GROUPS: &str = "groups";
 
 /// `Name` is last, so that whatever it holds can shift no other column.
 #[rustfmt::skip]
-const JOB_COLUMNS: [&str; 43] = [
+const JOB_COLUMNS: [&str; 45] = [
     "JobID", "ArrayJobID", "ArrayTaskID", "HetJobID", "HetJobOffset", "UserName", "Account", "QOS", "Partition",
     "State", "Reason", "PriorityLong", "SubmitTime", "EligibleTime", "StartTime", "EndTime", "TimeLimit", "NumNodes",
     "MaxNodes", "NumCPUs", "NumTasks", "NTPerNode", "cpus-per-task", "MinCpus", "MinMemory", "tres-alloc",
     "tres-per-node", "tres-per-job", "tres-per-task", "tres-per-socket", "cpus-per-tres", "mem-per-tres",
     "OverSubscribe", "Exclusive", "Feature", "Licenses", "Reservation", "Dependency", "ReqNodes", "ExcNodes",
-    "NodeList", "SchedNodes", "Name",
+    "NodeList", "SchedNodes", "MinTime", "Deadline", "Name",
 ];
 
 const PAST_COLUMNS: &str = "JobIDRaw,JobID,User,Account,Partition,QOS,State,Submit,Eligible,Start,End,Timelimit,ReqTRES,AllocTRES,NodeList,JobName";

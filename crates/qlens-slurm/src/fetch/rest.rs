@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use jiff::Timestamp;
-use qlens_model::{Body, Capture, Error, Needs, Reply, Topic};
+use qlens_model::{Body, Capture, Error, Needs, Reply, Token, Topic};
 use regex::Regex;
 use reqwest::Url;
 use reqwest::blocking::Client;
@@ -19,7 +19,7 @@ const REFUSALS: [i32; 3] = [401, 403, 511];
 struct Server {
     client: Client,
     base: String,
-    token: HeaderValue,
+    token: Token,
     user: Option<String>,
     deadline: Instant,
 }
@@ -85,21 +85,14 @@ impl Server {
         let parsed = Url::parse(url).ok().filter(|url| ["http", "https", "unix"].contains(&url.scheme()));
         let parsed = parsed
             .ok_or_else(|| usage("the URL of slurmrestd must begin with http://, https:// or unix://"))?;
-        if !parsed.username().is_empty() || parsed.password().is_some() {
-            return Err(usage("the URL of slurmrestd must not hold credentials; set SLURM_JWT"));
+        if !parsed.username().is_empty() || parsed.password().is_some() || parsed.query().is_some() {
+            return Err(usage("the URL of slurmrestd must not hold credentials or a query; set SLURM_JWT"));
         }
         let token = match &settings.token_file {
-            Some(path) => Body::File(path.clone())
-                .text()
-                .map_err(|cause| usage(&format!("{}: {cause}", path.display())))?,
-            None => std::env::var("SLURM_JWT")
-                .map_err(|_| usage("slurmrestd needs a token: export $(scontrol token)"))?,
+            Some(path) => Token::from_file(path)?,
+            None => Token::from_variable("SLURM_JWT")?
+                .ok_or_else(|| usage("slurmrestd needs a token: export $(scontrol token)"))?,
         };
-        // A file saved from `scontrol token` holds the whole assignment.
-        let token = token.trim().trim_start_matches("SLURM_JWT=");
-        let mut header =
-            HeaderValue::from_str(token).map_err(|_| usage("the Slurm token is not one line of text"))?;
-        header.set_sensitive(true);
 
         #[allow(
             deprecated,
@@ -117,15 +110,16 @@ impl Server {
             (builder, base) = (builder.unix_socket(parsed.path()), "http://localhost".into());
         }
         let client = builder.build().map_err(|cause| Error::Unavailable(with_causes(&cause)))?;
-        Ok(Self { client, base, token: header, user: user_in(token), deadline: Instant::now() + timeout })
+        Ok(Self { client, base, user: user_in(token.expose()), token, deadline: Instant::now() + timeout })
     }
 
     fn get(&self, file: &str, path: &str) -> Result<Reply, Error> {
         let unreachable = |cause: &dyn std::error::Error| {
             Error::Unavailable(format!("slurmrestd at {} gave no answer: {}", self.base, with_causes(cause)))
         };
-        let mut request =
-            self.client.get(format!("{}{path}", self.base)).header("X-SLURM-USER-TOKEN", &self.token);
+        let mut token = HeaderValue::from_str(self.token.expose()).map_err(|cause| unreachable(&cause))?;
+        token.set_sensitive(true);
+        let mut request = self.client.get(format!("{}{path}", self.base)).header("X-SLURM-USER-TOKEN", token);
         if let Some(user) = &self.user {
             request = request.header("X-SLURM-USER-NAME", user);
         }
@@ -140,11 +134,7 @@ impl Server {
         let body = Body::read(response).map_err(|cause| unreachable(&cause))?;
         let mut reply = Reply::new(file, vec!["GET".into(), path.into()], body);
         reply.status = Some(status);
-        // A proxy's error page can quote the request's headers.
-        if let Some(token) = self.token.to_str().ok().filter(|token| !token.is_empty() && !reply.succeeded())
-        {
-            reply.body = reply.text()?.replace(token, "(token)").into();
-        }
+        reply.body = self.token.hidden_in(reply.text()?, reply.succeeded()).into();
         Ok(reply)
     }
 

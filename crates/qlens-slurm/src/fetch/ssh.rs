@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::io::{self, IsTerminal};
 use std::process::Stdio;
+use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 
 use qlens_model::words::shell_word;
@@ -47,10 +48,11 @@ impl Session {
         let mut child = command.spawn().map_err(|cause| unavailable(&cause))?;
         let (input, output) =
             child.stdin.take().zip(child.stdout.take()).ok_or_else(|| unavailable(&"no pipes"))?;
+        let stderr = child.stderr.take();
         let login_time = if io::stderr().is_terminal() { limit.max(PROMPT_TIME) } else { limit };
         let mut session = Self {
             host: host.to_owned(),
-            complaints: tokio::spawn(local::drain(child.stderr.take())),
+            complaints: tokio::spawn(async move { local::drain(stderr, &AtomicU64::new(0)).await }),
             _child: child,
             input,
             output: BufReader::new(output),
@@ -85,9 +87,8 @@ impl Session {
             loop {
                 let start = bytes.len();
                 if limited.read_until(b'\n', &mut bytes).await? == 0 {
-                    let cause =
-                        if limited.limit() == 0 { "a reply is too large" } else { "the connection closed" };
-                    return Err(io::Error::other(cause));
+                    let closed = || io::Error::other("the connection closed");
+                    return Err(if limited.limit() == 0 { local::too_much() } else { closed() });
                 }
                 if let Some(status) = bytes[start..].strip_prefix(self.mark.as_bytes()) {
                     let status = String::from_utf8_lossy(status).trim().parse().unwrap_or(1);

@@ -142,17 +142,20 @@ fn rows<'a, F: Field>(
     free_text: Option<F>,
 ) -> Result<Vec<Record<F>>, String> {
     let free_column = fields.iter().position(|field| field.is_some() && *field == free_text);
-    let is_whole = |row: &str| row.matches('|').count() + 1 >= fields.len();
-    let mut rows: Vec<String> = Vec::new();
-    for line in lines.filter(|line| !line.trim().is_empty()) {
+    let (mut rows, mut bars) = (Vec::<String>::new(), 0);
+    for line in lines.filter(|line| !line.trim_matches(|c: char| c == '|' || c.is_whitespace()).is_empty()) {
         let continues_last_column = free_column == Some(fields.len() - 1) && !line.contains('|');
         match rows.last_mut() {
-            Some(row) if free_column.is_some() && (!is_whole(row) || continues_last_column) => {
+            Some(row) if free_column.is_some() && (bars + 1 < fields.len() || continues_last_column) => {
                 row.push('\n');
                 row.push_str(line);
             }
-            _ => rows.push(line.to_owned()),
+            _ => {
+                rows.push(line.to_owned());
+                bars = 0;
+            }
         }
+        bars += line.matches('|').count();
     }
     let record = |(index, row): (usize, &String)| {
         let mut values: Vec<&str> = row.split('|').collect();

@@ -30,6 +30,8 @@ fields! {
         Start = "StartTime" | "Start" | "start_time" | "time.start",
         End = "EndTime" | "End" | "end_time" | "time.end",
         TimeLimit = "TimeLimit" | "Timelimit" | "TimelimitRaw" | "time_limit" | "time.limit",
+        LeastTime = "MinTime" | "TimeMin" | "time_minimum",
+        Deadline = "Deadline" | "deadline",
         Nodes = "NumNodes" | "NNodes" | "node_count",
         MaxNodes = "MaxNodes" | "max_nodes",
         Cpus = "NumCPUs" | "NCPUS" | "cpus",

@@ -3,9 +3,10 @@
 
 use std::fmt;
 
+use qlens_model::stream::{Skipped, entry_ends};
 use qlens_model::{Error, Reply};
 use serde::Deserialize;
-use serde::de::{DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde::de::{DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::Value;
 
 use super::fields::{
@@ -133,6 +134,8 @@ fn text_of(value: &Value) -> String {
             format!("{}={}", member("node"), member("core"))
         }
         Value::Object(_) => member("number"),
+        // Some tools rewrite 2 as 2.0.
+        Value::Number(number) if number.is_f64() => number.as_f64().unwrap_or_default().to_string(),
         Value::Bool(_) | Value::Number(_) => value.to_string(),
     }
 }
@@ -160,7 +163,7 @@ impl<F: Field> At<'_, F> {
         } else if F::named(self.path).is_some() {
             self.keep(&map.next_value()?)
         } else {
-            map.next_value::<IgnoredAny>().map(drop)
+            map.next_value::<Skipped>().map(drop)
         }
     }
 }
@@ -250,7 +253,7 @@ impl<'de, F: Field> Deserialize<'de> for Record<F> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let mut record = Self::default();
         deserializer.deserialize_map(At { path: &mut String::new(), record: &mut record })?;
-        Ok(record)
+        entry_ends().map(|()| record)
     }
 }
 
@@ -278,13 +281,13 @@ impl<'de> Visitor<'de> for SinfoRow {
         let mut path = String::new();
         while map.next_key_seed(Step(&mut path))?.is_some() {
             if path == "partition" {
-                self.partition = map.next_value()?;
+                map.next_value_seed(At { path: &mut String::new(), record: &mut self.partition })?;
             } else {
                 At { path: &mut path, record: &mut self.nodes }.member(&mut map)?;
             }
             path.clear();
         }
         self.nodes.set(NodeField::Partitions, self.partition.raw(PartitionField::Name));
-        Ok(self)
+        entry_ends().map(|()| self)
     }
 }

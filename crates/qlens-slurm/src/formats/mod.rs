@@ -10,11 +10,17 @@ use fields::{
     AssociationField, ConfigField, JobField, LicenseField, NodeField, PartitionField, PriorityField,
     QosField, ReservationField, ShareField, StatisticField, UserField,
 };
-use qlens_model::{Capture, Error, Reply};
+use qlens_model::{Capture, Error, Reply, words};
 use record::Record;
 use serde::Serialize;
 
 pub(crate) use scontrol::config;
+
+/// In one reply of text. `scontrol show job` takes some thirty lines for a job.
+const MAX_ROWS: usize = 2_000_000;
+const MAX_LINES: usize = 20_000_000;
+/// The line of a QOS lists what each of its users holds.
+const MAX_LINE_BYTES: usize = 16 << 20;
 
 /// `None` is a list that was not read, which differs from an empty one.
 pub(crate) type List<F> = Option<Vec<Record<F>>>;
@@ -153,15 +159,16 @@ impl Records {
         let request = &reply.request;
         let option = |flag: &str| request.iter().skip_while(|word| *word != flag).nth(1);
         let delimiter = request.iter().find_map(|word| word.strip_prefix("--delimiter="));
+        let rows = || text(reply, MAX_ROWS);
         let read = match (request.first().map(String::as_str), option("-O"), option("-o"), syntax(&head)) {
-            (Some("squeue"), Some(format), ..) => columns::squeue(&reply.text()?, format, reply, self),
+            (Some("squeue"), Some(format), ..) => columns::squeue(&rows()?, format, reply, self),
             (Some("sacct"), _, Some(format), _) if let Some(delimiter) = delimiter => {
-                columns::sacct(&reply.text()?, format, delimiter, self)
+                columns::sacct(&rows()?, format, delimiter, self)
             }
-            (Some("sprio"), _, Some(format), _) => columns::sprio(&reply.text()?, format, self),
+            (Some("sprio"), _, Some(format), _) => columns::sprio(&rows()?, format, self),
             (.., Some(Syntax::Json)) => return json::read(reply, self),
-            (.., Some(Syntax::Scontrol)) => scontrol::read(&reply.text()?, self),
-            (.., Some(Syntax::Headed)) => columns::headed(&reply.text()?, self),
+            (.., Some(Syntax::Scontrol)) => scontrol::read(&text(reply, MAX_LINES)?, self),
+            (.., Some(Syntax::Headed)) => columns::headed(&rows()?, self),
             (.., Some(Syntax::Statistics)) => {
                 self.statistics = Some(scontrol::assignments(&reply.text()?, ':'));
                 Ok(())
@@ -175,6 +182,23 @@ impl Records {
         };
         read.map_err(|cause| reply.unreadable(cause))
     }
+}
+
+fn text(reply: &Reply, most_lines: usize) -> Result<String, Error> {
+    let text = reply.text()?;
+    for (index, line) in text.lines().enumerate() {
+        if index == most_lines {
+            return Err(reply.unreadable(past_limit(most_lines, "lines")));
+        }
+        if line.len() > MAX_LINE_BYTES {
+            return Err(reply.unreadable(past_limit(MAX_LINE_BYTES >> 20, "MiB in one line")));
+        }
+    }
+    Ok(text)
+}
+
+fn past_limit(most: usize, what: &str) -> String {
+    format!("more than the limit of {} {what}", words::grouped(most as u64))
 }
 
 fn extend<F>(list: &mut List<F>, records: Vec<Record<F>>) {

@@ -8,7 +8,7 @@ use super::fields::{
     ConfigField, JobField, LicenseField, NodeField, PartitionField, QosField, ReservationField,
 };
 use super::record::{Field, Record};
-use super::{Records, extend};
+use super::{MAX_ROWS, Records, extend, past_limit};
 
 const CONFIG: &str = "Configuration data as of";
 const LIMITS: &str = "Current Association Manager state";
@@ -45,6 +45,10 @@ pub(super) fn recognizes(head: &str) -> bool {
 
 pub(super) fn read(text: &str, records: &mut Records) -> Result<(), String> {
     let text = text.trim_start();
+    let opens_entity = |line: &&str| line.starts_with(|c: char| c.is_ascii_uppercase());
+    if text.lines().filter(opens_entity).nth(MAX_ROWS).is_some() {
+        return Err(past_limit(MAX_ROWS, "entries"));
+    }
     match text.split(['=', '\r', '\n']).next().unwrap_or_default().trim_end() {
         "JobId" | "No jobs in the system" => {
             extend(&mut records.jobs, whole(jobs(text), JobField::Id, JobField::OverSubscribe)?);
@@ -123,9 +127,13 @@ fn add_pairs<F: Field>(text: &str, record: &mut Record<F>) {
 
 fn jobs(mut text: &str) -> Vec<Record<JobField>> {
     let mut jobs = Vec::new();
+    // The search runs to the end of the text, so one that has failed is not repeated.
+    let mut has_names = true;
     while text.starts_with("JobId=") {
         let mut job = Record::default();
-        if let Some(found) = JOB_NAME.captures(text)
+        let found = has_names.then(|| JOB_NAME.captures(text)).flatten();
+        has_names = found.is_some();
+        if let Some(found) = found
             && let (Some(name), Some(after)) = (found.get(1), found.get(2))
         {
             job.set(JobField::Name, name.as_str());

@@ -107,7 +107,8 @@ impl Demand {
     fn spread(&mut self, shape: &Shape, partition: &Partition) {
         let gpus_per = |per| Some(self.gpus_per(per)).filter(|count| *count > 0);
         let (in_all, per_node, per_task) = (gpus_per(Per::Job), gpus_per(Per::Node), gpus_per(Per::Task));
-        let tasks_per_node = shape.tasks_per_node.or(shape.tasks_per_gpu.zip(per_node).map(|(a, b)| a * b));
+        let tasks_per_node =
+            shape.tasks_per_node.or(shape.tasks_per_gpu.zip(per_node).map(|(a, b)| a.saturating_mul(b)));
         let tasks = shape.tasks.or(in_all.zip(per_task).map(|(all, each)| all.div_ceil(each)));
         let tasks = tasks.or(shape.tasks_per_gpu.zip(in_all).map(|(each, all)| each.saturating_mul(all)));
         let implied =
@@ -152,6 +153,12 @@ impl Demand {
 
     pub(super) fn memory(&self) -> Option<Memory> {
         self.memory
+    }
+
+    /// Whether `--mincpus` asks for more than the tasks need, on each of several nodes.
+    pub(super) fn has_loose_cpus(&self) -> bool {
+        let needed = self.tasks(self.units_per_node.0).saturating_mul(self.cpus_per_task);
+        self.nodes.0 > 1 && self.min_cpus > needed && !self.is_whole_node()
     }
 
     pub(super) fn is_whole_node(&self) -> bool {

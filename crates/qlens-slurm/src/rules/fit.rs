@@ -41,6 +41,13 @@ pub(super) fn fit(cluster: &Cluster, line: &Line, shape: &Shape) -> Result<Fits,
         if row.free.is_some_and(|free| free > 1 && row.nodes.values().sum::<u64>() > free) {
             note("A job spans nodes, and Slurm may pick others, so the number of copies can differ.".into());
         }
+        if row.free > Some(0) && ask.demand.has_loose_cpus() {
+            note(
+                "Slurm wants --mincpus free on each node, but may take them unevenly from the nodes, so more \
+                 copies may start. -c or --ntasks-per-node gives each node the same."
+                    .into(),
+            );
+        }
         if let Some(qos) = ask.applicant.qos.filter(|qos| row.exists != Some(0) && may_preempt(cluster, qos))
         {
             note(format!("QOS {qos} may preempt other jobs, so more may start than there is free room for."));

@@ -170,6 +170,10 @@ impl<'a> Ledger<'a> {
                 ledger.doubt = Some("the licences were not read".into());
                 continue;
             };
+            if ask.shape.licenses.as_ref().is_some_and(|asked| asked.contains('|')) {
+                ledger.doubt = Some("qlens does not follow a choice between licences".into());
+                continue;
+            }
             let (total, free) = licenses.get(name).copied().unwrap_or_default();
             if ledger.licensed_copies.as_ref().is_none_or(|(copies, _)| free / count < *copies) {
                 let text = format!("{free} of {} are free.", words::count(total, &format!("{name} licence")));

@@ -20,6 +20,14 @@ struct Way<'a> {
     needs: Vec<Need>,
 }
 
+/// What `--deadline` and `--time-min` do to a job's start.
+enum Urgency {
+    None,
+    /// It fits sooner with its least time than with its whole limit.
+    Shortens(Time),
+    Expires,
+}
+
 impl<'a> Planner<'a> {
     pub(super) fn run_of(&self, index: usize) -> Time {
         self.run_times.of(&self.neutral[index]).map_or(FOREVER, |run| run.as_secs().max(1))
@@ -104,13 +112,62 @@ impl<'a> Planner<'a> {
             };
         }
         let mut start = from;
+        let mut doubt = None;
+        for (part, ways) in parts.iter().zip(&ways) {
+            match self.urgency(*part, ways, from) {
+                Urgency::None => {}
+                Urgency::Shortens(soonest) => doubt = Some(self.shortened(soonest)),
+                Urgency::Expires => {
+                    return Start::Unknown(
+                        "it has no room in time for its deadline, so Slurm cancels it unless jobs end early"
+                            .into(),
+                    );
+                }
+            }
+        }
         for (part, ways) in parts.iter().zip(&ways) {
             match self.book_tasks(*part, ways, from) {
                 Some(first) => start = start.max(first),
-                None => return self.unplaced(*part),
+                None => return doubt.unwrap_or_else(|| self.unplaced(*part)),
             }
         }
-        self.instant(start)
+        match doubt {
+            Some(doubt) => {
+                // Its end is as unknown as its start, so no job that depends on it gets a time.
+                for part in parts {
+                    (self.spans[*part], self.placed[*part]) = (None, 0..0);
+                }
+                doubt
+            }
+            None => self.instant(start),
+        }
+    }
+
+    fn urgency(&mut self, index: usize, ways: &[Way<'a>], from: Time) -> Urgency {
+        let job = &self.cluster.jobs[index];
+        if job.deadline.is_none() && job.least_time.is_none() {
+            return Urgency::None;
+        }
+        let run = self.run_of(index);
+        let mut start = |run| self.best_slot(ways, from, run).map(|(_, slot)| slot.start);
+        let whole = start(run);
+        let Some(soonest) = job.least_time.map_or(whole, |least| start(least.as_secs().min(run))) else {
+            return Urgency::None;
+        };
+        let least = job.least_time.or(job.time_limit).map_or(0, |least| least.as_secs());
+        match job.deadline.map(|deadline| offset(self.cluster, deadline)) {
+            Some(deadline) if soonest.saturating_add(least) > deadline => Urgency::Expires,
+            _ if whole == Some(soonest) => Urgency::None,
+            _ => Urgency::Shortens(soonest),
+        }
+    }
+
+    fn shortened(&self, soonest: Time) -> Start {
+        let when = match soonest {
+            0 => "now".to_owned(),
+            _ => format!("in {}", words::duration(jiff::SignedDuration::from_secs(soonest))),
+        };
+        Start::Unknown(format!("--time-min lets backfill start it with a shorter limit, as soon as {when}"))
     }
 
     /// The first start at which all components have room side by side.

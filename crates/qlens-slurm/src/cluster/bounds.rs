@@ -1,0 +1,64 @@
+//! A few bytes of a reply can stand for millions of nodes or tasks. These are counted before any is made.
+
+use qlens_model::words;
+
+use crate::formats::Records;
+use crate::formats::fields::{JobField, NodeField, PartitionField, ReservationField};
+use crate::hostlist;
+
+/// What the limits of one read are on, and how much each allows.
+#[derive(Clone, Copy)]
+pub(super) struct Limit(&'static str, u64);
+
+impl Limit {
+    pub(super) const NODES: Self = Self("nodes", hostlist::MAX_HOSTS);
+    pub(super) const NODE_BYTES: Self = Self("bytes of nodes' descriptions", 256 << 20);
+    /// Slurm counts them in 16 bits.
+    pub(super) const CPUS: Self = Self("CPUs on one node", 65_535);
+    pub(super) const PARTITIONS: Self = Self("partitions", 10_000);
+    pub(super) const TASKS: Self = Self("tasks in all arrays", 20_000_000);
+    /// `sinfo` lists a node once for each of its partitions.
+    const NODE_ROWS: Self = Self("rows of nodes", 1_000_000);
+    const DEVICE_KINDS: Self = Self("kinds of device on one node", 256);
+    const MEMBERS: Self = Self("hosts in all partitions and reservations", 5_000_000);
+    const JOB_HOSTS: Self = Self("hosts in all jobs' lists", 100_000_000);
+
+    pub(super) fn check(self, count: u64) -> Result<(), String> {
+        let Self(what, most) = self;
+        if count > most {
+            Err(format!("more than the limit of {} {what}", words::grouped(most)))
+        } else {
+            Ok(())
+        }
+    }
+
+    fn check_hosts<'a>(self, lists: impl Iterator<Item = &'a str>) -> Result<(), String> {
+        self.check(lists.map(hostlist::count).sum::<Result<u64, String>>()?)
+    }
+}
+
+pub(super) fn check(records: &Records) -> Result<(), String> {
+    let nodes = records.nodes.iter().flatten();
+    Limit::NODE_ROWS.check_hosts(nodes.clone().map(|node| node.raw(NodeField::Name)))?;
+    for node in nodes {
+        Limit::DEVICE_KINDS
+            .check(hostlist::split_outside_brackets(node.raw(NodeField::Gres)).count() as u64)?;
+    }
+    let partitions = records.partitions.iter().flatten();
+    // `sinfo -N --json` repeats a partition for each of its nodes.
+    let mut seen = std::collections::HashSet::new();
+    let members = partitions
+        .filter(|partition| seen.insert(partition.raw(PartitionField::Name)))
+        .map(|partition| partition.raw(PartitionField::Nodes));
+    let reserved = records.reservations.iter().flatten().map(|one| one.raw(ReservationField::Nodes));
+    Limit::MEMBERS.check_hosts(members.chain(reserved))?;
+    Limit::PARTITIONS.check(seen.len() as u64)?;
+
+    // A job's list can be cut or broken and cost only that job its nodes, but it cannot be too long.
+    let fields =
+        [JobField::NodeList, JobField::PlannedNodes, JobField::RequiredNodes, JobField::ExcludedNodes];
+    let jobs = records.jobs.iter().chain(&records.accounted).flatten();
+    let values = jobs.flat_map(|job| job.iter().filter(|(field, _)| fields.contains(field)));
+    let lists = values.map(|(_, list)| list).filter(|list| list.contains('['));
+    Limit::JOB_HOSTS.check_hosts(lists.filter(|list| hostlist::size(list).is_some()))
+}
