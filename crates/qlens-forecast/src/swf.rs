@@ -3,13 +3,14 @@
 use std::collections::{BTreeSet, HashSet};
 
 use jiff::{SignedDuration, Timestamp};
-use qlens_model::Unit;
+use qlens_model::{Unit, words};
 
 use crate::{PoolSize, Record, SwfError};
 
 const FIELDS: usize = 18;
 /// Every pool lists all the others, so their number must stay modest.
 const MOST_QUEUES: usize = 256;
+const MOST_LINES: usize = 5_000_000;
 
 /// A log of one machine. Each of its queues is a pool, and all pools share all processors.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -20,6 +21,10 @@ pub struct Trace {
 
 /// A job with no run time left the queue after its wait. One with no wait is left out.
 pub fn parse_swf(text: &str) -> Result<Trace, SwfError> {
+    if text.lines().nth(MOST_LINES).is_some() {
+        let problem = format!("past the limit of {} lines", words::grouped(MOST_LINES as u64));
+        return Err(SwfError::Line { line: MOST_LINES + 1, problem });
+    }
     let (mut processors, mut epoch) = (None, 0);
     let (mut records, mut ids, mut queues) = (Vec::new(), HashSet::new(), BTreeSet::new());
     for (index, line) in text.trim_start_matches('\u{feff}').lines().map(str::trim).enumerate() {
@@ -56,11 +61,11 @@ pub fn parse_swf(text: &str) -> Result<Trace, SwfError> {
 }
 
 fn parse_job(line: &str, epoch: u64) -> Result<Option<Record>, String> {
-    let fields: Vec<&str> = line.split_whitespace().collect();
+    let fields: Vec<&str> = line.split_whitespace().take(FIELDS + 1).collect();
     if fields.len() != FIELDS {
         return Err(format!(
             "a job in the Standard Workload Format has {FIELDS} fields, not {}",
-            fields.len()
+            line.split_whitespace().count()
         ));
     }
     let field = |place: usize, name: &str| number(fields[place - 1], &format!("field {place} ({name})"));

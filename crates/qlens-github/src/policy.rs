@@ -1,7 +1,6 @@
 //! The settings that shape an answer. A capture records them, so that it replays the same anywhere.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::io::{self, Read};
 use std::path::Path;
 
 use qlens_model::{Body, Error, Reply};
@@ -12,6 +11,8 @@ use crate::labels::{LabelRules, pool_name};
 use crate::{Settings, SlurmLink};
 
 const MAX_POOLS_FILE_BYTES: u64 = 4 << 20;
+/// Bounds what aliases of aliases expand to.
+const MOST_ANCHORED_VALUES: usize = 100_000;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -107,12 +108,8 @@ fn read_pools_file(path: &Path) -> Result<BTreeMap<String, BTreeSet<String>>, Er
         ))
     };
     let text = Body::File(path.to_owned())
-        .reader()
-        .and_then(|reader| io::read_to_string(reader.take(MAX_POOLS_FILE_BYTES + 1)))
+        .text_within(MAX_POOLS_FILE_BYTES)
         .map_err(|cause| Error::Usage(format!("pools file {}: {cause}", path.display())))?;
-    if text.len() as u64 > MAX_POOLS_FILE_BYTES {
-        return Err(wrong(format!("larger than {} MiB", MAX_POOLS_FILE_BYTES >> 20)));
-    }
     let lists = parse_pools(&text).map_err(|cause| wrong(cause.without_snippet().to_string()))?;
     if lists.is_empty() {
         return Err(wrong("it names no pool".to_owned()));
@@ -120,11 +117,16 @@ fn read_pools_file(path: &Path) -> Result<BTreeMap<String, BTreeSet<String>>, Er
     Ok(lists.into_iter().map(|(label, runners)| (label, runners.unwrap_or_default())).collect())
 }
 
+fn yaml<T: serde::de::DeserializeOwned>(text: &str) -> Result<T, serde_saphyr::Error> {
+    let budget = serde_saphyr::budget! { max_recorded_anchor_events: MOST_ANCHORED_VALUES };
+    serde_saphyr::from_str_with_options(text, serde_saphyr::options! { budget: budget })
+}
+
 fn parse_pools(text: &str) -> Result<Lists, serde_saphyr::Error> {
-    let top: Option<BTreeMap<String, serde::de::IgnoredAny>> = serde_saphyr::from_str(text)?;
+    let top: Option<BTreeMap<String, serde::de::IgnoredAny>> = yaml(text)?;
     match top {
         None => Ok(Lists::new()),
-        Some(top) if top.contains_key("labels") => Ok(serde_saphyr::from_str::<Nested>(text)?.labels),
-        Some(_) => serde_saphyr::from_str(text),
+        Some(top) if top.contains_key("labels") => Ok(yaml::<Nested>(text)?.labels),
+        Some(_) => yaml(text),
     }
 }

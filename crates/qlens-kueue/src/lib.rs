@@ -75,6 +75,7 @@ impl Source for Kueue {
         let settings = &self.settings;
         settings.check()?;
         let inventory = Inventory::read(capture, needs, settings)?;
+        quota::check_size(&inventory).map_err(|cause| Error::unreadable(&capture.name, cause))?;
         let (me, namespace) = match settings.owner_label {
             Some(_) => (settings.owner.clone().or(capture.user.clone()), settings.namespace.clone()),
             None => {

@@ -1,11 +1,11 @@
 //! Asking a running server.
 
 use std::collections::BTreeMap;
-use std::io::{BufReader, Read};
+use std::io::{self, Read};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use qlens_model::{Body, Error};
+use qlens_model::{Error, Token};
 use qlens_report::Answer;
 use reqwest::{StatusCode, Url};
 use serde::Deserialize;
@@ -13,7 +13,7 @@ use serde::Deserialize;
 use crate::wire::{LARGEST_LIMIT, Query, Refusal, Sent};
 
 const DEFAULT_TIMEOUT_S: u64 = 30;
-const LARGEST_REPLY: u64 = 1 << 30;
+const LARGEST_REPLY: u64 = 500 << 20;
 
 /// The body of a `[sources.NAME]` table whose kind is `qlens`.
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -32,7 +32,8 @@ pub struct Client {
     /// Goes before the names of its sources, so that those of two servers differ.
     pub(crate) name: Option<String>,
     pub(crate) url: String,
-    token: Option<String>,
+    token: Option<Token>,
+    timeout: Duration,
     me: BTreeMap<String, String>,
     http: reqwest::blocking::Client,
 }
@@ -48,18 +49,16 @@ impl Client {
         let written =
             if settings.url.contains("://") { settings.url } else { format!("http://{}", settings.url) };
         let url = Url::parse(&written).ok().filter(|url| {
-            ["http", "https"].contains(&url.scheme()) && url.username().is_empty() && url.password().is_none()
+            let has_credentials =
+                !url.username().is_empty() || url.password().is_some() || url.query().is_some();
+            ["http", "https"].contains(&url.scheme()) && !has_credentials
         });
         let url = url.ok_or_else(|| {
             Error::Usage("a server's URL is like http://host:9466, with any token in QLENS_TOKEN".into())
         })?;
         let token = match settings.token_file {
-            Some(path) => Some(
-                Body::File(path.clone())
-                    .text()
-                    .map_err(|cause| Error::Usage(format!("{}: {cause}", path.display())))?,
-            ),
-            None => std::env::var("QLENS_TOKEN").ok(),
+            Some(path) => Some(Token::from_file(&path)?),
+            None => Token::from_variable("QLENS_TOKEN")?,
         };
         #[allow(
             deprecated,
@@ -67,14 +66,14 @@ impl Client {
         )]
         let _already_installed = rustls::crypto::ring::default_provider().install_default();
         let timeout = Duration::from_secs(settings.timeout_s.unwrap_or(DEFAULT_TIMEOUT_S).min(86_400));
-        let builder =
-            reqwest::blocking::Client::builder().redirect(reqwest::redirect::Policy::none()).timeout(timeout);
+        let builder = reqwest::blocking::Client::builder().redirect(reqwest::redirect::Policy::none());
         // Loading the system's certificates takes longer than the question itself.
         let builder = if url.scheme() == "http" { builder.tls_certs_only([]) } else { builder };
         Ok(Self {
             name: name.map(str::to_owned),
             url: url.as_str().trim_end_matches('/').to_owned(),
-            token: token.map(|token| token.trim().to_owned()),
+            token,
+            timeout,
             me: settings.me,
             http: builder.build().map_err(|cause| Error::Unavailable(cause.to_string()))?,
         })
@@ -107,13 +106,14 @@ impl Client {
             None => self.http.get(url),
         };
         if let Some(token) = &self.token {
-            request = request.bearer_auth(token);
+            request = request.bearer_auth(token.expose());
         }
-        let response = request.send().map_err(|cause| failed(&cause))?;
+        // A timeout on the client would begin anew with each part of the reply.
+        let response = request.timeout(self.timeout).send().map_err(|cause| failed(&cause))?;
         let status = response.status();
-        let body = BufReader::new(response.take(LARGEST_REPLY));
+        let body = self.text_of(response).map_err(|cause| failed(&cause))?;
         if !status.is_success() {
-            return Err(match (status, serde_json::from_reader(body).map(|Refusal { error }| error)) {
+            return Err(match (status, serde_json::from_str(&body).map(|Refusal { error }| error)) {
                 (StatusCode::BAD_REQUEST, Ok(error)) => Miss::NoAnswer(Error::Usage(error)),
                 (StatusCode::NOT_FOUND, Ok(error)) => Miss::NoAnswer(Error::Unavailable(error)),
                 (StatusCode::SERVICE_UNAVAILABLE, Ok(error)) => Miss::Failed(Error::Unavailable(error)),
@@ -127,11 +127,28 @@ impl Client {
             });
         }
         let Sent::<A> { mut answer, cells, .. } =
-            serde_json::from_reader(body).map_err(|cause| failed(&cause))?;
+            serde_json::from_str(&body).map_err(|cause| failed(&cause))?;
         answer.details().into_iter().zip(cells).for_each(|(details, cells)| drop(details.swap_cells(cells)));
         if let Some(prefix) = &self.name {
             answer.source_names().into_iter().for_each(|name| *name = format!("{prefix}/{name}"));
         }
         Ok(answer)
+    }
+
+    /// Read whole before it is parsed, which takes many times its size.
+    fn text_of(&self, response: reqwest::blocking::Response) -> io::Result<String> {
+        let is_success = response.status().is_success();
+        let mut bytes = Vec::with_capacity(64 << 10);
+        if response.take(LARGEST_REPLY + 1).read_to_end(&mut bytes)? as u64 > LARGEST_REPLY {
+            return Err(io::Error::other(format!(
+                "its reply is larger than the limit of {} MiB",
+                LARGEST_REPLY >> 20
+            )));
+        }
+        let text = String::from_utf8(bytes).unwrap_or_default();
+        Ok(match &self.token {
+            Some(token) => token.hidden_in(text, is_success),
+            None => text,
+        })
     }
 }

@@ -4,7 +4,7 @@ use std::io::Read;
 use std::net::IpAddr;
 use std::time::Duration;
 
-use qlens_model::{Body, Error};
+use qlens_model::{Error, Token};
 use reqwest::Url;
 use reqwest::blocking::{Client, ClientBuilder};
 use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue, RETRY_AFTER};
@@ -19,6 +19,8 @@ const MOST_REPLY_BYTES: u64 = 64 << 10;
 pub(super) struct Endpoint {
     client: Client,
     url: Url,
+    /// Set on each request, since one on the client would begin anew with each part of a reply.
+    timeout: Duration,
     /// Whether an HTTP status is worth another try.
     may_pass: fn(u16) -> bool,
 }
@@ -42,26 +44,22 @@ pub(super) fn secret(value: &str) -> Result<HeaderValue, Error> {
 pub(super) fn webhook(options: &mut Options, dialect: Dialect) -> Result<Endpoint, Error> {
     let address =
         options.text("url").ok_or_else(|| Error::Usage("the webhook sink needs -o url=URL".into()))?;
-    let read = |path: String| {
-        Body::File(path.clone().into()).text().map_err(|cause| Error::Usage(format!("{path}: {cause}")))
-    };
     // Anyone can read a command line, so only the drop-in takes a token there.
     let typed = (dialect == Dialect::Gcm).then(|| options.text("bearer_token")).flatten();
-    let token = options
-        .text("token_file")
-        .map(read)
-        .transpose()?
-        .or(typed)
-        .or_else(|| variable("QLENS_WEBHOOK_TOKEN"));
+    let token = match (options.text("token_file"), typed) {
+        (Some(path), _) => Some(Token::from_file(path.as_ref())?),
+        (None, Some(typed)) => Some(Token::new(&typed, "bearer_token")?),
+        (None, None) => Token::from_variable("QLENS_WEBHOOK_TOKEN")?,
+    };
     let mut headers = HeaderMap::from_iter([(CONTENT_TYPE, HeaderValue::from_static("application/json"))]);
     if let Some(token) = token {
-        headers.insert(AUTHORIZATION, secret(&format!("Bearer {}", token.trim()))?);
+        headers.insert(AUTHORIZATION, secret(&format!("Bearer {}", token.expose()))?);
     }
+    let timeout = options.seconds("timeout")?.unwrap_or(WEBHOOK_TIMEOUT);
     let client = Client::builder()
         .default_headers(headers)
-        .timeout(options.seconds("timeout")?.unwrap_or(WEBHOOK_TIMEOUT))
         .tls_danger_accept_invalid_certs(options.switch("verify_ssl")? == Some(false));
-    Endpoint::new(url(&address)?, client, |status| matches!(status, 408 | 429 | 500..))
+    Endpoint::new(url(&address)?, client, timeout, |status| matches!(status, 408 | 429 | 500..))
 }
 
 fn is_loopback(url: &Url) -> bool {
@@ -75,14 +73,24 @@ fn root_cause(error: reqwest::Error) -> String {
 }
 
 impl Endpoint {
-    pub(super) fn new(url: Url, client: ClientBuilder, may_pass: fn(u16) -> bool) -> Result<Self, Error> {
+    pub(super) fn new(
+        url: Url,
+        client: ClientBuilder,
+        timeout: Duration,
+        may_pass: fn(u16) -> bool,
+    ) -> Result<Self, Error> {
         // This fails only if a provider is installed already.
         #[allow(deprecated, reason = "ring is the provider that builds with a C compiler alone")]
         rustls::crypto::ring::default_provider().install_default().ok();
         // Most redirects turn a POST into a GET, whose success would hide the loss.
         let client = client.user_agent(concat!("qlens/", env!("CARGO_PKG_VERSION"))).redirect(Policy::none());
         let client = if is_loopback(&url) { client.no_proxy() } else { client };
-        Ok(Self { client: client.build().map_err(|cause| Error::Usage(root_cause(cause)))?, url, may_pass })
+        Ok(Self {
+            client: client.build().map_err(|cause| Error::Usage(root_cause(cause)))?,
+            url,
+            timeout,
+            may_pass,
+        })
     }
 
     pub(super) fn origin(&self) -> String {
@@ -92,9 +100,11 @@ impl Endpoint {
     /// Sends a body that holds so many `records`, and gives the reply's.
     pub(super) fn post(&self, body: Vec<u8>, records: u64) -> Result<Vec<u8>, Failure> {
         let response =
-            self.client.post(self.url.clone()).body(body).send().map_err(|cause| Failure::Unreachable {
-                why: format!("no reply from {} ({})", self.origin(), root_cause(cause)),
-                retry_after: None,
+            self.client.post(self.url.clone()).timeout(self.timeout).body(body).send().map_err(|cause| {
+                Failure::Unreachable {
+                    why: format!("no reply from {} ({})", self.origin(), root_cause(cause)),
+                    retry_after: None,
+                }
             })?;
         let status = response.status();
         if status.is_success() {

@@ -146,11 +146,11 @@ impl Exporter {
             _ => false,
         };
         let url = logs_url(options)?;
-        let client =
-            Client::builder().timeout(timeout(options, dialect)?).default_headers(headers(compresses)?);
+        let client = with_certificates(Client::builder().default_headers(headers(compresses)?))?;
         // The protocol allows a retry after these alone.
-        let endpoint =
-            Endpoint::new(url, with_certificates(client)?, |status| matches!(status, 429 | 502..=504))?;
+        let endpoint = Endpoint::new(url, client, timeout(options, dialect)?, |status| {
+            matches!(status, 429 | 502..=504)
+        })?;
         Ok(Self { endpoint, dialect, resource: attributes(&resource(options, dialect)?.into()), compresses })
     }
 

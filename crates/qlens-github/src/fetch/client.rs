@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
-use qlens_model::{Body, Error, Reply};
-pub(super) use reqwest::blocking::Client as Http;
+use qlens_model::{Body, Error, Reply, Token};
+use reqwest::Method;
+use reqwest::blocking::RequestBuilder;
 use reqwest::header::{ACCEPT, HeaderMap, HeaderValue, IF_NONE_MATCH};
 use reqwest::redirect::Policy;
 use serde::{Deserialize, Serialize};
@@ -22,6 +23,18 @@ const MOST_REDIRECTS: usize = 5;
 const MOST_SERVER_ERRORS: u32 = 9;
 const BACKOFF_KEY: &str = "backoff";
 
+pub(super) struct Http {
+    client: reqwest::blocking::Client,
+    timeout: Duration,
+}
+
+impl Http {
+    /// A timeout on the client would begin anew with each part of a body; a request's is for the whole.
+    pub(super) fn request(&self, method: Method, url: &str) -> RequestBuilder {
+        self.client.request(method, url).timeout(self.timeout)
+    }
+}
+
 pub(super) fn http(target: &Target, timeout: Duration) -> Result<Http, Error> {
     // This fails only if a provider is installed already.
     #[allow(deprecated, reason = "ring is the provider that builds with a C compiler alone")]
@@ -30,10 +43,9 @@ pub(super) fn http(target: &Target, timeout: Duration) -> Result<Http, Error> {
     let mut headers = HeaderMap::new();
     headers.insert(ACCEPT, HeaderValue::from_static("application/vnd.github+json"));
     headers.insert("x-github-api-version", HeaderValue::from_static("2022-11-28"));
-    let mut builder = Http::builder()
+    let mut builder = reqwest::blocking::Client::builder()
         .user_agent(concat!("qlens/", env!("CARGO_PKG_VERSION")))
         .default_headers(headers)
-        .timeout(timeout)
         .redirect(Policy::custom(move |attempt| {
             let allowed = attempt.url().origin() == origin && attempt.previous().len() <= MOST_REDIRECTS;
             if allowed { attempt.follow() } else { attempt.stop() }
@@ -41,7 +53,8 @@ pub(super) fn http(target: &Target, timeout: Duration) -> Result<Http, Error> {
     if is_loopback(&target.api) {
         builder = builder.no_proxy();
     }
-    builder.build().map_err(|cause| Error::Unavailable(describe(target, &cause)))
+    let client = builder.build().map_err(|cause| Error::Unavailable(describe(target, &cause)))?;
+    Ok(Http { client, timeout })
 }
 
 /// A failure to get any reply, by its deepest cause.
@@ -107,7 +120,7 @@ pub(super) struct Client<'a> {
     /// The server's clock at its last reply, by which its timestamps are to be judged.
     pub server_time: Option<Timestamp>,
     http: Http,
-    token: Option<String>,
+    token: Option<Token>,
     /// How much longer this read may sleep for rate limits.
     patience: Duration,
     backoff: Backoff,
@@ -120,7 +133,7 @@ impl<'a> Client<'a> {
     pub(super) fn new(
         target: &'a Target,
         http: Http,
-        token: Option<String>,
+        token: Option<Token>,
         cache: Cache,
         patience: Duration,
     ) -> Self {
@@ -144,6 +157,11 @@ impl<'a> Client<'a> {
 
     pub(super) fn is_halted(&self) -> bool {
         self.halt.is_some()
+    }
+
+    /// Ends the read: this answers every later request.
+    pub(super) fn give_up(&mut self, message: &str) {
+        self.halt.get_or_insert(Answer::none(message));
     }
 
     pub(super) fn token_was_rejected(&self) -> bool {
@@ -227,9 +245,9 @@ impl<'a> Client<'a> {
     }
 
     fn send(&self, url: &str, etag: Option<&String>) -> Result<Answer, Box<dyn std::error::Error>> {
-        let mut request = self.http.get(url);
+        let mut request = self.http.request(Method::GET, url);
         if let Some(token) = &self.token {
-            request = request.bearer_auth(token);
+            request = request.bearer_auth(token.expose());
         }
         if let Some(etag) = etag {
             request = request.header(IF_NONE_MATCH, etag);
@@ -240,9 +258,13 @@ impl<'a> Client<'a> {
         let headers = KEPT_HEADERS.into_iter().filter_map(header).collect();
         let status = response.status().as_u16().into();
         let mut answer = Answer { status, headers, body: Body::read(response)?.text()?, settled: None };
-        // A gateway's error page can quote the request.
-        if let Some(token) = self.token.as_ref().filter(|_| !answer.is_ok()) {
-            answer.body = answer.body.replace(token, "[token]");
+        if let Some(token) = &self.token {
+            let is_ok = answer.is_ok();
+            answer.body = token.hidden_in(answer.body, is_ok);
+            answer
+                .headers
+                .values_mut()
+                .for_each(|value| *value = token.hidden_in(std::mem::take(value), true));
         }
         Ok(answer)
     }

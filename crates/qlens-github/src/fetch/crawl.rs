@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
-use qlens_model::Reply;
+use qlens_model::{Body, Reply, words};
 use url::form_urlencoded::byte_serialize;
 
 use super::client::{Answer, Client};
@@ -17,6 +17,8 @@ const OPEN_STATUSES: [&str; 5] = ["requested", "pending", "waiting", "queued", "
 const PAGE_SIZES: [usize; 3] = [100, 30, 10];
 /// A filtered listing of runs ends here, whatever its total.
 const RESULT_CAP: usize = 1000;
+/// Of one listing, and of the windows that continue a listing of runs.
+const MOST_PAGES: usize = 1000;
 
 /// Which finished runs to read as well.
 #[derive(Clone, Copy)]
@@ -93,7 +95,7 @@ pub(super) struct Crawl<'a> {
 impl Crawl<'_> {
     pub(super) fn login(&mut self) -> Option<String> {
         let answer = self.client.get(&self.client.target.url("/user"), None);
-        let user: serde_json::Value = serde_json::from_str(&answer.body).ok()?;
+        let user: serde_json::Value = answer.into_reply(String::new(), String::new()).json().ok()?;
         user["login"].as_str().map(str::to_owned)
     }
 
@@ -174,6 +176,9 @@ impl Crawl<'_> {
         let since = since.map(|since| since.strftime("%Y-%m-%dT%H:00:00Z").to_string());
         let (mut runs, mut until) = (Vec::new(), None::<Timestamp>);
         loop {
+            if runs.len() > MOST_PAGES * PAGE_SIZES[0] {
+                self.give_up_on(path);
+            }
             let created = match (&since, until) {
                 (None, None) => None,
                 (Some(since), None) => Some(format!(">={since}")),
@@ -193,6 +198,14 @@ impl Crawl<'_> {
                 return runs;
             }
         }
+    }
+
+    fn give_up_on(&mut self, path: &str) {
+        self.client.give_up(&format!(
+            "{path} goes on past the limit of {} pages or {} MiB",
+            words::grouped(MOST_PAGES as u64),
+            Body::MAX_BYTES >> 20
+        ));
     }
 
     /// Reads a listing and keeps its replies. Pages are offsets, so an item that leaves during the
@@ -216,10 +229,14 @@ impl Crawl<'_> {
         let mut listing = Listing::default();
         for (url, size) in urls.into_iter().zip(PAGE_SIZES).skip(first.unwrap_or(0)) {
             listing = Listing::default();
-            let mut next = Some(url);
+            let (mut next, mut bytes) = (Some(url), 0);
             for page in 1.. {
                 let Some(url) = next.take() else { break };
+                if page > MOST_PAGES || bytes > Body::MAX_BYTES {
+                    self.give_up_on(path);
+                }
                 let answer = self.client.get(&url, settled);
+                bytes += answer.body.len() as u64;
                 next = answer.next_page().map(str::to_owned);
                 // Later pages are recorded under the first one's path: their links name no repository.
                 let is_new = listing.add(answer, format!("{path}?{query}per_page={size}&page={page}"));

@@ -11,7 +11,7 @@ use std::io;
 use std::sync::{Mutex, PoisonError};
 
 use jiff::Timestamp;
-use qlens_model::{Capture, Error, Needs, Topic};
+use qlens_model::{Capture, Error, Needs, Token, Topic};
 use tempfile::TempDir;
 
 pub(crate) use environment::Environment;
@@ -94,13 +94,13 @@ impl Fetcher {
                     None => Lease::request(app, target, &http)?,
                 };
                 (
-                    Some(session.lease.insert(lease).token.clone()),
+                    Some(Token::new(&session.lease.insert(lease).token, "GitHub's reply")?),
                     format!("installation {}", app.installation),
                 )
             }
             None => {
                 let token = token::find(settings, target, &self.environment)?;
-                (token.clone(), token.unwrap_or_default())
+                (token.clone(), token.as_ref().map_or("", Token::expose).to_owned())
             }
         };
         let cache =

@@ -29,7 +29,10 @@ impl Target {
         for text in &settings.repos {
             let (host, repo) = match text.trim() {
                 "." => checkout(settings, environment, given_api.is_some())?,
-                text => split_repo(text).ok_or_else(|| usage(format!("{text:?} is not a repository")))?,
+                text => split_repo(text).ok_or_else(|| {
+                    // What stands before an @ can be a token.
+                    usage(format!("{:?} is not a repository", text.rsplit('@').next().unwrap_or_default()))
+                })?,
             };
             hosts.extend(host);
             if !repos.contains(&repo) {

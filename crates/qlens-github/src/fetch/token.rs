@@ -1,12 +1,12 @@
 //! Finding a token: in a file, where `gh` finds one, or from a GitHub App.
 
 use std::collections::BTreeMap;
-use std::path::Path;
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use jiff::{SignedDuration, Timestamp};
-use qlens_model::{Body, Error};
+use qlens_model::{Body, Error, Reply, Token, secret_file};
+use reqwest::Method;
 use ring::rand::SystemRandom;
 use ring::signature::{RSA_PKCS1_SHA256, RsaKeyPair};
 use rustls::pki_types::PrivateKeyDer;
@@ -24,25 +24,15 @@ pub(super) fn find(
     settings: &Settings,
     target: &Target,
     environment: &Environment,
-) -> Result<Option<String>, Error> {
-    let token = match &settings.token_file {
-        Some(path) => Some(read_secret("token_file", path)?),
-        None => in_variables(target, environment)
-            .or_else(|| in_hosts_file(target.host(), environment))
-            .or_else(|| {
-                environment.output("gh", &["auth", "token", "--hostname", target.host()], settings.timeout())
-            }),
-    };
-    match token.as_deref().map(str::trim) {
-        Some(token) if token.is_empty() || !token.bytes().all(|byte| byte.is_ascii_graphic()) => {
-            let place = settings.token_file.as_ref().map(|path| format!(" in {}", path.display()));
-            Err(Error::Usage(format!(
-                "the GitHub token{} must be one word, alone",
-                place.unwrap_or_default()
-            )))
-        }
-        token => Ok(token.map(str::to_owned)),
+) -> Result<Option<Token>, Error> {
+    if let Some(path) = &settings.token_file {
+        return Token::from_file(path).map(Some);
     }
+    let text =
+        in_variables(target, environment).or_else(|| in_hosts_file(target.host(), environment)).or_else(
+            || environment.output("gh", &["auth", "token", "--hostname", target.host()], settings.timeout()),
+        );
+    text.map(|text| Token::new(&text, "the environment or gh's login")).transpose()
 }
 
 fn in_variables(target: &Target, environment: &Environment) -> Option<String> {
@@ -69,12 +59,6 @@ fn in_hosts_file(host: &str, environment: &Environment) -> Option<String> {
     hosts.remove(host)?.oauth_token.filter(|token| !token.is_empty())
 }
 
-fn read_secret(setting: &str, path: &Path) -> Result<String, Error> {
-    Body::File(path.to_owned())
-        .text()
-        .map_err(|cause| Error::Usage(format!("{setting} {}: {cause}", path.display())))
-}
-
 /// An App installation's token, which lasts an hour.
 #[derive(Clone, Deserialize)]
 pub(super) struct Lease {
@@ -90,11 +74,12 @@ impl Lease {
     pub(super) fn request(app: &App, target: &Target, http: &Http) -> Result<Self, Error> {
         let url = target.url(&format!("/app/installations/{}/access_tokens", app.installation));
         let failed = |cause: &dyn std::error::Error| Error::Unavailable(describe(target, cause));
-        let response =
-            http.post(url).bearer_auth(signed_claim(app)?).send().map_err(|cause| failed(&cause))?;
+        let claim = Token::new(&signed_claim(app)?, "the App's claim")?;
+        let request = http.request(Method::POST, &url).bearer_auth(claim.expose());
+        let response = request.send().map_err(|cause| failed(&cause))?;
         let status = response.status().as_u16();
         let text = Body::read(response).and_then(|body| body.text()).map_err(|cause| failed(&cause))?;
-        let body: Value = serde_json::from_str(&text).unwrap_or_default();
+        let body: Value = Reply::new("", Vec::new(), claim.hidden_in(text, false)).json().unwrap_or_default();
         Self::deserialize(&body).map_err(|_| {
             Error::Unavailable(format!(
                 "GitHub gave App {} no token for installation {} (HTTP {status}: {}). \
@@ -111,7 +96,7 @@ impl Lease {
 fn signed_claim(app: &App) -> Result<String, Error> {
     let wrong =
         || Error::Usage(format!("app.key_file {} is not an RSA private key in PEM", app.key_file.display()));
-    let key = match PrivateKeyDer::from_pem_slice(read_secret("app.key_file", &app.key_file)?.as_bytes()) {
+    let key = match PrivateKeyDer::from_pem_slice(secret_file("app.key_file", &app.key_file)?.as_bytes()) {
         Ok(PrivateKeyDer::Pkcs1(key)) => RsaKeyPair::from_der(key.secret_pkcs1_der()),
         Ok(PrivateKeyDer::Pkcs8(key)) => RsaKeyPair::from_pkcs8(key.secret_pkcs8_der()),
         _ => return Err(wrong()),

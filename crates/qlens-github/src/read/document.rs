@@ -1,12 +1,16 @@
 //! One reply or saved file as typed pages, whichever way it was saved.
 
 use std::collections::BTreeMap;
+use std::fmt;
 use std::sync::LazyLock;
 
+use qlens_model::stream::{Entry, entry_ends};
 use qlens_model::{Error, Reply};
 use regex::RegexSet;
-use serde::de::Error as _;
-use serde_json::{Value, from_value};
+use serde::de::{Error as _, MapAccess, SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer};
+use serde_json::error::Category;
+use serde_json::{Map, Value, from_value};
 
 use super::wire::{Job, Run, Runner};
 use crate::policy::Setup;
@@ -67,18 +71,20 @@ pub(crate) fn pages(reply: &Reply) -> Result<Vec<Page>, Error> {
         let content = Content::Refusal(refusal_message(reply));
         return Ok(vec![Page { exchange, total_count: None, content }]);
     }
-    let reader = reply.body.reader().map_err(|cause| reply.unreadable(cause))?;
+    let reader = reply.body.entries().map_err(|cause| reply.unreadable(cause))?;
     let mut pages = Vec::new();
     // `gh api --paginate` writes one page after another, with nothing between them.
-    for value in serde_json::Deserializer::from_reader(reader).into_iter() {
-        value.and_then(|value| collect(value, &exchange, &mut pages)).map_err(|cause| {
-            if cause.is_eof() {
-                reply.unreadable(format!("the JSON is cut short at line {}", cause.line()))
-            } else {
+    for found in serde_json::Deserializer::from_reader(reader).into_iter() {
+        let Pages(found) = found.map_err(|cause| match cause.classify() {
+            Category::Eof => reply.unreadable(format!("the JSON is cut short at line {}", cause.line())),
+            Category::Data => {
                 reply.unreadable(format!("not a GitHub reply with runs, jobs or runners: {cause}"))
             }
+            Category::Io | Category::Syntax => reply.unreadable(cause),
         })?;
+        pages.extend(found);
     }
+    set_exchange(&mut pages, &exchange);
     Ok(pages)
 }
 
@@ -88,41 +94,79 @@ pub(crate) fn refusal_message(reply: &Reply) -> String {
     body["message"].as_str().unwrap_or(&reply.stderr).to_owned()
 }
 
-fn collect(value: Value, exchange: &Exchange, pages: &mut Vec<Page>) -> serde_json::Result<()> {
-    let mut object = match value {
-        Value::Array(items) => return items.into_iter().try_for_each(|item| collect(item, exchange, pages)),
-        Value::Object(object) => object,
-        _ => return Err(serde_json::Error::custom("expected an object")),
-    };
-    let total_count = object.get("total_count").and_then(Value::as_u64);
-    let content = if let Some(runs) = object.remove("workflow_runs") {
-        Content::Runs(from_value(runs)?)
-    } else if let Some(jobs) = object.remove("jobs") {
-        Content::Jobs(from_value(jobs)?)
-    } else if let Some(runners) = object.remove("runners") {
-        Content::Runners(from_value(runners)?)
-    } else if let Some(job) = object.remove("workflow_job") {
-        Content::Jobs(vec![from_value(job)?])
-    } else if let Some(setup) = object.remove(Setup::KEY) {
-        Content::Setup(from_value(setup)?)
-    } else if let Some(body) = object.remove("body") {
-        return collect(body, &recorded_exchange(&object.into()), pages);
-    } else if object.contains_key("run_id") {
-        Content::Jobs(vec![from_value(object.into())?])
-    } else if object.contains_key("workflow_id") {
-        Content::Runs(vec![from_value(object.into())?])
-    } else if object.contains_key("busy") {
-        Content::Runners(vec![from_value(object.into())?])
-    } else if let Some(Value::String(message)) = object.remove("message") {
-        let in_body = object.get("status").and_then(|status| status.as_str()?.parse().ok());
-        let exchange = Exchange { status: exchange.status.or(in_body), ..exchange.clone() };
-        pages.push(Page { exchange, total_count, content: Content::Refusal(message) });
-        return Ok(());
-    } else {
-        return Err(serde_json::Error::custom("it has none of their keys"));
-    };
-    pages.push(Page { exchange: exchange.clone(), total_count, content });
-    Ok(())
+/// For the pages that do not say themselves how they were asked for.
+fn set_exchange(pages: &mut [Page], exchange: &Exchange) {
+    for page in
+        pages.iter_mut().filter(|page| page.exchange.path.is_none() && page.exchange.headers.is_empty())
+    {
+        page.exchange = Exchange { status: exchange.status.or(page.exchange.status), ..exchange.clone() };
+    }
+}
+
+/// An object, or an array of them. Lists are read an item at a time, and never stand in memory as a tree.
+#[derive(Default)]
+struct Pages(Vec<Page>);
+
+impl<'de> Deserialize<'de> for Pages {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let pages = deserializer.deserialize_any(Self::default())?;
+        entry_ends().map(|()| pages)
+    }
+}
+
+impl<'de> Visitor<'de> for Pages {
+    type Value = Self;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str("an object")
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(mut self, mut items: A) -> Result<Self, A::Error> {
+        while let Some(Self(pages)) = items.next_element()? {
+            self.0.extend(pages);
+        }
+        Ok(self)
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self, A::Error> {
+        fn list<T>(entries: Vec<Entry<T>>) -> Vec<T> {
+            entries.into_iter().map(|Entry(item)| item).collect()
+        }
+        let (mut content, mut body, mut rest) = (None, None, Map::new());
+        while let Some(key) = map.next_key::<String>()? {
+            match key.as_str() {
+                "workflow_runs" => content = Some(Content::Runs(list(map.next_value()?))),
+                "jobs" => content = Some(Content::Jobs(list(map.next_value()?))),
+                "runners" => content = Some(Content::Runners(list(map.next_value()?))),
+                "workflow_job" => content = Some(Content::Jobs(vec![map.next_value()?])),
+                Setup::KEY => content = Some(Content::Setup(map.next_value()?)),
+                "body" => body = Some(map.next_value()?),
+                _ => drop(rest.insert(key, map.next_value()?)),
+            }
+        }
+        let rest = Value::Object(rest);
+        if let Some(Self(mut pages)) = body.filter(|_| content.is_none()) {
+            set_exchange(&mut pages, &recorded_exchange(&rest));
+            return Ok(Self(pages));
+        }
+        // Only a refusal has a number for its `status`.
+        let status = rest["status"].as_str().and_then(|status| status.parse().ok());
+        let total_count = rest["total_count"].as_u64();
+        let content = content.map_or_else(|| single(rest), Ok).map_err(A::Error::custom)?;
+        Ok(Self(vec![Page { exchange: Exchange { status, ..Exchange::default() }, total_count, content }]))
+    }
+}
+
+/// An object that is in no list.
+fn single(object: Value) -> serde_json::Result<Content> {
+    let has = |key| object.get(key).is_some();
+    Ok(match object["message"].as_str() {
+        _ if has("run_id") => Content::Jobs(vec![from_value(object)?]),
+        _ if has("workflow_id") => Content::Runs(vec![from_value(object)?]),
+        _ if has("busy") => Content::Runners(vec![from_value(object)?]),
+        Some(message) => Content::Refusal(message.to_owned()),
+        None => return Err(serde_json::Error::custom("it has none of their keys")),
+    })
 }
 
 /// Reads `{"request": "GET /path", "status": 200, "headers": {...}}`, saved around a body.

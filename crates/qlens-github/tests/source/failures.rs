@@ -171,7 +171,7 @@ fn wrong_settings_are_reported_before_any_request() {
         ("ignore_labels = ['(']", "ignore_labels: \"(\""),
         ("priority_label = 'p[0-9]'", "needs a group"),
         ("slurm = {source = 'lab', job_names = ['{name}']}", "{runner}"),
-        ("token_file = 'absent'", "token_file absent"),
+        ("token_file = 'absent'", "token_file must be the path of a file"),
         ("orgs = ['a/b']", "not the name of an organisation"),
     ] {
         let (repos, api_url) = (good.repos.clone(), good.api_url.clone());

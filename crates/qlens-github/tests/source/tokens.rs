@@ -48,7 +48,7 @@ fn each_place_for_a_token_beats_the_one_before() {
     assert_eq!(token_sent(&lab).unwrap(), "from-variable");
     lab.settings.token_file = Some(lab.write("token", format!("\u{feff}{TOKEN}\r\n")));
     assert_eq!(token_sent(&lab).unwrap(), TOKEN);
-    lab.write("token", "export GH_TOKEN=secret");
+    lab.write("token", "my token: secret");
     assert!(lab.error().contains("must be one word") && !lab.error().contains("secret"));
 
     lab.settings.token_file = None;

@@ -14,7 +14,10 @@ pub(super) fn workload_in(text: &str) -> Option<Result<Workload, Error>> {
     let is_json = text.trim_start_matches('\u{feff}').trim_start().starts_with('{');
     // A batch script can hold a manifest in a here-document.
     let is_script = text.lines().any(|line| line.starts_with("#!") || line.starts_with("#SBATCH"));
-    let has_version = text.lines().any(|line| line.trim_start_matches('\u{feff}').starts_with("apiVersion:"));
+    let has_version = text.lines().any(|line| {
+        let key = line.split(':').next().unwrap_or_default();
+        key.trim_matches(['\u{feff}', ' ', '"', '\'']) == "apiVersion"
+    });
     let is_manifest = if is_json { text.contains("\"apiVersion\"") } else { has_version && !is_script };
     is_manifest
         .then(|| read(text).map_err(|cause| Error::Usage(format!("cannot read the manifest: {cause}"))))

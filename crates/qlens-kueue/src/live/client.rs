@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use http_body_util::{BodyExt, Limited};
+use http_body_util::{BodyExt, LengthLimitError, Limited};
 use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
-use qlens_model::{Body, Error, Reply};
+use qlens_model::{Body, Error, Reply, words};
 use serde_json::Value;
 use tokio::time::{Instant, sleep, timeout_at};
 
@@ -12,6 +12,7 @@ use crate::Settings;
 use crate::objects::{self, Listing};
 
 const PAGE_SIZE: usize = 500;
+const MOST_PAGES: usize = 1000;
 const MOST_RETRIES: usize = 3;
 
 pub(super) struct Client {
@@ -57,7 +58,7 @@ impl Client {
             Ok((status, body)) => {
                 reply.status = Some(status.into());
                 // A proxy's error page could echo the request, so only Kubernetes' message is kept.
-                let body: Value = serde_json::from_slice(&body).unwrap_or_default();
+                let body: Value = Reply::new(file, Vec::new(), body).json().unwrap_or_default();
                 if body["kind"] == "Status" && status != 401 {
                     reply.stderr = body["message"].as_str().unwrap_or_default().to_owned();
                 }
@@ -84,7 +85,10 @@ impl Client {
                 continue;
             }
             let body = Limited::new(response.into_body(), Body::MAX_BYTES as usize).collect().await;
-            let body = body.map_err(|cause| format!("the reply of {} broke off: {cause}", self.server))?;
+            let body = body.map_err(|cause| match cause.is::<LengthLimitError>() {
+                true => format!("a reply is larger than the limit of {} MiB", Body::MAX_BYTES >> 20),
+                false => format!("the reply of {} broke off: {cause}", self.server),
+            })?;
             return Ok((status, body.to_bytes().into()));
         }
     }
@@ -94,7 +98,7 @@ impl Client {
         let mut all = Listing::default();
         let mut page_path =
             if path.contains('?') { path.to_owned() } else { format!("{path}?limit={PAGE_SIZE}") };
-        loop {
+        for _ in 0..MOST_PAGES {
             let mut reply = self.get(file, &page_path).await;
             reply.request = vec!["GET".into(), path.into()];
             if reply.status == Some(410) && page_path != path {
@@ -111,9 +115,14 @@ impl Client {
                 reply.body = all.to_json().into();
                 return Ok((reply, all));
             };
+            if all.objects.len() >= MOST_PAGES * PAGE_SIZE {
+                break;
+            }
             let token: String = form_urlencoded::byte_serialize(token.as_bytes()).collect();
             page_path = format!("{path}?limit={PAGE_SIZE}&continue={token}");
         }
+        let limit = format!("{} pages of {PAGE_SIZE}", words::grouped(MOST_PAGES as u64));
+        Err(Error::unreadable(file, format!("the list goes on past the limit of {limit}")))
     }
 }
 
@@ -147,7 +156,7 @@ async fn configuration(settings: &Settings) -> Result<Option<(String, kube::Conf
     };
     let names: Vec<&str> = kubeconfig.contexts.iter().map(|context| context.name.as_str()).collect();
     if !names.contains(&context.as_str()) {
-        let known = if names.is_empty() { "none".into() } else { qlens_model::words::list(&names, 8) };
+        let known = if names.is_empty() { "none".into() } else { words::list(&names, 8) };
         return Err(Error::Usage(format!("the kubeconfig has no context {context:?}; it has {known}")));
     }
     let options = KubeConfigOptions { context: Some(context.clone()), ..KubeConfigOptions::default() };
@@ -160,6 +169,13 @@ async fn configuration(settings: &Settings) -> Result<Option<(String, kube::Conf
 /// output, so that is never passed on.
 fn describe(error: &kube::Error) -> String {
     use kube::client::AuthError;
+    // Its text for this quotes the proxy's URL, password included.
+    if matches!(
+        error,
+        kube::Error::ProxyProtocolUnsupported { .. } | kube::Error::ProxyProtocolDisabled { .. }
+    ) {
+        return "the proxy's URL must begin with http://, https:// or socks5://".into();
+    }
     let mut cause: &(dyn std::error::Error + 'static) = error;
     loop {
         match (cause.downcast_ref::<AuthError>(), cause.source()) {

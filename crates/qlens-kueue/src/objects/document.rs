@@ -1,9 +1,11 @@
 //! Reads objects from JSON or YAML, as the API server sends them and as `kubectl` saves them.
 
+use std::fmt;
 use std::io::BufRead;
 
-use qlens_model::{Error, Reply};
-use serde::de::DeserializeOwned;
+use qlens_model::stream::{Entry, entry_ends};
+use qlens_model::{Body, Error, Reply};
+use serde::de::{DeserializeOwned, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, de};
 use serde_json::{Map, Value};
 
@@ -18,6 +20,8 @@ const KUEUE_KINDS: [&str; 7] = [
     "WorkloadPriorityClass",
     "PendingWorkload",
 ];
+/// Bounds what aliases of aliases expand to. kubectl writes no anchors at all.
+const MOST_ANCHORED_VALUES: usize = 100_000;
 const CORE_KINDS: [&str; 3] = ["Namespace", "LimitRange", "RuntimeClass"];
 
 /// The objects in one reply.
@@ -30,30 +34,59 @@ pub(crate) struct Listing {
     pub(crate) foreign: usize,
 }
 
-#[derive(Deserialize)]
+#[derive(Default)]
 struct Document {
     items: Option<Vec<Item>>,
-    #[serde(flatten)]
+    /// Several replies of the visibility API in one file, each under its request's path.
+    replies: Vec<Document>,
     rest: Map<String, Value>,
+}
+
+impl<'de> Deserialize<'de> for Document {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_map(Self::default())
+    }
+}
+
+impl<'de> Visitor<'de> for Document {
+    type Value = Self;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str("a Kubernetes object or list")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
+        while let Some(key) = map.next_key::<String>()? {
+            match key.as_str() {
+                "items" => self.items = map.next_value()?,
+                path if path.contains(VISIBILITY_GROUP) => self.replies.push(map.next_value()?),
+                _ => drop(self.rest.insert(key, map.next_value()?)),
+            }
+        }
+        entry_ends().map(|()| self)
+    }
 }
 
 /// Items are converted one at a time, so that a long list never stands in memory as a tree.
 enum Item {
     Known(Object),
-    /// The API server leaves the kind of its built-in objects to the list.
-    Kindless(Value),
+    /// The API server leaves the kind of its built-in objects to the list. This is the object as JSON.
+    Kindless(String),
     Foreign,
 }
 
 impl<'de> Deserialize<'de> for Item {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Self::of(Value::deserialize(deserializer)?).map_err(de::Error::custom)
+        let Entry(value) = Entry::deserialize(deserializer)?;
+        Self::of(value).map_err(de::Error::custom)
     }
 }
 
 impl Item {
     fn of(mut value: Value) -> Result<Self, String> {
-        let Some(kind) = value["kind"].as_str().map(str::to_owned) else { return Ok(Self::Kindless(value)) };
+        let Some(kind) = value["kind"].as_str().map(str::to_owned) else {
+            return Ok(Self::Kindless(value.to_string()));
+        };
         let is_kueue = value["apiVersion"].as_str().is_none_or(|version| version.contains(GROUP));
         if !(CORE_KINDS.contains(&kind.as_str()) || (is_kueue && KUEUE_KINDS.contains(&kind.as_str()))) {
             return Ok(Self::Foreign);
@@ -77,18 +110,15 @@ fn prune(value: &mut Value, unwanted: &impl Fn(&str, &Value) -> bool) {
 
 pub(crate) fn read(reply: &Reply, owner_label: Option<&str>) -> Result<Listing, Error> {
     let head = reply.body.head().map_err(|cause| reply.unreadable(cause))?;
-    let documents = if head.trim_start().starts_with('{') {
-        from_json(reply.body.reader().map_err(|cause| reply.unreadable(cause))?)
-    } else {
-        from_yaml(&reply.text()?)
+    let reader = reply.body.entries().map_err(|cause| reply.unreadable(cause))?;
+    let (mut listing, mut is_empty) = (Listing::default(), true);
+    let add = |document| {
+        is_empty = false;
+        listing.add(document)
     };
-    let mut listing = Listing::default();
-    let documents = documents.map_err(|cause| reply.unreadable(cause))?;
-    if documents.is_empty() {
+    each_document(&head, reader, add).map_err(|cause| reply.unreadable(cause))?;
+    if is_empty {
         return Err(reply.unreadable("it is empty"));
-    }
-    for document in documents {
-        listing.add(document).map_err(|cause| reply.unreadable(cause))?;
     }
     listing.objects.iter_mut().for_each(|object| object.drop_foreign_labels(owner_label));
     Ok(listing)
@@ -97,35 +127,50 @@ pub(crate) fn read(reply: &Reply, owner_label: Option<&str>) -> Result<Listing, 
 /// Each document of a manifest.
 pub(crate) fn values_in(text: &str) -> Result<Vec<Value>, String> {
     let text = text.trim_start_matches('\u{feff}');
-    let mut values: Vec<Value> =
-        if text.trim_start().starts_with('{') { from_json(text.as_bytes()) } else { from_yaml(text) }?;
-    values.iter_mut().for_each(|value| prune(value, &|_, field| field.is_null()));
+    let mut values = Vec::new();
+    each_document(text, text.as_bytes(), |mut value: Value| {
+        prune(&mut value, &|_, field| field.is_null());
+        values.push(value);
+        Ok(())
+    })?;
     Ok(values)
 }
 
-fn from_json<T: DeserializeOwned>(reader: impl BufRead) -> Result<Vec<T>, String> {
-    let documents = serde_json::Deserializer::from_reader(reader).into_iter();
-    documents.collect::<Result<_, _>>().map_err(|cause| match cause.is_eof() {
-        true => format!("the JSON is cut short at line {}", cause.line()),
-        false => cause.to_string(),
-    })
-}
-
-fn from_yaml<T: DeserializeOwned>(text: &str) -> Result<Vec<T>, String> {
-    // The default budget refuses a few thousand workloads; the size of the text is bounded already.
+fn each_document<T: DeserializeOwned>(
+    head: &str,
+    mut reader: impl BufRead,
+    mut each: impl FnMut(T) -> Result<(), String>,
+) -> Result<(), String> {
+    if head.trim_start().starts_with('{') {
+        let explained = |cause: serde_json::Error| match cause.is_eof() {
+            true => format!("the JSON is cut short at line {}", cause.line()),
+            false => cause.to_string(),
+        };
+        let mut documents = serde_json::Deserializer::from_reader(reader).into_iter();
+        return documents.try_for_each(|document| each(document.map_err(explained)?));
+    }
+    // The default budget refuses a few thousand workloads. Its limit on depth stays.
+    let most = Body::MAX_BYTES as usize;
     let budget = serde_saphyr::budget! {
-        max_events: text.len().max(1 << 20),
-        max_nodes: text.len().max(1 << 20),
-        max_documents: text.len(),
-        max_total_scalar_bytes: text.len().max(64 << 20),
+        max_reader_input_bytes: None,
+        max_recorded_anchor_events: MOST_ANCHORED_VALUES,
+        max_events: most,
+        max_nodes: most,
+        max_documents: most,
+        max_total_scalar_bytes: most,
     };
     // A snippet would quote the neighbouring lines, which can hold secrets.
     let options = serde_saphyr::options! { budget: budget, with_snippet: false, strict_booleans: true };
-    serde_saphyr::from_str_multiple_with_options(text, options).map_err(|cause| cause.to_string())
+    let mut documents = serde_saphyr::read_with_options(&mut reader, options);
+    let explained = |error| match error {
+        serde_saphyr::Error::IOError { cause } => cause.to_string(),
+        error => format!("as YAML: {error}"),
+    };
+    documents.try_for_each(|document| each(document.map_err(explained)?))
 }
 
 impl Listing {
-    fn add(&mut self, Document { items, rest }: Document) -> Result<(), String> {
+    fn add(&mut self, Document { items, replies, rest }: Document) -> Result<(), String> {
         let kind = rest.get("kind").and_then(Value::as_str).unwrap_or_default();
         let item_kind = match kind {
             "PendingWorkloadsSummary" => Some("PendingWorkload"),
@@ -143,31 +188,26 @@ impl Listing {
             }
             // kubectl writes a list's kind after its items.
             "" if items.is_some() => Err("the list has no kind, so it may be cut short".into()),
-            "" => self.add_replies_by_path(rest),
+            "" if replies.is_empty() || !rest.is_empty() => {
+                Err("it is not a Kubernetes object or list".into())
+            }
+            "" => (replies.into_iter())
+                .filter(|reply| reply.rest.get("kind").is_none_or(|kind| kind != "Status"))
+                .try_for_each(|reply| self.add(reply)),
             _ => self.push(Item::of(Value::Object(rest))?, ""),
         }
-    }
-
-    /// Several replies of the visibility API in one file, each under its request's path.
-    fn add_replies_by_path(&mut self, replies: Map<String, Value>) -> Result<(), String> {
-        if replies.is_empty() || !replies.keys().all(|path| path.contains(VISIBILITY_GROUP)) {
-            return Err("it is not a Kubernetes object or list".into());
-        }
-        for (_, body) in replies.into_iter().filter(|(_, body)| body["kind"] != "Status") {
-            self.add(serde_json::from_value(body).map_err(|cause| cause.to_string())?)?;
-        }
-        Ok(())
     }
 
     fn push(&mut self, item: Item, kind: &str) -> Result<(), String> {
         match item {
             Item::Known(object) => self.objects.push(object),
             Item::Foreign => self.foreign += 1,
-            Item::Kindless(Value::Object(mut fields)) => {
+            Item::Kindless(json) => {
+                let mut fields: Map<String, Value> =
+                    serde_json::from_str(&json).map_err(|_| "an item of the list is not an object")?;
                 fields.insert("kind".into(), kind.into());
                 self.push(Item::of(Value::Object(fields))?, kind)?;
             }
-            Item::Kindless(_) => return Err("an item of the list is not an object".into()),
         }
         Ok(())
     }

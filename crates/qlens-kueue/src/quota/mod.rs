@@ -6,9 +6,16 @@ use std::collections::{BTreeMap, BTreeSet};
 
 pub(crate) use usage::{Usage, WeightedShare};
 
+use qlens_model::words;
+
 use crate::inventory::Inventory;
 use crate::objects::ResourceGroup;
 use crate::quantity::Amount;
+
+const MOST_COHORTS: usize = 10_000;
+const DEEPEST: usize = 100;
+/// Each queue and cohort has a quota for every flavor and resource that any of them names.
+const MOST_QUOTAS: usize = 4_000_000;
 
 /// A flavor and a resource, by its index in [`Tree::cells`].
 pub(crate) type Cell = usize;
@@ -89,6 +96,33 @@ fn declared(inventory: &Inventory) -> Vec<Declared<'_>> {
         .collect();
     all.extend(implied.into_iter().map(|name| Declared { name, parent: None, weight: 1.0, groups: &[] }));
     all
+}
+
+/// Refuses a tree that would take too much memory, time or stack.
+pub(crate) fn check_size(inventory: &Inventory) -> Result<(), String> {
+    let within = |count: usize, most: usize, what: &str| match count > most {
+        true => Err(format!("more than the limit of {} {what}", words::grouped(most as u64))),
+        false => Ok(()),
+    };
+    let declared = declared(inventory);
+    let cohorts = declared.iter().skip(inventory.cluster_queues.len());
+    let parents: BTreeMap<&str, Option<&str>> = cohorts.map(|cohort| (cohort.name, cohort.parent)).collect();
+    within(parents.len(), MOST_COHORTS, "cohorts")?;
+    for name in parents.keys() {
+        // A cycle is the cluster's own fault, which the answer names.
+        let mut seen = BTreeSet::new();
+        let chain = std::iter::successors(Some(*name), |name| parents[name]);
+        within(
+            chain.take(DEEPEST + 1).take_while(|name| seen.insert(*name)).count(),
+            DEEPEST,
+            "levels of cohorts",
+        )?;
+    }
+    let flavors = declared.iter().flat_map(|node| node.groups).flat_map(|group| &group.flavors);
+    let cells: BTreeSet<_> = flavors
+        .flat_map(|flavor| flavor.resources.iter().map(|stated| (&flavor.name, &stated.name)))
+        .collect();
+    within(declared.len() * cells.len(), MOST_QUOTAS, "quotas (queues and cohorts, times flavors' resources)")
 }
 
 impl Tree {

@@ -3,17 +3,19 @@
 mod cycle;
 mod line;
 
-use std::io::{BufRead, Read};
+use std::io::{self, BufRead, Read};
 use std::ops::ControlFlow;
 
 use jiff::Timestamp;
-use qlens_model::{Reason, words};
+use qlens_model::{Body, Reason, words};
 use serde::Serialize;
 
 use self::cycle::Cycle;
 use self::line::Line;
 
-const LONGEST_LINE_BYTES: u64 = 8 << 20;
+const LONGEST_LINE_BYTES: u64 = 4 << 20;
+/// A cycle is held in memory until it ends.
+const LARGEST_CYCLE_BYTES: usize = 256 << 20;
 
 /// Which rows to keep. Every condition that is set must hold.
 #[derive(Debug, Clone, Default)]
@@ -89,15 +91,18 @@ pub fn read(
     mut log: impl BufRead,
     filter: &Filter,
     each: impl FnMut(Round) -> ControlFlow<()>,
-) -> std::io::Result<Vec<String>> {
+) -> io::Result<Vec<String>> {
     let mut folder = Folder { filter, each, held: Vec::new() };
     let (mut cycle, mut counts, mut bytes) = (Cycle::default(), Counts::default(), Vec::new());
+    let mut cycle_bytes = 0;
     loop {
         bytes.clear();
         match log.by_ref().take(LONGEST_LINE_BYTES).read_until(b'\n', &mut bytes)? as u64 {
             0 => break,
             LONGEST_LINE_BYTES if !bytes.ends_with(b"\n") => {
-                log.skip_until(b'\n')?;
+                if log.by_ref().take(Body::MAX_BYTES).skip_until(b'\n')? as u64 == Body::MAX_BYTES {
+                    return Err(too_large("a line", Body::MAX_BYTES as usize));
+                }
                 counts.damaged += 1;
                 continue;
             }
@@ -112,10 +117,15 @@ pub fn read(
             continue;
         };
         counts.add(&line);
-        if line.cycle != cycle.number
-            && folder.add(std::mem::replace(&mut cycle, Cycle::new(line.cycle))).is_break()
-        {
-            return Ok(Vec::new());
+        if line.cycle != cycle.number {
+            cycle_bytes = 0;
+            if folder.add(std::mem::replace(&mut cycle, Cycle::new(line.cycle))).is_break() {
+                return Ok(Vec::new());
+            }
+        }
+        cycle_bytes += bytes.len();
+        if cycle_bytes > LARGEST_CYCLE_BYTES {
+            return Err(too_large("a scheduling cycle", LARGEST_CYCLE_BYTES));
         }
         cycle.add(&line);
     }
@@ -123,6 +133,10 @@ pub fn read(
         let _ = folder.flush();
     }
     Ok(counts.notes())
+}
+
+fn too_large(what: &str, limit: usize) -> io::Error {
+    io::Error::other(format!("{what} is larger than the limit of {} MiB", limit >> 20))
 }
 
 /// Holds back one cycle's rows, in case the next cycles repeat them.
@@ -213,7 +227,7 @@ impl Counts {
             _ => Some(format!("The log holds no tournament, and its level looks too low. {LEVEL}")),
         };
         let damage = format!(
-            "Skipped {} of the scheduler, cut short or over 8 MiB.",
+            "Skipped {} of the scheduler, cut short or over 4 MiB.",
             words::count(self.damaged, "line")
         );
         lack.into_iter().chain((self.damaged > 0).then_some(damage)).collect()
