@@ -24,6 +24,17 @@ const NAMINGS: [fn(&Job, &str) -> bool; 4] = [
     |job, typed| job.name == typed,
 ];
 
+/// The id in what a command printed: `Submitted batch job 12`, `12;cluster`, `JobId=12`, the step
+/// `12.batch`, `#12`, or kubectl's `job.batch/train`.
+fn pasted_id(typed: &str) -> Option<&str> {
+    const PREFIXES: [&str; 6] =
+        ["Submitted batch job ", "JobId=", "#", "job.batch/", "job/", "workload.kueue.x-k8s.io/"];
+    let rest = PREFIXES.iter().find_map(|prefix| typed.strip_prefix(prefix)).unwrap_or(typed);
+    let is_number =
+        |id: &&str| id.starts_with(|c: char| c.is_ascii_digit()) && !id.contains(char::is_alphabetic);
+    Some(rest.split([';', '.']).next().filter(is_number).unwrap_or(rest)).filter(|id| *id != typed)
+}
+
 impl<'a> Survey<'a> {
     pub(crate) fn find(&self, typed: &str) -> Result<Found<'a>, Error> {
         self.require_one()?;
@@ -39,11 +50,12 @@ impl<'a> Survey<'a> {
             .flat_map(|source| (0..source.snapshot.jobs.len()).map(move |index| (source, index)));
         let job = |(source, index): &Found<'a>| &source.snapshot.jobs[*index];
         let jobs = jobs.filter(|found| self.filter.owner.owns(found.0, job(found)));
-        let matches = |names: &fn(&Job, &str) -> bool| {
-            jobs.clone().filter(|found| names(job(found), bare)).collect::<Vec<_>>()
+        let matches = |(text, names): (&str, fn(&Job, &str) -> bool)| {
+            jobs.clone().filter(|found| names(job(found), text)).collect::<Vec<_>>()
         };
-        let mut found = NAMINGS
-            .iter()
+        let mut found = std::iter::once(bare)
+            .chain(pasted_id(bare))
+            .flat_map(|text| NAMINGS.map(|names| (text, names)))
             .map(matches)
             .find(|found| !found.is_empty())
             .ok_or_else(|| self.no_such_job(typed))?;

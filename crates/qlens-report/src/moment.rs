@@ -20,7 +20,10 @@ pub enum Moment {
 /// `90s`, `2h 30m`, `7d`, `2 weeks`, or a bare number of seconds.
 pub fn parse_span(text: &str) -> Result<Duration, String> {
     let text = text.trim();
-    let written = || text.parse::<Span>().ok()?.to_duration(SpanRelativeTo::days_are_24_hours()).ok();
+    // `3M` could be months.
+    let lower =
+        if text.ends_with('M') && !text.starts_with('P') { text.to_owned() } else { text.to_lowercase() };
+    let written = || lower.parse::<Span>().ok()?.to_duration(SpanRelativeTo::days_are_24_hours()).ok();
     let span =
         text.parse::<u32>().ok().map(|seconds| SignedDuration::from_secs(seconds.into())).or_else(written);
     span.and_then(|span| span.try_into().ok()).ok_or_else(|| "give a span such as 90s, 30m, 2h or 7d".into())
@@ -33,7 +36,8 @@ impl FromStr for Moment {
         let text = text.trim();
         let all = text.eq_ignore_ascii_case("all").then_some(Self::All);
         // A bare number could be days, seconds or a year.
-        let ago = || parse_span(text).ok().filter(|_| text.contains(char::is_alphabetic)).map(Self::Ago);
+        let span = text.strip_prefix("now-").or(text.strip_suffix(" ago")).unwrap_or(text);
+        let ago = || parse_span(span).ok().filter(|_| span.contains(char::is_alphabetic)).map(Self::Ago);
         let moment = all
             .or_else(ago)
             .or_else(|| text.parse().ok().map(Self::At))

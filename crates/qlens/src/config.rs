@@ -13,6 +13,9 @@ use serde::Deserialize;
 use crate::output::Format;
 use crate::schedulers::Scheduler;
 
+const MAX_BYTES: u64 = 1 << 20;
+const SERVER_KIND: &str = "qlens";
+
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Config {
@@ -41,8 +44,34 @@ enum Entry {
 impl TryFrom<toml::Table> for Entry {
     type Error = String;
 
-    fn try_from(mut table: toml::Table) -> Result<Self, String> {
-        let entry = if table.get("kind").and_then(toml::Value::as_str) == Some("qlens") {
+    fn try_from(table: toml::Table) -> Result<Self, String> {
+        let kinds: Vec<&str> = Scheduler::all().iter().map(Scheduler::kind).chain([SERVER_KIND]).collect();
+        let listed = format!("one of `{}`", kinds.join("`, `"));
+        match table.get("kind").and_then(toml::Value::as_str) {
+            None => return Err(format!("a source needs a kind, {listed}")),
+            Some(kind) if !kinds.contains(&kind) => {
+                return Err(format!("unknown kind `{kind}`, expected {listed}"));
+            }
+            Some(_) => {}
+        }
+        Self::of(table.clone()).map_err(|message| {
+            // serde has lost the key of a bad value by now. It is the one without which the error changes.
+            let is_at_fault = |key: &&String| {
+                let mut rest = table.clone();
+                rest.remove(*key);
+                *key != "kind" && Self::of(rest).err().as_ref() != Some(&message)
+            };
+            match message.starts_with("invalid").then(|| table.keys().take(100).find(is_at_fault)).flatten() {
+                Some(key) => format!("`{key}`: {message}"),
+                None => message,
+            }
+        })
+    }
+}
+
+impl Entry {
+    fn of(mut table: toml::Table) -> Result<Self, String> {
+        let entry = if table.get("kind").and_then(toml::Value::as_str) == Some(SERVER_KIND) {
             table.remove("kind");
             table.try_into().map(Self::Server)
         } else {
@@ -103,7 +132,7 @@ impl Config {
             return Ok(Self::default());
         };
         let bad = |cause: String| Error::Usage(format!("{}: {cause}", path.display()));
-        let text = Body::File(path.clone()).text().map_err(|cause| bad(cause.to_string()))?;
+        let text = Body::File(path.clone()).text_within(MAX_BYTES).map_err(|cause| bad(cause.to_string()))?;
         let config = Self::parse(&text).map_err(|cause| bad(explained(&cause, &text)))?;
         Ok(Self { path: Some(path), ..config })
     }
@@ -140,14 +169,23 @@ fn expand_home(value: &mut toml::Value) {
     }
 }
 
+/// serde quotes a text that stands where a number, a list or a table belongs.
+fn without_value(message: &str) -> String {
+    match message.split_once(": string \"").zip(message.rsplit_once("\", expected ")) {
+        Some(((before, _), (_, expected))) => format!("{before}: a text in quotes, expected {expected}"),
+        None => message.to_owned(),
+    }
+}
+
 /// Gives the line's number but not the line, which could hold a token pasted in by mistake.
 fn explained(error: &toml::de::Error, text: &str) -> String {
-    let message = error.message();
+    let message = without_value(error.message());
     let start = error.span().map_or(0, |span| span.start);
     let mut quoted = message.split('`').skip(1).step_by(2);
-    let unknown = quoted.next().filter(|_| message.starts_with("unknown"));
+    let subject = quoted.next().filter(|_| message.starts_with("unknown") || message.starts_with('`'));
+    let unknown = subject.filter(|_| message.starts_with("unknown"));
     // An error inside a source's table points at its heading.
-    let is_its_line = |line: &&str| unknown.is_none_or(|word| line.contains(word));
+    let is_its_line = |line: &&str| subject.is_none_or(|word| line.contains(word));
     let further =
         text.get(start..).and_then(|rest| rest.lines().position(|line| is_its_line(&line))).unwrap_or(0);
     let line = text.get(..start).unwrap_or_default().matches('\n').count() + 1 + further;

@@ -33,9 +33,13 @@ pub(crate) fn captures(paths: &[PathBuf], flags: &ReadingFlags) -> Result<Vec<Ca
     Ok(captures)
 }
 
+pub(crate) fn name(path: &Path) -> String {
+    if path == "-" { "standard input".to_owned() } else { path.display().to_string() }
+}
+
 /// A pipe can be read only once, so it is taken into memory; a file is streamed when needed.
 pub(crate) fn body(path: &Path) -> Result<(String, Body), Error> {
-    let name = if path == "-" { "standard input".to_owned() } else { path.display().to_string() };
+    let name = name(path);
     let body = match () {
         () if path == "-" => Body::read(io::stdin().lock()),
         () if path.is_file() => Ok(Body::File(path.to_owned())),
@@ -53,16 +57,45 @@ fn recognized(path: &Path) -> Result<(&'static str, Reply), Error> {
         _ if path.ends_with(Capture::MANIFEST) => {
             Err(reply.unreadable("give the snapshot's folder, not its manifest"))
         }
-        Some(source) => Ok((source.kind(), reply)),
-        None if head.trim().is_empty() => {
-            Err(reply.unreadable("it is empty; did the command that made it fail?"))
+        _ if head.trim_end().contains('\r') && !head.contains('\n') && !head.starts_with(['{', '[']) => {
+            Err(reply.unreadable(
+                "its lines end in a bare carriage return; save it with Unix or Windows line ends",
+            ))
         }
-        None => Err(reply.unreadable(
-            "not a scheduler's reply that qlens knows. It reads JSON such as that of `squeue --json` or \
-             `sinfo -N --json`, the text of `scontrol show`, `kubectl get -o json` or `-o yaml`, GitHub's lists \
-             of runs, jobs and runners, and folders made by `qlens snapshot`",
-        )),
+        Some(source) => Ok((source.kind(), reply)),
+        None => Err(reply.unreadable(why_unknown(&head))),
     }
+}
+
+fn is_known(head: &str) -> bool {
+    Scheduler::all().into_iter().any(|scheduler| scheduler.source(None).recognizes(head))
+}
+
+/// The likely mistake behind a file that no scheduler knows.
+fn why_unknown(head: &str) -> String {
+    const MOST_STRAY_LINES: usize = 20;
+    let has_key = |keys: &[&str]| head.lines().any(|line| keys.iter().any(|key| line.starts_with(key)));
+    let first = head.trim_start().lines().next().unwrap_or_default().to_lowercase();
+    let mut rests = head.match_indices('\n').take(MOST_STRAY_LINES).map(|(at, _)| &head[at + 1..]);
+    let cause = if head.trim().is_empty() {
+        "it is empty; did the command that made it fail?"
+    } else if head.contains('\u{1b}') {
+        "it holds a terminal's colour codes; save the command's output with > and no colours"
+    } else if !first.starts_with(['{', '['])
+        && let Some(index) = rests.position(is_known)
+    {
+        return format!("the reply begins at line {}; remove what stands before it, and after it", index + 2);
+    } else if has_key(&["meta:", "jobs:", "nodes:", "sinfo:", "runners:", "workflow_runs:", "total_count:"]) {
+        "it is YAML, which qlens reads only from kubectl; save it as JSON, as with `squeue --json`"
+    } else if ["jobid", "partition", "nodelist", "account"].iter().any(|column| first.contains(column)) {
+        "it is a table that qlens cannot read. Save `squeue --json` or `sinfo -N --json`; or `sacct -P` (with \
+         JobID and State) or `sshare -P` as printed, with its header and its | between columns"
+    } else {
+        "not a scheduler's reply that qlens knows. It reads JSON such as that of `squeue --json` or \
+         `sinfo -N --json`, the text of `scontrol show`, `kubectl get -o json` or `-o yaml`, GitHub's lists \
+         of runs, jobs and runners, and folders made by `qlens snapshot`"
+    };
+    cause.to_owned()
 }
 
 fn snapshots(folder: &Path) -> Result<Vec<Capture>, Error> {

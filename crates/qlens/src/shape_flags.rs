@@ -3,31 +3,38 @@
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
 use qlens_model::{Error, SHAPE_OPTIONS, Shape};
 
-/// Each option given, by its index in [`SHAPE_OPTIONS`], in the order typed.
+/// Each option given, by its long name, in the order typed.
 #[derive(Debug, Default)]
-pub(crate) struct ShapeFlags(Vec<(usize, String)>);
+pub(crate) struct ShapeFlags(Vec<(&'static str, String)>);
 
 impl ShapeFlags {
     pub(crate) fn apply_to(&self, shape: &mut Shape) -> Result<(), Error> {
-        self.0.iter().try_for_each(|(option, value)| shape.set(&SHAPE_OPTIONS[*option], value))
+        self.0.iter().try_for_each(|(long, value)| shape.set_named(long, value))
     }
+}
+
+/// The rest of sbatch's options are taken too, so that a whole command can be pasted. `--wait` is qlens's own.
+fn others() -> impl Iterator<Item = (&'static str, Option<char>, bool)> {
+    Shape::other_options().filter(|(long, ..)| *long != "wait")
+}
+
+fn flag(long: &'static str, short: Option<char>, needs_value: bool) -> Arg {
+    let arg = Arg::new(long).long(long).short(short).action(ArgAction::Set).overrides_with(long);
+    if needs_value { arg } else { arg.num_args(0..=1).require_equals(true).default_missing_value("") }
 }
 
 impl Args for ShapeFlags {
     fn augment_args(command: Command) -> Command {
-        command.args(SHAPE_OPTIONS.iter().map(|option| {
-            let arg = Arg::new(option.long).long(option.long).short(option.short).help(option.help);
-            let arg = arg
+        let own = SHAPE_OPTIONS.iter().map(|option| {
+            flag(option.long, option.short, option.value.is_some())
+                .aliases((option.long == "ntasks-per-node").then_some("tasks-per-node"))
+                .help(option.help)
                 .help_heading("The shape, as for sbatch")
-                .action(ArgAction::Set)
-                .overrides_with(option.long);
-            match option.value {
-                Some(name) => arg.value_name(name),
-                None => {
-                    arg.num_args(0..=1).require_equals(true).default_missing_value("").value_name("SCOPE")
-                }
-            }
-        }))
+                .value_name(option.value.unwrap_or("SCOPE"))
+        });
+        command
+            .args(own)
+            .args(others().map(|(long, short, needs_value)| flag(long, short, needs_value).hide(true)))
     }
 
     fn augment_args_for_update(command: Command) -> Command {
@@ -37,11 +44,10 @@ impl Args for ShapeFlags {
 
 impl FromArgMatches for ShapeFlags {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
-        let given = SHAPE_OPTIONS.iter().enumerate();
-        let mut given: Vec<_> = given
-            .filter_map(|(at, option)| Some((at, matches.get_one::<String>(option.long)?.clone())))
-            .collect();
-        given.sort_by_key(|(at, _)| matches.index_of(SHAPE_OPTIONS[*at].long));
+        let names = SHAPE_OPTIONS.iter().map(|option| option.long).chain(others().map(|(long, ..)| long));
+        let mut given: Vec<_> =
+            names.filter_map(|long| Some((long, matches.get_one::<String>(long)?.clone()))).collect();
+        given.sort_by_key(|(long, _)| matches.index_of(long));
         Ok(Self(given))
     }
 

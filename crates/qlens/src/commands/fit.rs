@@ -10,6 +10,9 @@ use crate::schedulers::Scheduler;
 use crate::shape_flags::ShapeFlags;
 use crate::{Outcome, saved, views};
 
+/// Slurm's own default for `max_script_size`.
+const MAX_SCRIPT_BYTES: u64 = 4 << 20;
+
 pub(super) fn run(
     session: &Session,
     script: Option<&Path>,
@@ -29,7 +32,7 @@ pub(super) fn run(
     if !terms.filter.pools.is_empty() {
         shape.pools.clone_from(&terms.filter.pools);
     }
-    let is_table = shape.is_empty() && script.is_none();
+    let is_table = shape.is_empty() && shape.unmodelled.is_empty() && script.is_none();
     terms.shape = shape;
     match (is_table, patience) {
         (true, Some(_)) => {
@@ -44,7 +47,7 @@ pub(super) fn run(
 fn shape_in(path: &Path) -> Result<Shape, Error> {
     let usage = |error: Error| Error::Usage(error.to_string());
     let (name, body) = saved::body(path).map_err(usage)?;
-    let text = body.text().map_err(|cause| usage(Error::unreadable(&name, cause)))?;
+    let text = body.text_within(MAX_SCRIPT_BYTES).map_err(|cause| usage(Error::unreadable(&name, cause)))?;
     read_shape(&text).map_err(|cause| usage(Error::unreadable(&name, cause)))
 }
 

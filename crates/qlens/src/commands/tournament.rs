@@ -9,7 +9,7 @@ use qlens_report::{SourceState, Sourced};
 
 use crate::cli::{Cli, TournamentFlags};
 use crate::output::{Printer, say_notes};
-use crate::{Outcome, views};
+use crate::{Outcome, saved, views};
 
 const SOURCE: &str = "kueue";
 
@@ -23,9 +23,9 @@ pub(super) fn run(flags: &TournamentFlags, cli: &Cli, printer: &Printer) -> Resu
         since: flags.since.and_then(|since| since.instant(now, &zone)),
         until: flags.until.and_then(|until| until.instant(now, &zone)),
     };
-    let unreadable = |cause| Error::unreadable(flags.log.display(), cause);
+    let unreadable = |cause| Error::unreadable(saved::name(&flags.log), cause);
     let log: Box<dyn BufRead> = match flags.log.to_str() {
-        Some("-") => Box::new(io::stdin().lock()),
+        Some("-") => Box::new(Body::follow(io::stdin().lock()).map_err(unreadable)?),
         _ => Box::new(Body::File(flags.log.clone()).reader().map_err(unreadable)?),
     };
     let mut stream = printer.stream();
