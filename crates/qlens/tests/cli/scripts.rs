@@ -44,3 +44,13 @@ fn a_bad_script_is_refused_by_name_and_line() {
 fn a_dash_from_a_word_processor_is_refused() {
     fit("#SBATCH \u{2013}gres=gpu:1\n", "").exits(2).says("line 1");
 }
+
+#[test]
+fn a_choice_between_licences_is_not_taken_for_a_missing_one() {
+    assert_has(&fit(SCRIPT, "-L 'a:1|b:1'").rows()[0], json!({"now": null}));
+}
+
+#[test]
+fn mincpus_on_several_nodes_is_said_to_be_a_least_count() {
+    fit("#SBATCH -N2 --mincpus=8\n", "").exits(0).says("more copies may start");
+}
