@@ -36,7 +36,7 @@ pub const TOKEN: &str = "stand-in-token";
 /// The token that it gives to an App, and accepts as well.
 pub const APP_TOKEN: &str = "stand-in-installation-token";
 /// The user of [`TOKEN`], and the actor of a run that names none.
-pub const LOGIN: &str = "octo";
+const LOGIN: &str = "octo";
 
 /// A running server. Every repository exists and is public until a [`Fault`] says otherwise.
 pub struct StandIn {
@@ -92,10 +92,6 @@ impl StandIn {
 
     pub fn add_fault(&self, fault: Fault) {
         lock(&self.state).faults.push(fault);
-    }
-
-    pub fn clear_faults(&self) {
-        lock(&self.state).faults.clear();
     }
 
     /// Sets how many more requests the hourly limit allows. A 304 costs none.

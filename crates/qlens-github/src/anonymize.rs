@@ -7,15 +7,15 @@ use qlens_model::{Capture, Error, Origin, Pseudonyms, Reply};
 use regex::{Captures, Regex};
 use serde_json::{Value, json};
 
-use crate::labels::built_in;
+use crate::labels::regex;
 use crate::policy::Setup;
 use crate::read::wire::{Job, Run};
 use crate::read::{Content, Failure, NO_REPLY, Page, Records, Route, pages};
 
 const KEPT_HEADERS: [&str; 3] = ["retry-after", "x-ratelimit-remaining", "x-ratelimit-reset"];
 
-pub(crate) fn anonymize(capture: &Capture) -> Result<Capture, Error> {
-    let mut masks = Masks::default();
+pub(crate) fn anonymize(capture: &Capture, names: &mut Pseudonyms) -> Result<Capture, Error> {
+    let mut masks = Masks(names);
     let mut masked = Capture::new(crate::KIND, crate::KIND, Records::read(capture)?.now);
     if capture.origin != Origin::Requested {
         masked.origin = Origin::Files { dated: true };
@@ -29,10 +29,9 @@ pub(crate) fn anonymize(capture: &Capture) -> Result<Capture, Error> {
     Ok(masked)
 }
 
-#[derive(Default)]
-struct Masks(Pseudonyms);
+struct Masks<'a>(&'a mut Pseudonyms);
 
-impl Masks {
+impl Masks<'_> {
     fn page(&mut self, Page { exchange, total_count, content }: Page, index: usize) -> Reply {
         let body = match content {
             Content::Runs(runs) => {
@@ -88,7 +87,7 @@ impl Masks {
 
     fn path(&mut self, path: &str) -> String {
         static NAMED: LazyLock<Regex> = LazyLock::new(|| {
-            built_in(r"/(repos)/([^/]+/[^/?]+)|/(orgs|enterprises)/([^/?]+)|/(workflows)/([^/?]+)")
+            regex(r"/(repos)/([^/]+/[^/?]+)|/(orgs|enterprises)/([^/?]+)|/(workflows)/([^/?]+)")
         });
         let (path, query) = path.split_once('?').unwrap_or((path, ""));
         let path = NAMED.replace_all(path, |parts: &Captures| {

@@ -11,7 +11,7 @@ use crate::policy::Policy;
 pub(crate) const SELF_HOSTED: &str = "self-hosted";
 const DEFAULT_LABELS: [&str; 8] = [SELF_HOSTED, "linux", "windows", "macos", "x64", "x86", "arm", "arm64"];
 
-pub(crate) fn built_in(pattern: &str) -> Regex {
+pub(crate) fn regex(pattern: &str) -> Regex {
     Regex::new(pattern).expect("a built-in pattern is valid")
 }
 
@@ -29,7 +29,7 @@ pub(crate) fn is_default(label: &str) -> bool {
 /// Whether this names one of GitHub's own machine images.
 pub(crate) fn is_hosted_image(label: &str) -> bool {
     static IMAGE: LazyLock<Regex> = LazyLock::new(|| {
-        built_in(r"^(ubuntu|windows|macos)-(latest|slim|[0-9.]+)(-(arm|intel|large|xlarge))?$")
+        regex(r"^(ubuntu|windows|macos)-(latest|slim|[0-9.]+)(-(arm|intel|large|xlarge))?$")
     });
     IMAGE.is_match(label)
 }
@@ -45,13 +45,13 @@ pub(crate) fn is_numbered(label: &str) -> bool {
 
 /// Whether this holds an id, as a label made for a single job does.
 pub(crate) fn looks_one_off(label: &str) -> bool {
-    static ID: LazyLock<Regex> = LazyLock::new(|| built_in("[0-9a-f]{12}|[0-9]{8}"));
+    static ID: LazyLock<Regex> = LazyLock::new(|| regex("[0-9a-f]{12}|[0-9]{8}"));
     ID.is_match(label)
 }
 
 /// The scale set that made a runner of this name. Such runners are listed without labels.
 pub(crate) fn scale_set(runner: &str) -> Option<String> {
-    static NAME: LazyLock<Regex> = LazyLock::new(|| built_in("^(.+)-[a-z0-9]{5}-runner-[a-z0-9]{5}$"));
+    static NAME: LazyLock<Regex> = LazyLock::new(|| regex("^(.+)-[a-z0-9]{5}-runner-[a-z0-9]{5}$"));
     Some(NAME.captures(runner)?[1].to_lowercase())
 }
 

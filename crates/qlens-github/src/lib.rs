@@ -17,13 +17,14 @@ mod notes;
 mod plan;
 mod policy;
 mod pools;
+mod pools_file;
 mod read;
 mod rows;
 mod rules;
 mod settings;
 mod standing;
 
-use qlens_model::{Capture, Error, Needs, Rules, Source};
+use qlens_model::{Capture, Error, Needs, Pseudonyms, Rules, Source};
 
 pub use settings::{App, Settings, SlurmLink};
 
@@ -77,8 +78,8 @@ impl Source for GitHub {
         Ok(Box::new(Runners::new(records, &policy, capture)?))
     }
 
-    fn anonymize(&self, capture: &Capture) -> Result<Capture, Error> {
-        anonymize::anonymize(capture)
+    fn anonymize(&self, capture: &Capture, names: &mut Pseudonyms) -> Result<Capture, Error> {
+        anonymize::anonymize(capture, names)
     }
 
     fn demo(&self) -> Capture {

@@ -1,18 +1,13 @@
 //! The settings that shape an answer. A capture records them, so that it replays the same anywhere.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
 
-use qlens_model::{Body, Error, Reply};
+use qlens_model::{Error, Reply};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::labels::{LabelRules, pool_name};
 use crate::{Settings, SlurmLink};
-
-const MAX_POOLS_FILE_BYTES: u64 = 4 << 20;
-/// Bounds what aliases of aliases expand to.
-const MOST_ANCHORED_VALUES: usize = 100_000;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -45,7 +40,8 @@ impl Setup {
 
 impl Policy {
     pub(crate) fn from_settings(settings: &Settings) -> Result<Self, Error> {
-        let mut pools = settings.pools_file.as_deref().map(read_pools_file).transpose()?.unwrap_or_default();
+        let mut pools =
+            settings.pools_file.as_deref().map(crate::pools_file::read).transpose()?.unwrap_or_default();
         for (label, runners) in &settings.pools {
             pools.entry(label.clone()).or_default().extend(runners.iter().cloned());
         }
@@ -88,45 +84,5 @@ impl Policy {
             members.entry(pool_name(label)).or_default().extend(runners.iter().map(String::as_str));
         }
         members
-    }
-}
-
-/// A label with nothing under it has no runners.
-type Lists = BTreeMap<String, Option<BTreeSet<String>>>;
-
-#[derive(Deserialize)]
-struct Nested {
-    labels: Lists,
-}
-
-fn read_pools_file(path: &Path) -> Result<BTreeMap<String, BTreeSet<String>>, Error> {
-    let wrong = |cause: String| {
-        Error::Usage(format!(
-            "pools file {}: {cause}. It must map each label to a list of runner names, \
-             at the top or under `labels:`",
-            path.display()
-        ))
-    };
-    let text = Body::File(path.to_owned())
-        .text_within(MAX_POOLS_FILE_BYTES)
-        .map_err(|cause| Error::Usage(format!("pools file {}: {cause}", path.display())))?;
-    let lists = parse_pools(&text).map_err(|cause| wrong(cause.without_snippet().to_string()))?;
-    if lists.is_empty() {
-        return Err(wrong("it names no pool".to_owned()));
-    }
-    Ok(lists.into_iter().map(|(label, runners)| (label, runners.unwrap_or_default())).collect())
-}
-
-fn yaml<T: serde::de::DeserializeOwned>(text: &str) -> Result<T, serde_saphyr::Error> {
-    let budget = serde_saphyr::budget! { max_recorded_anchor_events: MOST_ANCHORED_VALUES };
-    serde_saphyr::from_str_with_options(text, serde_saphyr::options! { budget: budget })
-}
-
-fn parse_pools(text: &str) -> Result<Lists, serde_saphyr::Error> {
-    let top: Option<BTreeMap<String, serde::de::IgnoredAny>> = yaml(text)?;
-    match top {
-        None => Ok(Lists::new()),
-        Some(top) if top.contains_key("labels") => Ok(yaml::<Nested>(text)?.labels),
-        Some(_) => yaml(text),
     }
 }

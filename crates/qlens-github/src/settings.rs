@@ -7,7 +7,6 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 const DEFAULT_TIMEOUT_S: u64 = 30;
-const LONGEST_TIMEOUT_S: u64 = 86_400;
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -71,6 +70,6 @@ fn runner_name_alone() -> Vec<String> {
 
 impl Settings {
     pub(crate) fn timeout(&self) -> Duration {
-        Duration::from_secs(self.timeout_s.unwrap_or(DEFAULT_TIMEOUT_S).clamp(1, LONGEST_TIMEOUT_S))
+        Duration::from_secs(self.timeout_s.unwrap_or(DEFAULT_TIMEOUT_S))
     }
 }

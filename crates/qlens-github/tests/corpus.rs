@@ -28,7 +28,9 @@ fn read(settings: Settings, body: Body, now: &str) -> Snapshot {
     capture.origin = Origin::Files { dated: false };
     capture.replies.push(Reply::new("file", Vec::new(), body));
     let snapshot = source.parse(&capture, &Needs::present()).unwrap().snapshot().clone();
-    let masked = source.parse(&source.anonymize(&capture).unwrap(), &Needs::present()).unwrap();
+    let masked = source
+        .parse(&source.anonymize(&capture, &mut Default::default()).unwrap(), &Needs::present())
+        .unwrap();
     assert_eq!(format!("{:?}", masked.snapshot().pools), format!("{:?}", snapshot.pools));
     snapshot
 }

@@ -8,8 +8,12 @@ use crate::reasons::KNOWN_MESSAGES;
 
 const NAME_LABEL: &str = "kubernetes.io/metadata.name";
 
-pub(crate) fn anonymize(capture: &Capture, settings: &Settings) -> Result<Capture, Error> {
-    let mut names = Names(Pseudonyms::default());
+pub(crate) fn anonymize(
+    capture: &Capture,
+    names: &mut Pseudonyms,
+    settings: &Settings,
+) -> Result<Capture, Error> {
+    let mut names = Names(names);
     let mut replies = Vec::new();
     for (index, reply) in capture.replies.iter().enumerate() {
         let path = reply.path().map(|path| names.path(path));
@@ -31,12 +35,13 @@ pub(crate) fn anonymize(capture: &Capture, settings: &Settings) -> Result<Captur
     }
     let kind = if settings.owner_label.is_some() { "user" } else { "namespace" };
     let user = capture.user.as_ref().map(|user| names.0.of(kind, user));
-    Ok(Capture { name: crate::KIND.into(), user, groups: None, replies, ..capture.clone() })
+    let namespace = capture.namespace.as_ref().map(|namespace| names.0.of("namespace", namespace));
+    Ok(Capture { name: crate::KIND.into(), user, namespace, groups: None, replies, ..capture.clone() })
 }
 
-struct Names(Pseudonyms);
+struct Names<'a>(&'a mut Pseudonyms);
 
-impl Names {
+impl Names<'_> {
     fn swap(&mut self, kind: &'static str, name: &mut String) {
         if !name.is_empty() {
             *name = self.0.of(kind, name);

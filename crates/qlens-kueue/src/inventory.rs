@@ -39,6 +39,8 @@ pub(crate) struct Seen {
     pub(crate) local_queues: bool,
     /// The one namespace whose LocalQueues were listed, if not all were.
     pub(crate) only_namespace: Option<String>,
+    /// The one that workloads were listed in, if not in all.
+    workloads_namespace: String,
     pub(crate) cohorts: bool,
     pub(crate) flavors: bool,
     /// Someone's saved files, from which anything may have been left out.
@@ -80,7 +82,10 @@ impl Inventory {
             }
             listing.objects.into_iter().for_each(|object| inventory.add(object));
             if let Some(target) = target {
-                failures.remove(target.plural);
+                // A refusal is made good by asking more narrowly. One queue's fault is not, by another's answer.
+                let stands =
+                    |failed: &&Reply| target.plural == "pendingworkloads" && failed.status != Some(403);
+                failures.retain(|plural, failed| *plural != target.plural || stands(failed));
                 inventory.seen.add(&target);
             }
         }
@@ -137,10 +142,10 @@ impl Inventory {
             return Err(Error::Unavailable(format!("cannot list ClusterQueues: {}", cause("clusterqueues"))));
         }
         if self.seen.workloads == Visibility::Own {
-            let namespace = self.seen.only_namespace.as_deref().unwrap_or("your own");
             let text = format!(
-                "You may list Workloads only in namespace {namespace}: who is ahead of you, and how big \
-                 they are, is hidden."
+                "You may list Workloads only in namespace {}: who is ahead of you, and how big \
+                 they are, is hidden.",
+                self.seen.workloads_namespace
             );
             self.note(WORKLOAD_TOPICS, text);
         }
@@ -184,10 +189,10 @@ impl Inventory {
             workloads: if has_workloads || none_exist { Visibility::All } else { Visibility::Nothing },
             cluster_queues: !self.cluster_queues.is_empty(),
             local_queues: !self.local_queues.is_empty(),
-            only_namespace: None,
             cohorts: !self.cohorts.is_empty() || has_empty_list,
             flavors: !self.flavors.is_empty(),
             in_files: true,
+            ..Seen::default()
         };
         let seen = &self.seen;
         let gaps: [(bool, &'static [Topic], &str); 6] = [
@@ -242,7 +247,9 @@ impl Inventory {
 impl Seen {
     fn add(&mut self, target: &Target) {
         match target.plural {
-            "workloads" if target.namespace.is_some() => self.workloads = Visibility::Own,
+            "workloads" if let Some(namespace) = target.namespace => {
+                (self.workloads, self.workloads_namespace) = (Visibility::Own, namespace.to_owned())
+            }
             "workloads" => self.workloads = Visibility::All,
             "localqueues" => {
                 self.local_queues = true;

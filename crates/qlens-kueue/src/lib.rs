@@ -25,8 +25,8 @@ pub mod tournament;
 mod views;
 
 use qlens_model::{
-    Capture, Classes, Error, Explanation, Fits, Needs, Plan, Rules, RunTimes, Shape, Snapshot, Source, Start,
-    Stock,
+    Capture, Classes, Error, Explanation, Fits, Needs, Plan, Pseudonyms, Rules, RunTimes, Shape, Snapshot,
+    Source, Start, Stock,
 };
 
 pub use settings::{Settings, Transformation};
@@ -77,7 +77,10 @@ impl Source for Kueue {
         let inventory = Inventory::read(capture, needs, settings)?;
         quota::check_size(&inventory).map_err(|cause| Error::unreadable(&capture.name, cause))?;
         let (me, namespace) = match settings.owner_label {
-            Some(_) => (settings.owner.clone().or(capture.user.clone()), settings.namespace.clone()),
+            Some(_) => (
+                settings.owner.clone().or(capture.user.clone()),
+                settings.namespace.clone().or(capture.namespace.clone()),
+            ),
             None => {
                 let namespace = settings.namespace.clone().or(capture.user.clone());
                 (namespace.clone(), namespace)
@@ -87,8 +90,8 @@ impl Source for Kueue {
         Ok(Box::new(KueueRules { snapshot: views::snapshot(&cluster, me), cluster }))
     }
 
-    fn anonymize(&self, capture: &Capture) -> Result<Capture, Error> {
-        anonymize::anonymize(capture, &self.settings)
+    fn anonymize(&self, capture: &Capture, names: &mut Pseudonyms) -> Result<Capture, Error> {
+        anonymize::anonymize(capture, names, &self.settings)
     }
 
     fn demo(&self) -> Capture {

@@ -60,9 +60,6 @@ impl Settings {
                 "{namespace:?} is not a namespace: use lower-case letters, digits and '-'"
             ));
         }
-        if self.timeout_s == Some(0) {
-            return usage("timeout_s must be at least 1".into());
-        }
         for (resource, weight) in self.resource_weights.iter().flatten() {
             if !weight.is_finite() || *weight < 0.0 {
                 return usage(format!(

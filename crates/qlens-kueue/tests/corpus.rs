@@ -86,7 +86,7 @@ fn anonymizing_changes_no_position_share_or_reason() {
         all
     };
     for recording in all() {
-        let hidden = Kueue::default().anonymize(&recording.capture()).unwrap();
+        let hidden = Kueue::default().anonymize(&recording.capture(), &mut Default::default()).unwrap();
         assert_eq!(
             answers(parse(&hidden).snapshot()),
             answers(recording.rules().snapshot()),

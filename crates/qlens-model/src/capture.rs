@@ -19,6 +19,8 @@ pub struct Capture {
     pub user: Option<String>,
     /// That user's Unix groups.
     pub groups: Option<Vec<String>>,
+    /// Where they work, if the scheduler has such places and `user` does not already name it.
+    pub namespace: Option<String>,
     /// The zone of any time that is written without one.
     pub timezone: TimeZone,
     pub origin: Origin,
@@ -43,6 +45,7 @@ impl Capture {
             taken_at: Timestamp::from_second(taken_at.as_second()).unwrap_or(taken_at),
             user: None,
             groups: None,
+            namespace: None,
             timezone: TimeZone::UTC,
             origin: Origin::Requested,
             replies: Vec::new(),

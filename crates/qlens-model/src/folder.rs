@@ -31,6 +31,8 @@ struct Manifest {
     user: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     groups: Option<Vec<String>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    namespace: Option<String>,
     #[serde(default)]
     timezone: Option<String>,
     /// The replies were someone's saved files, which may have been filtered.
@@ -110,6 +112,7 @@ impl Capture {
         let mut capture = Self::new(&stored.kind, &stored.name, stored.taken_at);
         capture.user = stored.user;
         capture.groups = stored.groups;
+        capture.namespace = stored.namespace;
         if stored.saved_files {
             capture.origin = Origin::Files { dated: true };
         }
@@ -146,6 +149,7 @@ impl Capture {
             taken_at: self.taken_at,
             user: self.user.clone(),
             groups: self.groups.clone(),
+            namespace: self.namespace.clone(),
             timezone: self.timezone.iana_name().map(str::to_owned),
             saved_files: self.origin != Origin::Requested,
             replies,

@@ -2,7 +2,9 @@
 
 use jiff::Timestamp;
 
-use crate::{Capture, Classes, Error, Explanation, Fits, Plan, RunTimes, Shape, Snapshot, Start, Stock};
+use crate::{
+    Capture, Classes, Error, Explanation, Fits, Plan, Pseudonyms, RunTimes, Shape, Snapshot, Start, Stock,
+};
 
 /// A part of what a scheduler knows. A command fetches, and shows notes on, only its own topics.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -73,7 +75,7 @@ pub trait Source: Send + Sync {
     fn parse(&self, capture: &Capture, needs: &Needs) -> Result<Box<dyn Rules>, Error>;
 
     /// The same replies with people, projects and free text replaced, for a bug report.
-    fn anonymize(&self, capture: &Capture) -> Result<Capture, Error>;
+    fn anonymize(&self, capture: &Capture, names: &mut Pseudonyms) -> Result<Capture, Error>;
 
     /// The replies built into the binary for `--demo`.
     fn demo(&self) -> Capture;

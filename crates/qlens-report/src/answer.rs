@@ -35,6 +35,11 @@ pub trait Row: Serialize + DeserializeOwned + Default + Send + 'static {
     /// Puts joined rows in order, where that is not source by source.
     fn reorder(_report: &mut Report<Self>) {}
 
+    /// The name of another source, if the row points to one.
+    fn other_source(&mut self) -> Option<&mut String> {
+        None
+    }
+
     /// What a search looks in; `None` for a kind of row that is not searched.
     fn texts(&self) -> Option<Vec<&str>> {
         None
@@ -62,8 +67,8 @@ impl<R: Row> Report<R> {
     }
 }
 
-fn names<R>(rows: &mut [Sourced<R>]) -> impl Iterator<Item = &mut String> {
-    rows.iter_mut().map(|row| &mut row.source)
+fn names<R: Row>(rows: &mut [Sourced<R>]) -> impl Iterator<Item = &mut String> {
+    rows.iter_mut().flat_map(|Sourced { source, row }| std::iter::once(source).chain(row.other_source()))
 }
 
 fn details<R: Row>(rows: &mut [Sourced<R>]) -> impl Iterator<Item = &mut Details> {
@@ -133,13 +138,21 @@ impl Answer for Overview {
 }
 
 impl Row for QueueRow {
+    fn other_source(&mut self) -> Option<&mut String> {
+        Some(&mut self.second_queue.as_mut()?.source)
+    }
+
     fn details(&mut self) -> Vec<&mut Details> {
         vec![&mut self.details]
     }
 
     fn texts(&self) -> Option<Vec<&str>> {
         let always = [&self.id, &self.label, &self.name, &self.pool, &self.request].into_iter();
-        let texts = always.chain(&self.user).chain(&self.account).map(String::as_str);
+        let texts = always
+            .chain(&self.user)
+            .chain(&self.account)
+            .chain(self.details.columns().iter().map(|(_, cell)| cell))
+            .map(String::as_str);
         Some(texts.chain(self.reason.as_ref().map(|reason| reason.code)).collect())
     }
 
@@ -149,13 +162,24 @@ impl Row for QueueRow {
 }
 
 impl Row for RunningRow {
+    fn other_source(&mut self) -> Option<&mut String> {
+        Some(&mut self.second_queue.as_mut()?.source)
+    }
+
     fn details(&mut self) -> Vec<&mut Details> {
         vec![&mut self.details]
     }
 
     fn texts(&self) -> Option<Vec<&str>> {
         let always = [&self.id, &self.label, &self.name, &self.pool, &self.request].into_iter();
-        Some(always.chain(&self.user).chain(&self.account).map(String::as_str).collect())
+        Some(
+            always
+                .chain(&self.user)
+                .chain(&self.account)
+                .chain(self.details.columns().iter().map(|(_, cell)| cell))
+                .map(String::as_str)
+                .collect(),
+        )
     }
 }
 
@@ -172,6 +196,10 @@ impl Row for Share {
 }
 
 impl Row for WhyRow {
+    fn other_source(&mut self) -> Option<&mut String> {
+        self.job.other_source()
+    }
+
     fn details(&mut self) -> Vec<&mut Details> {
         vec![&mut self.job.details]
     }

@@ -1,6 +1,6 @@
 use std::collections::BTreeMap;
 
-use qlens_model::{Error, Job, Pool, words};
+use qlens_model::{Error, Job, Pool, Snapshot, Visibility, words};
 use regex::Regex;
 
 use crate::reading::Answered;
@@ -35,10 +35,20 @@ impl Owner {
 
     /// An empty list would wrongly say that the viewer has no jobs.
     pub(crate) fn check(&self, source: Answered) -> Result<(), Error> {
+        let Snapshot { visibility, me: reader, jobs, .. } = source.snapshot;
+        let is_hidden = |me| {
+            *visibility == Visibility::Own
+                && me != reader.as_deref()
+                && !jobs.iter().any(|job| self.owns(source, job))
+        };
         match (self, source.me) {
             (Self::Me, None) => {
                 Err(Error::Unavailable("this source does not say who you are; use --user NAME".into()))
             }
+            (Self::Me, me) if is_hidden(me) => Err(Error::Unavailable(
+                "the scheduler hides your jobs from the server's account; read it directly to see them"
+                    .into(),
+            )),
             _ => Ok(()),
         }
     }

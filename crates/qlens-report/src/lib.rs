@@ -37,7 +37,7 @@ pub use queue::{Ahead, QueueRow};
 pub use reading::Reading;
 pub use second_queue::SecondQueue;
 pub use status::StatusRow;
-pub use survey::{Report, SourceState, Sourced, Survey};
+pub use survey::{Origin, Report, SourceState, Sourced, Survey};
 pub use trends::{PoolPoint, PoolSample, PoolTrend, Samples, SharePoint, ShareSample, ShareTrend};
 pub use waits::{Grouping, WaitsRow};
 pub use watch::{Progress, Watch};

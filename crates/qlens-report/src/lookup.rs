@@ -71,9 +71,16 @@ impl<'a> Survey<'a> {
             return Ok(only);
         }
         let spans_sources = found.iter().any(|(source, _)| source.name != found[0].0.name);
-        let candidate = |one: &Found<'a>| match spans_sources {
-            true => format!("{} (--source {})", job(one).id, one.0.name),
-            false => job(one).id.clone(),
+        found.sort_by_key(|one| !job(one).state.is_queued());
+        let candidate = |one: &Found<'a>| {
+            let Job { id, name, state, .. } = job(one);
+            let about = [
+                (name != typed).then(|| name.clone()),
+                state.is_queued().then(|| "queued".into()),
+                spans_sources.then(|| format!("--source {}", one.0.name)),
+            ];
+            let about: Vec<String> = about.into_iter().flatten().collect();
+            if about.is_empty() { id.clone() } else { format!("{id} ({})", about.join(", ")) }
         };
         let candidates = words::list(&found.iter().map(candidate).collect::<Vec<_>>(), 8);
         Err(Error::Unavailable(format!(
@@ -99,6 +106,8 @@ impl<'a> Survey<'a> {
         for reading in self.asked() {
             if let Err(error) = &reading.outcome {
                 text += &format!(". Source {} could not be read: {error}", reading.name);
+            } else if reading.is_stale {
+                text += &format!(". Source {} is stale, so a new job would be missing", reading.name);
             }
         }
         Error::Unavailable(text)

@@ -5,7 +5,7 @@ use qlens_model::{Error, Rules, Snapshot};
 
 use crate::hindsight::LimitsOrLearned;
 use crate::outlook::Memo;
-use crate::{Filter, Hindsight};
+use crate::{Filter, Hindsight, Origin};
 
 /// What came of reading one source. It is cheap to clone.
 #[derive(Clone)]
@@ -13,6 +13,7 @@ pub struct Reading {
     pub name: String,
     pub kind: String,
     pub outcome: Result<Arc<dyn Rules>, Error>,
+    pub origin: Origin,
     pub hindsight: Hindsight,
     /// It is read only for the jobs that another source hands to it, and gives no rows.
     pub is_background: bool,
@@ -43,6 +44,7 @@ impl Reading {
             name: name.to_owned(),
             kind: kind.to_owned(),
             outcome: outcome.map(Arc::from),
+            origin: Origin::Live,
             hindsight: Hindsight::default(),
             is_background: false,
             is_stale: false,

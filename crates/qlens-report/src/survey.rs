@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use jiff::Timestamp;
-use qlens_model::{Error, Needs};
+use qlens_model::{Error, Needs, Visibility};
 use serde::{Deserialize, Serialize};
 
 use crate::reading::Answered;
@@ -24,6 +24,15 @@ pub struct Report<Row> {
     pub rows: Vec<Sourced<Row>>,
 }
 
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Origin {
+    #[default]
+    Live,
+    Recording,
+    Demo,
+}
+
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct SourceState {
     pub name: String,
@@ -31,6 +40,9 @@ pub struct SourceState {
     pub ok: bool,
     /// Its last poll failed, so its rows are from an earlier one.
     pub stale: bool,
+    pub origin: Origin,
+    /// The scheduler hides other people's jobs from whoever read it.
+    pub own_jobs_only: bool,
     pub taken_at: Option<Timestamp>,
     /// If the source failed, the first says why.
     pub notes: Vec<String>,
@@ -57,7 +69,8 @@ impl<'a> Survey<'a> {
         self.asked().filter_map(move |reading| reading.answered(filter).ok())
     }
 
-    pub(crate) fn asked(&self) -> impl Iterator<Item = &'a Reading> + Clone + use<'a> {
+    /// Those that are not in the background.
+    pub fn asked(&self) -> impl Iterator<Item = &'a Reading> + Clone + use<'a> {
         self.readings.iter().filter(|reading| !reading.is_background)
     }
 
@@ -119,6 +132,11 @@ impl<'a> Survey<'a> {
                 kind,
                 ok: reading.outcome.is_ok(),
                 stale: reading.is_stale,
+                origin: reading.origin,
+                own_jobs_only: reading
+                    .outcome
+                    .as_ref()
+                    .is_ok_and(|rules| rules.snapshot().visibility == Visibility::Own),
                 taken_at,
                 notes,
             });

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::reading::Answered;
 use crate::{Report, StatusRow, Survey};
 
-/// A longer stretch is averaged down to about so many points.
+/// A longer stretch is cut into about so many steps.
 const MOST_POINTS: i64 = 96;
 
 /// The samples that a history keeps of one source, oldest first.
@@ -26,7 +26,7 @@ pub struct PoolSample {
     pub point: PoolPoint,
 }
 
-/// Means over one step.
+/// The highest of each value within one step.
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
 pub struct PoolPoint {
     pub at: Timestamp,
@@ -115,11 +115,6 @@ fn steps<P>(points: &[P], at: fn(&P) -> Timestamp, step_s: i64) -> impl Iterator
         .map(move |step| (Timestamp::from_second(start(&step[0])).unwrap_or_default(), step))
 }
 
-fn mean(values: impl Iterator<Item = f64>) -> Option<f64> {
-    let (sum, count) = values.fold((0.0, 0.0), |(sum, count), value| (sum + value, count + 1.0));
-    (count > 0.0).then(|| sum / count)
-}
-
 fn samples<'a>(source: Answered<'a>) -> Result<&'a dyn Samples, Error> {
     let lack =
         || Error::Unavailable("no history is kept of it; `qlens serve` or `qlens sync` keeps one".into());
@@ -146,7 +141,8 @@ impl Survey<'_> {
                 let mut all = by_pool.remove(&row.pool).unwrap_or_default();
                 all.push(PoolSample::of(&row, now).point);
                 let point = |(at, step): (Timestamp, &[PoolPoint])| {
-                    let of = |field: fn(&PoolPoint) -> Option<f64>| mean(step.iter().filter_map(field));
+                    let of =
+                        |field: fn(&PoolPoint) -> Option<f64>| step.iter().filter_map(field).reduce(f64::max);
                     PoolPoint { at, total: of(|p| p.total), busy: of(|p| p.busy), waiting: of(|p| p.waiting) }
                 };
                 let points = steps(&all, |point| point.at, step_s).map(point).collect();
@@ -182,7 +178,7 @@ impl Survey<'_> {
                 let mut all = by_name.remove(&name).unwrap_or_default();
                 all.push(point);
                 let point = |(at, step): (Timestamp, &[SharePoint])| {
-                    Some(SharePoint { at, used: mean(step.iter().map(|point| point.used))? })
+                    Some(SharePoint { at, used: step.iter().map(|point| point.used).reduce(f64::max)? })
                 };
                 let points = steps(&all, |point| point.at, step_s).filter_map(point).collect();
                 ShareTrend { name, parent, step_s, points }

@@ -91,6 +91,12 @@ test("the demo", async (suite) => {
     await page.getByLabel("A batch script").fill("#!/bin/sh\n#SBATCH --gres=gpu:v100:2\n");
     await page.getByRole("button", { name: "Rank the pools" }).click();
     await shows(page, ".ranking .command", "v100:2");
+    await page.locator(".ranking td.pool a").first().click();
+    await shows(page, ".node.fitting", "v100");
+    await page.goBack();
+    await page.goBack();
+    await shows(page, ".result", "--mem");
+    assert.equal(await page.getByLabel("A batch script").inputValue(), "");
   });
 
   await suite.test("shares and waits have their charts", async (t) => {

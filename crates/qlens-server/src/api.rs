@@ -154,7 +154,11 @@ impl Api {
         let shape = if document.is_empty() { Ok(Shape::default()) } else { (self.read_shape)(document) };
         let mut query = shape.and_then(|shape| Query::parse(query, shape)).map_err(bad_request)?;
         query.terms.classes = self.classes.clone();
-        let mut readings = self.picked(state, &query.sources).map_err(bad_request)?;
+        // A cluster tells its own name, so until each has answered, none can be ruled out.
+        let is_unread = state.health.iter().any(|health| health.poll_duration.is_none());
+        let status = if is_unread { StatusCode::SERVICE_UNAVAILABLE } else { StatusCode::BAD_REQUEST };
+        let mut readings =
+            self.picked(state, &query.sources).map_err(|error| Reply::refusal(status, error))?;
         if question.topics.contains(&Topic::Past) {
             (self.recall)(
                 &mut readings,
@@ -195,7 +199,11 @@ impl Api {
 
     /// The others stay in the background, since they may be a second queue.
     fn picked(&self, state: &State, names: &[String]) -> Result<Vec<Reading>, Error> {
-        let goes_by = |reading: &Reading, name: &String| reading.name == *name || reading.kind == *name;
+        // A link names one source, even if that is also the name of a kind.
+        let is_name = |name: &String| state.readings.iter().any(|reading| reading.name == *name);
+        let goes_by = |reading: &Reading, name: &String| {
+            reading.name == *name || (reading.kind == *name && !is_name(name))
+        };
         let is_elsewhere = |name: &String| {
             self.others.iter().any(|other| other.own_sources(std::slice::from_ref(name)).is_some())
         };
@@ -244,7 +252,9 @@ async fn readiness(api: Shared) -> (StatusCode, &'static str) {
     }
 }
 
-async fn metrics(api: Shared) -> impl IntoResponse {
-    let state = api.board.state();
-    ([(CONTENT_TYPE, Metrics::CONTENT_TYPE)], state.metrics.render(&state.health, Timestamp::now()))
+async fn metrics(api: Shared) -> Response {
+    match tokio::task::spawn_blocking(move || api.board.metrics()).await {
+        Ok(text) => ([(CONTENT_TYPE, Metrics::CONTENT_TYPE)], text).into_response(),
+        Err(_) => StatusCode::INTERNAL_SERVER_ERROR.into_response(),
+    }
 }

@@ -2,7 +2,7 @@
 //! no other, and no request ever reaches a scheduler.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError, RwLock};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, RwLock, Weak};
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
@@ -39,7 +39,6 @@ pub struct Polled {
 pub(crate) struct State {
     pub readings: Vec<Reading>,
     pub health: Vec<Health>,
-    pub metrics: Metrics,
     kept: Mutex<HashMap<String, Arc<OnceLock<Reply>>>>,
 }
 
@@ -83,6 +82,8 @@ pub(crate) struct Board {
     state: RwLock<Arc<State>>,
     /// Held while the next state is made, so that readers wait only for the swap.
     posting: Mutex<()>,
+    /// With the state that they are of. They take several plans, which no other answer waits for.
+    metrics: Mutex<(Weak<State>, Metrics)>,
     classes: Classes,
     log: fn(&str),
 }
@@ -107,6 +108,7 @@ impl Board {
             feeds: feeds.iter().map(|feed| (feed.interval, feed.demo_user.clone())).collect(),
             state: RwLock::new(Arc::new(state)),
             posting: Mutex::default(),
+            metrics: Mutex::default(),
             classes,
             log,
         });
@@ -127,6 +129,8 @@ impl Board {
                             }
                         });
                     board.post(index, polled, began.elapsed());
+                    // The histogram of waits must see each poll, not only those that are scraped.
+                    drop(board.current_metrics());
                     let Some(interval) = feed.interval else { break };
                     // A scheduler that is slow to answer still gets half an interval of rest.
                     std::thread::sleep(interval.saturating_sub(began.elapsed()).max(interval / 2));
@@ -150,6 +154,19 @@ impl Board {
                 demo_user: demo_user.as_deref(),
             })
             .collect()
+    }
+
+    pub(crate) fn metrics(&self) -> String {
+        self.current_metrics().1.render(&self.state().health, Timestamp::now())
+    }
+
+    fn current_metrics(&self) -> MutexGuard<'_, (Weak<State>, Metrics)> {
+        let mut kept = self.metrics.lock().unwrap_or_else(PoisonError::into_inner);
+        let state = self.state();
+        if kept.0.as_ptr() != Arc::as_ptr(&state) {
+            *kept = (Arc::downgrade(&state), Metrics::new(&state.readings, &self.classes, &kept.1));
+        }
+        kept
     }
 
     fn post(&self, index: usize, Polled { mut reading, rate_limit_remaining }: Polled, took: Duration) {
@@ -188,8 +205,7 @@ impl Board {
             rate_limit_remaining,
         };
         readings[index] = reading;
-        let metrics = Metrics::new(&readings, &self.classes, &before.metrics);
         *self.state.write().unwrap_or_else(PoisonError::into_inner) =
-            Arc::new(State { readings, health, metrics, kept: Mutex::default() });
+            Arc::new(State { readings, health, kept: Mutex::default() });
     }
 }

@@ -20,7 +20,7 @@ const LARGEST_REPLY: u64 = 500 << 20;
 #[serde(deny_unknown_fields)]
 pub struct ClientSettings {
     pub url: String,
-    /// Holds the server's token, in place of `QLENS_TOKEN`.
+    /// Holds the server's token. Only the server that `--server` names can take it from `QLENS_TOKEN`.
     pub token_file: Option<PathBuf>,
     /// Who you are in each kind of source: `{ slurm = "ada", kueue = "team-a" }`.
     #[serde(default)]
@@ -56,19 +56,14 @@ impl Client {
         let url = url.ok_or_else(|| {
             Error::Usage("a server's URL is like http://host:9466, with any token in QLENS_TOKEN".into())
         })?;
-        let token = match settings.token_file {
-            Some(path) => Some(Token::from_file(&path)?),
-            None => Token::from_variable("QLENS_TOKEN")?,
+        let token = match (settings.token_file, name) {
+            (Some(path), _) => Some(Token::from_file(&path)?),
+            (None, None) => Token::from_variable("QLENS_TOKEN")?,
+            // The variable holds one server's token, which the others must not learn.
+            (None, Some(_)) => None,
         };
-        #[allow(
-            deprecated,
-            reason = "ring lacks post-quantum key exchange, but builds with a C compiler alone"
-        )]
-        let _already_installed = rustls::crypto::ring::default_provider().install_default();
-        let timeout = Duration::from_secs(settings.timeout_s.unwrap_or(DEFAULT_TIMEOUT_S).min(86_400));
-        let builder = reqwest::blocking::Client::builder().redirect(reqwest::redirect::Policy::none());
-        // Loading the system's certificates takes longer than the question itself.
-        let builder = if url.scheme() == "http" { builder.tls_certs_only([]) } else { builder };
+        let timeout = Duration::from_secs(settings.timeout_s.unwrap_or(DEFAULT_TIMEOUT_S));
+        let builder = qlens_http::confine(reqwest::blocking::Client::builder(), &url);
         Ok(Self {
             name: name.map(str::to_owned),
             url: url.as_str().trim_end_matches('/').to_owned(),
@@ -95,8 +90,8 @@ impl Client {
 
     pub(crate) fn ask<A: Answer>(&self, question: &str, mut query: Query) -> Result<A, Miss> {
         let failed = |cause: &dyn std::error::Error| {
-            let deepest = std::iter::successors(Some(cause), |cause| cause.source()).last().unwrap_or(cause);
-            Miss::Failed(Error::Unavailable(format!("the server at {} gave no answer: {deepest}", self.url)))
+            let cause = qlens_http::root_cause(cause);
+            Miss::Failed(Error::Unavailable(format!("the server at {} gave no answer: {cause}", self.url)))
         };
         query.terms.filter.viewer.get_or_insert_with(|| self.me.clone());
         (query.limit, query.with_cells) = (LARGEST_LIMIT, true);

@@ -69,7 +69,7 @@ async fn check(State(guard): State<Arc<Guard>>, request: Request, next: Next) ->
     } else if !is_open && !guard.accepts(headers.get(AUTHORIZATION)) {
         let refusal = Reply::refusal(
             StatusCode::UNAUTHORIZED,
-            "this server needs its token, which qlens takes from QLENS_TOKEN",
+            "this server needs its token, which qlens takes from QLENS_TOKEN for --server, and else from token_file",
         );
         ([(WWW_AUTHENTICATE, "Bearer")], refusal).into_response()
     } else {

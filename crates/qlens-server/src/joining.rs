@@ -66,7 +66,7 @@ pub(crate) fn join<A: Answer>(
             Some(Ok(answer)) => answers.push(answer),
             Some(Err(error)) => {
                 errors.push(error);
-                failed.extend(readings.iter().filter_map(|reading| {
+                failed.extend(survey.asked().filter_map(|reading| {
                     Some(failure(&reading.name, &reading.kind, reading.outcome.as_ref().err()?))
                 }));
             }

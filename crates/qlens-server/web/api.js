@@ -4,6 +4,8 @@ import { query } from "./route.js";
 import * as viewer from "./viewer.js";
 
 const PATIENCE_MS = 35_000;
+/** To the other questions, the server can give everyone the same kept answer. */
+const PERSONAL = ["queue", "running", "why", "fit", "shapes"];
 
 /** The server's "no", with its reason. The status is 0 if it could not be reached. */
 export class Refusal extends Error {
@@ -58,7 +60,8 @@ export async function readSchedules() {
  */
 export function ask(question, params = {}, body = undefined) {
   const asked = query(params);
-  for (const [kind, name] of Object.entries(viewer.names())) asked.append("me", `${kind}:${name}`);
+  const names = PERSONAL.includes(question) || params.mine ? viewer.names() : {};
+  for (const [kind, name] of Object.entries(names)) asked.append("me", `${kind}:${name}`);
   return request(`${question}?${asked}`, body);
 }
 
@@ -68,14 +71,9 @@ export function ask(question, params = {}, body = undefined) {
  */
 export function orRefusal(asking) {
   return asking.catch((/** @type {unknown} */ error) => {
-    if (error instanceof Refusal && !error.mayPass && error.status !== 401) return error;
+    if (error instanceof Refusal && ![0, 401].includes(error.status)) return error;
     throw error;
   });
-}
-
-/** @param {string} name */
-export function isRecording(name) {
-  return schedules.some((schedule) => schedule.name === name && schedule.interval_s === null);
 }
 
 /** @param {SourceState[]} sources @param {string} name @returns {Clock} */
@@ -84,7 +82,7 @@ export function clockOf(sources, name) {
   const takenAt = Date.parse(source?.taken_at ?? "");
   return {
     takenAt,
-    now: isRecording(name) ? takenAt : Math.max(takenAt, serverNow()),
+    now: source?.origin === "live" ? Math.max(takenAt, serverNow()) : takenAt,
     isStale: source?.stale ?? false,
   };
 }

@@ -1,6 +1,6 @@
 // What surrounds every page: the way to the others, the age of the data, and what is wrong with it.
 
-import { isRecording, schedules, serverNow } from "./api.js";
+import { serverNow } from "./api.js";
 import { h } from "./dom.js";
 import { banner } from "./parts/states.js";
 import { link } from "./route.js";
@@ -8,6 +8,8 @@ import * as viewer from "./viewer.js";
 import { duration, fullTime, sentence } from "./words.js";
 
 const PAGES = { overview: "Overview", queue: "Queue", fit: "What fits", shares: "Shares", waits: "Waits" };
+/** However seldom the server polls, older data than this is not called live. */
+const LIVE_FOR_S = 600;
 const THEME_MARKS = { auto: "◐", light: "○", dark: "●" };
 
 /** @param {Route} route @param {SourceState[]} sources @param {boolean} isCutOff */
@@ -43,10 +45,11 @@ function ageOf(source) {
 /** The age is that of the oldest source on the page. @param {SourceState[]} sources @param {boolean} isCutOff */
 function freshness(sources, isCutOff) {
   const read = sources.filter((source) => source.taken_at);
-  const ages = read.filter((source) => !isRecording(source.name)).map(ageOf);
+  const ages = read.filter((source) => source.origin === "live").map(ageOf);
   const age = `${duration(Math.max(...ages))} old`;
   if (isCutOff) return h("span.age.late", null, ages.length ? `▲ Offline · ${age}` : "▲ Offline");
   if (read.some((source) => source.stale)) return h("span.age.late", null, `▲ Stale · ${age}`);
+  if (Math.max(...ages) > LIVE_FOR_S) return h("span.age.late", null, `▲ ${age}`);
   if (ages.length) return h("span.age.live", null, `Live · ${age}`);
   return h("span.age", null, read.length > 0 && "Recording");
 }
@@ -62,10 +65,23 @@ export function warnings(sources) {
     const advice = "Places and starts may have changed. The server keeps trying; if this lasts, tell its operator.";
     return source.stale && banner("warn", `${source.name} is stale.`, `${sentence(cause)} ${advice}`);
   };
+  const narrowed = (/** @type {SourceState} */ source) =>
+    source.own_jobs_only &&
+    banner(
+      "warn",
+      `${source.name} hides other people's jobs.`,
+      "Only those of the server's own account are here. To see yours, run qlens yourself.",
+    );
   const demo =
     "These are recordings built into qlens, not your cluster. Their past, and so every trend and forecast, is simulated.";
-  const isDemo = schedules.some((schedule) => schedule.demo_user);
-  return h("div.banners", { role: "status" }, isDemo && banner("note", "Demo.", demo), sources.map(warning));
+  const isDemo = sources.some((source) => source.origin === "demo");
+  return h(
+    "div.banners",
+    { role: "status" },
+    isDemo && banner("note", "Demo.", demo),
+    sources.map(warning),
+    sources.map(narrowed),
+  );
 }
 
 /** When each source was read, and what it could not show. @param {SourceState[]} sources */
@@ -78,7 +94,7 @@ export function footnotes(sources) {
     if (!source) return null;
     const notes = [...new Set([source, ...again].flatMap((state) => state.notes))].filter((note) => !everywhere(note));
     const when =
-      source.taken_at && `${isRecording(source.name) ? "Recorded" : "Read"} ${fullTime(new Date(source.taken_at))}.`;
+      source.taken_at && `${source.origin === "live" ? "Read" : "Recorded"} ${fullTime(new Date(source.taken_at))}.`;
     return [h("dt", null, source.name), h("dd", null, [when, ...notes.map(sentence)].filter(Boolean).join(" "))];
   };
   const shared = all.filter(everywhere);

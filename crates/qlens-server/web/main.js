@@ -29,6 +29,8 @@ let shown = { address: "", place: "", hasAnswer: false, isCutOff: false, sources
 /** Only the latest drawing may reach the screen. */
 let latest = 0;
 let timer = 0;
+/** Drawings in a row that lacked a source. */
+let misses = 0;
 
 /** @param {number} delayMs */
 function drawIn(delayMs) {
@@ -56,7 +58,7 @@ async function draw() {
   const mayPass = outcome instanceof Refusal && outcome.mayPass;
   if (mayPass && shown.hasAnswer && shown.address === address) {
     // An old answer that is marked as old is worth more than none.
-    const text = `${sentence(outcome.message)} This is the last answer that it gave. The page keeps trying; check your connection.`;
+    const text = `${sentence(outcome.message)} This is the last answer that it gave. The page keeps trying${outcome.status ? "" : "; check your connection"}.`;
     patch(main.querySelector(".cut-off") ?? main, banner("bad", "Not up to date.", text));
     shown.isCutOff = true;
   } else {
@@ -64,9 +66,11 @@ async function draw() {
     shown = { ...shown, address, hasAnswer: !(outcome instanceof Refusal), isCutOff: mayPass && outcome.status === 0 };
   }
   drawMasthead();
+  // A server that has just started soon has its answers, but a lasting fault is no reason to hurry.
   const isWhole = !mayPass && shown.sources.every((source) => source.ok);
+  misses = isWhole ? 0 : misses + 1;
   const pauses = schedules.map(({ interval_s }) => (interval_s ?? Infinity) / 4);
-  const pause = isWhole ? Math.min(LONGEST_PAUSE_S, ...pauses) : 0;
+  const pause = Math.min(LONGEST_PAUSE_S, misses || Infinity, ...pauses);
   if (!document.hidden) drawIn(Math.max(pause, SHORTEST_PAUSE_S) * 1000);
 }
 
@@ -125,17 +129,22 @@ const ACTIONS = {
 const SUBMISSIONS = {
   names: viewer.rememberNames,
   token: ({ token }) => viewer.rememberToken(token ?? null),
-  shape: ({ script, ...shape }) => {
-    fit.useScript(script ?? "");
-    history.pushState(null, "", changed(shape));
-  },
+  // A script can be long and private, so it stays out of the address.
+  shape: ({ script, ...shape }) => history.pushState({ script }, "", changed(shape)),
 };
 
 addEventListener("click", (event) => {
   const target = event.target instanceof Element ? event.target : null;
   // The browser would restore the scroll before the page that it belongs to is back.
-  if (target?.closest("a")) history.replaceState({ scroll: scrollY }, "");
-  if (target?.closest(".pager a")) scrollTo(0, 0);
+  if (target?.closest("a")) history.replaceState({ ...history.state, scroll: scrollY }, "");
+  // Choosing a pool or a page of nodes is about the same script.
+  const within = target?.closest(".ranked a, .pool-detail a");
+  if (within instanceof HTMLAnchorElement && !event.ctrlKey && !event.metaKey) {
+    event.preventDefault();
+    history.pushState({ script: history.state?.script }, "", within.href);
+    drawIn(0);
+  }
+  if (target?.closest(".pager a")) target.closest(".panel, main")?.scrollIntoView();
   const button = target?.closest("[data-action]");
   if (button instanceof HTMLElement) ACTIONS[button.dataset.action ?? ""]?.(button);
   drawMasthead();
@@ -152,7 +161,7 @@ addEventListener("submit", (event) => {
 addEventListener("input", ({ target }) => {
   if (!(target instanceof HTMLInputElement || target instanceof HTMLSelectElement) || !target.closest(".filters"))
     return;
-  history.replaceState(null, "", changed(chosenFilters(target)));
+  history.replaceState(history.state, "", changed(chosenFilters(target)));
   drawIn(target.type === "search" ? TYPING_PAUSE_MS : 0);
 });
 
@@ -164,7 +173,7 @@ addEventListener("keydown", (event) => {
   }
 });
 
-addEventListener("hashchange", () => drawIn(0));
+addEventListener("popstate", () => drawIn(0));
 addEventListener("visibilitychange", () => document.hidden || drawIn(0));
 history.scrollRestoration = "manual";
 setInterval(drawMasthead, 1000);

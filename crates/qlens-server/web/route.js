@@ -7,7 +7,12 @@ export function current() {
   const decoded = (/** @type {string} */ part) =>
     new URLSearchParams(`p=${part.replaceAll("+", "%2B")}`).get("p") ?? "";
   const [page, ...rest] = path.split("/").map(decoded);
-  return { page: page || "overview", path: rest, filters: Object.fromEntries(new URLSearchParams(query)) };
+  return {
+    page: page || "overview",
+    path: rest,
+    filters: Object.fromEntries(new URLSearchParams(query)),
+    script: history.state?.script ?? "",
+  };
 }
 
 /** Leaves out those that are empty. @param {Params} params */

@@ -42,6 +42,8 @@ interface SourceState {
   kind: string;
   ok: boolean;
   stale: boolean;
+  origin: "live" | "recording" | "demo";
+  own_jobs_only: boolean;
   taken_at: Instant | null;
   notes: string[];
 }
@@ -257,6 +259,8 @@ interface Route {
   page: string;
   path: string[];
   filters: Record<string, string | undefined>;
+  /** A pasted script, which the browser keeps with the address but not in it. */
+  script: string;
 }
 /** A page, drawn. */
 interface View {

@@ -30,9 +30,8 @@ const GROUP: Treatment = Names("group");
 const CLUSTER: Treatment = Names("cluster");
 const RESERVATION: Treatment = Names("reservation");
 
-pub(crate) fn anonymize(capture: &Capture) -> Result<Capture, Error> {
+pub(crate) fn anonymize(capture: &Capture, names: &mut Pseudonyms) -> Result<Capture, Error> {
     let mut records = Records::read(capture)?;
-    let names = &mut Pseudonyms::default();
     let mut anonymous = capture.clone();
     anonymous.name = renamed(names, "cluster", &capture.name);
     anonymous.user = capture.user.as_ref().map(|user| renamed(names, "user", user));
@@ -66,7 +65,10 @@ struct Document<'a> {
 }
 
 fn scrub_all(records: &mut Records, names: &mut Pseudonyms) {
-    records.cluster = None;
+    // Without its name, the cluster's own limits could no longer be told from those of others.
+    if let Some((cluster, associations)) = records.cluster.take().zip(records.associations.as_mut()) {
+        associations.retain(|row| row.get(AssociationField::Cluster).is_none_or(|name| name == cluster));
+    }
     scrub(records.jobs.iter_mut().chain(&mut records.accounted).flatten(), names, |field, job| match field {
         JobField::Name => Text("job"),
         JobField::User | JobField::Uid => USER,

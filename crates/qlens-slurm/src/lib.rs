@@ -14,7 +14,7 @@ mod rules;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use qlens_model::{Capture, Error, Needs, Rules, Source};
+use qlens_model::{Capture, Error, Needs, Pseudonyms, Rules, Source};
 use serde::Deserialize;
 
 const KIND: &str = "slurm";
@@ -36,6 +36,9 @@ pub struct Settings {
     pub env: BTreeMap<String, String>,
     /// For a whole read.
     pub timeout_s: Option<u64>,
+    /// `ssh` may not ask for a password, because something else has the terminal.
+    #[serde(skip)]
+    pub is_unattended: bool,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -72,8 +75,8 @@ impl Source for Slurm {
         Ok(Box::new(rules::SlurmRules::new(cluster, needs)))
     }
 
-    fn anonymize(&self, capture: &Capture) -> Result<Capture, Error> {
-        anonymize::anonymize(capture)
+    fn anonymize(&self, capture: &Capture, names: &mut Pseudonyms) -> Result<Capture, Error> {
+        anonymize::anonymize(capture, names)
     }
 
     fn reads_past_in_windows(&self) -> bool {

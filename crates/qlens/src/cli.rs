@@ -240,7 +240,7 @@ pub(crate) struct SourceFlags {
     #[arg(long, global = true, env = "QLENS_POOLS", value_name = "FILE")]
     pub pools: Option<PathBuf>,
     /// A running `qlens serve`, with any token in QLENS_TOKEN
-    #[arg(long, global = true, env = "QLENS_SERVER", value_name = "URL")]
+    #[arg(long, global = true, env = "QLENS_SERVER", hide_env_values = true, value_name = "URL")]
     pub server: Option<String>,
     /// A snapshot folder or a saved reply, plain or gzipped; - is stdin. Repeatable
     #[arg(long, global = true, env = "QLENS_FROM", value_name = "PATH")]
@@ -263,7 +263,7 @@ pub(crate) struct ReadingFlags {
     #[arg(long, global = true, env = "QLENS_HISTORY", value_name = "FILE")]
     pub history: Option<PathBuf>,
     /// How long to wait for a source [default: 30; for Kueue 60]
-    #[arg(long, global = true, env = "QLENS_SOURCE_TIMEOUT", value_name = "SECONDS", value_parser = clap::value_parser!(u64).range(1..=86_400))]
+    #[arg(long, global = true, env = "QLENS_SOURCE_TIMEOUT", value_name = "SECONDS", value_parser = clap::value_parser!(u64).range(1..=crate::config::LONGEST_TIMEOUT_S))]
     pub source_timeout: Option<u64>,
     /// The instant of saved files [default: their own, else the present]
     #[arg(long, global = true, env = "QLENS_NOW", value_name = "RFC3339")]

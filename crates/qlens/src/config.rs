@@ -16,6 +16,8 @@ use crate::schedulers::Scheduler;
 const MAX_BYTES: u64 = 1 << 20;
 const SERVER_KIND: &str = "qlens";
 
+pub(crate) const LONGEST_TIMEOUT_S: u64 = 86_400;
+
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Config {
@@ -53,6 +55,10 @@ impl TryFrom<toml::Table> for Entry {
                 return Err(format!("unknown kind `{kind}`, expected {listed}"));
             }
             Some(_) => {}
+        }
+        let timeout_s = table.get("timeout_s").and_then(toml::Value::as_integer);
+        if timeout_s.is_some_and(|seconds| !(1..=LONGEST_TIMEOUT_S.cast_signed()).contains(&seconds)) {
+            return Err(format!("timeout_s must be from 1 to {LONGEST_TIMEOUT_S}"));
         }
         Self::of(table.clone()).map_err(|message| {
             // serde has lost the key of a bad value by now. It is the one without which the error changes.

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use jiff::{SignedDuration, Timestamp};
 use qlens_history::{History, SourceKey, StoredSamples};
-use qlens_model::{Capture, Error, Needs, Snapshot, Topic};
+use qlens_model::{Capture, Error, Needs, Pseudonyms, Snapshot, Topic};
 use qlens_report::Reading;
 use qlens_server::{Feed, Polled};
 
@@ -38,6 +38,8 @@ pub(crate) struct Poller {
     training: Option<(Instant, JoinHandle<()>)>,
     /// The history's last fault, which is told once.
     fault: Option<String>,
+    /// Kept from poll to poll, so that a link to a hidden name leads to the same job.
+    pseudonyms: Pseudonyms,
 }
 
 impl Poller {
@@ -46,7 +48,14 @@ impl Poller {
         let (name, interval) =
             (input.name.clone().unwrap_or(kind.clone()), input.is_live().then_some(interval));
         let demo_user = input.is_demo.then(|| input.source.demo().user).flatten();
-        let mut poller = Self { input: Arc::new(input), policy, history: None, training: None, fault: None };
+        let mut poller = Self {
+            input: Arc::new(input),
+            policy,
+            history: None,
+            training: None,
+            fault: None,
+            pseudonyms: Pseudonyms::default(),
+        };
         Feed { name, kind, interval, demo_user, poll: Box::new(move || poller.poll()) }
     }
 
@@ -132,10 +141,13 @@ impl Poller {
     }
 
     /// The replies themselves are rewritten, so no name can slip out inside a sentence.
-    fn hide_names(&self, reading: &mut Reading, capture: &Capture, real: &Snapshot, needs: &Needs) {
+    fn hide_names(&mut self, reading: &mut Reading, capture: &Capture, real: &Snapshot, needs: &Needs) {
         let source = &self.input.source;
-        reading.outcome =
-            source.anonymize(capture).and_then(|hidden| source.parse(&hidden, needs)).map(Arc::from);
+        self.pseudonyms.next_reading();
+        reading.outcome = source
+            .anonymize(capture, &mut self.pseudonyms)
+            .and_then(|hidden| source.parse(&hidden, needs))
+            .map(Arc::from);
         if let Ok(hidden) = &reading.outcome {
             let is_same = |(real, hidden): &(&qlens_model::Job, &qlens_model::Job)| {
                 (real.submitted, real.gpus) == (hidden.submitted, hidden.gpus)

@@ -89,6 +89,13 @@ impl Scheduler {
         }
     }
 
+    pub(crate) fn unattended(self, is_unattended: bool) -> Self {
+        match self {
+            Self::Slurm(own) => Self::Slurm(qlens_slurm::Settings { is_unattended, ..own }),
+            Self::Kueue(_) | Self::GitHub(_) => self,
+        }
+    }
+
     pub(crate) fn kind(&self) -> &'static str {
         self.clone().source(None).kind()
     }

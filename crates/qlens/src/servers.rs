@@ -3,11 +3,15 @@
 use qlens_model::Error;
 use qlens_server::{Client, ClientSettings};
 
-use crate::cli::Cli;
+use crate::cli::{Cli, Command};
 use crate::config::Config;
+
+/// A server must have given up on another well before its own askers give up on it.
+const PEER_TIMEOUT_S: u64 = 8;
 
 /// `uses_config` is false where flags name the sources.
 pub(crate) fn choose(cli: &Cli, config: &Config, uses_config: bool) -> Result<Vec<Client>, Error> {
+    let is_serving = matches!(cli.command, Some(Command::Serve(_)));
     let flagged = cli.sources.server.iter().map(|url| {
         let same = config.servers.values().find(|server| server.url == *url).cloned();
         (None, same.unwrap_or(ClientSettings { url: url.clone(), ..ClientSettings::default() }))
@@ -18,7 +22,8 @@ pub(crate) fn choose(cli: &Cli, config: &Config, uses_config: bool) -> Result<Ve
         .filter(|_| uses_config)
         .map(|(name, server)| (Some(name.as_str()), server.clone()));
     let client = |(name, mut settings): (Option<&str>, ClientSettings)| {
-        settings.timeout_s = cli.reading.source_timeout.or(settings.timeout_s);
+        settings.timeout_s =
+            cli.reading.source_timeout.or(settings.timeout_s).or(is_serving.then_some(PEER_TIMEOUT_S));
         if let Ok(login) = std::env::var("USER").or_else(|_| std::env::var("LOGNAME")) {
             settings.me.entry("slurm".into()).or_insert(login);
         }

@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 
 use qlens_model::{Capture, Error, Needs, Source, Topic, words};
-use qlens_report::Reading;
+use qlens_report::{Origin, Reading};
 use qlens_server::Client;
 
-use crate::cli::Cli;
+use crate::cli::{Cli, Command};
 use crate::config::Config;
 use crate::schedulers::Scheduler;
 use crate::{saved, servers};
@@ -38,7 +38,9 @@ impl Sources {
         let input = |name: Option<&String>, scheduler: Scheduler, recorded: Option<Capture>| Input {
             name: name.cloned().or(recorded.as_ref().map(|capture| capture.name.clone())),
             second_queue: scheduler.second_queue().map(str::to_owned),
-            source: scheduler.source(cli.reading.source_timeout),
+            source: scheduler
+                .unattended(matches!(cli.command, Some(Command::Top(_))))
+                .source(cli.reading.source_timeout),
             recorded,
             is_demo: false,
             is_background: false,
@@ -178,6 +180,11 @@ impl Input {
             capture.and_then(|capture| self.source.parse(&capture, needs)),
         );
         (reading.is_background, reading.notes) = (self.is_background, self.notes.clone());
+        reading.origin = match (self.is_demo, self.is_live()) {
+            (true, _) => Origin::Demo,
+            (false, false) => Origin::Recording,
+            (false, true) => Origin::Live,
+        };
         reading
     }
 
@@ -205,8 +212,10 @@ fn settings_for(capture: &Capture, flagged: &[Scheduler], config: &Config) -> Re
 
 /// A source that is left out stays in the background if a picked one hands work to it.
 fn picked(mut inputs: Vec<Input>, names: &[String]) -> Result<Vec<Input>, Error> {
-    let goes_by =
-        |input: &Input, name: &String| input.name.as_ref() == Some(name) || input.source.kind() == name;
+    let own_names: Vec<String> = inputs.iter().filter_map(|input| input.name.clone()).collect();
+    let goes_by = |input: &Input, name: &String| {
+        input.name.as_ref() == Some(name) || (input.source.kind() == name && !own_names.contains(name))
+    };
     if let Some(unknown) = names.iter().find(|name| !inputs.iter().any(|input| goes_by(input, name))) {
         let known: Vec<&str> =
             inputs.iter().map(|input| input.name.as_deref().unwrap_or(input.source.kind())).collect();

@@ -1,14 +1,13 @@
 //! POSTing to a receiver. Messages give only its origin, since a webhook's path is often its secret.
 
 use std::io::Read;
-use std::net::IpAddr;
 use std::time::Duration;
 
+use qlens_http::root_cause;
 use qlens_model::{Error, Token};
 use reqwest::Url;
 use reqwest::blocking::{Client, ClientBuilder};
 use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue, RETRY_AFTER};
-use reqwest::redirect::Policy;
 
 use super::options::Options;
 use super::{Dialect, Failure};
@@ -62,16 +61,6 @@ pub(super) fn webhook(options: &mut Options, dialect: Dialect) -> Result<Endpoin
     Endpoint::new(url(&address)?, client, timeout, |status| matches!(status, 408 | 429 | 500..))
 }
 
-fn is_loopback(url: &Url) -> bool {
-    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-    host == "localhost" || host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback())
-}
-
-fn root_cause(error: reqwest::Error) -> String {
-    let error: &dyn std::error::Error = &error.without_url();
-    std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error).to_string()
-}
-
 impl Endpoint {
     pub(super) fn new(
         url: Url,
@@ -79,14 +68,10 @@ impl Endpoint {
         timeout: Duration,
         may_pass: fn(u16) -> bool,
     ) -> Result<Self, Error> {
-        // This fails only if a provider is installed already.
-        #[allow(deprecated, reason = "ring is the provider that builds with a C compiler alone")]
-        rustls::crypto::ring::default_provider().install_default().ok();
-        // Most redirects turn a POST into a GET, whose success would hide the loss.
-        let client = client.user_agent(concat!("qlens/", env!("CARGO_PKG_VERSION"))).redirect(Policy::none());
-        let client = if is_loopback(&url) { client.no_proxy() } else { client };
         Ok(Self {
-            client: client.build().map_err(|cause| Error::Usage(root_cause(cause)))?,
+            client: qlens_http::confine(client, &url)
+                .build()
+                .map_err(|cause| Error::Usage(root_cause(&cause)))?,
             url,
             timeout,
             may_pass,
@@ -102,7 +87,7 @@ impl Endpoint {
         let response =
             self.client.post(self.url.clone()).timeout(self.timeout).body(body).send().map_err(|cause| {
                 Failure::Unreachable {
-                    why: format!("no reply from {} ({})", self.origin(), root_cause(cause)),
+                    why: format!("no reply from {} ({})", self.origin(), root_cause(&cause.without_url())),
                     retry_after: None,
                 }
             })?;

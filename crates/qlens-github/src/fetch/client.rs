@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use url::Url;
 
 use super::cache::Cache;
-use super::target::{Target, is_loopback};
+use super::target::Target;
 use crate::read::{Exchange, Failure, NO_REPLY, refusal_message};
 
 const KEPT_HEADERS: [&str; 6] =
@@ -36,30 +36,23 @@ impl Http {
 }
 
 pub(super) fn http(target: &Target, timeout: Duration) -> Result<Http, Error> {
-    // This fails only if a provider is installed already.
-    #[allow(deprecated, reason = "ring is the provider that builds with a C compiler alone")]
-    rustls::crypto::ring::default_provider().install_default().ok();
     let origin = target.api.origin();
     let mut headers = HeaderMap::new();
     headers.insert(ACCEPT, HeaderValue::from_static("application/vnd.github+json"));
     headers.insert("x-github-api-version", HeaderValue::from_static("2022-11-28"));
-    let mut builder = reqwest::blocking::Client::builder()
-        .user_agent(concat!("qlens/", env!("CARGO_PKG_VERSION")))
+    let builder = qlens_http::confine(reqwest::blocking::Client::builder(), &target.api)
         .default_headers(headers)
         .redirect(Policy::custom(move |attempt| {
             let allowed = attempt.url().origin() == origin && attempt.previous().len() <= MOST_REDIRECTS;
             if allowed { attempt.follow() } else { attempt.stop() }
         }));
-    if is_loopback(&target.api) {
-        builder = builder.no_proxy();
-    }
     let client = builder.build().map_err(|cause| Error::Unavailable(describe(target, &cause)))?;
     Ok(Http { client, timeout })
 }
 
 /// A failure to get any reply, by its deepest cause.
 pub(super) fn describe(target: &Target, error: &dyn std::error::Error) -> String {
-    let cause = std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error);
+    let cause = qlens_http::root_cause(error);
     format!("no reply from {} ({cause}). Check the network, the API URL and timeout_s", target.url(""))
 }
 

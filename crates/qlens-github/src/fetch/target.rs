@@ -5,11 +5,11 @@ use std::sync::LazyLock;
 
 use qlens_model::Error;
 use regex::Regex;
-use url::{Host, Url};
+use url::Url;
 
 use super::Environment;
 use crate::Settings;
-use crate::labels::built_in;
+use crate::labels::regex;
 use crate::read::owner;
 
 const PUBLIC_HOST: &str = "github.com";
@@ -73,14 +73,6 @@ pub(super) fn is_cloud(host: &str) -> bool {
     host == PUBLIC_HOST || host.ends_with(".ghe.com")
 }
 
-pub(super) fn is_loopback(url: &Url) -> bool {
-    match url.host() {
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        host => host == Some(Host::Domain("localhost")),
-    }
-}
-
 fn usage(problem: String) -> Error {
     Error::Usage(format!("{problem}: give OWNER/NAME with --repo or in `repos`"))
 }
@@ -97,7 +89,7 @@ fn parse_api(text: &str) -> Result<Url, Error> {
     if !url.username().is_empty() || url.password().is_some() || url.query().is_some() {
         return Err(wrong("must hold no user, password or query; put the token in token_file"));
     }
-    if url.scheme() != "https" && !(url.scheme() == "http" && is_loopback(&url)) {
+    if url.scheme() != "https" && !(url.scheme() == "http" && qlens_http::is_loopback(&url)) {
         return Err(wrong("must begin with https://, so that the token is not sent in the clear"));
     }
     Ok(url)
@@ -116,7 +108,7 @@ fn split_repo(text: &str) -> Option<(Option<String>, String)> {
             r"^[^/]+@([^/:]+):([^/]+)/([^/]+)/?$",
             r"^(?:([^/]+\.[^/]+)/)?([^/]+)/([^/]+)/?$",
         ]
-        .map(built_in)
+        .map(regex)
     });
     let text = text.to_lowercase();
     let parts = FORMS.iter().find_map(|form| form.captures(&text))?;

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::labels::built_in;
+use crate::labels::regex;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Subject {
@@ -30,7 +30,7 @@ impl Route {
     /// Reads a path or a whole URL.
     pub(crate) fn of(path: &str) -> Self {
         static PATH: LazyLock<Regex> = LazyLock::new(|| {
-            built_in(r"/(?:repos/([^/]+/[^/]+)|orgs/([^/]+))/actions/([a-z-]+)(?:/([0-9]+))?([^?]*)")
+            regex(r"/(?:repos/([^/]+/[^/]+)|orgs/([^/]+))/actions/([a-z-]+)(?:/([0-9]+))?([^?]*)")
         });
         let Some(parts) = PATH.captures(path) else { return Self::default() };
         let subject = match (&parts[3], &parts[5]) {

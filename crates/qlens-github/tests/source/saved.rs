@@ -99,7 +99,7 @@ fn a_snapshot_replays_with_its_pools_and_failures_and_can_be_anonymized() {
     let (live, capture) = (lab.snapshot(), lab.capture());
     assert_eq!(format!("{:?}", replay(&capture)), format!("{live:?}"));
 
-    let masked = offline().anonymize(&capture).unwrap();
+    let masked = offline().anonymize(&capture, &mut Default::default()).unwrap();
     let text = contents(&masked);
     assert!(["secret", "acme", "octo", "127.0.0.1"].iter().all(|name| !text.contains(name)), "{text}");
     let masked = replay(&masked);

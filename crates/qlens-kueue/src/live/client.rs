@@ -1,19 +1,22 @@
 //! One connection to an API server: credentials, a deadline, retries and pages.
 
+use std::io::IsTerminal;
 use std::time::Duration;
 
 use http_body_util::{BodyExt, LengthLimitError, Limited};
-use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
 use qlens_model::{Body, Error, Reply, words};
 use serde_json::Value;
+use tokio::task::spawn_blocking;
 use tokio::time::{Instant, sleep, timeout_at};
 
+use super::kubeconfig::{configuration, describe};
 use crate::Settings;
 use crate::objects::{self, Listing};
 
 const PAGE_SIZE: usize = 500;
 const MOST_PAGES: usize = 1000;
 const MOST_RETRIES: usize = 3;
+const LOGIN_TIME: Duration = Duration::from_secs(120);
 
 pub(super) struct Client {
     inner: kube::Client,
@@ -28,19 +31,28 @@ pub(super) struct Client {
 impl Client {
     /// `None` if there is neither a kubeconfig context nor an in-cluster account.
     pub(super) async fn connect(settings: &Settings, timeout: Duration) -> Result<Option<Self>, Error> {
-        // An error only means that a provider is installed already.
-        #[allow(deprecated, reason = "ring, unlike its successor, builds with a C compiler alone")]
-        let _ = rustls::crypto::ring::default_provider().install_default();
+        qlens_http::choose_cryptography();
         let Some((context, mut config)) = configuration(settings).await? else { return Ok(None) };
         // kube's own retries would outlast the deadline and hide the status.
         config.default_retry = false;
         let url = &config.cluster_url;
         let port = url.port().map(|port| format!(":{port}")).unwrap_or_default();
+        let server = format!("{}{port}", url.host().unwrap_or_default());
+        let namespace = settings.namespace.clone().unwrap_or_else(|| config.default_namespace.clone());
+        // This runs any credential plugin, which may hang, or wait for a person to log in.
+        let login_time = if std::io::stderr().is_terminal() { timeout.max(LOGIN_TIME) } else { timeout };
+        let inner =
+            match tokio::time::timeout(login_time, spawn_blocking(|| kube::Client::try_from(config))).await {
+                Ok(Ok(made)) => made.map_err(|cause| describe(&cause)),
+                _ => Err(format!(
+                    "the kubeconfig's credential plugin did not finish within {} s",
+                    login_time.as_secs()
+                )),
+            };
         Ok(Some(Self {
-            server: format!("{}{port}", url.host().unwrap_or_default()),
-            namespace: settings.namespace.clone().unwrap_or_else(|| config.default_namespace.clone()),
-            inner: kube::Client::try_from(config)
-                .map_err(|cause| Error::Unavailable(format!("context {context}: {}", describe(&cause))))?,
+            server,
+            namespace,
+            inner: inner.map_err(|cause| Error::Unavailable(format!("context {context}: {cause}")))?,
             context,
             owner_label: settings.owner_label.clone(),
             timeout,
@@ -123,73 +135,5 @@ impl Client {
         }
         let limit = format!("{} pages of {PAGE_SIZE}", words::grouped(MOST_PAGES as u64));
         Err(Error::unreadable(file, format!("the list goes on past the limit of {limit}")))
-    }
-}
-
-/// As kubectl does, and kube does not, this passes over files that do not exist.
-fn default_kubeconfig() -> Result<Kubeconfig, KubeconfigError> {
-    let paths = match std::env::var_os("KUBECONFIG").filter(|paths| !paths.is_empty()) {
-        Some(paths) => std::env::split_paths(&paths).collect(),
-        None => Vec::from_iter(std::env::home_dir().map(|home| home.join(".kube/config"))),
-    };
-    let mut present = paths.iter().filter(|path| path.exists());
-    present.try_fold(Kubeconfig::default(), |merged, path| merged.merge(Kubeconfig::read_from(path)?))
-}
-
-async fn configuration(settings: &Settings) -> Result<Option<(String, kube::Config)>, Error> {
-    let is_named = settings.kubeconfig.is_some() || settings.context.is_some();
-    let in_cluster = || kube::Config::incluster().ok().map(|config| ("in-cluster".to_owned(), config));
-    let kubeconfig = match settings.kubeconfig.as_ref().map_or_else(default_kubeconfig, Kubeconfig::read_from)
-    {
-        Ok(kubeconfig) => kubeconfig,
-        // The parser quotes the lines around a fault, and those hold tokens.
-        Err(KubeconfigError::Parse(_)) => {
-            return Err(Error::Usage(
-                "the kubeconfig is not valid; `kubectl config view` shows where".into(),
-            ));
-        }
-        Err(cause) => return Err(Error::Usage(cause.to_string())),
-    };
-    let current = kubeconfig.current_context.clone().filter(|name| !name.is_empty());
-    let Some(context) = settings.context.clone().or(current) else {
-        return Ok(if is_named { None } else { in_cluster() });
-    };
-    let names: Vec<&str> = kubeconfig.contexts.iter().map(|context| context.name.as_str()).collect();
-    if !names.contains(&context.as_str()) {
-        let known = if names.is_empty() { "none".into() } else { words::list(&names, 8) };
-        return Err(Error::Usage(format!("the kubeconfig has no context {context:?}; it has {known}")));
-    }
-    let options = KubeConfigOptions { context: Some(context.clone()), ..KubeConfigOptions::default() };
-    let config = kube::Config::from_custom_kubeconfig(kubeconfig, &options).await;
-    let config = config.map_err(|cause| Error::Usage(format!("context {context}: {cause}")))?;
-    Ok(Some((context, config)))
-}
-
-/// The innermost cause. kube's text for a failed credential plugin holds its environment and its
-/// output, so that is never passed on.
-fn describe(error: &kube::Error) -> String {
-    use kube::client::AuthError;
-    // Its text for this quotes the proxy's URL, password included.
-    if matches!(
-        error,
-        kube::Error::ProxyProtocolUnsupported { .. } | kube::Error::ProxyProtocolDisabled { .. }
-    ) {
-        return "the proxy's URL must begin with http://, https:// or socks5://".into();
-    }
-    let mut cause: &(dyn std::error::Error + 'static) = error;
-    loop {
-        match (cause.downcast_ref::<AuthError>(), cause.source()) {
-            (Some(AuthError::AuthExecStart(cause)), _) => {
-                return format!("the kubeconfig's credential plugin cannot be run: {cause}");
-            }
-            (Some(AuthError::AuthExecRun { out, .. }), _) => {
-                return format!("the kubeconfig's credential plugin failed ({}); log in again", out.status);
-            }
-            (Some(_), _) => {
-                return "the kubeconfig's credentials cannot be used; try them with kubectl".into();
-            }
-            (None, Some(inner)) => cause = inner,
-            (None, None) => return cause.to_string(),
-        }
     }
 }

@@ -1,6 +1,7 @@
 //! Asks a live cluster for what a command needs, and no more.
 
 mod client;
+mod kubeconfig;
 
 use std::time::Duration;
 
@@ -16,7 +17,6 @@ use crate::{KIND, Settings};
 
 const DEFAULT_TIMEOUT_S: u64 = 60;
 const DISCOVERY_TIMEOUT_S: u64 = 5;
-const LONGEST_TIMEOUT_S: u64 = 86_400;
 /// The most that the visibility API gives. Unasked, it stops at 1,000 and does not say so.
 const MOST_PENDING: usize = 100_000;
 const PARALLEL_REQUESTS: usize = 6;
@@ -44,8 +44,7 @@ pub(crate) fn discover(settings: &Settings) -> Result<Option<String>, Error> {
 
 pub(crate) fn fetch(settings: &Settings, needs: &Needs) -> Result<Capture, Error> {
     block_on(async {
-        let timeout =
-            Duration::from_secs(settings.timeout_s.unwrap_or(DEFAULT_TIMEOUT_S).min(LONGEST_TIMEOUT_S));
+        let timeout = Duration::from_secs(settings.timeout_s.unwrap_or(DEFAULT_TIMEOUT_S));
         let client = Client::connect(settings, timeout).await?.ok_or_else(|| {
             Error::Unavailable("there is no current kubeconfig context and no in-cluster account".into())
         })?;
@@ -60,6 +59,7 @@ pub(crate) fn fetch(settings: &Settings, needs: &Needs) -> Result<Capture, Error
             Some(_) => settings.owner.clone().or_else(|| std::env::var("USER").ok()),
             None => Some(client.namespace.clone()),
         };
+        capture.namespace = settings.owner_label.as_ref().map(|_| client.namespace.clone());
         capture.replies = fetch.replies;
         Ok(capture)
     })

@@ -63,6 +63,7 @@ pub(crate) fn job(cluster: &Cluster, entry: &Entry) -> Job {
         }],
         tasks: 1,
         gpus: is_sized.then(|| unsigned(size.total(is_gpu))),
+        cpus: is_sized.then(|| unsigned(size.total(|name| name == CPU)).div_ceil(1000)),
         pods: is_sized.then(|| size.pods()),
         request: request(size),
         time_limit,

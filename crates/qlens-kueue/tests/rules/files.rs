@@ -105,7 +105,7 @@ fn queues_alone_do_not_look_like_an_empty_line() {
 #[test]
 fn anonymizing_keeps_the_order_and_drops_the_names() {
     let recording = fixture("why-pending");
-    let hidden = Kueue::default().anonymize(&recording.capture()).unwrap();
+    let hidden = Kueue::default().anonymize(&recording.capture(), &mut Default::default()).unwrap();
     let text: String = hidden.replies.iter().map(|reply| reply.text().unwrap() + &reply.file).collect();
     for name in [
         "team-a",
@@ -131,9 +131,7 @@ fn anonymizing_keeps_the_order_and_drops_the_names() {
 #[test]
 fn bad_settings_are_refused() {
     assert!(serde_json::from_value::<Settings>(json!({"contxt": "a"})).is_err());
-    for bad in
-        [json!({"namespace": "../x"}), json!({"resource_weights": {"cpu": -1}}), json!({"timeout_s": 0})]
-    {
+    for bad in [json!({"namespace": "../x"}), json!({"resource_weights": {"cpu": -1}})] {
         let source = Kueue::new(serde_json::from_value(bad).unwrap());
         assert!(matches!(
             source.parse(&build::capture(&[]), &Needs::present()),

@@ -253,3 +253,24 @@ fn hidden_cohorts_make_borrowing_unknown() {
     );
     assert_ne!(job(snapshot, "w").reason.as_ref().unwrap().code, "exceeds_quota");
 }
+
+#[test]
+fn with_an_owner_label_a_shape_still_goes_to_the_contexts_namespace() {
+    let server = Server::start();
+    server.replay(&fixture("fifo-order"));
+    server.source();
+    let kubeconfig = Some(server.folder.path().join("kubeconfig"));
+    let labelled =
+        Kueue::new(Settings { kubeconfig, owner_label: Some("owner".into()), ..Settings::default() });
+    let submissions = |source: Kueue| {
+        let folder = tempfile::tempdir().unwrap();
+        source.fetch(&Needs::present()).unwrap().save(folder.path()).unwrap();
+        let rules = source.parse(&Capture::load(folder.path()).unwrap(), &Needs::present()).unwrap();
+        assert!(rules.snapshot().jobs.iter().all(|job| job.cpus.is_some()));
+        let shape = qlens_model::Shape::from_script("#SBATCH --gpus=1").unwrap();
+        rules.fit(&shape).unwrap().rows.into_iter().filter_map(|fit| fit.submit).collect::<Vec<_>>()
+    };
+    let plain = submissions(server.source());
+    assert!(plain[0].contains("-n team-a"));
+    assert_eq!(submissions(labelled), plain);
+}

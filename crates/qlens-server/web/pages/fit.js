@@ -27,14 +27,6 @@ const RARE_FIELDS = [
   ["qos", "QOS", ""],
 ];
 
-/** A script can be long and private, so it stays out of the address. */
-let script = "";
-
-/** @param {string} text */
-export function useScript(text) {
-  script = text;
-}
-
 /** @param {Route} route @returns {Params} in sbatch's words */
 function shapeOf({ filters: { gpus, model, nodes, cpus, mem, time, constraint, account, qos } }) {
   const perNode = model ? `${model}:${gpus ?? 1}` : gpus !== "0" && gpus;
@@ -44,10 +36,10 @@ function shapeOf({ filters: { gpus, model, nodes, cpus, mem, time, constraint, a
 /** @param {Route} route @returns {Promise<View>} */
 export async function view(route) {
   const shape = shapeOf(route);
-  const isAsked = Boolean(script) || Object.values(shape).some(Boolean);
+  const isAsked = Boolean(route.script) || Object.values(shape).some(Boolean);
   const [status, fits] = await Promise.all([
     ask("status", { limit: 5000 }),
-    isAsked ? orRefusal(ask("fit", shape, script || undefined)) : null,
+    isAsked ? orRefusal(ask("fit", shape, route.script || undefined)) : null,
   ]);
   const ranked = fits && !(fits instanceof Refusal) ? fits : null;
   const { source, pool } = chosenPool(route, status.rows, ranked?.rows[0]) ?? {};
@@ -58,7 +50,7 @@ export async function view(route) {
     h(
       "div.result",
       { "aria-live": "polite" },
-      fits instanceof Refusal && banner("bad", "That shape cannot be answered.", sentence(fits.message)),
+      fits instanceof Refusal && banner("bad", "No answer for that shape.", sentence(fits.message)),
     ),
     ranked && ranking(ranked),
     detail,
@@ -92,7 +84,7 @@ function form(route, pools) {
   const models = new Set(
     pools.filter((pool) => pool.unit === "gpu").flatMap((pool) => pool.parts.map((part) => part.name)),
   );
-  const hasRare = Boolean(script) || RARE_FIELDS.some(([name = ""]) => route.filters[name]);
+  const hasRare = Boolean(route.script) || RARE_FIELDS.some(([name = ""]) => route.filters[name]);
   return h(
     "form.panel.shape",
     { "data-submit": "shape" },
@@ -111,7 +103,7 @@ function form(route, pools) {
         "label.field",
         null,
         "A batch script or a Job manifest; the fields override it",
-        h("textarea", { name: "script", rows: 5, spellcheck: "false" }, script),
+        h("textarea", { name: "script", rows: 5, spellcheck: "false", key: route.script }, route.script),
       ),
     ),
   );

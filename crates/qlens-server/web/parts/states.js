@@ -73,7 +73,7 @@ export function refused(refusal, route) {
   if (refusal.mayPass)
     return page("No answer yet", advised("The page keeps trying. If this lasts, the operator can run qlens doctor."));
   if (route.page === "job")
-    return page("No such job", advised(h("a", { href: link(["queue"]) }, "Search the queue"), " for it."));
+    return page("No job to show", advised(h("a", { href: link(["queue"]) }, "Search the queue"), " for it."));
   const way = Object.keys(route.filters).length
     ? clearFilters(route)
     : h("a", { href: link(["overview"]) }, "Go to the overview");

@@ -12,6 +12,8 @@ const OPEN_END_MS = 3_600_000;
 
 /** @param {WhyRow} job @param {Timeline} timeline @param {Clock} clock */
 export function planTimeline(job, { before, earlier, own }, clock) {
+  // The plan of a CI job is that of the work that it handed on.
+  const { source, pool } = job.second_queue ?? job;
   const turns = own ? [...before, own] : before;
   const starts = (/** @type {Turn} */ turn) => Math.max(Date.parse(turn.starts), clock.takenAt);
   const ends = (/** @type {Turn} */ turn) => (turn.ends ? Date.parse(turn.ends) : starts(turn) + OPEN_END_MS);
@@ -29,7 +31,7 @@ export function planTimeline(job, { before, earlier, own }, clock) {
     const title =
       turn === own
         ? h("strong", null, "This job")
-        : h("a", { href: jobLink({ source: job.source, id: turn.id }) }, h("span.id", null, brief(turn.label)));
+        : h("a", { href: jobLink({ source, id: turn.id }) }, h("span.id", null, brief(turn.label)));
     return h(
       "tr",
       { key: turn.id },
@@ -53,10 +55,10 @@ export function planTimeline(job, { before, earlier, own }, clock) {
     );
   };
   const caption = !own
-    ? `It has no planned start. These are the next jobs to end in ${job.pool}.`
+    ? `It has no planned start. These are the next jobs to end in ${pool}.`
     : before.length === 0
-      ? `No job in ${job.pool} is known to end before it starts.`
-      : `The last jobs to end in ${job.pool} before it starts, on any of its nodes.${earlier ? ` Not shown: ${count(earlier, "earlier one")}.` : ""}`;
+      ? `No job in ${pool} is known to end before it starts.`
+      : `The last jobs to end in ${pool} before it starts, on any of its nodes.${earlier ? ` Not shown: ${count(earlier, "earlier one")}.` : ""}`;
   return [
     h("p.soft", null, caption),
     h(

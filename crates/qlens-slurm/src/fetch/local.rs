@@ -12,7 +12,7 @@ use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::process::Command;
 use tokio::time::{Instant, timeout_at};
 
-use super::{FIXED_VARIABLES, Request, Shell, UNSET_PREFIXES};
+use super::{FIXED_VARIABLES, Request, UNSET_PREFIXES};
 
 /// As a shell reports a command that it cannot start.
 const NOT_FOUND: i32 = 127;
@@ -40,14 +40,12 @@ impl Local {
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
         command
     }
-}
 
-impl Shell for Local {
-    fn renew(&mut self) {
+    pub(super) fn renew(&mut self) {
         self.deadline = Instant::now() + self.timeout;
     }
 
-    async fn run(&mut self, requests: &[Request]) -> Result<Vec<Reply>, Error> {
+    pub(super) async fn run(&mut self, requests: &[Request]) -> Result<Vec<Reply>, Error> {
         let held = Arc::default();
         let start = |request| {
             tokio::spawn(timeout_at(self.deadline, output(self.command(request), Arc::clone(&held))))

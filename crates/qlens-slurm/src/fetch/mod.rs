@@ -26,33 +26,57 @@ const UNSET_PREFIXES: [&str; 7] = ["SQUEUE_", "SINFO_", "SPRIO_", "SACCT", "SCON
 const FIXED_VARIABLES: [(&str, &str); 4] =
     [("SLURM_TIME_FORMAT", "%s"), ("TZ", "UTC0"), ("SLURM_BITSTR_LEN", "0"), ("LC_ALL", "C")];
 
-/// Somewhere to run Slurm's commands. There is one reply for each request, in order.
-trait Shell {
-    async fn run(&mut self, requests: &[Request]) -> Result<Vec<Reply>, Error>;
+/// Somewhere to run Slurm's commands.
+enum Shell {
+    Local(local::Local),
+    Ssh(Box<ssh::Session>),
+}
+
+impl Shell {
+    fn with<T>(settings: &Settings, work: impl AsyncFnOnce(Self) -> Result<T, Error>) -> Result<T, Error> {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+        runtime.map_err(|cause| Error::Unavailable(cause.to_string()))?.block_on(async {
+            let shell = match &settings.ssh {
+                Some(host) => Self::Ssh(Box::new(ssh::Session::open(host, settings).await?)),
+                None => Self::Local(local::Local::new(&settings.env, timeout(settings))),
+            };
+            work(shell).await
+        })
+    }
+
+    /// One reply for each request, in order.
+    async fn run(&mut self, requests: &[Request]) -> Result<Vec<Reply>, Error> {
+        match self {
+            Self::Local(local) => local.run(requests).await,
+            Self::Ssh(session) => session.run(requests).await,
+        }
+    }
 
     /// Begins the timeout anew.
-    fn renew(&mut self);
+    fn renew(&mut self) {
+        match self {
+            Self::Local(local) => local.renew(),
+            Self::Ssh(session) => session.renew(),
+        }
+    }
+}
+
+fn timeout(settings: &Settings) -> Duration {
+    Duration::from_secs(settings.timeout_s.unwrap_or(DEFAULT_TIMEOUT_S))
 }
 
 pub(crate) fn fetch(settings: &Settings, needs: &Needs) -> Result<Capture, Error> {
-    let timeout = Duration::from_secs(settings.timeout_s.unwrap_or(DEFAULT_TIMEOUT_S).min(86_400));
-    if let Some(url) = &settings.slurmrestd {
-        if settings.ssh.is_some() {
-            return Err(Error::Usage("a Slurm source takes `ssh` or `slurmrestd`, not both".into()));
+    match (&settings.slurmrestd, &settings.ssh) {
+        (Some(_), Some(_)) => {
+            Err(Error::Usage("a Slurm source takes `ssh` or `slurmrestd`, not both".into()))
         }
-        return rest::fetch(url, settings, needs, timeout);
+        (Some(url), None) => rest::fetch(url, settings, needs, timeout(settings)),
+        (None, _) => Shell::with(settings, async |shell| ask(shell, needs).await),
     }
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-    runtime.map_err(|cause| Error::Unavailable(cause.to_string()))?.block_on(async {
-        match &settings.ssh {
-            Some(host) => ask(ssh::Session::open(host, &settings.env, timeout).await?, needs).await,
-            None => ask(local::Local::new(&settings.env, timeout), needs).await,
-        }
-    })
 }
 
 /// The configuration comes first, because it tells which other questions are worth asking.
-async fn ask(mut shell: impl Shell, needs: &Needs) -> Result<Capture, Error> {
+async fn ask(mut shell: Shell, needs: &Needs) -> Result<Capture, Error> {
     let mut replies = shell.run(&requests::opening()).await?;
     let output = |file: &str| {
         let reply = replies.iter().find(|reply| reply.file == file && reply.succeeded())?;

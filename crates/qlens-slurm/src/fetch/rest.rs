@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use jiff::Timestamp;
+use qlens_http::root_cause;
 use qlens_model::{Body, Capture, Error, Needs, Reply, Token, Topic};
 use regex::Regex;
 use reqwest::Url;
@@ -94,28 +95,18 @@ impl Server {
                 .ok_or_else(|| usage("slurmrestd needs a token: export $(scontrol token)"))?,
         };
 
-        #[allow(
-            deprecated,
-            reason = "ring lacks post-quantum key exchange, but builds with a C compiler alone"
-        )]
-        let _already_installed = rustls::crypto::ring::default_provider().install_default();
-        // A redirect would carry the token to another host.
-        let mut builder = Client::builder().redirect(reqwest::redirect::Policy::none());
+        let mut builder = qlens_http::confine(Client::builder(), &parsed);
         let mut base = url.trim_end_matches('/').to_owned();
-        // Loading the system's certificates fails where there are none, as in a small container.
-        if parsed.scheme() != "https" {
-            builder = builder.tls_certs_only([]);
-        }
         if parsed.scheme() == "unix" {
             (builder, base) = (builder.unix_socket(parsed.path()), "http://localhost".into());
         }
-        let client = builder.build().map_err(|cause| Error::Unavailable(with_causes(&cause)))?;
+        let client = builder.build().map_err(|cause| Error::Unavailable(root_cause(&cause)))?;
         Ok(Self { client, base, user: user_in(token.expose()), token, deadline: Instant::now() + timeout })
     }
 
     fn get(&self, file: &str, path: &str) -> Result<Reply, Error> {
         let unreachable = |cause: &dyn std::error::Error| {
-            Error::Unavailable(format!("slurmrestd at {} gave no answer: {}", self.base, with_causes(cause)))
+            Error::Unavailable(format!("slurmrestd at {} gave no answer: {}", self.base, root_cause(cause)))
         };
         let mut token = HeaderValue::from_str(self.token.expose()).map_err(|cause| unreachable(&cause))?;
         token.set_sensitive(true);
@@ -159,9 +150,4 @@ fn user_in(token: &str) -> Option<String> {
 fn without_submit_lines(jobs: &str) -> String {
     let line = Regex::new(r#""submit_line"\s*:\s*"(?:[^"\\]|\\.)*""#).expect("the pattern is valid");
     line.replace_all(jobs, r#""submit_line": """#).into_owned()
-}
-
-fn with_causes(error: &dyn std::error::Error) -> String {
-    let chain = std::iter::successors(Some(error), |error| error.source());
-    chain.map(ToString::to_string).collect::<Vec<_>>().join(": ")
 }

@@ -1,11 +1,10 @@
 //! `sprio` in a caller's own columns, for records that must match another tool's.
 
 use std::collections::HashMap;
-use std::time::Duration;
 
 use qlens_model::{Error, Reply};
 
-use super::{DEFAULT_TIMEOUT_S, Request, Shell, local, ssh};
+use super::{Request, Shell};
 use crate::formats::fields::ConfigField;
 use crate::{Slurm, formats};
 
@@ -67,17 +66,9 @@ impl Slurm {
         if settings.slurmrestd.is_some() {
             return Err(Error::Usage("slurmrestd has no sprio; use --slurm or --ssh HOST".into()));
         }
-        let timeout = Duration::from_secs(settings.timeout_s.unwrap_or(DEFAULT_TIMEOUT_S).min(86_400));
         let request =
             [Request { file: "output", arguments: arguments.iter().map(|&word| word.into()).collect() }];
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-        let mut replies =
-            runtime.map_err(|cause| Error::Unavailable(cause.to_string()))?.block_on(async {
-                match &settings.ssh {
-                    Some(host) => ssh::Session::open(host, &settings.env, timeout).await?.run(&request).await,
-                    None => local::Local::new(&settings.env, timeout).run(&request).await,
-                }
-            })?;
+        let mut replies = Shell::with(settings, async |mut shell| shell.run(&request).await)?;
         let reply = replies.remove(0);
         match reply.status {
             None => Ok(reply),

@@ -13,7 +13,8 @@ use tokio::process::{Child, ChildStdin, ChildStdout, Command};
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, timeout, timeout_at};
 
-use super::{FIXED_VARIABLES, Request, Shell, UNSET_PREFIXES, local, requests};
+use super::{FIXED_VARIABLES, Request, UNSET_PREFIXES, local, requests};
+use crate::Settings;
 
 /// Quoted so that any login shell passes it on. Some sites put Slurm on `PATH` only at login.
 const REMOTE_SHELL: &str =
@@ -35,21 +36,23 @@ pub(super) struct Session {
 }
 
 impl Session {
-    pub(super) async fn open(
-        host: &str,
-        env: &BTreeMap<String, String>,
-        limit: Duration,
-    ) -> Result<Self, Error> {
+    pub(super) async fn open(host: &str, settings: &Settings) -> Result<Self, Error> {
+        let (env, limit) = (&settings.env, super::timeout(settings));
         let unavailable =
             |cause: &dyn ToString| Error::Unavailable(format!("cannot run ssh: {}", cause.to_string()));
         let mut command = Command::new("ssh");
+        command.args(["-o", "BatchMode=yes"].iter().filter(|_| settings.is_unattended));
         command.args(["-T", "--", host, REMOTE_SHELL]).kill_on_drop(true);
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut child = command.spawn().map_err(|cause| unavailable(&cause))?;
         let (input, output) =
             child.stdin.take().zip(child.stdout.take()).ok_or_else(|| unavailable(&"no pipes"))?;
         let stderr = child.stderr.take();
-        let login_time = if io::stderr().is_terminal() { limit.max(PROMPT_TIME) } else { limit };
+        let login_time = if io::stderr().is_terminal() && !settings.is_unattended {
+            limit.max(PROMPT_TIME)
+        } else {
+            limit
+        };
         let mut session = Self {
             host: host.to_owned(),
             complaints: tokio::spawn(async move { local::drain(stderr, &AtomicU64::new(0)).await }),
@@ -115,12 +118,12 @@ impl Session {
     }
 }
 
-impl Shell for Session {
-    fn renew(&mut self) {
+impl Session {
+    pub(super) fn renew(&mut self) {
         self.deadline = Instant::now() + self.timeout;
     }
 
-    async fn run(&mut self, requests: &[Request]) -> Result<Vec<Reply>, Error> {
+    pub(super) async fn run(&mut self, requests: &[Request]) -> Result<Vec<Reply>, Error> {
         let line = |request: &Request| {
             format!(
                 "ask {}\n",

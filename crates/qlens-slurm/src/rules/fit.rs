@@ -238,7 +238,7 @@ impl<'a> Ask<'a> {
             .map(|cap| Reason::new("job_size_limit", format!("{cap}.")))
     }
 
-    fn admission(&self) -> Admission {
+    pub(super) fn admission(&self) -> Admission {
         let refused = |code, text| Admission::Refused(Reason::new(code, text));
         match self.reservation {
             None if self.partition.needs_reservation => {

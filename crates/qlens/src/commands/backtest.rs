@@ -78,10 +78,9 @@ pub(super) fn run(
         report.sources.push(SourceState {
             name,
             kind,
-            stale: false,
             ok: backtest.is_ok(),
-            taken_at: None,
             notes,
+            ..SourceState::default()
         });
     }
     if !report.rows.is_empty() {

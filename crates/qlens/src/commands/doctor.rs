@@ -34,10 +34,10 @@ pub(super) fn run(session: &Session) -> Result<Outcome> {
         report.sources.push(SourceState {
             name,
             kind: input.source.kind().into(),
-            stale: false,
             ok: rules.is_ok(),
             taken_at,
             notes: Vec::new(),
+            ..SourceState::default()
         });
     }
     if !session.sources.servers.is_empty() {

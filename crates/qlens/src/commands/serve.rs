@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use qlens_model::{Body, Error};
+use qlens_model::{Error, Token};
 use qlens_server::{Feed, Guard, Server};
 
 use super::{Session, collect, fit};
@@ -55,19 +55,14 @@ fn address(text: &str) -> Result<SocketAddr, String> {
 
 fn token(args: &Args) -> Result<Option<String>, Error> {
     let token = match &args.token_file {
-        Some(path) => Some(
-            Body::File(path.clone())
-                .text()
-                .map_err(|cause| Error::Usage(format!("{}: {cause}", path.display())))?,
-        ),
-        None => std::env::var("QLENS_TOKEN").ok().filter(|_| !args.public),
+        Some(path) => Some(Token::from_file(path)?),
+        None if args.public => None,
+        None => Token::from_variable("QLENS_TOKEN")?,
     };
-    match token.as_deref().map(str::trim) {
-        Some(token) if token.len() < SHORTEST_TOKEN || !token.chars().all(|c| c.is_ascii_graphic()) => {
-            Err(Error::Usage(format!(
-                "a token is one word of at least {SHORTEST_TOKEN} characters, as from `openssl rand -hex 16`"
-            )))
-        }
+    match token.as_ref().map(Token::expose) {
+        Some(token) if token.len() < SHORTEST_TOKEN => Err(Error::Usage(format!(
+            "a token has at least {SHORTEST_TOKEN} characters, as from `openssl rand -hex 16`"
+        ))),
         token => Ok(token.map(str::to_owned)),
     }
 }
@@ -75,6 +70,10 @@ fn token(args: &Args) -> Result<Option<String>, Error> {
 pub(super) fn run(session: Session, args: &Args) -> Result<Outcome> {
     let Session { cli, config, sources, .. } = session;
     let token = token(args)?;
+    // Or an empty variable, as from a secret that was not mounted, would leave the server open.
+    if token.is_none() && !args.public && std::env::var_os("QLENS_TOKEN").is_some() {
+        bail!(Error::Usage("QLENS_TOKEN is set, but empty".into()));
+    }
     if !args.listen.ip().is_loopback() && token.is_none() && !args.public {
         bail!(Error::Usage(format!(
             "others can reach {}; give --token-file FILE, or --public to answer anyone",

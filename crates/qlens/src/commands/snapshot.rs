@@ -17,7 +17,7 @@ pub(super) fn run(sources: &Sources, folder: &Path, anonymize: bool) -> Result<O
     let (mut saved, mut failed) = (0, 0);
     for (input, (name, capture)) in sources.inputs.iter().zip(sources.capture(&Needs::present())) {
         let capture = capture.and_then(|capture| match capture.origin {
-            _ if anonymize => input.source.anonymize(&capture),
+            _ if anonymize => input.source.anonymize(&capture, &mut Default::default()),
             Origin::Requested => Ok(capture),
             // Only a live read strips pod templates and submit lines of their secrets.
             Origin::Files { .. } => {

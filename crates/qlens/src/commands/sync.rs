@@ -62,10 +62,9 @@ pub(super) fn run(session: &Session, since: Moment, name: Option<&str>) -> Resul
         let mut state = SourceState {
             name: key.name.clone(),
             kind: key.kind.clone(),
-            stale: false,
             ok: synced.is_ok(),
-            taken_at: None,
             notes: sync.notes,
+            ..SourceState::default()
         };
         match synced {
             Ok(row) => report.rows.push(Sourced { source: key.name, row }),

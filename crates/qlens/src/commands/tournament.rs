@@ -46,10 +46,10 @@ pub(super) fn run(flags: &TournamentFlags, cli: &Cli, printer: &Printer) -> Resu
     let sources = [SourceState {
         name: SOURCE.into(),
         kind: SOURCE.into(),
-        stale: false,
         ok: true,
         taken_at: last,
         notes,
+        ..SourceState::default()
     }];
     stream.finish(last.unwrap_or(now), &sources)?;
     say_notes(&sources);

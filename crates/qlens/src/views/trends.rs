@@ -23,11 +23,17 @@ impl Stretch {
     }
 
     /// Each bar is the highest value of its part of the stretch, and a blank is a part with none.
-    fn line(&self, points: &[(Timestamp, f64)], top: f64) -> String {
+    fn line(&self, points: &[(Timestamp, f64)], step_s: i64, top: f64) -> String {
         let span_s = self.until.duration_since(self.from).as_secs() + 1;
-        let part = |at: Timestamp| at.duration_since(self.from).as_secs() * BARS_IN_LINE / span_s;
+        let part = |at: Timestamp, later_s| {
+            (at.duration_since(self.from).as_secs() + later_s) * BARS_IN_LINE / span_s
+        };
         let highest = |index| {
-            points.iter().filter(|(at, _)| part(*at) == index).map(|(_, value)| *value).reduce(f64::max)
+            points
+                .iter()
+                .filter(|(at, _)| (part(*at, 0)..=part(*at, step_s - 1)).contains(&index))
+                .map(|(_, value)| *value)
+                .reduce(f64::max)
         };
         (0..BARS_IN_LINE).map(|index| highest(index).map_or(' ', |value| bar(value / top))).collect()
     }
@@ -55,9 +61,9 @@ pub(crate) fn pool_trends(report: &Report<PoolTrend>, context: &Context) -> Page
         .section("SOURCE", |row| context.source(&row.source))
         .column("POOL", |row| row.pool.as_str())
         .cut_to(12)
-        .column("BUSY", |row| stretch.line(&busy(row), capacity(row)))
+        .column("BUSY", |row| stretch.line(&busy(row), row.step_s, capacity(row)))
         .number("MOST", |row| whole(most(&busy(row))))
-        .column("WAITING", |row| stretch.line(&waiting(row), most(&waiting(row)).unwrap_or(1.0)))
+        .column("WAITING", |row| stretch.line(&waiting(row), row.step_s, most(&waiting(row)).unwrap_or(1.0)))
         .number("MOST", |row| whole(most(&waiting(row))));
     Page::default().table(table).aside(stretch.legend(context))
 }
@@ -75,7 +81,7 @@ pub(crate) fn share_trends(report: &Report<ShareTrend>, context: &Context) -> Pa
     let table = Table::of(&report.rows)
         .section("SOURCE", |row| context.source(&row.source))
         .column("NAME", |row| row.name.as_str())
-        .column("USED", |row| stretch.line(&series(row), most(&series(row)).unwrap_or(1.0)))
+        .column("USED", |row| stretch.line(&series(row), row.step_s, most(&series(row)).unwrap_or(1.0)))
         .number("MOST", |row| format!("{:.3}", most(&series(row)).unwrap_or(0.0)));
     Page::default().table(table).aside(stretch.legend(context))
 }

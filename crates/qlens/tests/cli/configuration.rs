@@ -53,3 +53,12 @@ fn classes_and_ladders_extend_the_table_of_shapes() {
         assert_eq!(row(&table, json!({"class": class, "size": 1}))["exists"], exists, "{class}");
     }
 }
+
+#[test]
+fn every_kind_of_source_refuses_a_timeout_of_zero() {
+    for kind in ["slurm", "kueue", "github", "qlens"] {
+        let sandbox = Sandbox::new();
+        sandbox.configure(&format!("[sources.a]\nkind = '{kind}'\ntimeout_s = 0\n"));
+        sandbox.run("status").exits(2).says("timeout_s must be from 1 to 86400");
+    }
+}

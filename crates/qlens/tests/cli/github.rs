@@ -188,3 +188,10 @@ fn github_is_called_only_when_told_to() {
     on(&repo.api, &mut repo.sandbox.command("status")).finish().exits(1).says("--repo OWNER/NAME");
     assert!(repo.api.take_requests().is_empty());
 }
+
+#[test]
+fn a_runs_link_lists_its_queued_jobs_first() {
+    let run = Sandbox::new().run("why https://github.example/example/inference/actions/runs/7001 --demo");
+    run.exits(1)
+        .says("could be 7 jobs: 70014 (mixtral tp8, queued), 70016 (llama rocm, queued), 70010 (llama tp2)");
+}

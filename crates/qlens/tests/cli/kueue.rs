@@ -215,3 +215,13 @@ fn no_secret_of_a_pod_or_a_user_reaches_a_snapshot_or_a_page() {
     assert!(!(sandbox.text_of("saved") + &pages.concat()).contains(SECRET));
     assert_has(&sandbox.rows("queue --from saved")[0], json!({"id": "ml/train", "gpus": 4, "position": 1}));
 }
+
+#[test]
+fn a_credential_plugin_that_hangs_is_given_up_on() {
+    let kubeconfig = "current-context: a\ncontexts: [{name: a, context: {cluster: a, user: a}}]\n\
+        clusters: [{name: a, cluster: {server: 'http://127.0.0.1:0'}}]\n\
+        users: [{name: a, user: {exec: {apiVersion: client.authentication.k8s.io/v1, command: plugin}}}]";
+    let sandbox = Sandbox::new();
+    sandbox.write("kubeconfig", kubeconfig).fake("plugin", "exec sleep 4 2>/dev/null");
+    sandbox.run("queue --kueue --source-timeout 1").exits(1).says("plugin did not finish within 1 s");
+}

@@ -107,3 +107,19 @@ fn names_can_be_hidden_while_people_still_find_their_jobs() {
     assert!(mine(&hiding).contains(&vec![json!("48"), json!(33)]));
     assert_eq!(mine(&hiding), mine(&open));
 }
+
+#[test]
+fn a_viewer_whose_jobs_are_hidden_from_the_server_is_not_told_that_there_are_none() {
+    let cluster = login_node(&[], &[Job::pending(7)]);
+    cluster.write("replies/config", format!("{CONFIG}PrivateData = jobs\n"));
+    let server = Serving::ready(cluster.command("serve --show-private"));
+    let own = server.json("queue?mine=true&me=ada");
+    assert_eq!((&own["rows"][0]["id"], &own["sources"][0]["own_jobs_only"]), (&json!("7"), &json!(true)));
+    let (status, body) = server.get("/api/v1/queue?mine=true&me=bo");
+    assert!(status == 404 && body.contains("hides your jobs"), "{body}");
+}
+
+#[test]
+fn an_empty_token_does_not_leave_the_server_open() {
+    Sandbox::new().command("serve --demo --listen 0").env("QLENS_TOKEN", "").finish().exits(2).says("empty");
+}

@@ -140,3 +140,20 @@ fn wait_follows_a_job_through_a_server() {
     std::fs::rename(started.path("bin/squeue.sh"), cluster.path("bin/squeue.sh")).unwrap();
     Sandbox::new().run(&format!("{wait} --timeout 60s")).exits(0).shows("It started");
 }
+
+#[test]
+fn a_link_to_one_source_is_answered_by_that_source_alone() {
+    let cluster = login_node(&[], &[Job::pending(7)]);
+    cluster.configure(
+        "[sources]\nslurm.kind = 'slurm'\nlab.kind = 'slurm'\nfar = { kind = 'slurm', ssh = 'login' }\n",
+    );
+    let server = Serving::ready(cluster.command("serve"));
+    assert_eq!(
+        columns(server.json("why?source=slurm&job=7")["rows"].as_array().unwrap(), &["source"]),
+        [["slurm"]]
+    );
+    assert_eq!(
+        ["why?source=lab&job=8", "why?job=8"].map(|route| server.get(&format!("/api/v1/{route}")).0),
+        [404, 503]
+    );
+}

@@ -196,3 +196,14 @@ fn hidden_reservations_give_no_start_to_a_job_that_they_may_hold_back() {
     cluster.write("replies/config", format!("{CONFIG}PrivateData = reservations\n"));
     assert_has(&why(&cluster, "1"), json!({"planned_start": null, "advice": []}));
 }
+
+#[test]
+fn a_shape_that_lacks_the_reservation_that_a_partition_needs_never_starts() {
+    let cluster = login_node(&[], &[]);
+    cluster.write("replies/partition", crate::fake_slurm::partition("gpu", "ReqResv=YES"));
+    let fit = &cluster.rows("fit -c1")[0];
+    assert_eq!(
+        (&fit["planned_start"], fit["start_condition"]["code"].as_str()),
+        (&Value::Null, Some("never"))
+    );
+}

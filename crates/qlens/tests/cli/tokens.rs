@@ -89,3 +89,26 @@ fn the_password_of_a_kubeconfigs_proxy_is_not_shown() {
         - {name: a, cluster: {server: 'http://127.0.0.1:0', proxy-url: 'ftp://ada:hunter2@127.0.0.1:0'}}";
     run(Sandbox::new().write("kubeconfig", kubeconfig), "queue --kueue").exits(1).says("proxy's URL");
 }
+
+#[test]
+fn a_request_to_loopback_passes_no_proxy() {
+    let proxy = Mock::serve(|_| response(502, &[], ""));
+    // kube takes its proxy from the kubeconfig and HTTPS_PROXY, and not from these.
+    for transport in ALL {
+        let mock = Mock::serve(|_| response(500, &[], ""));
+        let (sandbox, arguments) = transport.to(&mock.url);
+        sandbox.command(&arguments).env("HTTP_PROXY", &proxy.url).env("ALL_PROXY", &proxy.url).finish();
+        assert!(!mock.requests().is_empty() && proxy.requests().is_empty(), "{transport:?}");
+    }
+}
+
+#[test]
+fn the_variables_token_goes_only_to_the_server_that_the_flag_names() {
+    let mock = Mock::serve(|_| response(500, &[], ""));
+    let sandbox = Sandbox::new();
+    sandbox.configure(&format!("[sources.peer]\nkind = 'qlens'\nurl = '{}'\n", mock.url));
+    for arguments in ["status".to_owned(), format!("status --server {}", mock.url)] {
+        sandbox.command(&arguments).env("QLENS_TOKEN", TOKEN).finish().exits(1);
+    }
+    assert_eq!(mock.requests().iter().map(|head| head.contains(TOKEN)).collect::<Vec<_>>(), [false, true]);
+}

@@ -55,9 +55,11 @@ fn the_demos_past_is_labelled_wherever_it_is_used() {
             assert!(source["notes"].to_string().contains("simulated"), "{route}: {source}");
         }
     }
+    Sandbox::new().run("trends --demo --since 1h -p cloud").shows(&format!("cloud {} 0", "·".repeat(24)));
     Sandbox::new().run("trends --demo").exits(0).shows("GPUQ").says("simulated");
     let week = &rows(&server, "trends?pool=GPUQ&since=7d")[0];
     assert!((80..=97).contains(&week["points"].as_array().unwrap().len()), "{week}");
+    assert_eq!(week["points"].as_array().unwrap().last().unwrap()["waiting"], 160.0);
     assert!(rows(&server, "waits?pool=GPUQ")[0]["track_record"]["samples"].as_u64() > Some(200));
     // GitHub cannot say whether a runner has the GPUs, so its past says nothing of such a job.
     assert!(rows(&server, "fit?gpus=4&source=github").iter().all(|row| row["forecast"].is_null()));

@@ -235,13 +235,14 @@ impl<'a> Planner<'a> {
         let start = |at: usize| {
             let partition = &cluster.partitions[at];
             let ask = Ask::new(cluster, partition, shape, Applicant::new(cluster, partition, shape)).ok()?;
-            let start = match (ask.size(), ask.applicant.admission(cluster, partition), self.blindness()) {
+            let start = match (ask.size(), ask.admission(), self.blindness()) {
                 _ if partition.is_unlisted => Start::Unknown("its nodes are not listed".into()),
                 (Err(reason), ..) => Start::Never(reason),
                 (_, Admission::Refused(reason), _) if reason.code == "partition_down" => {
                     Start::After("once the partition is up".into())
                 }
-                (_, Admission::Refused(reason), _) => Start::Never(reason),
+                // A reservation that has yet to begin is a matter of waiting.
+                (_, Admission::Refused(reason), _) if reason.code != "reservation" => Start::Never(reason),
                 (_, _, Some(cause)) => Start::Unknown(cause.into()),
                 (Ok(size), ..) => objection(&ask, &size).map(Start::Never).unwrap_or_else(|| {
                     self.play_tier_of(at);

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use qlens_model::words;
-use qlens_report::SourceState;
+use qlens_report::{Origin, SourceState};
 use ratatui::layout::Rect;
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
@@ -52,12 +52,14 @@ fn tabs(app: &App, width: usize) -> Line<'static> {
 
 fn activity(app: &App) -> Span<'static> {
     match app.schedule.shortest_interval() {
+        _ if app.sources().iter().any(|source| source.origin == Origin::Demo) => {
+            Span::styled("demo, not your cluster ", WARNING)
+        }
         _ if app.schedule.is_reading() => Span::styled("reading… ", PLAIN),
         Some(interval) => Span::styled(
             format!("read every {} ", words::duration(interval.try_into().unwrap_or_default())),
             FAINT,
         ),
-        None if app.is_demo => Span::styled("demo, not your cluster ", WARNING),
         None => Span::styled("a recording ", WARNING),
     }
 }
@@ -70,7 +72,7 @@ fn ages(app: &App, now: Timestamp) -> Line<'static> {
         sources.iter().filter_map(|source| Some(written(source.taken_at?, "%-d %b %Y"))).collect();
     days.dedup();
     let age = |source: &SourceState| match source.taken_at {
-        Some(taken) if app.schedule.is_live() => {
+        Some(taken) if source.origin == Origin::Live => {
             format!("{} old", words::duration(now.duration_since(taken)))
         }
         Some(taken) => written(taken, if days.len() > 1 { "%-d %b %Y %H:%M" } else { "%H:%M" }),
@@ -88,7 +90,9 @@ fn ages(app: &App, now: Timestamp) -> Line<'static> {
         line.extend((at > 0).then(|| Span::styled(" · ", FAINT)));
         line.extend([Span::raw(format!("{} ", names.join(", "))), state(&alike[0])]);
     }
-    if let ([day], false) = (&days[..], app.schedule.is_live()) {
+    if let ([day], false) =
+        (&days[..], sources.iter().any(|source| source.ok && source.origin == Origin::Live))
+    {
         line.push_span(Span::styled(format!(" · recorded on {day}"), FAINT));
     }
     line

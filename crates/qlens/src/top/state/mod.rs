@@ -90,7 +90,6 @@ pub(super) struct App {
     pub board: Option<Box<Board>>,
     pub schedule: Schedule,
     pub zone: TimeZone,
-    pub is_demo: bool,
     pub tab: Tab,
     /// By tab.
     pub rows: [Rows; Tab::ALL.len()],
@@ -119,7 +118,6 @@ impl App {
             board: None,
             schedule: Schedule::new(&setup.sources, interval),
             zone: setup.terms.zone(),
-            is_demo: setup.sources.inputs.iter().any(|input| input.is_demo),
             tab: if *owner == Owner::Anyone { Tab::Pools } else { Tab::Queue },
             rows: Default::default(),
             only_mine: *owner != Owner::Anyone,

@@ -76,7 +76,7 @@ fn ask_about(rules: &dyn Rules, shape: &Shape) {
 fn answer(source: &dyn Source, input: &[u8]) -> bool {
     source.recognizes(&String::from_utf8_lossy(input));
     let Some(rules) = parse(source, input) else { return false };
-    source.anonymize(&capture(source, input)).ok();
+    source.anonymize(&capture(source, input), &mut Default::default()).ok();
     rules.stock(&Classes::default(), None).ok();
     let jobs = &rules.snapshot().jobs;
     if jobs.iter().map(|job| job.tasks).sum::<u64>() <= MOST_PLANNED_TASKS {

@@ -1,0 +1,74 @@
+//! Finding the context and its credentials, and telling of their faults without quoting them.
+
+use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
+use qlens_model::{Error, words};
+
+use crate::Settings;
+
+/// As kubectl does, and kube does not, this passes over files that do not exist.
+fn default_kubeconfig() -> Result<Kubeconfig, KubeconfigError> {
+    let paths = match std::env::var_os("KUBECONFIG").filter(|paths| !paths.is_empty()) {
+        Some(paths) => std::env::split_paths(&paths).collect(),
+        None => Vec::from_iter(std::env::home_dir().map(|home| home.join(".kube/config"))),
+    };
+    let mut present = paths.iter().filter(|path| path.exists());
+    present.try_fold(Kubeconfig::default(), |merged, path| merged.merge(Kubeconfig::read_from(path)?))
+}
+
+pub(super) async fn configuration(settings: &Settings) -> Result<Option<(String, kube::Config)>, Error> {
+    let is_named = settings.kubeconfig.is_some() || settings.context.is_some();
+    let in_cluster = || kube::Config::incluster().ok().map(|config| ("in-cluster".to_owned(), config));
+    let kubeconfig = match settings.kubeconfig.as_ref().map_or_else(default_kubeconfig, Kubeconfig::read_from)
+    {
+        Ok(kubeconfig) => kubeconfig,
+        // The parser quotes the lines around a fault, and those hold tokens.
+        Err(KubeconfigError::Parse(_)) => {
+            return Err(Error::Usage(
+                "the kubeconfig is not valid; `kubectl config view` shows where".into(),
+            ));
+        }
+        Err(cause) => return Err(Error::Usage(cause.to_string())),
+    };
+    let current = kubeconfig.current_context.clone().filter(|name| !name.is_empty());
+    let Some(context) = settings.context.clone().or(current) else {
+        return Ok(if is_named { None } else { in_cluster() });
+    };
+    let names: Vec<&str> = kubeconfig.contexts.iter().map(|context| context.name.as_str()).collect();
+    if !names.contains(&context.as_str()) {
+        let known = if names.is_empty() { "none".into() } else { words::list(&names, 8) };
+        return Err(Error::Usage(format!("the kubeconfig has no context {context:?}; it has {known}")));
+    }
+    let options = KubeConfigOptions { context: Some(context.clone()), ..KubeConfigOptions::default() };
+    let config = kube::Config::from_custom_kubeconfig(kubeconfig, &options).await;
+    let config = config.map_err(|cause| Error::Usage(format!("context {context}: {cause}")))?;
+    Ok(Some((context, config)))
+}
+
+/// The innermost cause. kube's text for a failed credential plugin holds its environment and its
+/// output, so that is never passed on.
+pub(super) fn describe(error: &kube::Error) -> String {
+    use kube::client::AuthError;
+    // Its text for this quotes the proxy's URL, password included.
+    if matches!(
+        error,
+        kube::Error::ProxyProtocolUnsupported { .. } | kube::Error::ProxyProtocolDisabled { .. }
+    ) {
+        return "the proxy's URL must begin with http://, https:// or socks5://".into();
+    }
+    let mut cause: &(dyn std::error::Error + 'static) = error;
+    loop {
+        match (cause.downcast_ref::<AuthError>(), cause.source()) {
+            (Some(AuthError::AuthExecStart(cause)), _) => {
+                return format!("the kubeconfig's credential plugin cannot be run: {cause}");
+            }
+            (Some(AuthError::AuthExecRun { out, .. }), _) => {
+                return format!("the kubeconfig's credential plugin failed ({}); log in again", out.status);
+            }
+            (Some(_), _) => {
+                return "the kubeconfig's credentials cannot be used; try them with kubectl".into();
+            }
+            (None, Some(inner)) => cause = inner,
+            (None, None) => return cause.to_string(),
+        }
+    }
+}
