@@ -72,11 +72,12 @@ impl<'a> Survey<'a> {
         }
         let spans_sources = found.iter().any(|(source, _)| source.name != found[0].0.name);
         found.sort_by_key(|one| !job(one).state.is_queued());
+        let is_mixed = found.iter().any(|one| !job(one).state.is_queued());
         let candidate = |one: &Found<'a>| {
             let Job { id, name, state, .. } = job(one);
             let about = [
                 (name != typed).then(|| name.clone()),
-                state.is_queued().then(|| "queued".into()),
+                (is_mixed && state.is_queued()).then(|| "queued".into()),
                 spans_sources.then(|| format!("--source {}", one.0.name)),
             ];
             let about: Vec<String> = about.into_iter().flatten().collect();
