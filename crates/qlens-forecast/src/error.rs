@@ -16,7 +16,7 @@ pub enum NoForecast {
     NotInLine,
     #[error("the queue could not be read")]
     QueueUnseen,
-    #[error("the history holds {started} started jobs of this pool, and a forecast needs {needed}")]
+    #[error("a forecast needs {needed} started jobs of this pool, and the history holds {started}")]
     NewPool { started: u64, needed: u64 },
     #[error("the forecast was last trained {days} days ago")]
     Stale { days: i64 },

@@ -31,7 +31,7 @@ pub(crate) fn stock(fleet: &Fleet) -> Vec<Stock> {
 }
 
 pub(crate) fn chosen<'a>(fleet: &'a Fleet, shape: &Shape) -> impl Iterator<Item = &'a Pool> {
-    fleet.pools.iter().filter(|pool| shape.pools.is_empty() || shape.pools.contains(&pool.name))
+    fleet.pools.iter().filter(|pool| shape.concerns(&pool.name))
 }
 
 /// Why no runner can ever take the shape.

@@ -3,10 +3,10 @@
 use qlens_model::{Capture, Error, Pseudonyms, Reply};
 
 use crate::Settings;
-use crate::objects::{self, Condition, Labels, Metadata, Object, PodSpec, Requirement, Selector, Workload};
+use crate::objects::{
+    self, Condition, Labels, Metadata, NAME_LABEL, Object, PodSpec, Requirement, Selector, Workload,
+};
 use crate::reasons::KNOWN_MESSAGES;
-
-const NAME_LABEL: &str = "kubernetes.io/metadata.name";
 
 pub(crate) fn anonymize(
     capture: &Capture,

@@ -19,8 +19,7 @@ const LISTS: [(&str, &str); 5] = [
 
 pub(crate) fn capture() -> Capture {
     let reply = |(plural, body): (&str, &str)| {
-        let request = vec!["GET".into(), format!("/apis/{GROUP}/v1beta2/{plural}")];
-        Reply::new(format!("{plural}.json"), request, body.as_bytes())
+        Reply::to_get(format!("{plural}.json"), format!("/apis/{GROUP}/v1beta2/{plural}"), body.as_bytes())
     };
     Capture {
         user: Some("team-half".into()),

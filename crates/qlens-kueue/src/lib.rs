@@ -7,6 +7,7 @@
 
 mod anonymize;
 mod ask;
+mod cells;
 mod cluster;
 mod demo;
 mod fit;

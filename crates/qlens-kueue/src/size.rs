@@ -56,7 +56,7 @@ impl Size {
         let sets = workload.spec.pod_sets.iter().map(|set| {
             let pods = workload.pods_left(set);
             let pod = pod_requests(&set.template.spec, workload.metadata.namespace(), inventory);
-            let mut totals = amounts(&charged(pod, settings));
+            let mut totals = amounts(&transformed(pod, settings));
             totals
                 .values_mut()
                 .for_each(|total| *total = (*total * Amount::from(pods)).min(quantity::LARGEST));
@@ -133,7 +133,7 @@ pub(crate) fn pod_requests(pod: &PodSpec, namespace: &str, inventory: &Inventory
 }
 
 /// What Kueue charges for these requests, by its exclusions and transformations.
-pub(crate) fn charged(mut requests: Quantities, settings: &Settings) -> Quantities {
+pub(crate) fn transformed(mut requests: Quantities, settings: &Settings) -> Quantities {
     requests
         .retain(|name, _| !settings.exclude_resource_prefixes.iter().any(|prefix| name.starts_with(prefix)));
     let mut outputs = Quantities::new();

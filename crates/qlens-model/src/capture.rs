@@ -79,6 +79,11 @@ impl Reply {
         }
     }
 
+    /// The reply to an HTTP request.
+    pub fn to_get(file: impl Into<String>, path: impl Into<String>, body: impl Into<Body>) -> Self {
+        Self::new(file, vec!["GET".into(), path.into()], body)
+    }
+
     /// The path, if this answers an HTTP request.
     pub fn path(&self) -> Option<&str> {
         match self.request.as_slice() {

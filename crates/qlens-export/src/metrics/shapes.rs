@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use qlens_model::{Classes, SHAPE_OPTIONS, Shape};
+use qlens_model::{Classes, Shape};
 use qlens_report::Survey;
 
 use super::catalogue::Metric;
@@ -21,8 +21,7 @@ const STANDARD_SHAPES: [(&str, &[(&str, &str)]); 4] = [
 fn shape(options: &[(&str, &str)]) -> Shape {
     let mut shape = Shape::default();
     for (name, value) in options {
-        let option = SHAPE_OPTIONS.iter().find(|option| option.long == *name);
-        option.and_then(|option| shape.set(option, value).ok()).expect("the standard shapes are valid");
+        shape.set_named(name, value).expect("the standard shapes are valid");
     }
     shape
 }

@@ -85,7 +85,7 @@ impl Answer {
 
     pub(super) fn into_reply(self, file: String, path: String) -> Reply {
         let status = (!self.is_ok()).then_some(self.status);
-        Reply { status, headers: self.headers, ..Reply::new(file, vec!["GET".to_owned(), path], self.body) }
+        Reply { status, headers: self.headers, ..Reply::to_get(file, path, self.body) }
     }
 
     fn exchange(&self) -> Exchange {

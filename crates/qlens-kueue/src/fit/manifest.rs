@@ -1,7 +1,7 @@
 //! Job and Workload manifests as shapes.
 
 use jiff::SignedDuration;
-use qlens_model::{Error, SHAPE_OPTIONS, Shape};
+use qlens_model::{Error, Shape};
 use serde_json::{Value, from_value};
 
 use crate::inventory::Inventory;
@@ -110,9 +110,7 @@ fn neutral(workload: &Workload, text: &str) -> Result<Shape, Error> {
     ];
     let mut shape = Shape { document: Some(text.to_owned()), ..Shape::default() };
     for (long, prefix, number, suffix) in options.into_iter().filter(|option| option.2 > 0) {
-        if let Some(option) = SHAPE_OPTIONS.iter().find(|option| option.long == long) {
-            shape.set(option, &format!("{prefix}{number}{suffix}"))?;
-        }
+        shape.set_named(long, &format!("{prefix}{number}{suffix}"))?;
     }
     if pods.iter().any(|pod| *pod != pods[0]) {
         shape.unmodelled.push("pod sets of different sizes".into());

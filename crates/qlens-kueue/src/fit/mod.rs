@@ -25,7 +25,7 @@ pub(crate) fn fit(cluster: &Cluster, pools: &[Pool], shape: &Shape) -> Result<Fi
     let (lineup, usage) = (cluster.lineup(), cluster.settled_usage());
     let mut settled: HashMap<usize, Scheduler> = HashMap::new();
     let (mut rows, mut preempting) = (Vec::new(), Vec::new());
-    for pool in pools.iter().filter(|pool| pool.name != NO_POOL && request.concerns(&pool.name)) {
+    for pool in pools.iter().filter(|pool| pool.name != NO_POOL && shape.concerns(&pool.name)) {
         let local = request.local_queue(&pool.name);
         let mut row = Fit {
             pool: pool.name.clone(),

@@ -64,10 +64,6 @@ impl<'a> Request<'a> {
         Ok(Self { cluster, shape, workload, notes })
     }
 
-    pub(crate) fn concerns(&self, pool: &str) -> bool {
-        self.shape.pools.is_empty() || self.shape.pools.iter().any(|name| name == pool)
-    }
-
     /// The workload as it would be submitted to a queue, or why the namespace cannot use that queue.
     pub(crate) fn submitted_to(&self, queue: usize) -> Result<Workload, Reason> {
         let (cluster, pool) = (self.cluster, &self.cluster.tree.nodes[queue].name);
@@ -112,7 +108,7 @@ impl<'a> Request<'a> {
             return Err(Reason::new("unknown", "Flavors can be matched only by names joined with & and |."));
         }
         let (pods, totals) = self.totals(queue);
-        let totals = size::amounts(&size::charged(totals, &cluster.settings));
+        let totals = size::amounts(&size::transformed(totals, &cluster.settings));
         let groups = &cluster.queues[queue].object.spec.resource_groups;
         let asked = |name: &&String| totals.contains_key(*name);
         let has_device = |group: usize| {

@@ -64,7 +64,7 @@ impl Client {
     pub(super) async fn get(&self, file: &str, path: &str) -> Reply {
         let late = format!("{} did not answer within {} s", self.server, self.timeout.as_secs());
         let outcome = timeout_at(self.deadline, self.exchange(path)).await.unwrap_or(Err(late));
-        let mut reply = Reply::new(file, vec!["GET".into(), path.into()], Vec::new());
+        let mut reply = Reply::to_get(file, path, Vec::new());
         match outcome {
             Ok((200..300, body)) => reply.body = body.into(),
             Ok((status, body)) => {

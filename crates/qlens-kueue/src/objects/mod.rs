@@ -22,6 +22,8 @@ pub(crate) use workload::{Pending, PodSet, Workload};
 
 use crate::quantity::Quantity;
 
+/// Kubernetes gives each namespace this label, with its name.
+pub(crate) const NAME_LABEL: &str = "kubernetes.io/metadata.name";
 pub(crate) const GROUP: &str = "kueue.x-k8s.io";
 pub(crate) const VISIBILITY_GROUP: &str = "visibility.kueue.x-k8s.io";
 pub(crate) const QUEUE_LABEL: &str = "kueue.x-k8s.io/queue-name";

@@ -97,8 +97,7 @@ impl<'a> Planner<'a> {
     pub(crate) fn plan_shape(&self, shape: &Shape) -> Vec<(String, Start)> {
         let request = Request::new(self.cluster, shape);
         let pools = self.snapshot.pools.iter().map(|pool| &pool.name);
-        let pools =
-            pools.filter(|pool| *pool != NO_POOL && (shape.pools.is_empty() || shape.pools.contains(pool)));
+        let pools = pools.filter(|pool| *pool != NO_POOL && shape.concerns(pool));
         let start = |pool: &str| match (&request, self.cluster.queue_named(pool)) {
             (Err(cause), _) => Start::Unknown(cause.to_string()),
             (_, None) => no_quota_seen(),

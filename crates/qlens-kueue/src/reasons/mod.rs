@@ -5,7 +5,7 @@ mod room;
 use qlens_model::{Reason, words};
 
 use crate::cluster::{Cluster, Entry, Standing};
-use crate::objects::{Labels, Workload};
+use crate::objects::{Labels, NAME_LABEL, Workload};
 
 /// What Kueue's messages contain, and our code for each. The first match counts.
 pub(crate) const KNOWN_MESSAGES: [(&str, &str); 12] = [
@@ -187,11 +187,10 @@ impl Cluster {
         if let Some(labels) = self.inventory.namespaces.get(namespace) {
             return Some(selector.matches(labels));
         }
-        const NAME: &str = "kubernetes.io/metadata.name";
         let mut keys =
             selector.match_labels.keys().chain(selector.match_expressions.iter().map(|rule| &rule.key));
-        keys.all(|key| key == NAME)
-            .then(|| selector.matches(&Labels::from([(NAME.into(), namespace.into())])))
+        keys.all(|key| key == NAME_LABEL)
+            .then(|| selector.matches(&Labels::from([(NAME_LABEL.into(), namespace.into())])))
     }
 
     fn namespace_refusal(&self, workload: &Workload, queue: usize) -> Option<Obstacle> {

@@ -6,34 +6,8 @@ use qlens_model::{Capacity, Details, Job, Pool, PoolPart, Reason, Unit, words};
 use serde_json::{Map, Value, json};
 
 use crate::cluster::{Cluster, NO_POOL};
-use crate::quantity::{Amount, CPU, in_units, is_gpu, is_slice, unsigned};
+use crate::quantity::{Amount, in_units, is_slice, unsigned};
 use crate::quota::Cell;
-
-impl Cluster {
-    pub(crate) fn unit(&self, queue: usize) -> Unit {
-        if self.queues[queue].object.covered().any(is_gpu) { Unit::Gpu } else { Unit::Cpu }
-    }
-
-    /// The cells of a queue, in the order that it lists them.
-    pub(crate) fn cells(&self, queue: usize, counts: impl Fn(&str) -> bool) -> Vec<Cell> {
-        let flavors = self.queues[queue].object.flavors();
-        let stated =
-            flavors.flat_map(|flavor| flavor.resources.iter().map(|quota| (&flavor.name, &quota.name)));
-        stated
-            .filter(|(_, name)| counts(name))
-            .filter_map(|(flavor, name)| self.tree.cell(flavor, name))
-            .collect()
-    }
-
-    /// The cells that count in the queue's unit.
-    pub(crate) fn unit_cells(&self, queue: usize) -> Vec<Cell> {
-        if self.unit(queue) == Unit::Gpu {
-            self.cells(queue, is_gpu)
-        } else {
-            self.cells(queue, |name| name == CPU)
-        }
-    }
-}
 
 pub(super) fn all(cluster: &Cluster, jobs: &[Job]) -> Vec<Pool> {
     let mut pools: Vec<Pool> = (0..cluster.queues.len()).map(|queue| pool(cluster, queue, jobs)).collect();

@@ -241,17 +241,3 @@ fn a_long_queue_is_planned_to_its_end() {
     assert!(plan.starts.iter().all(|start| matches!(start, Some(Start::At(_)))));
     assert!(plan.starts.contains(&Some(Start::At(rules.snapshot().taken_at))));
 }
-
-#[test]
-#[ignore = "a benchmark: run it with --ignored --nocapture"]
-fn time_at_ten_times_the_size() {
-    for count in [5_000, 50_000] {
-        let (capture, clock) = (crowd(count), std::time::Instant::now());
-        let rules = parse(&capture);
-        let parsed = clock.elapsed();
-        let timed =
-            rules.plan(&TimeLimits).starts.iter().filter(|start| matches!(start, Some(Start::At(_)))).count();
-        println!("{count} workloads: parsed in {parsed:.2?}, planned in {:.2?}", clock.elapsed() - parsed);
-        assert_eq!(timed, count);
-    }
-}

@@ -81,6 +81,11 @@ impl Device {
 }
 
 impl Shape {
+    /// Whether it names this pool, or none at all.
+    pub fn concerns(&self, pool: &str) -> bool {
+        self.pools.is_empty() || self.pools.iter().any(|name| name == pool)
+    }
+
     /// Whether anything is asked for, besides where and by whom.
     pub fn is_empty(&self) -> bool {
         self.given.is_empty() && self.document.is_none()

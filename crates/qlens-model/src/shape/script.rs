@@ -77,6 +77,11 @@ impl Shape {
             directives += 1;
             shape.read_directive(options).map_err(|cause| Error::Usage(format!("line {number}: {cause}")))?;
         }
+        if directives == 0 && script.contains("\r#SBATCH") {
+            return Err(Error::Usage(
+                "its lines end in a bare carriage return; save it with Unix line ends".into(),
+            ));
+        }
         if directives == 0 {
             return Err(Error::Usage("no #SBATCH line stands before the first command".into()));
         }

@@ -123,7 +123,7 @@ impl Server {
             )));
         }
         let body = Body::read(response).map_err(|cause| unreachable(&cause))?;
-        let mut reply = Reply::new(file, vec!["GET".into(), path.into()], body);
+        let mut reply = Reply::to_get(file, path, body);
         reply.status = Some(status);
         reply.body = self.token.hidden_in(reply.text()?, reply.succeeded()).into();
         Ok(reply)

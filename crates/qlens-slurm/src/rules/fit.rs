@@ -19,11 +19,7 @@ pub(super) fn fit(cluster: &Cluster, line: &Line, shape: &Shape) -> Result<Fits,
     hostlist::expand(shape.excluded_nodes.as_deref().unwrap_or_default()).map_err(Error::Usage)?;
     let mut fits = Fits::default();
     let mut note = |text: String| fits.notes.extend((!fits.notes.contains(&text)).then_some(text));
-    for partition in cluster
-        .partitions
-        .iter()
-        .filter(|partition| shape.pools.is_empty() || shape.pools.contains(&partition.name))
-    {
+    for partition in cluster.partitions.iter().filter(|partition| shape.concerns(&partition.name)) {
         let ask = Ask::new(cluster, partition, shape, Applicant::new(cluster, partition, shape))?;
         let row = ask.fit(line);
         if row.exists != Some(0) && ask.demand.memory().is_none() {

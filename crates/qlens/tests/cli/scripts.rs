@@ -54,3 +54,13 @@ fn a_choice_between_licences_is_not_taken_for_a_missing_one() {
 fn mincpus_on_several_nodes_is_said_to_be_a_least_count() {
     fit("#SBATCH -N2 --mincpus=8\n", "").exits(0).says("more copies may start");
 }
+
+#[test]
+fn a_script_with_bare_carriage_returns_is_told_so() {
+    let sandbox = Sandbox::new();
+    sandbox
+        .write("job.sbatch", "#!/bin/sh\r#SBATCH -c2\r")
+        .run("fit job.sbatch --demo")
+        .exits(2)
+        .says("carriage return");
+}
