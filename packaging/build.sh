@@ -31,14 +31,15 @@ build_binary() {
 
 # The licences of the libraries in the binary, which ask to travel with it.
 print_notices() {
-  local name version folder
-  cargo tree --locked --package qlens --target "$TRIPLE" --edges normal,no-proc-macro --prefix none --format '{p}' |
-    sort -u -k1,2 | while read -r name version _; do
-      folder=$(jq -r --arg name "$name" --arg version "${version#v}" \
-        '.packages[] | select(.name == $name and .version == $version and .source) | .manifest_path' <<<"$metadata")
-      [ -n "$folder" ] || continue
-      printf '\n==== %s %s: %s\n\n' "$name" "$version" "$(sed -n 's/^license = "\(.*\)"/\1/p' "$folder")"
-      find "$(dirname "$folder")" -maxdepth 1 -type f -iregex '.*/\(licen[cs]e\|copying\|notice\)[^/]*' -exec cat {} +
+  local linked title manifest
+  linked=$(cargo tree --locked --package qlens --target "$TRIPLE" --edges normal,no-proc-macro --prefix none)
+  jq -r --arg linked "$linked" '
+    ($linked | split("\n") | map(split(" ")[:2])) as $linked
+    | .packages[] | select(.source and ([.name, "v\(.version)"] | IN($linked[])))
+    | ["\(.name) \(.version): \(.license)", .manifest_path] | @tsv' <<<"$metadata" |
+    while IFS=$'\t' read -r title manifest; do
+      printf '\n==== %s\n\n' "$title"
+      find "${manifest%/*}" -maxdepth 1 -type f -iregex '.*/\(licen[cs]e\|copying\|notice\)[^/]*' -exec cat {} +
     done
 }
 
