@@ -1,0 +1,44 @@
+"""The CPU time and memory of a command and its children."""
+
+import os
+import statistics
+import subprocess
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from setting import PATIENCE_S, Command, Setting, require
+
+GNU_TIME = "/usr/bin/time"
+
+
+@dataclass(frozen=True)
+class Cost:
+    cpu_s: float
+    peak_mb: float
+    """Of the largest process."""
+
+
+def once(setting: Setting, command: Command, env: Mapping[str, str] | None = None) -> Cost:
+    # wait4 gives finer times than GNU time does, but would count this process's memory as the child's.
+    peak, errors = setting.scratch / "peak", setting.scratch / "errors"
+    timed: Command = ["timeout", str(PATIENCE_S), GNU_TIME, "-f", "%M", "-o", peak, *command]
+    with errors.open("wb") as stderr:
+        child = subprocess.Popen(
+            timed,
+            env=setting.environment(env),
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=stderr,
+        )
+        _, child.returncode, usage = os.wait4(child.pid, 0)
+    require(child.returncode == 0, f"{command[0]} {command[1]}: {errors.read_text(errors='replace')[-300:]}")
+    return Cost(usage.ru_utime + usage.ru_stime, int(peak.read_text()) / 1024)
+
+
+def side_by_side(setting: Setting, commands: Sequence[Command], runs: int) -> list[Cost]:
+    """The median of each. They take turns, so that other load on the machine falls on all alike."""
+    rounds = [[once(setting, command) for command in commands] for _ in range(runs)]
+    return [
+        Cost(statistics.median(one.cpu_s for one in own), statistics.median(one.peak_mb for one in own))
+        for own in zip(*rounds, strict=True)
+    ]

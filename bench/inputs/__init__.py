@@ -1,0 +1,1 @@
+"""Generated inputs. Each is seeded, and kept until its generator changes."""

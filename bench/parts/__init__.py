@@ -1,0 +1,1 @@
+"""Each part measures some of the targets."""

@@ -1,0 +1,64 @@
+"""How time and memory grow when the input is ten times as large."""
+
+from collections.abc import Iterator, Sequence
+
+from cost import side_by_side
+from inputs import history as histories
+from inputs import kueue as kueue_clusters
+from inputs import slurm as slurm_clusters
+from setting import Command, Setting, require
+from target import Target
+
+MOST_GROWTH = 12
+RUNS = 3
+SHAPE = ["--gres=gpu:8", "-c", "16", "-t", "4:00:00"]
+
+
+def growth(setting: Setting, name: str, small_and_large: Sequence[Command]) -> Iterator[Target]:
+    commands: list[Command] = [[setting.qlens, *words, "--json"] for words in small_and_large]
+    small, large = side_by_side(setting, commands, RUNS)
+    yield Target.ratio(f"{name}, 10x / 1x, CPU", large.cpu_s, small.cpu_s, "s", MOST_GROWTH)
+    yield Target.ratio(f"{name}, 10x / 1x, memory", large.peak_mb, small.peak_mb, "MB", MOST_GROWTH)
+
+
+def last_to_start(setting: Setting, source: Command) -> str:
+    """The dearest job to explain. A plan that gave up early would pass for a quick one, so it may not."""
+    rows = setting.rows("queue", *source)
+    planned = [row for row in rows if row["planned_start"]]
+    require(
+        len(planned) >= 0.99 * len(rows) > 0, f"only {len(planned)} of {len(rows)} jobs have a planned start"
+    )
+    return str(max(planned, key=lambda row: row["planned_start"])["id"])
+
+
+def questions(setting: Setting, sources: Sequence[Command]) -> Iterator[Target]:
+    jobs = [last_to_start(setting, source) for source in sources]
+    for question in (["status"], ["queue"], ["fit", *SHAPE]):
+        yield from growth(setting, question[0], [[*question, *source] for source in sources])
+    yield from growth(
+        setting, "why", [["why", job, *source] for job, source in zip(jobs, sources, strict=True)]
+    )
+
+
+def slurm(setting: Setting) -> Iterator[Target]:
+    yield from questions(setting, [["--from", slurm_clusters.scaled(setting, copies)] for copies in (1, 10)])
+
+
+def kueue(setting: Setting) -> Iterator[Target]:
+    files = [kueue_clusters.cluster(setting, workloads) for workloads in (5_000, 50_000)]
+    yield from questions(setting, [["--from", file, "--now", kueue_clusters.instant()] for file in files])
+
+
+def history(setting: Setting) -> Iterator[Target]:
+    snapshot = slurm_clusters.recorded(setting)
+    files = [histories.history(setting, rows) for rows in (500_000, 5_000_000)]
+    # The window is given as an instant, since "7d" would count back from today and not from the recording.
+    for question in (
+        "waits --since 2026-12-18",
+        "waits --since all",
+        "waits --since all --by day",
+        "queue",
+        "sync",
+    ):
+        commands = [[*question.split(), "--from", str(snapshot), "--history", str(file)] for file in files]
+        yield from growth(setting, question, commands)
