@@ -5,6 +5,7 @@
 
 mod error;
 mod file;
+mod past;
 mod reading;
 mod samples;
 mod training;
@@ -14,6 +15,7 @@ use jiff::Timestamp;
 
 pub use error::Error;
 pub use file::History;
+pub use past::StoredJobs;
 pub use samples::StoredSamples;
 pub use training::Training;
 pub use writing::Changes;

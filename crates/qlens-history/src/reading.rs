@@ -1,6 +1,6 @@
 //! What the history knows of a source.
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::SignedDuration;
 use qlens_forecast::{Model, PoolSize, Record};
 use qlens_model::Unit;
 use rusqlite::{OptionalExtension, Row};
@@ -48,19 +48,14 @@ impl History {
         })
     }
 
-    /// Oldest first: the newest `most` of the jobs that joined the line at or after `since`.
-    pub fn jobs(
-        &self,
-        key: &SourceKey,
-        since: Option<Timestamp>,
-        most: Option<u32>,
-    ) -> Result<Vec<Record>, Error> {
+    /// The newest `most`, oldest first.
+    pub fn jobs(&self, key: &SourceKey, most: Option<u32>) -> Result<Vec<Record>, Error> {
         self.read(|connection| {
             let mut query = connection.prepare(
                 "SELECT id, pool, user, account, name, gpus, cpus, tasks, time_limit_s, eligible, started, ended
-                 FROM jobs WHERE source = ? AND eligible >= ? ORDER BY submitted DESC, id DESC LIMIT ?",
+                 FROM jobs WHERE source = ? ORDER BY submitted DESC, id DESC LIMIT ?",
             )?;
-            let bounds = (source_id(connection, key)?, since.map_or(i64::MIN, Timestamp::as_second), most.map_or(-1, i64::from));
+            let bounds = (source_id(connection, key)?, most.map_or(-1, i64::from));
             let mut records: Vec<Record> = query.query_map(bounds, record)?.collect::<Result<_, _>>()?;
             records.reverse();
             Ok(records)
@@ -88,7 +83,7 @@ impl History {
     }
 }
 
-fn count(row: &Row, column: usize) -> rusqlite::Result<Option<u64>> {
+pub(crate) fn count(row: &Row, column: usize) -> rusqlite::Result<Option<u64>> {
     Ok(row.get::<_, Option<i64>>(column)?.map(i64::unsigned_abs))
 }
 

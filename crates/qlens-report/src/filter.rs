@@ -26,10 +26,14 @@ pub enum Owner {
 
 impl Owner {
     pub(crate) fn owns(&self, source: Answered, job: &Job) -> bool {
+        self.includes(source, job.user.as_deref())
+    }
+
+    pub(crate) fn includes(&self, source: Answered, user: Option<&str>) -> bool {
         match self {
             Self::Anyone => true,
-            Self::Me => job.user.is_some() && job.user.as_deref() == source.me,
-            Self::Named(names) => job.user.as_ref().is_some_and(|user| names.contains(user)),
+            Self::Me => user.is_some() && user == source.me,
+            Self::Named(names) => user.is_some_and(|user| names.iter().any(|name| name == user)),
         }
     }
 

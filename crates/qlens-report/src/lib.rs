@@ -27,7 +27,7 @@ mod why;
 pub use answer::{Answer, Row};
 pub use filter::{Filter, Owner, nearest};
 pub use fit::FitRow;
-pub use hindsight::Hindsight;
+pub use hindsight::{Hindsight, PastJob, PastJobs};
 pub use listings::RunningRow;
 pub use moment::{Moment, parse_span};
 pub use outlook::Outlook;

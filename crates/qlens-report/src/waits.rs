@@ -5,16 +5,17 @@ use std::str::FromStr;
 
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
-use qlens_forecast::Record;
-use qlens_model::{Error, Job, JobState, Place, words};
+use qlens_model::{Error, JobState, Snapshot, words};
 use serde::{Deserialize, Serialize};
 
 use crate::queue::{require_jobs, waited_s};
 use crate::reading::Answered;
-use crate::{Report, Survey, TrackRecord};
+use crate::{PastJob, Report, Survey, TrackRecord};
 
 /// The upper ends of the histogram's bins; a last bin takes the rest.
 const BIN_ENDS_S: [i64; 7] = [60, 300, 900, 3600, 4 * 3600, 12 * 3600, 86_400];
+/// Added to a size in GPUs, which sorts after every size in CPUs.
+const IN_GPUS: i64 = 1 << 32;
 
 /// What splits a pool's waits further.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -36,29 +37,44 @@ impl Grouping {
         Self::NAMES[self as usize]
     }
 
-    /// A key to sort by, and the group's name.
-    fn of(self, job: &Job, eligible: Timestamp, zone: &TimeZone) -> (u64, Option<String>) {
-        let named = |name: &Option<String>| (0, Some(name.clone().unwrap_or_else(|| "unknown".into())));
+    /// A number and a name, by which groups sort. It is worked out for every job, so it allocates nothing.
+    fn key<'a>(self, job: &PastJob<'a>, zone: &TimeZone) -> (i64, &'a str) {
+        let class = |size: u64| size.min(1 << 31).next_power_of_two().cast_signed();
         match self {
-            Self::Pool => (0, None),
-            Self::User => named(&job.user),
-            Self::Account => named(&job.account),
-            Self::Hour => (0, Some(eligible.to_zoned_datetime(zone.clone()).strftime("%H:00").to_string())),
-            Self::Day => (0, Some(eligible.to_zoned_datetime(zone.clone()).date().to_string())),
+            Self::Pool => (0, ""),
+            Self::User => (0, job.user.unwrap_or("unknown")),
+            Self::Account => (0, job.account.unwrap_or("unknown")),
+            Self::Hour => (zone.to_datetime(job.eligible).hour().into(), ""),
+            Self::Day => {
+                let date = zone.to_datetime(job.eligible).date();
+                (i64::from(date.year()) * 1000 + i64::from(date.day_of_year()), "")
+            }
             Self::Size => match (job.gpus, job.cpus) {
-                (Some(gpus @ 1..), _) => size_class(gpus, "GPU", 1 << 32),
-                (_, Some(cpus @ 1..)) => size_class(cpus, "CPU", 0),
-                _ => named(&None),
+                (Some(gpus @ 1..), _) => (IN_GPUS + class(gpus), ""),
+                (_, Some(cpus @ 1..)) => (class(cpus), ""),
+                _ => (0, "unknown"),
             },
         }
+    }
+
+    /// The name of the job's group.
+    fn label(self, job: &PastJob, zone: &TimeZone) -> Option<String> {
+        Some(match (self, self.key(job, zone)) {
+            (Self::Pool, _) => return None,
+            (Self::Hour, (hour, _)) => format!("{hour:02}:00"),
+            (Self::Day, _) => zone.to_datetime(job.eligible).date().to_string(),
+            (Self::Size, (most @ IN_GPUS.., _)) => size_class(most - IN_GPUS, "GPU"),
+            (Self::Size, (most @ 1.., _)) => size_class(most, "CPU"),
+            (Self::Size | Self::User | Self::Account, (_, name)) => name.to_owned(),
+        })
     }
 }
 
 /// `1 GPU`, `2 GPUs`, `3-4 GPUs`, `5-8 GPUs`...
-fn size_class(size: u64, noun: &str, order: u64) -> (u64, Option<String>) {
-    let most = size.min(1 << 31).next_power_of_two();
+fn size_class(most: i64, noun: &str) -> String {
+    let most = most.unsigned_abs();
     let name = words::count(most, noun);
-    (order + most, Some(if most > 2 { format!("{}-{name}", words::grouped(most / 2 + 1)) } else { name }))
+    if most > 2 { format!("{}-{name}", words::grouped(most / 2 + 1)) } else { name }
 }
 
 impl FromStr for Grouping {
@@ -101,47 +117,45 @@ pub struct Bin {
     pub jobs: u64,
 }
 
-/// Waits, each with how many jobs had it.
+/// For each wait in seconds, how many jobs had it.
+type Waits = BTreeMap<i64, u64>;
+
 #[derive(Default)]
 struct Tally {
-    started: Vec<(i64, u64)>,
-    waiting: Vec<(i64, u64)>,
+    group: Option<String>,
+    started: Waits,
+    waiting: Waits,
     abandoned: u64,
 }
 
-fn total(waits: &[(i64, u64)]) -> u64 {
-    waits.iter().map(|(_, jobs)| jobs).sum()
-}
-
 /// By nearest rank, so that the figure is a wait that some job really had.
-fn quantile(sorted: &[(i64, u64)], percent: u64) -> Option<i64> {
-    let (rank, mut seen) = ((total(sorted) * percent).div_ceil(100), 0);
-    sorted.iter().find_map(|(wait, jobs)| {
+fn quantile(waits: &Waits, percent: u64) -> Option<i64> {
+    let (rank, mut seen) = ((waits.values().sum::<u64>() * percent).div_ceil(100), 0);
+    waits.iter().find_map(|(wait, jobs)| {
         seen += jobs;
         (seen >= rank).then_some(*wait)
     })
 }
 
 impl Tally {
-    fn row(mut self, pool: &str, group: Option<String>, track_record: Option<TrackRecord>) -> WaitsRow {
-        self.started.sort_unstable();
-        let mut all = [&self.started[..], &self.waiting[..]].concat();
-        all.sort_unstable();
+    fn row(self, pool: String, track_record: Option<TrackRecord>) -> WaitsRow {
+        let mut all = self.started.clone();
+        self.waiting.iter().for_each(|(wait, jobs)| *all.entry(*wait).or_default() += jobs);
         let mut histogram: Vec<Bin> =
             BIN_ENDS_S.map(Some).into_iter().chain([None]).map(|under_s| Bin { under_s, jobs: 0 }).collect();
         self.started
             .iter()
             .for_each(|(wait, jobs)| histogram[BIN_ENDS_S.partition_point(|end| end <= wait)].jobs += jobs);
         WaitsRow {
-            pool: pool.to_owned(),
-            group,
-            jobs: total(&self.started),
+            pool,
+            group: self.group,
+            jobs: self.started.values().sum(),
             abandoned: self.abandoned,
             p50_s: quantile(&self.started, 50),
             p90_s: quantile(&self.started, 90),
-            max_s: self.started.last().map(|(wait, _)| *wait),
-            waiting: total(&self.waiting),
-            oldest_waiting_s: self.waiting.iter().map(|(wait, _)| *wait).max(),
+            max_s: self.started.keys().next_back().copied(),
+            waiting: self.waiting.values().sum(),
+            oldest_waiting_s: self.waiting.keys().next_back().copied(),
             p50_with_waiting_s: quantile(&all, 50),
             p90_with_waiting_s: quantile(&all, 90),
             histogram,
@@ -150,30 +164,79 @@ impl Tally {
     }
 }
 
-/// The jobs of the history that have left the queue, and that the scheduler no longer lists.
-fn forgotten(source: Answered) -> Vec<Job> {
-    let listed: HashSet<_> = source.snapshot.jobs.iter().map(|job| (&job.id, job.started)).collect();
-    let is_forgotten = |record: &&Record| {
-        record.started.or(record.ended).is_some() && !listed.contains(&(&record.id, record.started))
-    };
-    let job = |record: &Record| {
-        let Record { pool, user, account, gpus, cpus, tasks, eligible, started, ended, .. } = record.clone();
-        let places = vec![Place { pool, ..Place::default() }];
-        Job {
-            user,
-            account,
-            gpus,
-            cpus,
-            tasks,
-            eligible: Some(eligible),
-            started,
-            ended,
-            places,
-            state: JobState::Ended,
-            ..Job::default()
+/// A pool, and a [`Grouping::key`].
+type Key = (String, i64, String);
+
+struct Tallies<'a> {
+    by: Grouping,
+    zone: &'a TimeZone,
+    all: BTreeMap<Key, Tally>,
+    /// Its buffers serve every look-up.
+    sought: Key,
+}
+
+impl Tallies<'_> {
+    fn add(&mut self, job: &PastJob, state: JobState, wait: i64) {
+        let (number, name) = self.by.key(job, self.zone);
+        job.pool.clone_into(&mut self.sought.0);
+        self.sought.1 = number;
+        name.clone_into(&mut self.sought.2);
+        let tally = match self.all.get_mut(&self.sought) {
+            Some(known) => known,
+            None => {
+                let new = Tally { group: self.by.label(job, self.zone), ..Tally::default() };
+                self.all.entry(self.sought.clone()).or_insert(new)
+            }
+        };
+        match (state, job.started) {
+            (JobState::Waiting, _) => *tally.waiting.entry(wait).or_default() += job.tasks,
+            (_, Some(_)) => *tally.started.entry(wait).or_default() += job.tasks,
+            (JobState::Ended, None) => tally.abandoned += job.tasks,
+            (_, None) => {}
         }
-    };
-    source.hindsight.jobs.iter().filter(is_forgotten).map(job).collect()
+    }
+
+    fn add_listed(
+        &mut self,
+        snapshot: &Snapshot,
+        since: Option<Timestamp>,
+        owns: impl Fn(Option<&str>) -> bool,
+    ) {
+        for job in snapshot.jobs.iter().filter(|job| owns(job.user.as_deref())) {
+            let Some((eligible, wait)) = job.eligible.zip(waited_s(snapshot, job)) else { continue };
+            let counts = match job.state {
+                JobState::Waiting => true,
+                JobState::Running | JobState::Ended => Some(eligible) >= since,
+                JobState::Blocked | JobState::Stuck => false,
+            };
+            let qlens_model::Job { ref id, gpus, cpus, tasks, started, ended, .. } = *job;
+            let (user, account) = (job.user.as_deref(), job.account.as_deref());
+            for place in job.places.iter().filter(|place| counts && !place.barred) {
+                let pool = &place.pool;
+                let here = PastJob { id, pool, user, account, gpus, cpus, tasks, eligible, started, ended };
+                self.add(&here, job.state, wait);
+            }
+        }
+    }
+
+    /// The jobs of the history that have left the queue, and that the scheduler no longer lists.
+    fn add_forgotten(
+        &mut self,
+        source: Answered,
+        since: Option<Timestamp>,
+        owns: impl Fn(Option<&str>) -> bool,
+    ) -> Result<(), Error> {
+        let Some(past) = &source.hindsight.jobs else { return Ok(()) };
+        let listed: HashSet<_> = source.snapshot.jobs.iter().map(|job| (&*job.id, job.started)).collect();
+        past.each(since, &mut |job| {
+            if let Some(left) = job.started.or(job.ended).filter(|left| job.eligible <= *left)
+                && owns(job.user)
+                && !listed.contains(&(job.id, job.started))
+            {
+                self.add(&job, JobState::Ended, left.duration_since(job.eligible).as_secs());
+            }
+        })
+    }
 }
 
 impl Survey<'_> {
@@ -185,41 +248,22 @@ impl Survey<'_> {
         by: Grouping,
         zone: &TimeZone,
     ) -> Result<Report<WaitsRow>, Error> {
-        self.gather(|source, _| {
+        self.gather(|source, notes| {
             let snapshot = source.snapshot;
             require_jobs(snapshot)?;
             self.filter.owner.check(source)?;
             let since = since(snapshot.taken_at);
-            let mut tallies: BTreeMap<(&str, (u64, Option<String>)), Tally> = BTreeMap::new();
-            let forgotten = forgotten(source);
-            for job in
-                snapshot.jobs.iter().chain(&forgotten).filter(|job| self.filter.owner.owns(source, job))
-            {
-                let Some((eligible, wait)) = job.eligible.zip(waited_s(snapshot, job)) else { continue };
-                let counts = match job.state {
-                    JobState::Waiting => true,
-                    JobState::Running | JobState::Ended => since.is_none_or(|since| eligible >= since),
-                    JobState::Blocked | JobState::Stuck => false,
-                };
-                for place in job
-                    .places
-                    .iter()
-                    .filter(|place| counts && !place.barred && self.filter.shows_pool(&place.pool))
-                {
-                    let tally = tallies.entry((&place.pool, by.of(job, eligible, zone))).or_default();
-                    match (job.state, job.started) {
-                        (JobState::Waiting, _) => tally.waiting.push((wait, job.tasks)),
-                        (_, Some(_)) => tally.started.push((wait, job.tasks)),
-                        (JobState::Ended, None) => tally.abandoned += job.tasks,
-                        (_, None) => {}
-                    }
-                }
+            let owns = |user: Option<&str>| self.filter.owner.includes(source, user);
+            let mut tallies = Tallies { by, zone, all: BTreeMap::new(), sought: Key::default() };
+            if let Err(cause) = tallies.add_forgotten(source, since, owns) {
+                // A part of the past would pass for all of it.
+                tallies.all.clear();
+                notes.push(format!("This answer has no earlier jobs, because {cause}."));
             }
+            tallies.add_listed(snapshot, since, owns);
             let record = source.hindsight.model.as_deref().map(TrackRecord::of);
-            Ok(tallies
-                .into_iter()
-                .map(|((pool, (_, group)), tally)| tally.row(pool, group, record))
-                .collect())
+            let shown = tallies.all.into_iter().filter(|((pool, ..), _)| self.filter.shows_pool(pool));
+            Ok(shown.map(|((pool, ..), tally)| tally.row(pool, record)).collect())
         })
     }
 }
@@ -230,12 +274,12 @@ mod tests {
 
     #[test]
     fn a_quantile_is_the_wait_at_that_rank() {
-        let tens: Vec<(i64, u64)> = (1..=10).map(|wait| (wait * 10, 1)).collect();
+        let tens: Waits = (1..=10).map(|wait| (wait * 10, 1)).collect();
         assert_eq!([quantile(&tens, 50), quantile(&tens, 90)], [Some(50), Some(90)]);
         assert_eq!(
-            [quantile(&[(5, 9), (600, 1)], 90), quantile(&[(5, 8), (600, 2)], 90)],
+            [quantile(&[(5, 9), (600, 1)].into(), 90), quantile(&[(5, 8), (600, 2)].into(), 90)],
             [Some(5), Some(600)]
         );
-        assert_eq!(quantile(&[], 50), None);
+        assert_eq!(quantile(&Waits::new(), 50), None);
     }
 }

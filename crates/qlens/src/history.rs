@@ -1,9 +1,9 @@
 //! Where the history is, and what a query takes from it. A query never needs it to answer.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use qlens_history::{History, SourceKey, StoredSamples};
+use qlens_history::{History, SourceKey, StoredJobs, StoredSamples};
 use qlens_model::{Error, Needs, Topic};
 use qlens_report::{Hindsight, Reading};
 
@@ -45,7 +45,7 @@ pub(crate) fn recall(path: Option<&PathBuf>, readings: &mut [Reading], needs: &N
     for reading in readings.iter_mut().filter(|reading| reading.outcome.is_ok()) {
         let recalled = match &history {
             Ok(Some(history)) => {
-                hindsight(history, &SourceKey::from(&*reading), needs).map_err(|error| error.to_string())
+                hindsight(history, path, SourceKey::from(&*reading)).map_err(|error| error.to_string())
             }
             Ok(None) => Ok(Hindsight { lack: Some(NO_MODEL.into()), ..Hindsight::default() }),
             Err(error) => Err(error.to_string()),
@@ -61,8 +61,8 @@ pub(crate) fn recall(path: Option<&PathBuf>, readings: &mut [Reading], needs: &N
     }
 }
 
-fn hindsight(history: &History, key: &SourceKey, needs: &Needs) -> Result<Hindsight, qlens_history::Error> {
-    let model = history.model(key)?.map(Arc::new);
-    let jobs = if needs.any(&[Topic::Past]) { history.jobs(key, needs.since, None)? } else { Vec::new() };
-    Ok(Hindsight { lack: model.is_none().then(|| NO_MODEL.into()), model, jobs: jobs.into(), samples: None })
+fn hindsight(history: &History, path: &Path, key: SourceKey) -> Result<Hindsight, qlens_history::Error> {
+    let model = history.model(&key)?.map(Arc::new);
+    let jobs = Arc::new(StoredJobs { path: path.to_owned(), key });
+    Ok(Hindsight { lack: model.is_none().then(|| NO_MODEL.into()), model, jobs: Some(jobs), samples: None })
 }

@@ -107,7 +107,7 @@ fn remembered(cli: &Cli, config: &Config) -> Result<Vec<Log>> {
             .into_iter()
             .filter(|key| picked.is_empty() || picked.contains(&key.name) || picked.contains(&key.kind))
         {
-            let trace = Trace { records: history.jobs(&key, None, None)?, pools: history.pool_sizes(&key)? };
+            let trace = Trace { records: history.jobs(&key, None)?, pools: history.pool_sizes(&key)? };
             logs.push((key.name, key.kind, trace));
         }
     }

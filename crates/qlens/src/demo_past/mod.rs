@@ -26,7 +26,7 @@ pub(crate) fn invent(reading: &mut Reading, needs: &Needs) {
         lack: None,
         model: training.and_then(Result::ok).map(Arc::new),
         samples: Some(Arc::new(samples::Replayed::of(snapshot, &all))),
-        jobs: invented.into(),
+        jobs: Some(Arc::new(invented)),
     };
     reading.notes.push(NOTE.into());
 }
