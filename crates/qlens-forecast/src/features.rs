@@ -74,26 +74,25 @@ struct Sweep<'a> {
 }
 
 impl Queue {
-    /// The features of the waiting jobs at these rising indices.
-    pub(crate) fn describe(&self, memory: &Memory, now: i64, wanted: &[usize]) -> Vec<Features> {
-        let mut described = Vec::with_capacity(wanted.len());
-        let Some(&last) = wanted.last() else { return described };
-        let mut sweep = Sweep::new(self, memory, now, wanted);
-        for (index, job) in self.waiting[..=last].iter().enumerate() {
-            let runs = sweep.runs(job);
-            if wanted[described.len()] == index {
-                // Arrivals of this very second are left out, as the job may have come before them.
-                let settled = self.waiting.partition_point(|other| other.eligible < now);
-                described.push(sweep.describe(
-                    job,
-                    runs,
-                    &self.waiting[..index],
-                    settled.saturating_sub(index + 1),
-                ));
+    /// The features of the waiting jobs at these rising indices. They are large, so each is made when it is drawn.
+    pub(crate) fn describe(
+        &self,
+        memory: &Memory,
+        now: i64,
+        wanted: &[usize],
+    ) -> impl Iterator<Item = Features> {
+        // Arrivals of this very second are left out, as a job may have come before them.
+        let settled = self.waiting.partition_point(|other| other.eligible < now);
+        let (mut sweep, mut passed) = (None, 0);
+        wanted.iter().map(move |&index| {
+            let sweep = sweep.get_or_insert_with(|| Sweep::new(self, memory, now, wanted));
+            for (place, ahead) in (passed..).zip(&self.waiting[passed..index]) {
+                sweep.pass(ahead, sweep.runs(ahead), place < BOOKED_JOBS);
             }
-            sweep.pass(job, runs, index < BOOKED_JOBS);
-        }
-        described
+            passed = index;
+            let job = &self.waiting[index];
+            sweep.describe(job, sweep.runs(job), &self.waiting[..index], settled.saturating_sub(index + 1))
+        })
     }
 }
 

@@ -24,6 +24,8 @@ const LEAST_STARTS_IN_POOL: u64 = 20;
 /// Training reads this many of the latest arrivals, and older jobs that overlap them.
 const MOST_RECORDS: usize = 80_000;
 const STALE_AFTER_DAYS: i64 = 30;
+/// Jobs that go through the networks together.
+const BATCH: usize = 256;
 
 /// The instants by which a job has started one time in ten, half of the time, and nine times in ten.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -144,7 +146,10 @@ impl Model {
         let memory = self.memory_at(snapshot);
         for Line { queue, places } in self.lines(snapshot).into_values() {
             let all: Vec<usize> = (0..places.len()).collect();
-            let waits = self.waits_s(&queue.describe(&memory, snapshot.taken_at.as_second(), &all));
+            let mut described = queue.describe(&memory, snapshot.taken_at.as_second(), &all);
+            let batch =
+                || Some(Vec::from_iter(described.by_ref().take(BATCH))).filter(|batch| !batch.is_empty());
+            let waits = std::iter::from_fn(batch).flat_map(|batch| self.waits_s(&batch));
             for (((job, place), entry), waits) in places.into_iter().zip(&queue.waiting).zip(waits) {
                 answers[job][place] = self.forecast(entry, snapshot.taken_at, waits);
             }
@@ -159,14 +164,14 @@ impl Model {
         let mut queue = self.lines(snapshot).remove(&entry.keys[MACHINE]).unwrap_or_default().queue;
         let place = queue.waiting.len();
         queue.waiting.push(entry);
-        let features = queue.describe(&self.memory_at(snapshot), entry.eligible, &[place]);
+        let features: Vec<_> = queue.describe(&self.memory_at(snapshot), entry.eligible, &[place]).collect();
         self.forecast(&entry, snapshot.taken_at, self.waits_s(&features)[0])
     }
 
     /// The p10, p50 and p90 of the seconds that each job has still to wait.
     pub(crate) fn waits_s(&self, jobs: &[Features]) -> Vec<[i64; 3]> {
         let mut waits = Vec::with_capacity(jobs.len());
-        for batch in jobs.chunks(256) {
+        for batch in jobs.chunks(BATCH) {
             let batch: Vec<&Features> = batch.iter().collect();
             let scaled = self.scale.apply(&batch);
             let passes: Vec<_> =

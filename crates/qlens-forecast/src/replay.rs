@@ -192,7 +192,7 @@ impl Replay {
             let Line { queue, waiting, .. } = &self.lines[machine];
             let due: Vec<usize> =
                 (0..waiting.len()).filter(|&at| self.jobs[waiting[at]].next_look <= now).collect();
-            let features = queue.describe(&self.model.memory, now, &due);
+            let features: Vec<_> = queue.describe(&self.model.memory, now, &due).collect();
             let waits = self.model.waits_s(&features);
             looks.extend(due.iter().map(|&place| waiting[place]).zip(features.into_iter().zip(waits)));
         }
