@@ -58,7 +58,7 @@ pub(super) fn check(records: &Records) -> Result<(), String> {
     let fields =
         [JobField::NodeList, JobField::PlannedNodes, JobField::RequiredNodes, JobField::ExcludedNodes];
     let jobs = records.jobs.iter().chain(&records.accounted).flatten();
-    let values = jobs.flat_map(|job| job.iter().filter(|(field, _)| fields.contains(field)));
-    let lists = values.map(|(_, list)| list).filter(|list| list.contains('['));
+    let values = jobs.flat_map(|job| fields.map(|field| job.raw(field)));
+    let lists = values.filter(|list| list.contains('['));
     Limit::JOB_HOSTS.check_hosts(lists.filter(|list| hostlist::size(list).is_some()))
 }

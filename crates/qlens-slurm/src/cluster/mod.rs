@@ -92,7 +92,8 @@ impl Cluster {
         }
         let has_past = records.accounted.is_some();
         cluster.add_jobs(&mut records, &capture.timezone).map_err(unreadable)?;
-        cluster.add_priorities(records.priorities.as_mut().map(std::mem::take).unwrap_or_default());
+        let priorities = records.priorities.as_mut().map(std::mem::take).unwrap_or_default();
+        cluster.add_priorities(priorities, needs.any(&[Priority]));
         cluster.add_undescribed_partitions().map_err(unreadable)?;
         cluster.judge_visibility(&records);
         cluster.limits = Limits::new(&records);

@@ -45,6 +45,10 @@ impl Room {
         Self(SmallVec::from_elem(0, self.0.len()))
     }
 
+    pub(crate) fn holds(&self, wanted: &Self) -> bool {
+        self.0.iter().zip(&wanted.0).all(|(held, wanted)| held >= wanted)
+    }
+
     pub(crate) fn remove(&mut self, taken: &Self) {
         self.0.iter_mut().zip(&taken.0).for_each(|(left, taken)| *left = left.saturating_sub(*taken));
     }

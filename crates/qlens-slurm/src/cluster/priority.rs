@@ -81,16 +81,17 @@ impl Job {
 }
 
 impl Cluster {
-    pub(super) fn add_priorities(&mut self, rows: Vec<Record<F>>) {
-        let index: HashMap<String, usize> =
-            self.jobs.iter().enumerate().map(|(index, job)| (job.id.clone(), index)).collect();
+    /// Without `with_factors`, a row matters only to a job in several partitions.
+    pub(super) fn add_priorities(&mut self, rows: Vec<Record<F>>, with_factors: bool) {
+        let concerned =
+            self.jobs.iter().enumerate().filter(|(_, job)| with_factors || job.partitions.len() > 1);
+        let index: HashMap<String, usize> = concerned.map(|(index, job)| (job.id.clone(), index)).collect();
         for row in rows {
-            if let Some((job, total)) = row.get(F::Id).and_then(|id| index.get(id)).zip(row.float(F::Total)) {
-                let standing = Standing {
-                    partition: row.raw(F::Partition).trim().to_owned(),
-                    total: total as i64,
-                    row: Some(row),
-                };
+            if let Some(job) = row.get(F::Id).and_then(|id| index.get(id))
+                && let Some(total) = row.float(F::Total)
+            {
+                let partition = row.raw(F::Partition).trim().to_owned();
+                let standing = Standing { partition, total: total as i64, row: Some(row) };
                 self.jobs[*job].standings.reserve_exact(1);
                 self.jobs[*job].standings.insert(0, standing);
             }

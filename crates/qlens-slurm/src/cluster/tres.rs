@@ -1,18 +1,26 @@
+use std::borrow::Cow;
+
 use qlens_model::{Device, parse_mebibytes};
 
 /// Amounts of trackable resources, as in `cpu=4,mem=32G,gres/gpu=1`. Memory is in MiB.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub(crate) struct Tres(Vec<(String, u64)>);
+pub(crate) struct Tres(Vec<(Cow<'static, str>, u64)>);
+
+/// Nearly every job names these, so they are not copied for each.
+fn kept(name: &str) -> Cow<'static, str> {
+    let usual = ["cpu", "mem", "node", "billing", "gres/gpu"].into_iter().find(|usual| *usual == name);
+    usual.map_or_else(|| name.to_owned().into(), Cow::Borrowed)
+}
 
 impl Tres {
     pub(crate) fn parse(text: &str) -> Self {
         let entry = |entry: &str| {
             let (name, amount) = entry.split_once('=')?;
             let amount = if name == "mem" { parse_mebibytes(amount) } else { Device::parse_count(amount) };
-            Some((name.to_owned(), amount?))
+            Some((kept(name), amount?))
         };
-        let mut amounts: Vec<_> = text.split(',').filter_map(entry).collect();
-        amounts.shrink_to_fit();
+        let mut amounts = Vec::with_capacity(text.bytes().filter(|byte| *byte == b'=').count());
+        amounts.extend(text.split(',').filter_map(entry));
         Self(amounts)
     }
 
@@ -23,7 +31,7 @@ impl Tres {
     pub(crate) fn add(&mut self, name: &str, amount: u64) {
         match self.0.iter_mut().find(|(known, _)| known == name) {
             Some((_, total)) => *total = total.saturating_add(amount),
-            None => self.0.push((name.to_owned(), amount)),
+            None => self.0.push((kept(name), amount)),
         }
     }
 

@@ -51,8 +51,8 @@ fn suffixed(text: &str, columns: &[(Option<JobField>, &str)]) -> Result<Vec<Reco
     }
     let mut jobs = Vec::new();
     let mut rest = skip_cluster_line(text);
+    let mut job = Record::default();
     while !rest.is_empty() {
-        let mut job = Record::default();
         for (index, (field, suffix)) in columns.iter().enumerate() {
             let end =
                 if index + 1 < columns.len() { find(rest, suffix) } else { find_at_line_end(rest, suffix) };
@@ -67,7 +67,7 @@ fn suffixed(text: &str, columns: &[(Option<JobField>, &str)]) -> Result<Vec<Reco
         if job.count(JobField::RawId).or(job.count(JobField::Id)).is_none() {
             return Err(format!("job {} has no id: the columns are not those requested", jobs.len() + 1));
         }
-        jobs.push(job);
+        jobs.push(job.take());
         rest = rest.trim_start_matches(['\r', '\n']);
     }
     Ok(jobs)
@@ -157,6 +157,7 @@ fn rows<'a, F: Field>(
         }
         bars += line.matches('|').count();
     }
+    let mut record = Record::default();
     let record = |(index, row): (usize, &String)| {
         let mut values: Vec<&str> = row.split('|').collect();
         let joined;
@@ -175,13 +176,12 @@ fn rows<'a, F: Field>(
                 ));
             }
         }
-        let mut record = Record::default();
         fields
             .iter()
             .zip(values)
             .filter_map(|(field, value)| Some(((*field)?, value)))
             .for_each(|(f, v)| record.set(f, v));
-        Ok(record)
+        Ok(record.take())
     };
     rows.iter().enumerate().map(record).collect()
 }

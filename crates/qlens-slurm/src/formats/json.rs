@@ -148,20 +148,14 @@ struct At<'a, F> {
 
 impl<F: Field> At<'_, F> {
     fn keep<E>(self, value: &Value) -> Result<(), E> {
-        match (F::named(self.path), value) {
-            (Some(field), Value::String(text)) => self.record.set(field, text),
-            (Some(field), _) => self.record.set(field, &text_of(value)),
-            (None, _) => {}
-        }
+        F::named(self.path).inspect(|field| self.record.set(*field, &text_of(value)));
         Ok(())
     }
 
     /// Reads the member of an object whose key was just added to the path.
     fn member<'de, A: MapAccess<'de>>(self, map: &mut A) -> Result<(), A::Error> {
-        if F::is_branch(self.path) {
+        if F::named(self.path).is_some() || F::is_branch(self.path) {
             map.next_value_seed(self)
-        } else if F::named(self.path).is_some() {
-            self.keep(&map.next_value()?)
         } else {
             map.next_value::<Skipped>().map(drop)
         }
@@ -185,6 +179,9 @@ impl<'de, F: Field> Visitor<'de> for At<'_, F> {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {
+        if !self.path.is_empty() && !F::is_branch(self.path) {
+            return self.keep(&Value::deserialize(serde::de::value::MapAccessDeserializer::new(map))?);
+        }
         let length = self.path.len();
         while map.next_key_seed(Step(self.path))?.is_some() {
             At { path: self.path, record: self.record }.member(&mut map)?;
@@ -198,7 +195,8 @@ impl<'de, F: Field> Visitor<'de> for At<'_, F> {
     }
 
     fn visit_str<E>(self, value: &str) -> Result<(), E> {
-        self.keep(&value.into())
+        F::named(self.path).inspect(|field| self.record.set(*field, value));
+        Ok(())
     }
 
     fn visit_u64<E>(self, value: u64) -> Result<(), E> {
@@ -218,7 +216,7 @@ impl<'de, F: Field> Visitor<'de> for At<'_, F> {
     }
 
     fn visit_unit<E>(self) -> Result<(), E> {
-        Ok(())
+        if F::is_branch(self.path) { Ok(()) } else { self.keep(&Value::Null) }
     }
 }
 

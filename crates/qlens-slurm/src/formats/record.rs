@@ -1,9 +1,13 @@
 //! One job, node or other entity as fields of text, whichever syntax it came in.
 
+use std::marker::PhantomData;
+
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
 use qlens_model::{parse_mebibytes, parse_time_limit};
 use serde::{Serialize, Serializer};
+
+pub(crate) const MOST_FIELDS: usize = 64;
 
 /// The fields of one kind of record, each with its names in Slurm's various outputs.
 pub(crate) trait Field: Copy + Eq + 'static {
@@ -11,6 +15,9 @@ pub(crate) trait Field: Copy + Eq + 'static {
     const NAMES: &'static [(Self, &'static [&'static str])];
 
     fn named(name: &str) -> Option<Self>;
+
+    /// Below [`MOST_FIELDS`].
+    fn index(self) -> usize;
 
     /// Whether a JSON object at this path holds any field.
     fn is_branch(path: &str) -> bool;
@@ -22,6 +29,8 @@ macro_rules! fields {
         #[derive(Debug, Clone, Copy, PartialEq, Eq)]
         pub(crate) enum $kind { $($field,)+ }
 
+        const _: () = assert!([$($kind::$field),+].len() <= $crate::formats::record::MOST_FIELDS);
+
         impl $crate::formats::record::Field for $kind {
             const NAMES: &'static [(Self, &'static [&'static str])] = &[$((Self::$field, &[$($name),+]),)+];
 
@@ -30,6 +39,10 @@ macro_rules! fields {
                     $($($name)|+ => Some(Self::$field),)+
                     _ => None,
                 }
+            }
+
+            fn index(self) -> usize {
+                self as usize
             }
 
             fn is_branch(path: &str) -> bool {
@@ -55,12 +68,16 @@ pub(crate) fn branches<F: Field>() -> Vec<&'static str> {
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) struct Record<F> {
     text: String,
-    ends: Vec<(F, u32)>,
+    /// Where each value ends, in the order in which they were set.
+    ends: Vec<u32>,
+    /// By field, its place in `ends` counted from 1, or 0.
+    places: [u8; MOST_FIELDS],
+    kind: PhantomData<F>,
 }
 
 impl<F> Default for Record<F> {
     fn default() -> Self {
-        Self { text: String::new(), ends: Vec::new() }
+        Self { text: String::new(), ends: Vec::new(), places: [0; MOST_FIELDS], kind: PhantomData }
     }
 }
 
@@ -69,26 +86,37 @@ impl<F: Field> Record<F> {
     pub(crate) fn set(&mut self, field: F, value: &str) {
         if !self.has(field) {
             self.text.push_str(value);
-            self.ends.push((field, self.text.len() as u32));
+            self.ends.push(self.text.len() as u32);
+            self.places[field.index()] = self.ends.len() as u8;
         }
     }
 
+    /// A copy with no spare room. This one keeps its buffers, to be filled again.
+    pub(crate) fn take(&mut self) -> Self {
+        let taken = self.clone();
+        self.text.clear();
+        self.ends.clear();
+        self.places.fill(0);
+        taken
+    }
+
     pub(crate) fn has(&self, field: F) -> bool {
-        self.ends.iter().any(|(known, _)| *known == field)
+        self.places[field.index()] > 0
     }
 
+    /// In the order in which they were set.
     pub(crate) fn iter(&self) -> impl Iterator<Item = (F, &str)> {
-        (0..self.ends.len()).map(|index| (self.ends[index].0, self.value(index)))
-    }
-
-    fn value(&self, index: usize) -> &str {
-        let start = index.checked_sub(1).map_or(0, |before| self.ends[before].1);
-        &self.text[start as usize..self.ends[index].1 as usize]
+        let mut fields: Vec<F> =
+            F::NAMES.iter().map(|(field, _)| *field).filter(|field| self.has(*field)).collect();
+        fields.sort_by_key(|field| self.places[field.index()]);
+        fields.into_iter().map(|field| (field, self.raw(field)))
     }
 
     /// The value as written, for text such as a job's name, which may well be `N/A`.
     pub(crate) fn raw(&self, field: F) -> &str {
-        self.ends.iter().position(|(known, _)| *known == field).map_or("", |index| self.value(index))
+        let Some(index) = usize::from(self.places[field.index()]).checked_sub(1) else { return "" };
+        let start = index.checked_sub(1).map_or(0, |before| self.ends[before]);
+        &self.text[start as usize..self.ends[index] as usize]
     }
 
     /// The value, unless it is one of Slurm's many words for "absent".

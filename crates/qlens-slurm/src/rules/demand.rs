@@ -60,6 +60,10 @@ pub(super) fn time_limit(shape: &Shape, partition: &Partition) -> SignedDuration
     shape.time_limit.or(partition.default_time).or(partition.max_time).unwrap_or(SignedDuration::MAX)
 }
 
+pub(super) fn power_of_two_below(number: u64) -> u64 {
+    number.checked_ilog2().map_or(0, |power| 1 << power)
+}
+
 impl Demand {
     pub(super) fn new(cluster: &Cluster, partition: &Partition, shape: &Shape) -> Result<Self, Error> {
         let required = named_nodes(cluster, shape.required_nodes.as_deref())?;
@@ -144,6 +148,23 @@ impl Demand {
         let most_per_node = most_per_node.min(self.units.saturating_sub(least - 1));
         let elsewhere = most_per_node.saturating_mul(self.nodes.1 - 1);
         self.units_per_node = (self.units.saturating_sub(elsewhere).max(1), most_per_node);
+    }
+
+    /// One that fits wherever and whenever this one does. What `shape` leaves to a default is the same
+    /// for all jobs, and stays.
+    pub(super) fn rounded_down(&self, shape: &Shape) -> Self {
+        let memory = shape.memory.map(|memory| match memory {
+            Memory::PerNode(size) => Memory::PerNode(power_of_two_below(size)),
+            Memory::PerCpu(size) => Memory::PerCpu(power_of_two_below(size)),
+            Memory::PerGpu(size) => Memory::PerGpu(power_of_two_below(size)),
+        });
+        Self {
+            cpus_per_task: power_of_two_below(self.cpus_per_task),
+            min_cpus: power_of_two_below(self.min_cpus),
+            memory: memory.or(self.memory),
+            excluded: Vec::new(),
+            ..self.clone()
+        }
     }
 
     fn gpus_per(&self, per: Per) -> u64 {

@@ -139,7 +139,7 @@ fn request(job: &Job, gpus: u64, slices: u64) -> String {
 }
 
 fn details(job: &Job, slices: u64) -> Details {
-    let details = Details::default()
+    let details = Details::with_capacity(if job.phase == Phase::Pending { 6 } else { 7 })
         .field("array_throttle", job.array.as_ref().and_then(|array| array.throttle))
         .field("qos", job.qos.clone())
         .field("cpus", job.tres.get("cpu"))

@@ -41,7 +41,7 @@ impl SlurmRules {
             taken_at: cluster.now,
             me: cluster.viewer.clone(),
             pools: capacity::pools(&cluster, &line),
-            nodes: cluster.has_nodes.then(|| capacity::nodes(&cluster)),
+            nodes: (cluster.has_nodes && needs.any(&[Topic::Capacity])).then(|| capacity::nodes(&cluster)),
             jobs: jobs::neutral(&cluster, &line, needs.any(&[Topic::Priority])),
             visibility: cluster.visibility,
             is_public: cluster.config.as_ref().is_some_and(|config| !config.hides_anything()),

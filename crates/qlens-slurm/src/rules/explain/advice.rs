@@ -27,7 +27,8 @@ struct Trial<'a> {
     found: Vec<(Time, String, String, Option<Request>)>,
 }
 
-/// `opens_at` is when its dependencies and begin time let it compete, if they ever do.
+/// `planner` has played the turns before the job's own. `opens_at` is when its dependencies and begin time
+/// let it compete, if they ever do.
 pub(super) fn advice<'a>(
     rules: &'a SlurmRules,
     mut planner: Planner<'a>,
@@ -36,11 +37,10 @@ pub(super) fn advice<'a>(
     opens_at: Option<Time>,
 ) -> Vec<Advice> {
     let (cluster, job) = (&rules.cluster, &rules.cluster.jobs[index]);
-    if planner.blindness().is_some() || job.het.is_some() || planner.is_at_unseen_limit(index) {
+    if planner.blindness.is_some() || job.het.is_some() || planner.is_at_unseen_limit(index) {
         return Vec::new();
     }
     planner.skipped = Some(index);
-    planner.play_while(|turn| turn.job != index);
     let baseline = if let Some(Start::At(start)) = start { offset(cluster, *start) } else { FOREVER };
     let mut trial = Trial { cluster, planner, job, baseline, found: Vec::new() };
     let own: Vec<usize> = trial.planner.asks(job).iter().map(|(partition, _)| *partition).collect();

@@ -15,13 +15,15 @@ pub(super) fn explain(rules: &SlurmRules, index: usize, run_times: &dyn RunTimes
         return Explanation::default();
     }
     let mut planner = Planner::new(rules, run_times);
-    planner.play_while(|_| true);
+    planner.play_while(|turn| turn.job != index);
+    let at_its_turn = planner.clone();
+    planner.play_through(index);
     let start = planner.starts[index].clone();
     Explanation {
         obstacles: obstacles::obstacles(rules, &planner, index),
         advice: advice::advice(
             rules,
-            Planner::new(rules, run_times),
+            at_its_turn,
             index,
             start.as_ref(),
             planner.opens_at(&rules.cluster.jobs[index]),

@@ -10,7 +10,7 @@ use crate::cluster::{Cluster, Job, Quota, Room, Tres};
 use crate::rules::caps::{Cap, Scope};
 use crate::rules::fit::{Ask, licenses};
 
-#[derive(PartialEq, Eq, Hash)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 enum Key {
     Cap { holder: [Option<String>; 3], scope: Scope, resource: String },
     License(String),
@@ -20,12 +20,14 @@ enum Key {
 /// How much a job needs of one allowance, by its index.
 pub(super) type Need = (usize, u64);
 
+#[derive(Clone)]
 struct Allowance {
     timeline: Timeline,
     /// For each amount, a time before which that much is never free.
     exhausted_until: HashMap<u64, Time>,
 }
 
+#[derive(Clone)]
 pub(super) struct Allowances<'a> {
     cluster: &'a Cluster,
     /// The running jobs, with their ends.
@@ -101,9 +103,8 @@ impl<'a> Allowances<'a> {
             for (index, amount) in needs {
                 let Allowance { timeline, exhausted_until } = &mut self.all[*index];
                 let first = exhausted_until.entry(*amount).or_insert(0);
-                *first =
-                    timeline.earliest(*first, 0, |free| free[0] >= *amount).map_or(FOREVER, |(time, _)| time);
-                from = timeline.earliest(from.max(*first), run, |free| free[0] >= *amount)?.0;
+                *first = timeline.earliest(*first, 0, |free| free[0] >= *amount).unwrap_or(FOREVER);
+                from = timeline.earliest(from.max(*first), run, |free| free[0] >= *amount)?;
             }
             if from == before {
                 return Some(from);

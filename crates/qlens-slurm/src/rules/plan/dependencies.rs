@@ -32,6 +32,7 @@ pub(in crate::rules) struct Dependency<'a> {
 }
 
 /// The open jobs, under each name that a dependency can use.
+#[derive(Clone)]
 pub(in crate::rules) struct Targets<'a> {
     cluster: &'a Cluster,
     by_id: HashMap<String, Vec<usize>>,

@@ -6,19 +6,16 @@
 //! the kinds few.
 
 use std::cmp::Reverse;
+use std::collections::binary_heap::PeekMut;
 use std::collections::{BinaryHeap, HashMap};
 
-use qlens_model::{Memory, Shape};
-
 use super::running;
-use super::search::Search;
+use super::search::{Part, Search};
 use super::timeline::{FOREVER, Time, Timeline};
 use crate::cluster::{Bound, Cluster, Room, Service};
-use crate::rules::demand::Demand;
+use crate::rules::demand::{Demand, power_of_two_below};
 use crate::rules::fit::Ask;
 use crate::rules::shortage;
-
-pub(super) type Earliest = BinaryHeap<Reverse<(Time, usize)>>;
 
 /// A start, with what the job takes of each node.
 #[derive(Debug, Clone)]
@@ -27,12 +24,14 @@ pub(in crate::rules) struct Slot {
     pub parts: Vec<(usize, Room)>,
 }
 
+#[derive(Clone)]
 pub(super) struct Booking<'a> {
     pub name: &'a str,
     pub start: Time,
     pub end: Time,
 }
 
+#[derive(Clone)]
 pub(super) struct NodePlan<'a> {
     pub timeline: Timeline,
     running: Vec<usize>,
@@ -41,18 +40,45 @@ pub(super) struct NodePlan<'a> {
     pub kept_from: Time,
 }
 
-#[derive(PartialEq, Eq, Hash)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 struct Kind<'a> {
     partition: &'a str,
     reservation: Option<&'a str>,
     demand: Demand,
 }
 
+#[derive(Clone)]
 struct Index {
-    nodes: Vec<usize>,
-    by_run: HashMap<Time, Earliest>,
+    demand: Demand,
+    /// Like nodes share one, so that a search touches little memory.
+    parts: Vec<Part>,
+    candidates: Vec<Candidate>,
+    by_run: HashMap<Time, BinaryHeap<Reverse<Candidate>>>,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Candidate {
+    /// No later than the kind's earliest start here.
+    bound: Time,
+    node: u32,
+    /// In [`Index::parts`].
+    part: u32,
+}
+
+impl Index {
+    fn new(cluster: &Cluster, demand: Demand, nodes: impl Iterator<Item = usize>) -> Self {
+        let (mut parts, mut candidates) = (Vec::new(), Vec::new());
+        for (node, part) in nodes.filter_map(|node| Some((node, Part::of(&demand, &cluster.nodes[node])?))) {
+            if parts.last() != Some(&part) {
+                parts.push(part);
+            }
+            candidates.push(Candidate { bound: 0, node: node as u32, part: parts.len() as u32 - 1 });
+        }
+        Self { demand, parts, candidates, by_run: HashMap::new() }
+    }
+}
+
+#[derive(Clone)]
 pub(super) struct Floor<'a> {
     cluster: &'a Cluster,
     nodes: Vec<NodePlan<'a>>,
@@ -142,23 +168,25 @@ impl<'a> Floor<'a> {
         let cluster = self.cluster;
         let reservation =
             ask.reservation.and_then(|own| cluster.reservations.iter().find(|one| one.name == own.name));
-        let demand = Demand::new(cluster, ask.partition, &rounded_down(ask.shape)).ok()?;
-        let kind =
-            Kind { partition, reservation: reservation.map(|own| own.name.as_str()), demand: demand.clone() };
-        let index = self.indexes.entry(kind).or_insert_with(|| {
-            let mut nodes = shortage::suitable(cluster, ask.partition, &demand);
-            let is_inside = |node: &usize| {
-                reservation
-                    .is_none_or(|own| own.is_flexible || own.nodes.is_empty() || own.nodes.contains_key(node))
-            };
-            nodes.retain(|node| Self::is_in_service(cluster, *node) && is_inside(node));
-            Index { nodes, by_run: HashMap::new() }
-        });
+        let demand = ask.demand.rounded_down(ask.shape);
+        let kind = Kind { partition, reservation: reservation.map(|own| own.name.as_str()), demand };
+        let Index { demand, parts, candidates, by_run } =
+            self.indexes.entry(kind).or_insert_with_key(|kind| {
+                let is_inside = |node: &usize| {
+                    reservation.is_none_or(|own| {
+                        own.is_flexible || own.nodes.is_empty() || own.nodes.contains_key(node)
+                    })
+                };
+                let nodes = shortage::suitable(cluster, ask.partition, &kind.demand).into_iter();
+                Index::new(
+                    cluster,
+                    kind.demand.clone(),
+                    nodes.filter(|node| Self::is_in_service(cluster, *node) && is_inside(node)),
+                )
+            });
         let least_run = power_of_two_below(run as u64) as Time;
-        let heap = index
-            .by_run
-            .entry(least_run)
-            .or_insert_with(|| index.nodes.iter().map(|node| Reverse((0, *node))).collect());
+        let heap =
+            by_run.entry(least_run).or_insert_with(|| candidates.iter().copied().map(Reverse).collect());
         // What is learned under a load that will be erased must not stay in the index.
         let mut scratch = (!self.pencilled.is_empty()).then(|| heap.clone());
         let heap = scratch.as_mut().unwrap_or(heap);
@@ -166,17 +194,17 @@ impl<'a> Floor<'a> {
         let mut drawn = Vec::new();
         let slot = loop {
             let next = search.next();
-            match heap.peek().copied() {
-                Some(Reverse((bound, node))) if next > search.start && bound <= next => {
-                    heap.pop();
-                    let Some((time, _)) = search.earliest(node, &demand, bound.max(floor), least_run) else {
-                        continue;
-                    };
-                    if time > bound {
-                        heap.push(Reverse((time, node)));
-                    } else {
-                        drawn.push(Reverse((time, node)));
-                        search.consider(node, time);
+            match heap.peek_mut() {
+                Some(mut top) if next > search.start && top.0.bound <= next => {
+                    let Candidate { bound, node, part } = top.0;
+                    let (node, part) = (node as usize, &parts[part as usize]);
+                    match search.earliest(node, demand, part, bound.max(floor), least_run) {
+                        None => _ = PeekMut::pop(top),
+                        Some(time) if time > bound => top.0.bound = time,
+                        Some(time) => {
+                            drawn.push(PeekMut::pop(top));
+                            search.consider(node, time);
+                        }
                     }
                 }
                 _ if next == FOREVER => break None,
@@ -189,24 +217,5 @@ impl<'a> Floor<'a> {
         };
         heap.extend(drawn);
         slot
-    }
-}
-
-fn power_of_two_below(number: u64) -> u64 {
-    number.checked_ilog2().map_or(0, |power| 1 << power)
-}
-
-/// A shape that fits wherever and whenever this one does.
-fn rounded_down(shape: &Shape) -> Shape {
-    Shape {
-        cpus_per_task: shape.cpus_per_task.map(power_of_two_below),
-        min_cpus_per_node: shape.min_cpus_per_node.map(power_of_two_below),
-        memory: shape.memory.map(|memory| match memory {
-            Memory::PerNode(size) => Memory::PerNode(power_of_two_below(size)),
-            Memory::PerCpu(size) => Memory::PerCpu(power_of_two_below(size)),
-            Memory::PerGpu(size) => Memory::PerGpu(power_of_two_below(size)),
-        }),
-        excluded_nodes: None,
-        ..shape.clone()
     }
 }

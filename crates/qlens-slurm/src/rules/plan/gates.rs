@@ -54,19 +54,18 @@ pub(in crate::rules) fn objection(ask: &Ask, size: &Tres) -> Option<Reason> {
 
 impl Planner<'_> {
     /// What Slurm's own reason settles, whatever the nodes do.
-    pub(super) fn verdict(&self, index: usize) -> Option<Start> {
+    pub(super) fn verdict(&self, index: usize, asks: &[(usize, Ask)]) -> Option<Start> {
         let job = &self.cluster.jobs[index];
-        let reason = self.neutral[index].reason.clone()?;
-        let objections: Option<Vec<Reason>> =
-            self.asks(job).iter().map(|(_, ask)| objection(ask, &job.tres)).collect();
+        let reason = self.neutral[index].reason.as_ref()?;
+        let objections: Option<Vec<Reason>> = asks.iter().map(|(_, ask)| objection(ask, &job.tres)).collect();
         let is_in_line = self.neutral[index].state == qlens_model::JobState::Waiting;
         let after = |text: &str| Some(Start::After(text.to_owned()));
         match (reason.code, objections.and_then(|objections| objections.into_iter().next())) {
-            ("dependency_failed", _) => Some(Start::Never(reason)),
+            ("dependency_failed", _) => Some(Start::Never(reason.clone())),
             (_, Some(objection)) => Some(Start::Never(objection)),
             // With several partitions, the reason may be that of just one.
             (code, _) if FINAL_REASONS.contains(&code) && (job.partitions.len() == 1 || !is_in_line) => {
-                Some(Start::Never(reason))
+                Some(Start::Never(reason.clone()))
             }
             ("held", _) => after("once it is released"),
             ("held_by_admin", _) => after("once an administrator releases it"),
@@ -77,10 +76,7 @@ impl Planner<'_> {
             }
             (code, _)
                 if LIMIT_REASONS.contains(&code)
-                    && !self
-                        .asks(job)
-                        .iter()
-                        .any(|(_, ask)| ask.caps.iter().any(super::allowances::is_played)) =>
+                    && !asks.iter().any(|(_, ask)| ask.caps.iter().any(super::allowances::is_played)) =>
             {
                 Some(Start::Unknown(format!("it is at a limit that could not be read ({})", job.reason)))
             }

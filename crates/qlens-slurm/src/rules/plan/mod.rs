@@ -44,15 +44,18 @@ pub(super) fn offset(cluster: &Cluster, instant: Timestamp) -> Time {
 }
 
 /// One job or task where the plan has put it.
+#[derive(Clone)]
 pub(super) struct Placement {
     pub job: usize,
     pub slot: Slot,
 }
 
+#[derive(Clone)]
 pub(super) struct Planner<'a> {
     cluster: &'a Cluster,
     neutral: &'a [qlens_model::Job],
     run_times: &'a dyn RunTimes,
+    pub blindness: Option<&'static str>,
     /// Each pending job's best turn that is still to be played.
     turns: VecDeque<Turn>,
     floor: Floor<'a>,
@@ -94,6 +97,7 @@ impl<'a> Planner<'a> {
             cluster,
             neutral,
             run_times,
+            blindness: blindness(cluster),
             turns: turns(rules),
             floor: Floor::new(cluster, &ends),
             allowances: Allowances::new(cluster, &ends),
@@ -110,21 +114,6 @@ impl<'a> Planner<'a> {
         }
     }
 
-    /// Why no start can be planned on this snapshot, if that is so.
-    pub(super) fn blindness(&self) -> Option<&'static str> {
-        match self.cluster {
-            Cluster { has_nodes: false, .. } => Some("the nodes were not read"),
-            Cluster { visibility: Visibility::Nothing, .. } | Cluster { is_accounting: true, .. } => {
-                Some("the queue was not read")
-            }
-            Cluster { visibility: Visibility::Own, .. } => Some("other people's jobs are hidden"),
-            cluster if !cluster.nodes.iter().all(|node| node.is_exact()) => {
-                Some("the reply does not give each node's use")
-            }
-            _ => None,
-        }
-    }
-
     pub(super) fn play_while(&mut self, is_due: impl Fn(Turn) -> bool) {
         while let Some(turn) = self.turns.pop_front_if(|turn| is_due(*turn)) {
             let mut due = vec![turn.job];
@@ -133,6 +122,17 @@ impl<'a> Planner<'a> {
                     due.extend(self.settle(index));
                 }
             }
+        }
+    }
+
+    /// Plays on until all that bears on the job is settled. No later job can move it.
+    pub(super) fn play_through(&mut self, index: usize) {
+        // What it depends on may stand anywhere in line.
+        let has_dependency = self.cluster.jobs[index].dependency.is_some();
+        while (has_dependency || self.starts[index].is_none())
+            && let Some(next) = self.turns.front().copied()
+        {
+            self.play_while(|turn| turn == next);
         }
     }
 
@@ -151,8 +151,9 @@ impl<'a> Planner<'a> {
         let job = &self.cluster.jobs[index];
         let parts =
             job.het.and_then(|(leader, _)| self.components.get(&leader).cloned()).unwrap_or(vec![index]);
-        let verdict = parts.iter().find_map(|part| self.verdict(*part));
-        let start = match (verdict, self.blindness(), self.gate(job)) {
+        let asks: Vec<_> = parts.iter().map(|part| self.asks(&self.cluster.jobs[*part])).collect();
+        let verdict = parts.iter().zip(&asks).find_map(|(part, asks)| self.verdict(*part, asks));
+        let start = match (verdict, self.blindness, self.gate(job)) {
             (Some(verdict), ..) => verdict,
             (_, Some(cause), _) => Start::Unknown(cause.into()),
             _ if self.placements.len() >= MOST_PLACEMENTS => {
@@ -163,7 +164,7 @@ impl<'a> Planner<'a> {
                 self.awaiting.entry(other).or_default().push(index);
                 return Vec::new();
             }
-            (.., Gate::OpensAt(time)) => match self.place(&parts, time) {
+            (.., Gate::OpensAt(time)) => match self.place(&parts, asks, time) {
                 Start::At(start) if start == self.cluster.now && self.is_at_unseen_limit(index) => {
                     Start::Unknown(format!(
                         "Slurm last found it at a limit that qlens does not see ({})",
@@ -235,7 +236,7 @@ impl<'a> Planner<'a> {
         let start = |at: usize| {
             let partition = &cluster.partitions[at];
             let ask = Ask::new(cluster, partition, shape, Applicant::new(cluster, partition, shape)).ok()?;
-            let start = match (ask.size(), ask.admission(), self.blindness()) {
+            let start = match (ask.size(), ask.admission(), self.blindness) {
                 _ if partition.is_unlisted => Start::Unknown("its nodes are not listed".into()),
                 (Err(reason), ..) => Start::Never(reason),
                 (_, Admission::Refused(reason), _) if reason.code == "partition_down" => {
@@ -255,6 +256,21 @@ impl<'a> Planner<'a> {
             Some((partition.name.clone(), start))
         };
         partitions.into_iter().filter_map(start).collect()
+    }
+}
+
+/// Why no start can be planned on this snapshot, if that is so.
+fn blindness(cluster: &Cluster) -> Option<&'static str> {
+    match cluster {
+        Cluster { has_nodes: false, .. } => Some("the nodes were not read"),
+        Cluster { visibility: Visibility::Nothing, .. } | Cluster { is_accounting: true, .. } => {
+            Some("the queue was not read")
+        }
+        Cluster { visibility: Visibility::Own, .. } => Some("other people's jobs are hidden"),
+        cluster if !cluster.nodes.iter().all(|node| node.is_exact()) => {
+            Some("the reply does not give each node's use")
+        }
+        _ => None,
     }
 }
 

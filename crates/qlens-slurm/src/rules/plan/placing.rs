@@ -33,10 +33,9 @@ impl<'a> Planner<'a> {
         self.run_times.of(&self.neutral[index]).map_or(FOREVER, |run| run.as_secs().max(1))
     }
 
-    fn ways(&mut self, index: usize) -> Vec<Way<'a>> {
+    fn ways(&mut self, index: usize, asks: Vec<(usize, Ask<'a>)>) -> Vec<Way<'a>> {
         let job = &self.cluster.jobs[index];
-        let asks = self
-            .asks(job)
+        let asks = asks
             .into_iter()
             .filter(|(_, ask)| ask.partition.starts_jobs() && objection(ask, &job.tres).is_none());
         asks.map(|(partition, ask)| Way {
@@ -103,8 +102,13 @@ impl<'a> Planner<'a> {
     }
 
     /// `parts` is one job, or the components of a heterogeneous one, which start together.
-    pub(super) fn place(&mut self, parts: &[usize], mut from: Time) -> Start {
-        let ways: Vec<Vec<Way>> = parts.iter().map(|part| self.ways(*part)).collect();
+    pub(super) fn place(
+        &mut self,
+        parts: &[usize],
+        asks: Vec<Vec<(usize, Ask<'a>)>>,
+        mut from: Time,
+    ) -> Start {
+        let ways: Vec<Vec<Way>> = parts.iter().zip(asks).map(|(part, asks)| self.ways(*part, asks)).collect();
         if parts.len() > 1 {
             from = match self.common_start(parts, &ways, from) {
                 Ok(common) => common,

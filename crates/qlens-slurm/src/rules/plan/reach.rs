@@ -9,6 +9,7 @@ use std::collections::BinaryHeap;
 use super::timeline::{FOREVER, Time};
 use crate::cluster::Cluster;
 
+#[derive(Clone)]
 pub(super) struct Reach {
     depth: usize,
     /// The latest starts of the jobs so far, as many as backfill tries before one more.

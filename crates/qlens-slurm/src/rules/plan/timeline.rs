@@ -57,34 +57,34 @@ impl Timeline {
         self.0.get(self.step_at(time) + 1).map_or(FOREVER, |step| step.from)
     }
 
-    /// The first start at or after `from` at which enough stays free for the whole run, with the
-    /// least that is free during it.
-    pub(super) fn earliest(
-        &self,
-        from: Time,
-        run: Time,
-        is_enough: impl Fn(&Room) -> bool,
-    ) -> Option<(Time, Room)> {
+    /// The first start at or after `from` at which each step of the run has enough.
+    pub(super) fn earliest(&self, from: Time, run: Time, is_enough: impl Fn(&Room) -> bool) -> Option<Time> {
         let mut first = self.step_at(from);
-        'starts: loop {
+        loop {
             first += self.0[first..].iter().position(|step| is_enough(&step.free))?;
             let start = from.max(self.0[first].from);
-            let mut least = self.0[first].free.clone();
-            for (at, step) in (first + 1..).zip(&self.0[first + 1..]) {
-                if step.from >= start.saturating_add(run) {
-                    break;
-                }
-                if step.is_promised || !is_enough(&step.free) {
-                    first = at;
-                    continue 'starts;
-                }
-                least.0.iter_mut().zip(&step.free.0).for_each(|(least, free)| *least = (*least).min(*free));
+            match self
+                .after(first, start.saturating_add(run))
+                .position(|step| step.is_promised || !is_enough(&step.free))
+            {
+                Some(passed) => first += passed + 1,
+                None => return Some(start),
             }
-            // Each step may have enough GPUs and yet none keep the same ones throughout.
-            if is_enough(&least) {
-                return Some((start, least));
-            }
-            first += 1;
         }
+    }
+
+    /// What stays free throughout a run.
+    pub(super) fn least(&self, start: Time, run: Time) -> Room {
+        let first = self.step_at(start);
+        let mut least = self.0[first].free.clone();
+        for step in self.after(first, start.saturating_add(run)) {
+            least.0.iter_mut().zip(&step.free.0).for_each(|(least, free)| *least = (*least).min(*free));
+        }
+        least
+    }
+
+    /// The steps that follow this one and begin before `end`.
+    fn after(&self, step: usize, end: Time) -> impl Iterator<Item = &Step> {
+        self.0[step + 1..].iter().take_while(move |step| step.from < end)
     }
 }
