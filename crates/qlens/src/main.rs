@@ -18,6 +18,10 @@ mod views;
 use std::io::ErrorKind;
 use std::process::ExitCode;
 
+/// A long queue is millions of small values, on which the C library's allocator spends a third of the time.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// The exit statuses, which scripts rely on.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Outcome {

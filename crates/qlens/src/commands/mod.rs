@@ -13,6 +13,8 @@ pub(crate) mod sync;
 mod tournament;
 mod wait;
 
+use std::mem::ManuallyDrop;
+
 use anyhow::Result;
 use jiff::Timestamp;
 use qlens_model::{Error, Needs};
@@ -118,9 +120,13 @@ impl<'a> Session<'a> {
         readings
     }
 
-    fn ask<A: Answer>(&self, question: &Question<A>, terms: &Terms) -> Result<A, Unanswered> {
+    fn read_for<A>(&self, question: &Question<A>, terms: &Terms) -> Vec<Reading> {
         let since = terms.since.instant(self.cli.reading.now.unwrap_or_else(Timestamp::now), &terms.zone());
-        let readings = self.read(&Needs::of(question.topics).since(since));
+        self.read(&Needs::of(question.topics).since(since))
+    }
+
+    fn ask<A: Answer>(&self, question: &Question<A>, terms: &Terms) -> Result<A, Unanswered> {
+        let readings = self.read_for(question, terms);
         qlens_server::ask(question, terms, &readings, &self.sources.servers, &self.cli.sources.source)
     }
 
@@ -130,8 +136,12 @@ impl<'a> Session<'a> {
         terms: &Terms,
         view: impl FnOnce(&A, &Context) -> Page,
     ) -> Result<Outcome> {
-        let answer = self.ask(question, terms).map_err(|unanswered| unanswered.error)?;
-        self.show(&answer, answer.report(), |context| view(&answer, context))
+        // The program ends with this answer, and freeing a long queue piece by piece is slow.
+        let readings = self.read_for(question, terms).leak();
+        let answer =
+            qlens_server::ask(question, terms, readings, &self.sources.servers, &self.cli.sources.source);
+        let answer = ManuallyDrop::new(answer.map_err(|unanswered| unanswered.error)?);
+        self.show(&*answer, answer.report(), |context| view(&answer, context))
     }
 
     /// `whole` is the JSON, which is the report or something that holds it.
