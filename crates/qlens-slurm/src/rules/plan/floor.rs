@@ -5,10 +5,9 @@
 //! one, and a search looks only at the nodes on top. Sizes and run times are rounded down to make
 //! the kinds few.
 
-use std::cmp::Reverse;
-use std::collections::binary_heap::PeekMut;
-use std::collections::{BinaryHeap, HashMap};
+use std::collections::HashMap;
 
+use super::candidates::{Candidate, Candidates};
 use super::running;
 use super::search::{Part, Search};
 use super::timeline::{FOREVER, Time, Timeline};
@@ -53,16 +52,7 @@ struct Index {
     /// Like nodes share one, so that a search touches little memory.
     parts: Vec<Part>,
     candidates: Vec<Candidate>,
-    by_run: HashMap<Time, BinaryHeap<Reverse<Candidate>>>,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Candidate {
-    /// No later than the kind's earliest start here.
-    bound: Time,
-    node: u32,
-    /// In [`Index::parts`].
-    part: u32,
+    by_run: HashMap<Time, Candidates>,
 }
 
 impl Index {
@@ -185,25 +175,23 @@ impl<'a> Floor<'a> {
                 )
             });
         let least_run = power_of_two_below(run as u64) as Time;
-        let heap =
-            by_run.entry(least_run).or_insert_with(|| candidates.iter().copied().map(Reverse).collect());
+        let heap = by_run.entry(least_run).or_insert_with(|| Candidates::new(candidates));
         // What is learned under a load that will be erased must not stay in the index.
         let mut scratch = (!self.pencilled.is_empty()).then(|| heap.clone());
         let heap = scratch.as_mut().unwrap_or(heap);
         let mut search = Search::new(cluster, &self.nodes, ask, not_before.max(floor), run);
+        heap.raise_floor(floor);
         let mut drawn = Vec::new();
         let slot = loop {
             let next = search.next();
-            match heap.peek_mut() {
-                Some(mut top) if next > search.start && top.0.bound <= next => {
-                    let Candidate { bound, node, part } = top.0;
-                    let (node, part) = (node as usize, &parts[part as usize]);
-                    match search.earliest(node, demand, part, bound.max(floor), least_run) {
-                        None => _ = PeekMut::pop(top),
-                        Some(time) if time > bound => top.0.bound = time,
+            match (next > search.start).then(|| heap.pop_by(next)).flatten() {
+                Some(candidate @ Candidate { bound, node, part }) => {
+                    match search.earliest(node as usize, demand, &parts[part as usize], bound, least_run) {
+                        None => {}
+                        Some(time) if time > bound => heap.push(Candidate { bound: time, ..candidate }),
                         Some(time) => {
-                            drawn.push(PeekMut::pop(top));
-                            search.consider(node, time);
+                            drawn.push(candidate);
+                            search.consider(node as usize, time);
                         }
                     }
                 }
@@ -215,7 +203,7 @@ impl<'a> Floor<'a> {
                 }
             }
         };
-        heap.extend(drawn);
+        drawn.into_iter().for_each(|candidate| heap.push(candidate));
         slot
     }
 }

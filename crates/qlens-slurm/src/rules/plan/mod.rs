@@ -2,6 +2,7 @@
 //! it fits its nodes and its limits without delaying any job before it.
 
 mod allowances;
+mod candidates;
 mod dependencies;
 mod floor;
 mod gates;
