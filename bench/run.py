@@ -24,13 +24,13 @@ PARTS: dict[str, Callable[[Setting], Iterator[Target]]] = {
 ROOT = Path(__file__).resolve().parent.parent
 
 
-def holds(name: str, qlens: Path, cache: Path) -> bool:
+def holds(name: str, qlens: Path, cache: Path, runs: int) -> bool:
     print(f"== {name}", flush=True)
     corpus = Path(os.environ.get("QLENS_CORPUS", ROOT.parent / "shared")).resolve()
     verdicts = []
     with tempfile.TemporaryDirectory(prefix="qlens-bench.") as scratch:
         try:
-            for target in PARTS[name](Setting(qlens, corpus, cache, Path(scratch))):
+            for target in PARTS[name](Setting(qlens, corpus, cache, Path(scratch), runs)):
                 print(target, flush=True)
                 verdicts.append(target.holds)
         except (CannotMeasure, OSError) as cause:
@@ -44,11 +44,12 @@ def main() -> int:
     parser.add_argument("qlens", type=Path, help="the binary")
     parser.add_argument("parts", nargs="*", metavar="part", help=f"of {', '.join(PARTS)}; by default all")
     parser.add_argument("--cache", type=Path, default=ROOT / "target/bench", help="where inputs are kept")
+    parser.add_argument("--runs", type=int, default=3, help="of each command whose growth is measured")
     arguments = parser.parse_args()
     if unknown := set(arguments.parts) - set(PARTS):
         parser.error(f"no part is named {', '.join(sorted(unknown))}")
     qlens, cache = arguments.qlens.resolve(), arguments.cache.resolve()
-    verdicts = [holds(name, qlens, cache) for name in arguments.parts or PARTS]
+    verdicts = [holds(name, qlens, cache, arguments.runs) for name in arguments.parts or PARTS]
     return 0 if all(verdicts) else 1
 
 

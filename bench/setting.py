@@ -22,6 +22,7 @@ class Setting:
     corpus: Path
     cache: Path
     scratch: Path
+    runs: int
 
     def environment(self, extra: Mapping[str, str] | None = None) -> dict[str, str]:
         """Without the user's own configuration, history and clusters."""

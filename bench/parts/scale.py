@@ -10,29 +10,27 @@ from setting import Command, Setting, require
 from target import Target
 
 MOST_GROWTH = 12
-RUNS = 3
 SHAPE = ["--gres=gpu:8", "-c", "16", "-t", "4:00:00"]
 
 
 def growth(setting: Setting, name: str, small_and_large: Sequence[Command]) -> Iterator[Target]:
     commands: list[Command] = [[setting.qlens, *words, "--json"] for words in small_and_large]
-    small, large = side_by_side(setting, commands, RUNS)
+    small, large = side_by_side(setting, commands, setting.runs)
     yield Target.ratio(f"{name}, 10x / 1x, CPU", large.cpu_s, small.cpu_s, "s", MOST_GROWTH)
     yield Target.ratio(f"{name}, 10x / 1x, memory", large.peak_mb, small.peak_mb, "MB", MOST_GROWTH)
 
 
-def last_to_start(setting: Setting, source: Command) -> str:
-    """The dearest job to explain. A plan that gave up early would pass for a quick one, so it may not."""
-    rows = setting.rows("queue", *source)
-    planned = [row for row in rows if row["planned_start"]]
-    require(
-        len(planned) >= 0.99 * len(rows) > 0, f"only {len(planned)} of {len(rows)} jobs have a planned start"
-    )
-    return str(max(planned, key=lambda row: row["planned_start"])["id"])
-
-
 def questions(setting: Setting, sources: Sequence[Command]) -> Iterator[Target]:
-    jobs = [last_to_start(setting, source) for source in sources]
+    jobs = []
+    for size, source in zip(("1x", "10x"), sources, strict=True):
+        rows = setting.rows("queue", *source)
+        starts = [(row["planned_start"], row["id"]) for row in rows if row["planned_start"]]
+        require(bool(starts), "no job has a planned start")
+        # A plan that gave up early would pass for a quick one.
+        share, counts = len(starts) / len(rows), f"{len(starts)} / {len(rows)}"
+        yield Target(f"share of jobs planned, {size}", share, 0.99, counts, is_floor=True)
+        # The last to start is the dearest to explain.
+        jobs.append(max(starts)[1])
     for question in (["status"], ["queue"], ["fit", *SHAPE]):
         yield from growth(setting, question[0], [[*question, *source] for source in sources])
     yield from growth(
