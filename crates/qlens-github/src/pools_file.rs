@@ -37,7 +37,7 @@ pub(crate) fn read(path: &Path) -> Result<BTreeMap<String, BTreeSet<String>>, Er
 }
 
 fn yaml<T: serde::de::DeserializeOwned>(text: &str) -> Result<T, serde_saphyr::Error> {
-    let budget = serde_saphyr::budget! { max_recorded_anchor_events: MOST_ANCHORED_VALUES };
+    let budget = serde_saphyr::budget! { max_recorded_anchor_events: MOST_ANCHORED_VALUES, enforce_alias_anchor_ratio: false };
     serde_saphyr::from_str_with_options(text, serde_saphyr::options! { budget: budget })
 }
 

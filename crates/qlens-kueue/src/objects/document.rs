@@ -154,13 +154,20 @@ fn each_document<T: DeserializeOwned>(
     let budget = serde_saphyr::budget! {
         max_reader_input_bytes: None,
         max_recorded_anchor_events: MOST_ANCHORED_VALUES,
+        enforce_alias_anchor_ratio: false,
         max_events: most,
         max_nodes: most,
         max_documents: most,
         max_total_scalar_bytes: most,
     };
     // A snippet would quote the neighbouring lines, which can hold secrets.
-    let options = serde_saphyr::options! { budget: budget, with_snippet: false, strict_booleans: true };
+    let options = serde_saphyr::options! {
+        budget: budget,
+        with_snippet: false,
+        strict_booleans: true,
+        // A label can be a commit's hash, such as 12e4567.
+        non_finite_float_policy: serde_saphyr::NonFiniteFloatPolicy::AsString,
+    };
     let mut documents = serde_saphyr::read_with_options(&mut reader, options);
     let explained = |error| match error {
         serde_saphyr::Error::IOError { cause } => cause.to_string(),

@@ -139,3 +139,19 @@ fn bad_settings_are_refused() {
         ));
     }
 }
+
+#[test]
+fn a_label_that_looks_like_a_huge_number_and_is_shared_by_alias_is_read() {
+    let item = |index| {
+        let labels = if index == 0 { "&shared {commit: 12e4567}" } else { "*shared" };
+        format!(
+            "- {{apiVersion: kueue.x-k8s.io/v1beta2, kind: Workload, spec: {{queueName: q, podSets: []}}, \
+             metadata: {{name: w{index}, namespace: a, labels: {labels}}}}}\n"
+        )
+    };
+    let items: String = (0..200).map(item).collect();
+    assert_eq!(
+        parse(&saved(&[&format!("apiVersion: v1\nitems:\n{items}kind: List\n")])).snapshot().jobs.len(),
+        200
+    );
+}

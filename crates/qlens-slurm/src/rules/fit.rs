@@ -168,14 +168,19 @@ impl<'a> Ask<'a> {
 
     /// What one copy counts as against limits, or why the partition could never hold it.
     pub(super) fn size(&self) -> Result<Tres, Reason> {
-        let Self { cluster, partition, demand, .. } = self;
-        let parts = place_one(cluster, demand, empty_rooms(cluster, partition, Bound::Most));
-        let parts = parts.ok_or_else(|| shortage::when_empty(cluster, partition, demand, self.shape))?;
-        let size = demand::charge(cluster, partition, &parts);
+        let Self { cluster, partition, demand, shape, .. } = self;
+        let size =
+            self.size_when_empty().ok_or_else(|| shortage::when_empty(cluster, partition, demand, shape))?;
         match self.partition_objection(&size) {
             Some(objection) => Err(objection),
             None => Ok(size),
         }
+    }
+
+    pub(super) fn size_when_empty(&self) -> Option<Tres> {
+        let Self { cluster, partition, demand, .. } = self;
+        let parts = place_one(cluster, demand, empty_rooms(cluster, partition, Bound::Most))?;
+        Some(demand::charge(cluster, partition, &parts))
     }
 
     pub(super) fn partition_objection(&self, size: &Tres) -> Option<Reason> {

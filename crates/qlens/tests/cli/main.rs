@@ -31,6 +31,7 @@ mod server_access;
 mod server_api;
 mod server_polling;
 mod slurm_answers;
+mod slurm_blind_spots;
 mod slurm_commands;
 mod slurm_deadlines;
 mod slurm_files;

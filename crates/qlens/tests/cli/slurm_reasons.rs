@@ -44,7 +44,7 @@ fn beside_a_holder(job: Job, reason: &str) -> Sandbox {
 }
 
 /// `parent` is the limits of the account above the job's, and `qos` those of its QOS.
-fn set_limits(cluster: &Sandbox, parent: &str, qos: &str) {
+pub(crate) fn set_limits(cluster: &Sandbox, parent: &str, qos: &str) {
     let accounting =
         "AccountingStorageType = accounting_storage/slurmdbd\nAccountingStorageEnforce = limits\n";
     let limits = format!(

@@ -10,7 +10,7 @@ use crate::rules::SlurmRules;
 use crate::rules::fit::{Ask, licenses};
 use crate::rules::jobs::end_by_limit;
 use crate::rules::packing::place_one;
-use crate::rules::plan::{Event, Planner, Targets, is_played, objection, offset};
+use crate::rules::plan::{Event, Planner, Targets, is_played, objection_to, offset};
 use crate::rules::shortage;
 
 /// Slurm's reasons that the rules here work out for themselves, with the codes that they then give.
@@ -45,7 +45,7 @@ pub(super) fn obstacles<'a>(rules: &'a SlurmRules, planner: &'a Planner<'a>, ind
     found.extend([case.begin_time(), case.throttle(), case.components()].into_iter().flatten());
     let asks = planner.asks(job);
     for (_, ask) in &asks {
-        let mut here: Vec<Reason> = [case.partition(ask), objection(ask, &job.tres), case.reservation(ask)]
+        let mut here: Vec<Reason> = [case.partition(ask), objection_to(ask, job), case.reservation(ask)]
             .into_iter()
             .flatten()
             .collect();

@@ -65,13 +65,18 @@ impl<'a> Allowances<'a> {
             needs.push((self.find(key, cap.limit, held), cap.cost(size, SignedDuration::ZERO)));
         }
         for (name, count) in licenses(ask.shape) {
-            let Some((total, _)) = cluster.licenses.as_ref().and_then(|licenses| licenses.get(name)) else {
+            let Some((total, free)) = cluster.licenses.as_ref().and_then(|licenses| licenses.get(name))
+            else {
                 continue;
             };
             let held = |job: &Job| {
                 licenses(&job.shape).into_iter().filter(|(own, _)| *own == name).map(|(_, count)| count).sum()
             };
-            needs.push((self.find(Key::License(name.to_owned()), *total, held), count));
+            let key = Key::License(name.to_owned());
+            // What is held outside the listed jobs, as from a licence server, has no known end.
+            let running = if self.index.contains_key(&key) { &[][..] } else { &self.running }.iter();
+            let within_reach = running.map(|(job, _)| held(job)).fold(*free, u64::saturating_add).min(*total);
+            needs.push((self.find(key, within_reach, held), count));
         }
         if let Some((array, throttle)) =
             job.and_then(|job| job.array.as_ref()).and_then(|array| Some((array, array.throttle?)))

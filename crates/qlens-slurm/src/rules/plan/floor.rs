@@ -111,7 +111,9 @@ impl<'a> Floor<'a> {
                 .any(|one| one.is_active(cluster.now) && one.nodes.contains_key(&index))
         };
         match cluster.nodes[index].state.service {
-            Service::Open | Service::Settling => true,
+            Service::Open => true,
+            // Another job holds its part of the network, for no known time.
+            Service::Settling => !cluster.nodes[index].state.has("blocked"),
             Service::Reserved | Service::Maintenance => is_explained(),
             Service::Out | Service::Future => false,
         }

@@ -5,7 +5,8 @@ use qlens_model::{Reason, Start, words};
 use super::dependencies::{Event, Term};
 use super::timeline::{FOREVER, Time};
 use super::{Planner, offset};
-use crate::cluster::{Job, Tres};
+use crate::cluster::{Job, Reservation, Tres};
+use crate::rules::caps::Cap;
 use crate::rules::fit::Ask;
 
 /// Slurm's reasons that no waiting cures.
@@ -52,12 +53,49 @@ pub(in crate::rules) fn objection(ask: &Ask, size: &Tres) -> Option<Reason> {
     ask.partition_objection(size).or_else(by_cap).or_else(by_licenses)
 }
 
+/// The same for a waiting job. Slurm lists one with too few nodes, which overstates what it asks of each.
+pub(in crate::rules) fn objection_to(ask: &Ask, job: &Job) -> Option<Reason> {
+    let as_listed = objection(ask, &job.tres)?;
+    let Some(nodes) = ask.size_when_empty().and_then(|size| size.get("node")) else { return Some(as_listed) };
+    let mut size = job.tres.clone();
+    size.add("node", nodes.saturating_sub(size.get("node").unwrap_or(0)));
+    objection(ask, &size)
+}
+
+/// A reservation that would serve the job, in a way that the plan cannot follow.
+pub(super) fn unplanned_reservation(ask: &Ask) -> Option<Start> {
+    let Ask { cluster, partition, applicant, .. } = ask;
+    let attracts = |one: &&Reservation| {
+        one.is_magnetic
+            && one.end > cluster.now
+            && applicant.may_use(cluster, one)
+            && partition.nodes.iter().any(|node| one.nodes.contains_key(node))
+    };
+    let (name, kind) = match ask.reservation {
+        Some(own) => own.nodes.values().any(Option::is_some).then_some((&own.name, "of single cores"))?,
+        None => (&cluster.reservations.iter().find(attracts)?.name, "magnetic"),
+    };
+    Some(Start::Unknown(format!("reservation {name} is {kind}, and qlens does not plan those")))
+}
+
+/// A limit that is reached, and that the plan does not play forward.
+pub(super) fn unplanned_limit(ask: &Ask, size: &Tres) -> Option<Start> {
+    let guards_budgets = ask.cluster.config.as_ref().is_some_and(|config| config.guards_budgets);
+    let is_reached = |cap: &&Cap| {
+        // Unless limits are `safe`, a job starts on whatever is left of a budget.
+        let cost = if cap.is_budget() && !guards_budgets { 1 } else { cap.cost(size, ask.time_limit) };
+        cap.used(ask.cluster).is_some_and(|used| cost > 0 && used.saturating_add(cost) > cap.limit)
+    };
+    let cap = ask.caps.iter().filter(|cap| cap.is_shared() && !super::is_played(cap)).find(is_reached)?;
+    Some(Start::After(format!("once there is room in this limit: {cap}")))
+}
+
 impl Planner<'_> {
     /// What Slurm's own reason settles, whatever the nodes do.
     pub(super) fn verdict(&self, index: usize, asks: &[(usize, Ask)]) -> Option<Start> {
         let job = &self.cluster.jobs[index];
         let reason = self.neutral[index].reason.as_ref()?;
-        let objections: Option<Vec<Reason>> = asks.iter().map(|(_, ask)| objection(ask, &job.tres)).collect();
+        let objections: Option<Vec<Reason>> = asks.iter().map(|(_, ask)| objection_to(ask, job)).collect();
         let is_in_line = self.neutral[index].state == qlens_model::JobState::Waiting;
         let after = |text: &str| Some(Start::After(text.to_owned()));
         match (reason.code, objections.and_then(|objections| objections.into_iter().next())) {
@@ -86,7 +124,7 @@ impl Planner<'_> {
             ("licenses", _) if self.cluster.licenses.is_none() => {
                 Some(Start::Unknown("the licences could not be read".into()))
             }
-            _ => None,
+            _ => asks.iter().find_map(|(_, ask)| unplanned_reservation(ask)),
         }
     }
 

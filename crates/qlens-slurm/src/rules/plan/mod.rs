@@ -23,7 +23,7 @@ use qlens_model::{JobState, Plan, RunTimes, Shape, Start, Visibility};
 
 pub(super) use allowances::is_played;
 pub(super) use dependencies::{Event, Targets};
-pub(super) use gates::objection;
+pub(super) use gates::{objection, objection_to};
 pub(super) use timeline::{FOREVER, Time};
 
 use super::SlurmRules;
@@ -230,8 +230,7 @@ impl<'a> Planner<'a> {
     /// When a new job would start in each partition that the shape names.
     pub(super) fn new_job(mut self, shape: &Shape) -> Vec<(String, Start)> {
         let cluster = self.cluster;
-        let is_named =
-            |at: &usize| shape.pools.is_empty() || shape.pools.contains(&cluster.partitions[*at].name);
+        let is_named = |at: &usize| shape.concerns(&cluster.partitions[*at].name);
         let mut partitions: Vec<usize> = (0..cluster.partitions.len()).filter(is_named).collect();
         partitions.sort_by_key(|at| Reverse(cluster.partitions[*at].tier));
         let start = |at: usize| {
@@ -246,13 +245,18 @@ impl<'a> Planner<'a> {
                 // A reservation that has yet to begin is a matter of waiting.
                 (_, Admission::Refused(reason), _) if reason.code != "reservation" => Start::Never(reason),
                 (_, _, Some(cause)) => Start::Unknown(cause.into()),
-                (Ok(size), ..) => objection(&ask, &size).map(Start::Never).unwrap_or_else(|| {
-                    self.play_tier_of(at);
-                    match self.probe(at, &ask, &size, None, 0) {
-                        Some(time) => self.instant(time),
-                        None => self.stranded(&ask),
-                    }
-                }),
+                (_, Admission::Unknown(cause), _) => Start::Unknown(cause),
+                (Ok(size), ..) => objection(&ask, &size)
+                    .map(Start::Never)
+                    .or_else(|| gates::unplanned_limit(&ask, &size))
+                    .or_else(|| gates::unplanned_reservation(&ask))
+                    .unwrap_or_else(|| {
+                        self.play_tier_of(at);
+                        match self.probe(at, &ask, &size, None, 0) {
+                            Some(time) => self.instant(time),
+                            None => self.stranded(&ask),
+                        }
+                    }),
             };
             Some((partition.name.clone(), start))
         };

@@ -5,7 +5,7 @@ use qlens_model::{JobState, Start, words};
 use super::allowances::Need;
 use super::floor::{Floor, Slot};
 use super::timeline::{FOREVER, Time};
-use super::{MOST_PLACEMENTS, Placement, Planner, objection, offset};
+use super::{MOST_PLACEMENTS, Placement, Planner, objection_to, offset};
 use crate::cluster::{Bound, Job, Tres};
 use crate::hostlist;
 use crate::rules::fit::Ask;
@@ -37,7 +37,7 @@ impl<'a> Planner<'a> {
         let job = &self.cluster.jobs[index];
         let asks = asks
             .into_iter()
-            .filter(|(_, ask)| ask.partition.starts_jobs() && objection(ask, &job.tres).is_none());
+            .filter(|(_, ask)| ask.partition.starts_jobs() && objection_to(ask, job).is_none());
         asks.map(|(partition, ask)| Way {
             partition,
             needs: self.allowances.needs(&ask, &job.tres, Some(job)),

@@ -1,0 +1,73 @@
+//! Where the plan must agree with what `fit` and `why` see, or give no start.
+
+use serde_json::Value;
+
+use crate::fake_queue::{gpu_node, in_minutes, planned_minutes, wanting};
+use crate::fake_slurm::{Job, login_node, node, partition};
+use crate::slurm_reasons::set_limits;
+use crate::support::Sandbox;
+
+#[track_caller]
+fn assert_no_start(cluster: &Sandbox, command: &str, code: &str, phrase: &str) {
+    let row = &cluster.rows(command)[0];
+    let condition = &row["start_condition"];
+    assert_eq!((&row["planned_start"], condition["code"].as_str()), (&Value::Null, Some(code)), "{row}");
+    assert!(condition["text"].as_str().unwrap().contains(phrase), "{condition}");
+}
+
+fn accounted(job: Job) -> Job {
+    job.with("Account", "vision").with("QOS", "normal")
+}
+
+#[test]
+fn a_limit_for_each_node_is_held_against_the_nodes_that_a_job_really_takes() {
+    let spread = Job::pending(1)
+        .with("tres-per-job", "gres/gpu:12")
+        .with("tres-alloc", "cpu=1,mem=1G,node=1,gres/gpu=12");
+    let cluster =
+        login_node(&[gpu_node("n1", 0), gpu_node("n2", 0)], &[spread, wanting(2, 8)].map(accounted));
+    set_limits(&cluster, "", "MaxTRESPN=gres/gpu=8");
+    assert_eq!(planned_minutes(&cluster.rows("why 1")[0]), Some(0));
+    set_limits(&cluster, "", "MaxTRESPN=gres/gpu=4");
+    assert_no_start(&cluster, "why 2", "never", "4 GPUs on a node");
+}
+
+#[test]
+fn a_shape_has_no_start_at_a_limit_on_submissions_or_where_it_may_not_be_let_in() {
+    let cluster = login_node(&[], &[accounted(Job::pending(1))]);
+    set_limits(&cluster, "", "GrpSubmitJobs=1(1)");
+    assert_no_start(&cluster, "fit -c1 -t5 -A vision -q normal", "after", "once there is room");
+
+    let cluster = login_node(&[], &[]);
+    cluster.write("replies/partition", partition("gpu", "AllowGroups=vip"));
+    assert_no_start(&cluster, "fit -c1 -t5 -u zed", "unknown", "only for some groups");
+}
+
+#[test]
+fn licences_held_elsewhere_and_blocked_nodes_are_not_counted_on() {
+    let cluster = login_node(&[], &[Job::pending(1).with("Licenses", "m:1").with("Reason", "Licenses")]);
+    cluster.write("replies/licenses", "LicenseName=m Total=2 Used=0 Free=0 Reserved=0 Remote=yes\n");
+    for cluster in [cluster, login_node(&[node("n1", "State=IDLE+BLOCKED")], &[Job::pending(1)])] {
+        let row = &cluster.rows("why 1")[0];
+        assert!(row["planned_start"].is_null() && row["start_condition"]["code"] != "never", "{row}");
+    }
+}
+
+#[test]
+fn a_reservation_that_the_plan_cannot_follow_makes_the_start_unknown() {
+    let reserved = |job: Job, settings: &str| {
+        let cluster = login_node(&[], &[job]);
+        let (start, end) = (in_minutes(-60), in_minutes(600));
+        let line = format!(
+            "ReservationName=r StartTime={start} EndTime={end} Nodes=n1 NodeCnt=1 {settings} Users=ada Licenses=(null) State=ACTIVE BurstBuffer=(null) MaxStartDelay=(null)\n"
+        );
+        cluster.write("replies/reservation", line);
+        cluster
+    };
+    assert_no_start(&reserved(Job::pending(1), "CoreCnt=32 Flags=MAGNETIC"), "why 1", "unknown", "magnetic");
+    let cores = reserved(
+        Job::pending(1).with("Reservation", "r"),
+        "CoreCnt=8 Flags=SPEC_NODES NodeName=n1 CoreIDs=8-15",
+    );
+    assert_no_start(&cores, "why 1", "unknown", "single cores");
+}
