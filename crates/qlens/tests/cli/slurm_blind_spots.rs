@@ -59,7 +59,7 @@ fn a_reservation_that_the_plan_cannot_follow_makes_the_start_unknown() {
         let cluster = login_node(&[], &[job]);
         let (start, end) = (in_minutes(-60), in_minutes(600));
         let line = format!(
-            "ReservationName=r StartTime={start} EndTime={end} Nodes=n1 NodeCnt=1 {settings} Users=ada Licenses=(null) State=ACTIVE BurstBuffer=(null) MaxStartDelay=(null)\n"
+            "ReservationName=r StartTime={start} EndTime={end} Nodes=n1 NodeCnt=1 {settings} Users=ada Accounts=(null)\n"
         );
         cluster.write("replies/reservation", line);
         cluster
