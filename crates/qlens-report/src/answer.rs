@@ -137,6 +137,15 @@ impl Answer for Overview {
     }
 }
 
+fn job_texts<'a>(
+    names: [&'a String; 5],
+    owners: [&'a Option<String>; 2],
+    details: &'a Details,
+) -> impl Iterator<Item = &'a str> {
+    let cells = details.columns().iter().map(|(_, cell)| cell);
+    names.into_iter().chain(owners.into_iter().flatten()).chain(cells).map(String::as_str)
+}
+
 impl Row for QueueRow {
     fn other_source(&mut self) -> Option<&mut String> {
         Some(&mut self.second_queue.as_mut()?.source)
@@ -147,13 +156,9 @@ impl Row for QueueRow {
     }
 
     fn texts(&self) -> Option<Vec<&str>> {
-        let always = [&self.id, &self.label, &self.name, &self.pool, &self.request].into_iter();
-        let texts = always
-            .chain(&self.user)
-            .chain(&self.account)
-            .chain(self.details.columns().iter().map(|(_, cell)| cell))
-            .map(String::as_str);
-        Some(texts.chain(self.reason.as_ref().map(|reason| reason.code)).collect())
+        let Self { id, label, name, pool, request, user, account, details, reason, .. } = self;
+        let texts = job_texts([id, label, name, pool, request], [user, account], details);
+        Some(texts.chain(reason.as_ref().map(|reason| reason.code)).collect())
     }
 
     fn likely_start(&self) -> Option<Timestamp> {
@@ -171,15 +176,8 @@ impl Row for RunningRow {
     }
 
     fn texts(&self) -> Option<Vec<&str>> {
-        let always = [&self.id, &self.label, &self.name, &self.pool, &self.request].into_iter();
-        Some(
-            always
-                .chain(&self.user)
-                .chain(&self.account)
-                .chain(self.details.columns().iter().map(|(_, cell)| cell))
-                .map(String::as_str)
-                .collect(),
-        )
+        let Self { id, label, name, pool, request, user, account, details, .. } = self;
+        Some(job_texts([id, label, name, pool, request], [user, account], details).collect())
     }
 }
 

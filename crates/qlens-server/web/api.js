@@ -65,6 +65,13 @@ export function ask(question, params = {}, body = undefined) {
   return request(`${question}?${asked}`, body);
 }
 
+/** More than any site has. */
+export const MOST_POOLS = 5000;
+
+export function askPools() {
+  return ask("status", { limit: MOST_POOLS });
+}
+
 /**
  * For a part of a page, which can say "no" without taking the rest with it.
  * @template T @param {Promise<T>} asking @returns {Promise<T | Refusal>}

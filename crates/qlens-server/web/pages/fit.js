@@ -1,6 +1,6 @@
 // What could start now: for one shape, for all shapes, and node by node.
 
-import { Refusal, ask, clockOf, orRefusal } from "../api.js";
+import { Refusal, ask, askPools, clockOf, orRefusal } from "../api.js";
 import { h } from "../dom.js";
 import { command, filters, headings, pager, poolMenu } from "../parts/controls.js";
 import { nodeMap } from "../parts/nodes.js";
@@ -38,7 +38,7 @@ export async function view(route) {
   const shape = shapeOf(route);
   const isAsked = Boolean(route.script) || Object.values(shape).some(Boolean);
   const [status, fits] = await Promise.all([
-    ask("status", { limit: 5000 }),
+    askPools(),
     isAsked ? orRefusal(ask("fit", shape, route.script || undefined)) : null,
   ]);
   const ranked = fits && !(fits instanceof Refusal) ? fits : null;

@@ -1,10 +1,10 @@
 // Every pool at a glance, under the viewer's own next starts.
 
-import { Refusal, ask, clockOf, orRefusal } from "../api.js";
+import { MOST_POOLS, Refusal, ask, askPools, clockOf, orRefusal } from "../api.js";
 import { h } from "../dom.js";
 import { choice, filters, groupHeading, headings } from "../parts/controls.js";
 import { waitingBoard } from "../parts/jobs.js";
-import { area } from "../parts/lines.js";
+import { area, spanOf } from "../parts/lines.js";
 import { capacityLegend, meter } from "../parts/nodes.js";
 import { askWho, empty, mark } from "../parts/states.js";
 import { link } from "../route.js";
@@ -12,8 +12,6 @@ import { isKnown } from "../viewer.js";
 import { count, dotted, duration, noun, number, sentence, spaced } from "../words.js";
 
 const OWN_JOBS = 4;
-const MOST_POOLS = 5000;
-const [DAY_MS, WEEK_MS] = [86_400_000, 604_800_000];
 /** A full pool is doing its work. Trouble is work that cannot run, or room that goes unused beside it. */
 /** @type {Record<string, "bad" | "warn" | "good">} */
 const TONES = {
@@ -28,10 +26,10 @@ const TONES = {
 
 /** @param {Route} route @returns {Promise<View>} */
 export async function view(route) {
-  const isWeek = route.filters.since === "7d";
+  const since = route.filters.since === "7d" ? "7d" : "24h";
   const [status, trends, own] = await Promise.all([
-    ask("status", { limit: MOST_POOLS }),
-    orRefusal(ask("trends", { since: isWeek ? "7d" : "24h", limit: MOST_POOLS })),
+    askPools(),
+    orRefusal(ask("trends", { since, limit: MOST_POOLS })),
     isKnown() ? orRefusal(ask("queue", { mine: true, sort: "start", limit: OWN_JOBS })) : null,
   ]);
   const trendsOf = Map.groupBy(
@@ -39,11 +37,8 @@ export async function view(route) {
     (trend) => `${trend.source} ${trend.pool}`,
   );
   const row = (/** @type {StatusRow} */ pool) => {
-    const { now } = clockOf(status.sources, pool.source);
-    return poolRow(pool, trendsOf.get(`${pool.source} ${pool.pool}`)?.[0], {
-      from: now - (isWeek ? WEEK_MS : DAY_MS),
-      to: now,
-    });
+    const span = spanOf(since, clockOf(status.sources, pool.source));
+    return poolRow(pool, trendsOf.get(`${pool.source} ${pool.pool}`)?.[0], span);
   };
   const group = (/** @type {[string, StatusRow[]]} */ [source, pools]) => {
     const state = status.sources.find(({ name }) => name === source);
@@ -55,7 +50,7 @@ export async function view(route) {
       pools.map(row),
     );
   };
-  const period = isWeek ? "7 days" : "24 h";
+  const period = since === "7d" ? "7 days" : "24 h";
   const pools = [
     h(
       "table.board.pools",

@@ -1,6 +1,6 @@
 // The jobs. The server searches, sorts and pages them, so that a long queue costs the browser nothing.
 
-import { ask } from "../api.js";
+import { ask, askPools } from "../api.js";
 import { h } from "../dom.js";
 import { choice, filters, mine, pager, poolMenu, search } from "../parts/controls.js";
 import { runningBoard, waitingBoard } from "../parts/jobs.js";
@@ -15,7 +15,7 @@ const PAGE = 100;
 export async function view(route) {
   const isRunning = route.filters.state === "running";
   const [status, found] = await Promise.all([
-    ask("status", { limit: 5000 }),
+    askPools(),
     route.filters.mine && !isKnown() ? null : jobs(route, isRunning),
   ]);
   const total = found && h("span.soft", null, number(found.answer.page.total));

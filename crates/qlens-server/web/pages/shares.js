@@ -3,7 +3,7 @@
 import { Refusal, ask, clockOf, orRefusal } from "../api.js";
 import { h, percent } from "../dom.js";
 import { choice, filters, headings, legend, mine } from "../parts/controls.js";
-import { area, calendarAxis } from "../parts/lines.js";
+import { area, calendarAxis, spanOf } from "../parts/lines.js";
 import { askWho, clearFilters, empty } from "../parts/states.js";
 import { changed } from "../route.js";
 import { isKnown } from "../viewer.js";
@@ -12,7 +12,6 @@ import { count, decimal, dotted, sentence, spaced } from "../words.js";
 /** A larger tree opens only along the chosen branch. */
 const SMALL_TREE = 60;
 const MOST_CHARTS = 16;
-const [DAY_MS, WEEK_MS] = [86_400_000, 604_800_000];
 /** Stands in the address for the roots, which have no parent to name. */
 const ROOTS = "/";
 
@@ -55,11 +54,11 @@ async function section(route, source, shares, clock) {
   const under =
     (route.filters.source === source && route.filters.under) ||
     (shares.find((_, index) => hasChildren(shares, index))?.name ?? ROOTS);
-  const isDay = route.filters.since === "24h";
+  const since = route.filters.since === "24h" ? "24h" : "7d";
   const trends = await orRefusal(
-    ask("share-trends", { source, parent: under !== ROOTS && under, since: isDay ? "24h" : "7d", limit: 100_000 }),
+    ask("share-trends", { source, parent: under !== ROOTS && under, since, limit: 100_000 }),
   );
-  const span = { from: clock.now - (isDay ? DAY_MS : WEEK_MS), to: clock.now };
+  const span = spanOf(since, clock);
   const hasUsage = shares.some((share) => typeof share.effective_usage === "number");
   const title = `${hasUsage ? "Usage" : "Shares"} ${under === ROOTS ? "of the roots" : `within ${under}`}`;
   return h(

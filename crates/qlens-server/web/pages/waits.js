@@ -1,6 +1,6 @@
 // How long jobs have waited, and how well the forecast has foreseen it.
 
-import { ask } from "../api.js";
+import { ask, askPools } from "../api.js";
 import { h, percent } from "../dom.js";
 import { choice, filters, groupHeading, headings, legend, mine, pager, poolMenu } from "../parts/controls.js";
 import { axis, point, range, track } from "../parts/starts.js";
@@ -16,7 +16,7 @@ export async function view(route) {
   const { source, pool, since, by, offset } = route.filters;
   const [isMine, timezone] = [Boolean(route.filters.mine), Intl.DateTimeFormat().resolvedOptions().timeZone];
   const [status, waits] = await Promise.all([
-    ask("status", { limit: 5000 }),
+    askPools(),
     isMine && !isKnown()
       ? null
       : ask("waits", { source, pool, since, by, timezone, mine: isMine, offset, limit: PAGE }),

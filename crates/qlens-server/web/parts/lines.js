@@ -9,6 +9,11 @@ const MOST_TICKS = 4;
 
 /** @typedef {{from: number, to: number}} Span in milliseconds */
 
+/** @param {"24h" | "7d"} since @param {Clock} clock @returns {Span} */
+export function spanOf(since, { now }) {
+  return { from: now - (since === "7d" ? 7 : 1) * 1440 * MINUTE_MS, to: now };
+}
+
 /** @param {Span} span @param {number} at */
 export function along({ from, to }, at) {
   return (at - from) / (to - from);
