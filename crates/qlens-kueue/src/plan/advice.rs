@@ -19,6 +19,8 @@ use crate::size::Size;
 
 /// Each trial replays a cohort, so only this many other queues are tried.
 const MOST_QUEUES: usize = 8;
+/// Each change takes a replay. One that has not started the workload by this much effort is not offered.
+const EFFORT_PER_CHANGE: u64 = 3_000_000;
 
 struct Change {
     text: String,
@@ -148,7 +150,8 @@ impl Planner<'_> {
         let joins = if let Standing::BackingOff(until) = standing { Some(until) } else { None };
         let candidate =
             Candidate { id, ask: Some(&ask), rank: cluster.rank(&entry.workload, Some(queue)), joins };
-        self.is_playable(&entry).then(|| self.start_with(queue, candidate))
+        self.is_playable(&entry).then_some(())?;
+        self.starts_with(&[(queue, candidate)], Some(EFFORT_PER_CHANGE)).remove(&id)
     }
 
     fn other_queues(&self, subject: &Subject) -> Vec<Change> {

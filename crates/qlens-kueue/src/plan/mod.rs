@@ -4,19 +4,22 @@ mod advice;
 mod explain;
 mod timeline;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use qlens_model::{Plan, RunTimes, Shape, Snapshot, Start, words};
 
 use self::timeline::Timeline;
+use crate::ask::Ask;
 use crate::cluster::{Cluster, NO_POOL};
 use crate::fit::Request;
+use crate::order::Rank;
 use crate::quota::Usage;
 use crate::reasons::{Lasts, Obstacle};
 use crate::scheduler::{self, Candidate, Lineup};
 
-/// The id of a workload that is only imagined.
-const NEWCOMER: usize = usize::MAX;
+/// Newcomers in one replay can sway each other a little. So each has its own, unless those would
+/// hold more workloads than this in all.
+const MOST_REPLAYED: usize = 20_000;
 
 pub(crate) struct Planner<'a> {
     cluster: &'a Cluster,
@@ -39,7 +42,7 @@ impl<'a> Planner<'a> {
         let roots: BTreeSet<usize> = busy.iter().map(|queue| cluster.tree.root(*queue)).collect();
         let mut is_rough = false;
         for root in roots.into_iter().filter(|_| cluster.sees_all_workloads()) {
-            let outcome = Timeline::new(self, root, &self.lineup).play(None);
+            let outcome = Timeline::new(self, root, &self.lineup).play(&[], None);
             is_rough |= outcome.is_rough;
             outcome.starts.into_iter().for_each(|(id, start)| plan.starts[id] = Some(start));
         }
@@ -98,43 +101,63 @@ impl<'a> Planner<'a> {
         let request = Request::new(self.cluster, shape);
         let pools = self.snapshot.pools.iter().map(|pool| &pool.name);
         let pools = pools.filter(|pool| *pool != NO_POOL && shape.concerns(pool));
-        let start = |pool: &str| match (&request, self.cluster.queue_named(pool)) {
-            (Err(cause), _) => Start::Unknown(cause.to_string()),
-            (_, None) => no_quota_seen(),
-            (Ok(request), Some(queue)) => self.start_of_request(request, queue),
+        let newcomer = |pool: &str| match (&request, self.cluster.queue_named(pool)) {
+            (Err(cause), _) => Err(Start::Unknown(cause.to_string())),
+            (_, None) => Err(no_quota_seen()),
+            (Ok(request), Some(queue)) => self.newcomer(request, queue),
         };
-        pools.map(|pool| (pool.clone(), start(pool))).collect()
+        let newcomers: Vec<_> = pools.map(|pool| (pool, newcomer(pool))).collect();
+        let id = |ask: &Ask| self.cluster.newcomer(ask.queue);
+        let mut candidates: Vec<(usize, Candidate)> = (newcomers.iter())
+            .filter_map(|(_, newcomer)| newcomer.as_ref().ok())
+            .map(|(ask, rank)| {
+                (ask.queue, Candidate { id: id(ask), ask: Some(ask), rank: rank.clone(), joins: None })
+            })
+            .collect();
+        let root = |(queue, _): &(usize, Candidate)| self.cluster.tree.root(*queue);
+        candidates.sort_by_key(root);
+        let together = candidates.len() * self.cluster.entries.len() > MOST_REPLAYED;
+        let mut starts: HashMap<usize, Start> = (candidates.chunk_by(|a, b| together && root(a) == root(b)))
+            .flat_map(|candidates| self.starts_with(candidates, None))
+            .collect();
+        let start = |(pool, newcomer): &(&String, Result<(Ask, Rank), Start>)| match newcomer {
+            Ok((ask, _)) => ((*pool).clone(), starts.remove(&id(ask)).unwrap_or_else(no_quota_seen)),
+            Err(start) => ((*pool).clone(), start.clone()),
+        };
+        newcomers.iter().map(start).collect()
     }
 
-    fn start_of_request(&self, request: &Request, queue: usize) -> Start {
+    /// What it would ask of the queue and its rank there, or else its start, if that takes no replay.
+    fn newcomer(&self, request: &Request, queue: usize) -> Result<(Ask, Rank), Start> {
         let cluster = self.cluster;
-        let (workload, ask) = match (request.submitted_to(queue), request.ask(queue)) {
-            (Err(refusal), _) => return Start::Never(refusal),
-            (_, Err(doubt)) => return Start::Unknown(doubt.text),
-            (Ok(workload), Ok(ask)) => (workload, ask),
-        };
+        let workload = request.submitted_to(queue).map_err(Start::Never)?;
+        let ask = request.ask(queue).map_err(|doubt| Start::Unknown(doubt.text))?;
         let mut obstacles = cluster.room_obstacles(&ask, None);
         obstacles.extend(cluster.queue_fault(queue));
-        let rank = cluster.rank(&workload, Some(queue));
-        let candidate = Candidate { id: NEWCOMER, ask: Some(&ask), rank, joins: None };
-        self.outside_the_plan(&obstacles).unwrap_or_else(|| self.start_with(queue, candidate))
+        self.outside_the_plan(&obstacles).map_or_else(|| Ok((ask, cluster.rank(&workload, Some(queue)))), Err)
     }
 
-    /// The start of a candidate that is added to a queue, in the stead of any with its id.
-    fn start_with(&self, queue: usize, candidate: Candidate) -> Start {
-        let (id, mut lineup) = (candidate.id, self.lineup.clone());
-        lineup.iter_mut().for_each(|line| line.retain(|other| other.id != id));
-        scheduler::join(&mut lineup[queue], candidate);
-        self.start_in(&lineup, queue, id)
+    /// The starts of candidates that join queues of one tree, each in the stead of any with its id.
+    fn starts_with(
+        &self,
+        candidates: &[(usize, Candidate)],
+        most_effort: Option<u64>,
+    ) -> HashMap<usize, Start> {
+        let ids: Vec<usize> = candidates.iter().map(|(_, candidate)| candidate.id).collect();
+        let mut lineup = self.lineup.clone();
+        lineup.iter_mut().for_each(|line| line.retain(|other| !ids.contains(&other.id)));
+        for (queue, candidate) in candidates {
+            scheduler::join(&mut lineup[*queue], candidate.clone());
+        }
+        let root = candidates.first().map_or(0, |(queue, _)| self.cluster.tree.root(*queue));
+        let mut starts = Timeline::new(self, root, &lineup).play(&ids, most_effort).starts;
+        starts.retain(|id, _| ids.contains(id));
+        starts
     }
 
-    fn start_in(&self, lineup: &Lineup, queue: usize, id: usize) -> Start {
-        let outcome = Timeline::new(self, self.cluster.tree.root(queue), lineup).play(Some(id));
-        outcome
-            .starts
-            .into_iter()
-            .find(|(other, _)| *other == id)
-            .map_or_else(no_quota_seen, |(_, start)| start)
+    fn start_of(&self, queue: usize, id: usize) -> Start {
+        let mut outcome = Timeline::new(self, self.cluster.tree.root(queue), &self.lineup).play(&[id], None);
+        outcome.starts.remove(&id).unwrap_or_else(no_quota_seen)
     }
 
     /// The start of a workload that waits for something other than its turn.

@@ -75,20 +75,21 @@ impl<'a> Timeline<'a> {
 
     fn hold(&mut self, holder: Admission, end: Option<Timestamp>) {
         match end {
+            _ if self.planner.cluster.is_newcomer(holder.id) => {}
             Some(end) => self.events.entry(end).or_default().push(Event::End(holder)),
             None => self.endless.push_back(holder),
         }
     }
 
-    /// Plays until every start is known, or that of `wanted`.
-    pub(super) fn play(mut self, wanted: Option<usize>) -> Outcome {
+    /// Plays until every start is known, or those of the `wanted`, if there are any.
+    pub(super) fn play(mut self, wanted: &[usize], most_effort: Option<u64>) -> Outcome {
         let candidates = self.queues().into_iter().flat_map(|queue| &self.lineup[queue]);
         let count = candidates.filter(|candidate| candidate.ask.is_some()).count();
-        let most_effort = EFFORT_PER_WORKLOAD * (count as u64 + 1_000);
+        let most_effort = most_effort.unwrap_or(EFFORT_PER_WORKLOAD * (count as u64 + 1_000));
         let goes_on = |timeline: &Self| {
             timeline.scheduler.effort < most_effort
                 && timeline.starts.len() < count
-                && wanted.is_none_or(|id| !timeline.starts.contains_key(&id))
+                && (wanted.is_empty() || wanted.iter().any(|id| !timeline.starts.contains_key(id)))
         };
 
         let mut instant = Some(self.planner.cluster.now);
@@ -108,7 +109,7 @@ impl<'a> Timeline<'a> {
                 let checks = self.checks(&admission).map(|checks| format!("; then it must pass {checks}"));
                 let text = condition(ends, names.len() as u64, &listed) + &checks.unwrap_or_default();
                 self.starts.insert(admission.id, Start::After(text));
-                self.endless.push_back(admission);
+                self.hold(admission, None);
             }
         }
         self.explain_the_rest(self.scheduler.effort >= most_effort);

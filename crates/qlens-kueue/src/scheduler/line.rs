@@ -1,7 +1,9 @@
 //! One ClusterQueue's line, indexed so that the first workload that may fit is found without a scan.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
+
+use smallvec::SmallVec;
 
 use super::Candidate;
 use crate::ask::Ask;
@@ -12,7 +14,7 @@ use crate::quota::{Cell, Usage};
 const IMPOSSIBLE: u64 = u64::MAX;
 const VACANT: usize = usize::MAX;
 
-/// A k-d tree of the requests. Each node holds the earliest place below it and, for every cell of
+/// A k-d tree of the different requests. Each node holds the earliest place below it and, for every cell of
 /// the queue, the least that anything below it needs, so a search skips whole subtrees that come
 /// too late or cannot fit.
 pub(super) struct Line {
@@ -23,6 +25,8 @@ pub(super) struct Line {
     occupied: BTreeSet<usize>,
     /// The node of each place. Node 1 is the root, and the children of n are 2n and 2n + 1.
     leaf_of: Vec<usize>,
+    /// By leaf, from the first: its request's needs, and the occupied places that have it.
+    requests: Vec<(Vec<u64>, BTreeSet<usize>)>,
     earliest: Vec<usize>,
     least: Vec<u64>,
 }
@@ -41,34 +45,43 @@ impl Line {
             });
             groups.push(flavors.collect());
         }
-        let leaves = candidates.len().next_power_of_two();
-        let (earliest, least) = (vec![VACANT; 2 * leaves], vec![IMPOSSIBLE; 2 * leaves * cells.len()]);
+        let (occupied, requests, earliest, least) = Default::default();
         let leaf_of = vec![0; candidates.len()];
-        let mut line = Self { queue, cells, groups, occupied: BTreeSet::new(), leaf_of, earliest, least };
-        let mut needs: Vec<_> =
-            candidates.iter().map(|candidate| line.needs(candidate.ask)).enumerate().collect();
-        arrange(&mut needs, leaves, 0);
-        for (leaf, (place, needs)) in (leaves..).zip(needs) {
-            line.leaf_of[place] = leaf;
-            if candidates[place].joins.is_none() {
-                line.occupied.insert(place);
-                line.write(leaf, place, &needs);
-            }
+        let mut line = Self { queue, cells, groups, occupied, leaf_of, requests, earliest, least };
+        let mut alike: BTreeMap<Vec<u64>, BTreeSet<usize>> = BTreeMap::new();
+        for (place, candidate) in candidates.iter().enumerate() {
+            alike.entry(line.needs(candidate.ask)).or_default().insert(place);
+        }
+        line.requests = alike.into_iter().collect();
+        let leaves = line.requests.len().next_power_of_two();
+        arrange(&mut line.requests, leaves, 0);
+        (line.earliest, line.least) =
+            (vec![VACANT; 2 * leaves], vec![IMPOSSIBLE; 2 * leaves * line.cells.len()]);
+        for leaf in leaves..leaves + line.requests.len() {
+            let places = &mut line.requests[leaf - leaves].1;
+            places.iter().for_each(|place| line.leaf_of[*place] = leaf);
+            places.retain(|place| candidates[*place].joins.is_none());
+            line.occupied.extend(places.iter());
+            line.write(leaf);
         }
         (1..leaves).rev().for_each(|node| line.combine(node));
         line
     }
 
-    pub(super) fn set(&mut self, place: usize, candidate: Option<&Candidate>) {
-        let mut node = self.leaf_of[place];
-        let needs = self.needs(candidate.and_then(|candidate| candidate.ask));
-        if candidate.is_some() {
-            self.occupied.insert(place);
-            self.write(node, place, &needs);
-        } else {
-            self.occupied.remove(&place);
-            self.write(node, VACANT, &needs);
+    fn leaves(&self) -> usize {
+        self.earliest.len() / 2
+    }
+
+    pub(super) fn set(&mut self, place: usize, is_occupied: bool) {
+        let (mut node, leaves) = (self.leaf_of[place], self.leaves());
+        for places in [&mut self.occupied, &mut self.requests[node - leaves].1] {
+            if is_occupied {
+                places.insert(place)
+            } else {
+                places.remove(&place)
+            };
         }
+        self.write(node);
         while node > 1 {
             node /= 2;
             self.combine(node);
@@ -97,9 +110,11 @@ impl Line {
         needs
     }
 
-    fn write(&mut self, node: usize, earliest: usize, needs: &[u64]) {
-        self.earliest[node] = earliest;
-        self.least[node * needs.len()..][..needs.len()].copy_from_slice(needs);
+    fn write(&mut self, leaf: usize) {
+        let (needs, places) = &self.requests[leaf - self.leaves()];
+        self.earliest[leaf] = places.first().copied().unwrap_or(VACANT);
+        let least = &mut self.least[leaf * needs.len()..][..needs.len()];
+        if places.is_empty() { least.fill(IMPOSSIBLE) } else { least.copy_from_slice(needs) }
     }
 
     fn combine(&mut self, node: usize) {
@@ -125,8 +140,8 @@ impl Line {
         effort: &mut u64,
     ) -> Option<usize> {
         let free = |cell: &Cell| unsigned(usage.free(&cluster.tree, self.queue, *cell));
-        let free: Vec<u64> = self.cells.iter().map(free).collect();
-        let (mut best, mut stack) = (VACANT, vec![1]);
+        let free: SmallVec<[u64; 16]> = self.cells.iter().map(free).collect();
+        let (mut best, mut stack) = (VACANT, SmallVec::<[usize; 32]>::from_elem(1, 1));
         while let Some(node) = stack.pop() {
             *effort += 1;
             let (earliest, least) = (self.earliest[node], &self.least[node * free.len()..]);
@@ -143,8 +158,8 @@ impl Line {
                 } else {
                     [left, right]
                 });
-            } else if earliest >= from {
-                best = earliest;
+            } else if let Some(place) = self.requests[node - self.leaves()].1.range(from..best).next() {
+                best = *place;
             }
         }
         (best != VACANT).then_some(best)
@@ -152,11 +167,11 @@ impl Line {
 }
 
 /// Orders the leaves of a subtree, halving them by each cell's need in turn.
-fn arrange(needs: &mut [(usize, Vec<u64>)], leaves: usize, depth: usize) {
-    let Some(slot) = needs.get(1).and_then(|(_, second)| depth.checked_rem(second.len())) else { return };
+fn arrange(needs: &mut [(Vec<u64>, BTreeSet<usize>)], leaves: usize, depth: usize) {
+    let Some(slot) = needs.get(1).and_then(|(second, _)| depth.checked_rem(second.len())) else { return };
     let half = (leaves / 2).min(needs.len());
     if half < needs.len() {
-        needs.select_nth_unstable_by_key(half, |(place, needs)| (needs[slot], *place));
+        needs.select_nth_unstable_by_key(half, |(needs, _)| needs[slot]);
     }
     let (smaller, larger) = needs.split_at_mut(half);
     arrange(smaller, leaves / 2, depth + 1);

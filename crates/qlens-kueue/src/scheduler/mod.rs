@@ -2,37 +2,23 @@
 
 mod contest;
 mod flavors;
+mod lane;
 mod line;
 mod lineup;
-
-use std::collections::{HashMap, HashSet};
 
 pub(crate) use lineup::{Candidate, Lineup, join};
 
 use self::contest::Head;
 use self::flavors::{Assignment, Mode};
-use self::line::Line;
-use crate::ask::{Ask, Charges};
+use self::lane::Lane;
+use crate::ask::Charges;
 use crate::cluster::Cluster;
 use crate::quota::Usage;
 
 /// Kueue spends a cycle on each head that does not fit, and that decides which heads meet. Past
-/// this much effort the replay skips those cycles, which would make a long queue quadratic.
+/// this much effort the replay skips those cycles, which would make a long queue quadratic. Then,
+/// quota that the first to fit have lost to a claim is not offered to those further back.
 const FAITHFUL_EFFORT: u64 = 500_000;
-
-/// One queue's part in the replay.
-struct Lane<'a> {
-    queue: usize,
-    is_strict: bool,
-    candidates: &'a [Candidate<'a>],
-    line: Line,
-    /// Everything before this place is parked until quota is freed.
-    cursor: usize,
-    /// Requests that did not fit, with their priorities. Their look-alikes are parked with them.
-    parked: HashSet<(*const Ask, i64)>,
-    /// By place, where the flavor search of a head that lost a cycle goes on.
-    resume: HashMap<usize, Vec<usize>>,
-}
 
 pub(crate) struct Admission {
     pub(crate) id: usize,
@@ -40,11 +26,20 @@ pub(crate) struct Admission {
     pub(crate) charges: Charges,
 }
 
+#[derive(Default)]
+struct Cycle {
+    /// Some head fitted when it began.
+    had_room: bool,
+    has_parked: bool,
+}
+
 pub(crate) struct Scheduler<'a> {
     cluster: &'a Cluster,
     pub(crate) usage: Usage,
     lanes: Vec<Lane<'a>>,
     has_fair_sharing: bool,
+    /// That any resource has.
+    most_flavors: usize,
     /// Steps of work done so far.
     pub(crate) effort: u64,
 }
@@ -61,20 +56,10 @@ impl<'a> Scheduler<'a> {
                 && cluster.queues[*queue].fault.is_none()
                 && cluster.tree.root(*queue) == root
         };
-        let lane = |queue: usize| {
-            let candidates = lineup[queue].as_slice();
-            Lane {
-                queue,
-                is_strict: cluster.queues[queue].object.is_strict(),
-                candidates,
-                line: Line::new(cluster, queue, candidates),
-                cursor: 0,
-                parked: HashSet::new(),
-                resume: HashMap::new(),
-            }
-        };
+        let lane = |queue: usize| Lane::new(cluster, queue, &lineup[queue]);
         let lanes = (0..cluster.queues.len()).filter(takes_part).map(lane).collect();
-        Self { cluster, usage, lanes, has_fair_sharing: cluster.has_fair_sharing(), effort: 0 }
+        let most_flavors = cluster.tree.resources.values().map(Vec::len).max().unwrap_or(1);
+        Self { cluster, usage, lanes, has_fair_sharing: cluster.has_fair_sharing(), most_flavors, effort: 0 }
     }
 
     /// A queue on its own meets no other heads, so skipping its failed cycles changes nothing.
@@ -85,7 +70,7 @@ impl<'a> Scheduler<'a> {
     /// Puts a candidate that was away into its place in line.
     pub(crate) fn rejoin(&mut self, queue: usize, place: usize) {
         if let Some(lane) = self.lanes.iter_mut().find(|lane| lane.queue == queue) {
-            lane.line.set(place, Some(&lane.candidates[place]));
+            lane.rejoin(place);
         }
     }
 
@@ -95,98 +80,105 @@ impl<'a> Scheduler<'a> {
 
     /// Runs cycles, as Kueue does when quota has been freed, until nothing more is admitted.
     pub(crate) fn settle(&mut self) -> Vec<Admission> {
-        for lane in &mut self.lanes {
-            lane.cursor = 0;
-            lane.parked.clear();
-        }
+        self.lanes.iter_mut().for_each(Lane::unpark);
         let mut admitted = Vec::new();
         let mut live: Vec<usize> = (0..self.lanes.len()).collect();
         // A head that keeps losing to a claim has tried all its flavors after this many cycles.
         let patience = self.cluster.tree.cells.len() + 1;
-        let mut idle_cycles = 0;
-        while idle_cycles <= patience {
+        let (mut idle_cycles, mut lost_cycles) = (0, 0);
+        while idle_cycles <= patience && (self.is_faithful() || lost_cycles < self.most_flavors) {
             let heads = self.heads(&mut live);
             if heads.is_empty() {
                 break;
             }
-            idle_cycles = if self.cycle(heads, &mut admitted) { 0 } else { idle_cycles + 1 };
+            let before = admitted.len();
+            let Cycle { had_room, has_parked } = self.cycle(heads, &mut admitted);
+            (idle_cycles, lost_cycles) = match admitted.len() > before {
+                true => (0, 0),
+                false => (if has_parked { 0 } else { idle_cycles + 1 }, lost_cycles + usize::from(had_room)),
+            };
         }
         admitted
     }
 
+    fn is_faithful(&self) -> bool {
+        self.effort < FAITHFUL_EFFORT && self.lanes.len() > 1
+    }
+
     /// The head of each live lane, or none at all once nothing that is still in line can fit.
     fn heads(&mut self, live: &mut Vec<usize>) -> Vec<Head> {
-        let is_faithful = self.effort < FAITHFUL_EFFORT && self.lanes.len() > 1;
+        let is_faithful = self.is_faithful();
         let Self { cluster, usage, lanes, effort, .. } = self;
         let (mut heads, mut has_hope) = (Vec::new(), false);
         live.retain(|index| {
             let lane = &mut lanes[*index];
             let place = if lane.is_strict {
-                lane.line.first(0)
+                lane.first()
             } else {
-                let hope = lane.line.first_that_may_fit(cluster, usage, lane.cursor, effort);
+                let hope = lane.first_that_may_fit(cluster, usage, effort);
                 has_hope |= hope.is_some();
                 if is_faithful { lane.first_unparked(effort) } else { hope }
             };
             let Some(place) = place else { return false };
             let candidate = &lane.candidates[place];
-            let resume = lane.resume.get(&place).map_or(&[][..], Vec::as_slice);
+            let resume = lane.resume(place);
             let assignment =
                 candidate.ask.map(|ask| Assignment::find(cluster, usage, ask, resume)).unwrap_or_default();
             has_hope |= assignment.mode == Mode::Fit || !resume.is_empty();
             let seniority = (candidate.rank.priority, candidate.rank.queued_at);
-            heads.push(Head { lane: *index, place, queue: lane.queue, seniority, assignment });
+            heads.push(Head {
+                lane: *index,
+                place,
+                queue: lane.queue,
+                seniority,
+                assignment,
+                own_score: None,
+            });
             *effort += 1;
             true
         });
         if has_hope { heads } else { Vec::new() }
     }
 
-    /// Whether any line moved.
-    fn cycle(&mut self, mut heads: Vec<Head>, admitted: &mut Vec<Admission>) -> bool {
+    fn cycle(&mut self, mut heads: Vec<Head>, admitted: &mut Vec<Admission>) -> Cycle {
         let (cluster, tree) = (self.cluster, &self.cluster.tree);
-        let (mut has_moved, mut claims) = (false, Vec::new());
-        loop {
-            let fits = |head: &Head| {
-                let Assignment { mode, charges, .. } = &head.assignment;
-                *mode == Mode::Fit
-                    && charges
-                        .iter()
-                        .all(|(cell, amount)| *amount <= self.usage.free(tree, head.queue, *cell))
+        let fits = |usage: &Usage, head: &Head| {
+            let Assignment { mode, charges, .. } = &head.assignment;
+            *mode == Mode::Fit
+                && charges.iter().all(|(cell, amount)| *amount <= usage.free(tree, head.queue, *cell))
+        };
+        let (mut cycle, mut claims) = (Cycle::default(), Vec::new());
+        // Once no head fits, the order of the rest changes nothing.
+        while heads.iter().any(|head| fits(&self.usage, head)) {
+            cycle.had_room = true;
+            self.effort += heads.len() as u64;
+            let winner = match self.has_fair_sharing {
+                true => contest::by_share(cluster, &mut self.usage, &mut heads),
+                false => contest::by_borrowing(&heads),
             };
-            // Once no head fits, the order of the rest changes nothing.
-            let is_open = heads.iter().any(fits);
-            let fitting: Vec<bool> = if is_open { heads.iter().map(fits).collect() } else { Vec::new() };
-            self.effort += fitting.len() as u64;
-            let winner = match (is_open, self.has_fair_sharing) {
-                (false, _) => heads.len().checked_sub(1),
-                (true, true) => contest::by_share(cluster, &mut self.usage, &heads),
-                (true, false) => contest::by_borrowing(&heads),
-            };
-            let Some(winner) = winner else { break };
-            let Head { lane, place, queue, assignment, .. } = heads.remove(winner);
-            if is_open && fitting[winner] {
-                self.add(queue, &assignment.charges, 1);
-                let lane = &mut self.lanes[lane];
-                lane.line.set(place, None);
-                lane.resume.remove(&place);
-                admitted.push(Admission {
-                    id: lane.candidates[place].id,
-                    queue,
-                    charges: assignment.charges,
-                });
-                has_moved = true;
-                continue;
+            let Some(head) = winner.map(|winner| heads.remove(winner)) else { break };
+            if fits(&self.usage, &head) {
+                admitted.push(self.admit(head));
+            } else {
+                let claim = head.assignment.claim(cluster, &self.usage, head.queue);
+                self.add(head.queue, &claim, 1);
+                claims.push((head.queue, claim));
+                cycle.has_parked |= self.lanes[head.lane].requeue(head.place, head.assignment);
             }
-            if is_open {
-                let claim = assignment.claim(cluster, &self.usage, queue);
-                self.add(queue, &claim, 1);
-                claims.push((queue, claim));
-            }
-            has_moved |= self.lanes[lane].requeue(place, assignment);
+        }
+        for head in heads {
+            cycle.has_parked |= self.lanes[head.lane].requeue(head.place, head.assignment);
         }
         claims.iter().for_each(|(queue, claim)| self.add(*queue, claim, -1));
-        has_moved
+        cycle
+    }
+
+    fn admit(&mut self, Head { lane, place, queue, assignment, .. }: Head) -> Admission {
+        let id = self.lanes[lane].remove(place).id;
+        if !self.cluster.is_newcomer(id) {
+            self.add(queue, &assignment.charges, 1);
+        }
+        Admission { id, queue, charges: assignment.charges }
     }
 
     fn add(&mut self, queue: usize, charges: &Charges, sign: i128) {
@@ -198,7 +190,7 @@ impl<'a> Scheduler<'a> {
     /// The workload that blocks a strict queue.
     pub(crate) fn strict_head(&self, queue: usize) -> Option<&'a Candidate<'a>> {
         let lane = self.lanes.iter().find(|lane| lane.queue == queue && lane.is_strict)?;
-        Some(&lane.candidates[lane.line.first(0)?])
+        Some(&lane.candidates[lane.first()?])
     }
 
     /// What is in use once the blocked heads of the other strict queues have made their claims.
@@ -213,39 +205,5 @@ impl<'a> Scheduler<'a> {
                 .for_each(|(cell, amount)| usage.add(&self.cluster.tree, ask.queue, cell, amount));
         }
         usage
-    }
-}
-
-impl Lane<'_> {
-    fn likeness(&self, place: usize) -> Option<(*const Ask, i64)> {
-        let candidate = &self.candidates[place];
-        Some((std::ptr::from_ref(candidate.ask?), candidate.rank.priority.0))
-    }
-
-    fn first_unparked(&mut self, effort: &mut u64) -> Option<usize> {
-        loop {
-            let place = self.line.first(self.cursor)?;
-            if !self.likeness(place).is_some_and(|likeness| self.parked.contains(&likeness)) {
-                return Some(place);
-            }
-            self.cursor = place + 1;
-            *effort += 1;
-        }
-    }
-
-    /// Puts back a head that was not admitted. Returns whether it was parked.
-    fn requeue(&mut self, place: usize, assignment: Assignment) -> bool {
-        let has_untried_flavors = assignment.resume.iter().any(|next| *next > 0);
-        let stays = self.is_strict || assignment.mode == Mode::Fit || has_untried_flavors;
-        if has_untried_flavors {
-            self.resume.insert(place, assignment.resume);
-        } else {
-            self.resume.remove(&place);
-        }
-        if !stays {
-            self.cursor = place + 1;
-            self.parked.extend(self.likeness(place));
-        }
-        !stays
     }
 }

@@ -206,7 +206,7 @@ fn a_plan_never_overfills_a_quota_and_strands_nothing() {
 }
 
 /// Ten queues in one cohort, with requests that are nearly all different.
-fn crowd(count: usize) -> qlens_model::Capture {
+fn crowd_objects(count: usize) -> Vec<serde_json::Value> {
     let (mut random, mut objects) = (fastrand::Rng::with_seed(1), Vec::new());
     for index in 0..10 {
         let mut pair = queue(&format!("q{index}"), Some("all"), 16);
@@ -230,7 +230,11 @@ fn crowd(count: usize) -> qlens_model::Capture {
         requests["memory"] = json!(format!("{}Mi", random.u32(1..130_000)));
         objects.push(job);
     }
-    build::capture(&objects)
+    objects
+}
+
+fn crowd(count: usize) -> qlens_model::Capture {
+    build::capture(&crowd_objects(count))
 }
 
 /// The planner gives up once its work passes a fixed multiple of the length of the queue.
@@ -240,4 +244,33 @@ fn a_long_queue_is_planned_to_its_end() {
     let plan = rules.plan(&TimeLimits);
     assert!(plan.starts.iter().all(|start| matches!(start, Some(Start::At(_)))));
     assert!(plan.starts.contains(&Some(Start::At(rules.snapshot().taken_at))));
+}
+
+#[test]
+fn in_a_long_queue_a_shape_gets_a_start_in_each_pool_as_it_would_alone() {
+    let rules = parse(&crowd(2500));
+    let mut shape = qlens_model::Shape::from_script("#SBATCH --gres=gpu:8 --mem=200G").unwrap();
+    let together = rules.plan_shape(&shape, &TimeLimits);
+    shape.pools = vec!["q3".into()];
+    let wait = |start: &Start| match start {
+        Start::At(instant) => instant.duration_since(rules.snapshot().taken_at).as_secs_f64(),
+        other => panic!("{other:?}"),
+    };
+    assert!(together.len() == 10 && together.iter().all(|(_, start)| wait(start) > 0.0));
+    let ratio = wait(&together[3].1) / wait(&rules.plan_shape(&shape, &TimeLimits)[0].1);
+    assert!((0.95..1.05).contains(&ratio), "{ratio}");
+}
+
+#[test]
+fn strict_heads_that_claim_quota_do_not_cut_the_plan_short() {
+    let mut objects = crowd_objects(4000);
+    for (index, queue) in objects.iter_mut().filter(|one| one["kind"] == "ClusterQueue").enumerate() {
+        let flavors = queue["spec"]["resourceGroups"][0]["flavors"].as_array_mut().unwrap();
+        flavors.push(flavors[0].clone());
+        flavors[1]["name"] = json!("h100");
+        queue["spec"]["queueingStrategy"] =
+            json!(if index % 4 == 0 { "StrictFIFO" } else { "BestEffortFIFO" });
+    }
+    let plan = parse(&build::capture(&objects)).plan(&TimeLimits);
+    assert!(plan.starts.iter().all(|start| matches!(start, Some(Start::At(_)))));
 }
