@@ -46,6 +46,9 @@ tests:
       - {series: 'qlens_pool_jobs{source="lab",pool="dead",state="blocked"}', values: 2x140}
       - {series: 'qlens_pool_diagnosis{source="lab",pool="retired",code="down"}', values: 1x140}
       - {series: 'qlens_pool_jobs{source="lab",pool="retired",state="waiting"}', values: 0x140}
+      - {series: 'qlens_pool_diagnosis{source="lab",pool="typos",code="no_runner"}', values: 1x140}
+      - {series: 'qlens_pool_jobs{source="lab",pool="typos",state="waiting"}', values: 2x140}
+      - {series: 'qlens_pool_online_units{source="lab",pool="typos",unit="runner"}', values: 2x140}
       - {series: 'qlens_pool_diagnosis{source="lab",pool="gpu",code="idle_with_queue"}', values: 1x140}
       - {series: 'qlens_pool_capacity_units{source="lab",pool="gpu",unit="gpu"}', values: 8x140}
       - {series: 'qlens_pool_online_units{source="lab",pool="gpu",unit="gpu"}', values: 4x140}

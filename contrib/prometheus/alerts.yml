@@ -32,7 +32,10 @@ groups:
 
       - alert: QlensPoolDownWithJobs
         expr: |
-          qlens_pool_diagnosis{code=~"down|no_runner"}
+          (
+            qlens_pool_diagnosis{code="down"}
+            or qlens_pool_diagnosis{code="no_runner"} unless on (instance, source, pool) qlens_pool_online_units > 0
+          )
           and on (instance, source, pool) qlens_pool_jobs{state=~"waiting|blocked"} > 0
           and on (instance, source) qlens_source_up == 1
         for: 15m
