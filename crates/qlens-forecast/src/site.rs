@@ -125,3 +125,12 @@ fn key(parts: impl Hash) -> Key {
     parts.hash(&mut hasher);
     hasher.finish()
 }
+
+#[cfg(test)]
+mod tests {
+    /// `Hash` does not promise which bytes it writes. If they change, so must the format of a stored model.
+    #[test]
+    fn a_key_is_the_same_in_every_release() {
+        assert_eq!(super::key((1_usize, "gpu", Some(8_u64))), 11048178616045247798);
+    }
+}
