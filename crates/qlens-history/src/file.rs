@@ -35,8 +35,12 @@ impl History {
     pub fn create(path: &Path) -> Result<Self, Error> {
         let create = || {
             path.parent().map(fs::create_dir_all).transpose()?;
-            // Job names are private where the scheduler hides them.
-            OpenOptions::new().append(true).create(true).mode(0o600).open(path)?;
+            // Job names are private where the scheduler hides them. A file that exists is left to SQLite,
+            // since closing it here would drop the locks of this process's other connections.
+            match OpenOptions::new().write(true).create_new(true).mode(0o600).open(path) {
+                Err(cause) if cause.kind() != std::io::ErrorKind::AlreadyExists => return Err(cause.into()),
+                _ => {}
+            }
             let mut connection = connect(path, WRITERS_PATIENCE)?;
             version(&connection)?;
             let verdict: String = connection.query_row("PRAGMA quick_check(1)", [], |row| row.get(0))?;
@@ -147,6 +151,20 @@ mod tests {
         migrate(&mut connection, &MIGRATIONS[..1]).unwrap();
         connection.execute("INSERT INTO sources (kind, name) VALUES ('slurm', 'lab')", []).unwrap();
         connection
+    }
+
+    #[test]
+    #[cfg(target_os = "linux")]
+    fn opening_the_file_again_keeps_the_locks_on_it() {
+        use std::os::unix::fs::MetadataExt;
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("history.db");
+        let writer = History::create(&path).unwrap();
+        writer.connection.execute_batch("BEGIN IMMEDIATE").unwrap();
+        drop(History::create(&path).unwrap());
+        let inode = format!(":{} ", path.metadata().unwrap().ino());
+        let locks = fs::read_to_string("/proc/locks").unwrap();
+        assert!(locks.lines().any(|lock| lock.contains("WRITE") && lock.contains(&inode)), "{locks}");
     }
 
     #[test]
