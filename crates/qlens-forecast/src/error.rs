@@ -14,7 +14,7 @@ pub struct TooLittleHistory {
 pub enum NoForecast {
     #[error("the job is not in line in this pool")]
     NotInLine,
-    #[error("the queue could not be read")]
+    #[error("the queue could not be read whole")]
     QueueUnseen,
     #[error("a forecast needs {needed} started jobs of this pool, and the history holds {started}")]
     NewPool { started: u64, needed: u64 },

@@ -187,7 +187,9 @@ impl Model {
 
     fn can_answer(&self, snapshot: &Snapshot) -> Result<(), NoForecast> {
         match (snapshot.taken_at.as_second() - self.trained_at) / 86_400 {
-            _ if snapshot.visibility == Visibility::Nothing => Err(NoForecast::QueueUnseen),
+            _ if snapshot.visibility == Visibility::Nothing || snapshot.misses_open_jobs => {
+                Err(NoForecast::QueueUnseen)
+            }
             days if days > STALE_AFTER_DAYS => Err(NoForecast::Stale { days }),
             _ => Ok(()),
         }

@@ -64,8 +64,11 @@ impl Case<'_> {
 
     fn describe_busy_outside(&self) -> String {
         let (lent, unexplained) = self.busy_outside();
-        let parts =
-            [(lent, "with other pools' jobs"), (unexplained, "with another repository's job, or stuck")];
+        let unread = match self.fleet.queue_is_whole {
+            true => "with another repository's job, or stuck",
+            false => "with a job that was not read",
+        };
+        let parts = [(lent, "with other pools' jobs"), (unexplained, unread)];
         parts
             .iter()
             .filter(|(number, _)| *number > 0)
@@ -158,7 +161,9 @@ fn saturated(case: &Case) -> Option<Reason> {
         return None;
     }
     let (lent, unexplained) = case.busy_outside();
-    let code = if 2 * (lent + unexplained) > busy { "busy_elsewhere" } else { "saturated" };
+    // In a partial read, the jobs that no one explains may be this pool's own.
+    let is_elsewhere = 2 * (lent + unexplained) > busy && case.fleet.queue_is_whole;
+    let code = if is_elsewhere { "busy_elsewhere" } else { "saturated" };
     let unsuited = if idle > 0 { format!(" The {idle} idle cannot take them all.") } else { String::new() };
     let (runners, outside) = (count(online, "online runner"), case.describe_busy_outside());
     Some(Reason::new(code, format!("{} and {busy} of {runners} busy{outside}.{unsuited}", case.queue())))
@@ -209,6 +214,8 @@ fn unmatched_reason(fleet: &Fleet, demand: &Demand) -> Reason {
     }
     let hint = if demand.labels.iter().any(|label| looks_one_off(label)) {
         "If a controller hands some of them out, set ignore_labels."
+    } else if fleet.may_be_for_scale_set(demand) {
+        "Check runs-on. If they are a scale set's, which GitHub does not show, set autoscaled."
     } else {
         "Check runs-on, or set autoscaled if such runners are made on demand."
     };
@@ -222,6 +229,7 @@ pub(crate) fn hopeless(fleet: &Fleet, job: usize) -> Option<Reason> {
         || fleet.saved_files
         || fleet.jobs[job].controlled
         || fleet.waited(job) < SCALE_UP
+        || fleet.may_be_for_scale_set(demand)
         || !demand.ran_on.is_empty()
         || !fleet.pools[demand.pool].unregistered.is_empty()
         || demand.labels.iter().any(|label| looks_one_off(label));

@@ -52,7 +52,7 @@ impl Inquiry<'_> {
 }
 
 fn mistyped_label(Inquiry { fleet, demand, .. }: &Inquiry) -> Option<Reason> {
-    if fleet.pools[demand.pool].supply != Supply::Fixed || !fleet.runners_are_whole {
+    if fleet.pools[demand.pool].supply != Supply::Fixed {
         return None;
     }
     let carried: BTreeSet<&String> = fleet.runners.iter().flat_map(|runner| &runner.labels).collect();
@@ -61,7 +61,7 @@ fn mistyped_label(Inquiry { fleet, demand, .. }: &Inquiry) -> Option<Reason> {
     let (_, nearest) = distances.filter(|(distance, _)| *distance <= 2).min()?;
     Some(Reason::new(
         "unknown_label",
-        format!("It asks for {label}; the nearest label that a runner has is {nearest}."),
+        format!("It asks for {label}; the nearest label that a listed runner has is {nearest}."),
     ))
 }
 

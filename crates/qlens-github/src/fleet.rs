@@ -222,6 +222,13 @@ impl Fleet {
         self.demand_of(job).tally.idle > 0 && self.waited(job) > PICK_UP
     }
 
+    /// A scale set can have labels besides its name, and its runners are listed with none.
+    pub(crate) fn may_be_for_scale_set(&self, demand: &Demand) -> bool {
+        self.runners
+            .iter()
+            .any(|runner| runner.listed.labels.is_empty() && runner.serves(demand.repo.as_deref()))
+    }
+
     /// Whether the pool's runners can be counted.
     pub(crate) fn is_countable(&self, pool: &Pool) -> bool {
         let all_seen = match (pool.members.is_empty(), pool.runs_on_unlisted) {

@@ -7,7 +7,7 @@ use qlens_model::words::{count, list};
 use qlens_model::{Error, JobState, Needs, Note, Origin, Topic};
 
 use crate::fleet::Fleet;
-use crate::read::{Failure, Records, Subject};
+use crate::read::{Failure, Records, Subject, wire};
 
 /// The topics that take a list of jobs, and those that take a list of runners.
 pub(crate) const OF_JOBS: &[Topic] = &[Jobs, Order, Fit, Plan, Priority, Past];
@@ -73,23 +73,28 @@ pub(crate) fn on_reading(records: &Records, origin: Origin) -> Vec<Note> {
     } else if records.runners.is_empty() {
         note(OF_RUNNERS, "No runner is listed. An enterprise or a scale set may still provide some.".into());
     }
-    if let held @ 1.. = held_runs_without_jobs(records) {
-        let runs = count(held, "run");
+    let held = held_runs_without_jobs(records);
+    if !held.is_empty() {
+        let links = Vec::from_iter(held.iter().filter_map(|run| run.html_url.as_ref()));
+        let links = if links.is_empty() { String::new() } else { format!(" ({})", list(&links, 5)) };
+        let runs = count(held.len() as u64, "run");
         note(
             &[Jobs],
-            format!("Not counted: {runs} held by an approval or a concurrency group, with no jobs yet."),
+            format!(
+                "Not counted: {runs} held by an approval or a concurrency group, with no jobs yet{links}."
+            ),
         );
     }
     notes
 }
 
-fn held_runs_without_jobs(records: &Records) -> u64 {
+fn held_runs_without_jobs(records: &Records) -> Vec<&wire::Run> {
     let with_jobs: BTreeSet<u64> = records.jobs.values().map(|(job, _)| job.run_id).collect();
     let held = records.runs.values().filter(|run| {
         matches!(run.status.as_deref(), Some("waiting" | "pending"))
             || run.conclusion.as_deref() == Some("action_required")
     });
-    held.filter(|run| !with_jobs.contains(&run.id)).count() as u64
+    held.filter(|run| !with_jobs.contains(&run.id)).collect()
 }
 
 /// Notes on how to take the answers.

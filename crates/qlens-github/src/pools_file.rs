@@ -38,7 +38,13 @@ pub(crate) fn read(path: &Path) -> Result<BTreeMap<String, BTreeSet<String>>, Er
 
 fn yaml<T: serde::de::DeserializeOwned>(text: &str) -> Result<T, serde_saphyr::Error> {
     let budget = serde_saphyr::budget! { max_recorded_anchor_events: MOST_ANCHORED_VALUES, enforce_alias_anchor_ratio: false };
-    serde_saphyr::from_str_with_options(text, serde_saphyr::options! { budget: budget })
+    let options = serde_saphyr::options! {
+        budget: budget,
+        emit_comments: false,
+        // A runner can be named after a hash, such as 12e4567.
+        non_finite_float_policy: serde_saphyr::NonFiniteFloatPolicy::AsString,
+    };
+    serde_saphyr::from_str_with_options(text, options)
 }
 
 fn parse_pools(text: &str) -> Result<Lists, serde_saphyr::Error> {

@@ -81,7 +81,10 @@ pub(crate) fn jobs(fleet: &Fleet, runs: &BTreeMap<u64, Run>, link: Option<&Slurm
         Job {
             id: listed.id.to_string(),
             label: listed.id.to_string(),
-            aliases: [listed.html_url.clone(), listed.url.clone(), run_url].into_iter().flatten().collect(),
+            aliases: [listed.html_url.clone(), listed.url.clone(), run_url, Some(listed.run_id.to_string())]
+                .into_iter()
+                .flatten()
+                .collect(),
             name: listed.name.clone(),
             user: run.and_then(Run::user).map(str::to_owned),
             account: demand.repo.clone(),
@@ -98,7 +101,7 @@ pub(crate) fn jobs(fleet: &Fleet, runs: &BTreeMap<u64, Run>, link: Option<&Slurm
             started: job.started,
             ended: listed.completed_at.filter(|_| job.state == JobState::Ended),
             reason: job.reason.clone(),
-            handoff: link.and_then(|link| handoff(job, link)),
+            handoff: link.and_then(|link| handoff(job, link)).map(Box::new),
             details: job_details(job, demand.repo.as_deref(), run, repos.len() > 1),
             ..Job::default()
         }

@@ -38,6 +38,7 @@ impl Runners {
                     + records.missing(Subject::Jobs)
                     + records.open_runs_unread()
                     > 0,
+            misses_open_jobs: fleet.has_queue && !fleet.queue_is_whole,
             shares: None,
             notes,
         };

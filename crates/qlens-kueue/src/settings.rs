@@ -34,6 +34,9 @@ pub struct Settings {
     pub requeue_by_creation: bool,
     /// Kueue's feature gate `PriorityBoost` is on.
     pub priority_boost: bool,
+    /// A credential plugin may not ask anything, because something else has the terminal.
+    #[serde(skip)]
+    pub is_unattended: bool,
 }
 
 /// Each unit of `input` that a pod requests is charged as `outputs`.

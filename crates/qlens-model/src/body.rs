@@ -1,12 +1,14 @@
 //! The bytes of one reply, and the one way that they become text.
 
+use std::borrow::Cow;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Cursor, Read};
 use std::path::PathBuf;
-use std::sync::Arc;
 
+use bytes::Bytes;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::bufread::MultiGzDecoder;
+use serde::de::DeserializeOwned;
 
 use crate::stream::Metered;
 
@@ -21,7 +23,7 @@ const RATIO_COUNTS_FROM_BYTES: u64 = 16 << 20;
 /// A reply as received, plain or gzipped. A file is read only when it is needed.
 #[derive(Debug, Clone)]
 pub enum Body {
-    Memory(Arc<[u8]>),
+    Memory(Bytes),
     File(PathBuf),
 }
 
@@ -41,7 +43,7 @@ impl Body {
     /// The bytes, unzipped and otherwise untouched.
     pub fn bytes(&self) -> io::Result<Box<dyn Read>> {
         let stored: Box<dyn BufRead> = match self {
-            Self::Memory(bytes) => Box::new(Cursor::new(Arc::clone(bytes))),
+            Self::Memory(bytes) => Box::new(Cursor::new(bytes.clone())),
             Self::File(path) => Box::new(BufReader::new(File::open(path)?)),
         };
         Ok(Box::new(Limited::new(unzipped(stored)?, MAX_STREAMED_BYTES)))
@@ -66,8 +68,26 @@ impl Body {
         self.text_within(Self::MAX_BYTES)
     }
 
+    /// The same with no copy of what is in memory already.
+    pub fn as_text(&self) -> io::Result<Cow<'_, str>> {
+        match self {
+            Self::Memory(bytes) if !bytes.starts_with(&GZIP_MAGIC) => Ok(encoding_rs::UTF_8.decode(bytes).0),
+            _ => self.text().map(Cow::Owned),
+        }
+    }
+
     pub fn text_within(&self, limit: u64) -> io::Result<String> {
-        io::read_to_string(Limited::new(self.reader()?, limit))
+        let stored = match self {
+            Self::Memory(bytes) => bytes.len() as u64,
+            Self::File(path) => path.metadata()?.len(),
+        };
+        let mut text = String::with_capacity(stored.min(limit) as usize);
+        Limited::new(self.reader()?, limit).read_to_string(&mut text).map(|_| text)
+    }
+
+    /// Streams it, within the limits of [`crate::stream`].
+    pub fn json<T: DeserializeOwned>(&self) -> serde_json::Result<T> {
+        serde_json::from_reader(self.entries().map_err(serde_json::Error::io)?)
     }
 
     /// Enough of the beginning to tell what kind of reply it is.
@@ -120,7 +140,7 @@ impl From<Vec<u8>> for Body {
 
 impl From<&[u8]> for Body {
     fn from(bytes: &[u8]) -> Self {
-        Self::Memory(bytes.into())
+        bytes.to_vec().into()
     }
 }
 
@@ -162,7 +182,11 @@ mod tests {
 
     #[test]
     fn marks_and_stray_bytes_do_not_stop_a_read() {
-        let text = |bytes: &[u8]| Body::from(bytes).text().unwrap();
+        let text = |bytes: &[u8]| {
+            let body = Body::from(bytes);
+            assert_eq!(body.as_text().unwrap(), body.text().unwrap());
+            body.text().unwrap()
+        };
         assert_eq!(text(b"\xef\xbb\xbfplain"), "plain");
         assert_eq!(text(b"\xff\xfeo\0k\0"), "ok");
         assert_eq!(text(b"latin1-\xe5|"), "latin1-\u{fffd}|");

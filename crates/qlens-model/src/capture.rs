@@ -104,10 +104,8 @@ impl Reply {
         self.body.text().map_err(|cause| self.unreadable(cause))
     }
 
-    /// Streams the body, within the limits of [`crate::stream`].
     pub fn json<T: DeserializeOwned>(&self) -> Result<T, Error> {
-        let reader = self.body.entries().map_err(|cause| self.unreadable(cause))?;
-        serde_json::from_reader(reader).map_err(|cause| {
+        self.body.json().map_err(|cause| {
             if cause.is_eof() {
                 self.unreadable(format!("the JSON is cut short at line {}", cause.line()))
             } else {

@@ -122,6 +122,9 @@ impl Classes {
 
     /// Whether a GPU type names a MIG slice, such as `1g.10gb` or `a100_3g.40gb`.
     pub fn is_slice(model: &str) -> bool {
+        if !model.contains(['b', 'B']) {
+            return false;
+        }
         let lower = model.to_ascii_lowercase();
         ["g.", "g_", "g-"].iter().flat_map(|mark| lower.match_indices(mark)).any(|(at, _)| {
             let size = lower[at + 2..].trim_start_matches(|c: char| c.is_ascii_digit());

@@ -17,17 +17,10 @@ pub struct Details {
 }
 
 impl Details {
-    /// With room for so many fields. A long queue has details for each job, so none is kept spare.
-    pub fn with_capacity(fields: usize) -> Self {
-        Self { fields: Arc::new(Vec::with_capacity(fields)), columns: Vec::new() }
-    }
-
     /// Adds a field to the row in JSON and CSV. Its name must not be one that the row has.
     #[must_use]
     pub fn field(mut self, name: &'static str, value: impl Into<Value>) -> Self {
-        let fields = Arc::make_mut(&mut self.fields);
-        fields.reserve_exact(1);
-        fields.push((name, value.into()));
+        Arc::make_mut(&mut self.fields).push((name, value.into()));
         self
     }
 

@@ -6,7 +6,6 @@ use std::io;
 use std::path::{Component, Path};
 
 use jiff::Timestamp;
-use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 
 use crate::stream::{self, Skipped};
@@ -117,7 +116,7 @@ impl Capture {
             capture.origin = Origin::Files { dated: true };
         }
         if let Some(zone) = stored.timezone {
-            capture.timezone = TimeZone::get(&zone).map_err(|cause| manifest.unreadable(cause))?;
+            capture.timezone = crate::zone::parse(&zone).map_err(|cause| manifest.unreadable(cause))?;
         }
         for Entry { file, request, status, stderr, headers } in stored.replies {
             if let Some(body) = body_of(&file)? {
@@ -150,7 +149,7 @@ impl Capture {
             user: self.user.clone(),
             groups: self.groups.clone(),
             namespace: self.namespace.clone(),
-            timezone: self.timezone.iana_name().map(str::to_owned),
+            timezone: crate::zone::written(&self.timezone, self.taken_at),
             saved_files: self.origin != Origin::Requested,
             replies,
         };

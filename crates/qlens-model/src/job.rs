@@ -44,7 +44,7 @@ pub struct Job {
     pub scheduler_start: Option<Timestamp>,
     /// Why it waits, or how it ended.
     pub reason: Option<Reason>,
-    pub handoff: Option<Handoff>,
+    pub handoff: Option<Box<Handoff>>,
     pub details: Details,
 }
 

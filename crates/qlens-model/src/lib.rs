@@ -23,6 +23,7 @@ mod source;
 pub mod stream;
 mod token;
 pub mod words;
+pub mod zone;
 
 pub use body::Body;
 pub use capture::{Capture, Origin, Reply};

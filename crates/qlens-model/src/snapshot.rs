@@ -19,6 +19,8 @@ pub struct Snapshot {
     pub is_public: bool,
     /// Some of what was asked for did not come, as when a rate limit cut a listing short.
     pub is_partial: bool,
+    /// So much that a job which waits or runs may be missing.
+    pub misses_open_jobs: bool,
     /// Parents stand before their children. `None` where shares could not be read.
     pub shares: Option<Vec<Share>>,
     pub notes: Vec<Note>,

@@ -48,10 +48,7 @@ impl<R: Read> Read for Metered<R> {
 pub fn entry_ends<E: Error>() -> Result<(), E> {
     BYTES_LEFT.set(MAX_ENTRY_BYTES);
     ENTRIES.set(ENTRIES.get() + 1);
-    if ENTRIES.get() > MAX_ENTRIES {
-        return Err(E::custom(format!("more than the limit of {} entries", words::grouped(MAX_ENTRIES))));
-    }
-    Ok(())
+    words::within_limit(ENTRIES.get(), MAX_ENTRIES, "entries").map_err(E::custom)
 }
 
 /// A `T` that counts as an entry.

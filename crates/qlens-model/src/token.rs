@@ -17,12 +17,18 @@ impl Token {
     /// Takes the token alone or as in a `.env` file or a header: with comments, quotes, `export`,
     /// `NAME_TOKEN=` or `Bearer`. `place` says where the text came from.
     pub fn new(text: &str, place: &str) -> Result<Self, Error> {
-        let is_comment = |line: &str| line.starts_with('#') && text.trim() != line;
-        let mut lines = text.lines().map(str::trim).filter(|line| !line.is_empty() && !is_comment(line));
-        let word = lines.next().filter(|_| lines.next().is_none()).map(bare);
-        word.filter(|word| !word.is_empty() && word.bytes().all(|byte| byte.is_ascii_graphic()))
-            .map(|word| Self(word.to_owned()))
-            .ok_or_else(|| Error::Usage(format!("the token in {place} must be one word, alone")))
+        let mut lines = text.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#'));
+        let fault = match (lines.next().map(bare).unwrap_or_default(), lines.next()) {
+            ("", None) => "is empty",
+            (word, None) if !word.is_ascii() => {
+                "holds a character such as a curly quote or an invisible space"
+            }
+            (word, None) if word.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'"') => {
+                return Ok(Self(word.to_owned()));
+            }
+            _ => "must be one word, alone",
+        };
+        Err(Error::Usage(format!("the token in {place} {fault}")))
     }
 
     pub fn from_file(path: &Path) -> Result<Self, Error> {
@@ -54,21 +60,25 @@ impl fmt::Debug for Token {
 }
 
 /// The text of a file that `setting` names. People paste the secret itself in place of its path, so
-/// an error shows the path only if its folder exists.
+/// an error shows no more of the path than exists.
 pub fn secret_file(setting: &str, path: &Path) -> Result<String, Error> {
     Body::File(path.to_owned()).text_within(MAX_FILE_BYTES).map_err(|cause| {
-        Error::Usage(if path.exists() || path.parent().is_some_and(Path::is_dir) {
-            format!("{setting} {}: {cause}", path.display())
-        } else {
-            format!("{setting} must be the path of a file that holds the secret: {cause}")
+        Error::Usage(match path.parent().filter(|folder| folder.is_dir()) {
+            _ if path.exists() => format!("{setting} {}: {cause}", path.display()),
+            Some(folder) => format!("{setting} names no file in {}: {cause}", folder.display()),
+            None => format!("{setting} must be the path of a file that holds the secret: {cause}"),
         })
     })
 }
 
 fn bare(line: &str) -> &str {
-    let line = line.split(" #").next().unwrap_or(line);
-    // Base64 can end in `=` too, so only a variable's name makes an assignment.
-    let is_name = |name: &str| ["TOKEN", "JWT"].iter().any(|end| name.trim_end().ends_with(end));
+    let line = line.split(" #").next().unwrap_or(line).trim_end().trim_end_matches(';');
+    // A token can hold `=` too, so only a name that speaks of a secret makes an assignment.
+    let is_name = |name: &str| {
+        let last_word = name.trim_end().rsplit(['_', ' ']).next().unwrap_or_default().to_ascii_lowercase();
+        name.starts_with("export ")
+            || ["token", "jwt", "pat", "secret", "key", "password"].contains(&&*last_word)
+    };
     let value =
         line.split_once('=').filter(|(name, _)| is_name(name)).map_or(line, |(_, value)| value).trim();
     let unquoted = ['"', '\''].iter().find_map(|quote| value.strip_prefix(*quote)?.strip_suffix(*quote));
@@ -87,6 +97,9 @@ mod tests {
             " c2VjcmV0==\r\n\r\n",
             "SLURM_JWT=c2VjcmV0==\n",
             "# for qlens\nexport GH_TOKEN='c2VjcmV0==' # until May\n",
+            "GITHUB_PAT=c2VjcmV0==",
+            "token = \"c2VjcmV0==\"",
+            "export ANY=\"c2VjcmV0==\";",
             "\"Bearer c2VjcmV0==\"",
         ] {
             assert_eq!(Token::new(text, "a file").unwrap().expose(), "c2VjcmV0==", "{text}");
@@ -95,9 +108,17 @@ mod tests {
 
     #[test]
     fn no_message_holds_it() {
-        for text in ["", "# none yet", "hunter2 hunter2", "hunter2\nhunter2", "\u{201c}hunter2\u{201d}"] {
+        for (text, fault) in [
+            ("", "is empty"),
+            ("#hunter2", "is empty"),
+            ("GH_TOKEN=", "is empty"),
+            ("hunter2 hunter2", "must be one word"),
+            ("hunter2\nhunter2", "must be one word"),
+            (r#"{"token":"hunter2"}"#, "must be one word"),
+            ("\u{201c}hunter2\u{201d}", "curly quote"),
+        ] {
             let error = Token::new(text, "a file").unwrap_err().to_string();
-            assert_eq!(error, "the token in a file must be one word, alone");
+            assert!(error.contains(fault) && !error.contains("hunter2"), "{error}");
         }
         assert!(!Token::from_file(Path::new("hunter2")).unwrap_err().to_string().contains("hunter2"));
         assert!(!format!("{:?}", Token::new("hunter2", "")).contains("hunter2"));

@@ -9,10 +9,16 @@ pub fn count(number: u64, noun: &str) -> String {
 
 /// `15,000`.
 pub fn grouped(number: u64) -> String {
-    match number {
-        0..1000 => number.to_string(),
-        _ => format!("{},{:03}", grouped(number / 1000), number % 1000),
+    let mut text = number.to_string();
+    for at in (1..text.len().saturating_sub(2)).rev().step_by(3) {
+        text.insert(at, ',');
     }
+    text
+}
+
+/// `more than the limit of 10,000 cohorts`, if `count` is.
+pub fn within_limit(count: u64, most: u64, what: &str) -> Result<(), String> {
+    if count > most { Err(format!("more than the limit of {} {what}", grouped(most))) } else { Ok(()) }
 }
 
 /// The two largest units: `45s`, `12m`, `3h 20m`, `2d 4h`.

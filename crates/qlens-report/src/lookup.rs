@@ -92,6 +92,13 @@ impl<'a> Survey<'a> {
 
     fn no_such_job(&self, typed: &str) -> Error {
         let mut text = format!("no job {typed:?} is listed");
+        // A source can know of work that has no job yet.
+        let mut notes = self.answered().flat_map(|source| &source.snapshot.notes);
+        let is_named =
+            |word: &str| word.contains("://") && (word == typed || word.ends_with(&format!("/{typed}")));
+        if let Some(note) = notes.find(|note| note.text.split([' ', ',', '(', ')']).any(is_named)) {
+            return Error::Unavailable(format!("{text}. {}", note.text));
+        }
         let open =
             || self.answered().flat_map(|source| source.snapshot.jobs.iter().map(move |job| (source, job)));
         let own: Vec<&str> = open()
@@ -101,6 +108,7 @@ impl<'a> Survey<'a> {
         let is_name = typed.contains(char::is_alphabetic);
         match crate::nearest(typed, open().map(|(_, job)| job.name.as_str()).filter(|_| is_name)) {
             Some(near) => text += &format!("; did you mean {near:?}?"),
+            None if self.misses_open_jobs() => text += ", but the queue was not read whole",
             None if own.is_empty() => text += "; it may have ended, or be hidden from you",
             None => text += &format!("; it may have ended. Yours in the queue: {}", words::list(&own, 6)),
         }

@@ -3,12 +3,12 @@
 use std::collections::{HashMap, HashSet};
 
 use jiff::Timestamp;
-use qlens_model::{Basis, Details, Error, Job, JobState, Place, Reason, Snapshot, Visibility};
+use qlens_model::{Basis, Details, Error, Job, JobState, Place, Reason, Snapshot, Visibility, words};
 use serde::{Deserialize, Serialize};
 
 use crate::outlook::Prospects;
 use crate::reading::Answered;
-use crate::{Outlook, Owner, Report, SecondQueue, Survey};
+use crate::{Outlook, Owner, Report, SecondQueue, StatusRow, Survey};
 
 /// One job in one pool.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -211,8 +211,24 @@ impl Survey<'_> {
             if rows.iter().any(|row| row.outlook.planned_start.is_some()) {
                 notes.extend(prospects.plan.leaves_out.clone());
             }
+            if rows.is_empty() && self.filter.narrows_pools() {
+                notes.extend(self.waiting_beside(source.snapshot));
+            }
             Ok(rows)
         })
+    }
+
+    /// A pool with no line of its own is not free if others wait for the same machines.
+    fn waiting_beside(&self, snapshot: &Snapshot) -> Option<String> {
+        let shown = snapshot.pools.iter().filter(|pool| self.filter.shows_pool(&pool.name));
+        let beside: HashSet<&String> =
+            shown.flat_map(|pool| &pool.overlaps).filter(|other| !self.filter.shows_pool(other)).collect();
+        let waiting: Vec<(String, u64)> = (StatusRow::all(snapshot).into_iter())
+            .filter(|row| beside.contains(&row.pool))
+            .filter_map(|row| Some((row.pool, row.waiting.filter(|waiting| *waiting > 0)?)))
+            .collect();
+        (!waiting.is_empty())
+            .then(|| format!("Jobs wait for the same machines in other pools: {}.", words::tally(waiting)))
     }
 
     pub(crate) fn queue_rows(

@@ -43,6 +43,8 @@ pub struct SourceState {
     pub origin: Origin,
     /// The scheduler hides other people's jobs from whoever read it.
     pub own_jobs_only: bool,
+    /// Its queue was read only in part, so counts and positions may be too low.
+    pub partial: bool,
     pub taken_at: Option<Timestamp>,
     /// If the source failed, the first says why.
     pub notes: Vec<String>,
@@ -72,6 +74,11 @@ impl<'a> Survey<'a> {
     /// Those that are not in the background.
     pub fn asked(&self) -> impl Iterator<Item = &'a Reading> + Clone + use<'a> {
         self.readings.iter().filter(|reading| !reading.is_background)
+    }
+
+    /// Whether a job that is not listed may yet wait or run.
+    pub fn misses_open_jobs(&self) -> bool {
+        self.answered().any(|source| source.snapshot.misses_open_jobs)
     }
 
     /// The error to give if no source could be read.
@@ -137,6 +144,7 @@ impl<'a> Survey<'a> {
                     .outcome
                     .as_ref()
                     .is_ok_and(|rules| rules.snapshot().visibility == Visibility::Own),
+                partial: reading.outcome.as_ref().is_ok_and(|rules| rules.snapshot().misses_open_jobs),
                 taken_at,
                 notes,
             });

@@ -1,7 +1,7 @@
 //! Following one job from reading to reading.
 
 use jiff::Timestamp;
-use qlens_model::{Error, JobState};
+use qlens_model::{Error, JobState, Topic};
 
 use crate::lookup::Found;
 use crate::{Report, Survey, WhyRow};
@@ -55,6 +55,10 @@ impl Watch {
         let (source, index) = match &self.pinned {
             Some(pinned) => match survey.source_named(&pinned.source).map(|source| pinned.find_in(source)) {
                 Ok(Some(found)) => found,
+                Ok(None) if survey.needs.any(&[Topic::Past]) && survey.misses_open_jobs() => {
+                    let cause = format!("job {} is not listed, but the queue was not read whole", self.typed);
+                    return Ok(Progress::Unread(Error::Unavailable(cause)));
+                }
                 Ok(None) => return Ok(Progress::Gone { since: pinned.submitted }),
                 Err(cause) => return Ok(Progress::Unread(Error::Unavailable(cause))),
             },
@@ -62,7 +66,8 @@ impl Watch {
                 Ok(found) => self.pin(found),
                 Err(error)
                     if !matches!(error, Error::Usage(_))
-                        && survey.asked().any(|reading| reading.outcome.is_err()) =>
+                        && (survey.asked().any(|reading| reading.outcome.is_err())
+                            || survey.misses_open_jobs()) =>
                 {
                     return Ok(Progress::Unread(error));
                 }

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use axum::Router;
 use axum::body::Bytes;
+use axum::extract::rejection::BytesRejection;
 use axum::extract::{DefaultBodyLimit, RawQuery};
 use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
@@ -12,7 +13,7 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use jiff::Timestamp;
 use qlens_export::Metrics;
-use qlens_model::{Cells, Classes, Error, Needs, Shape, Topic, words};
+use qlens_model::{Body, Cells, Classes, Error, Needs, Shape, Topic, words};
 use qlens_report::questions::{self, Question};
 use qlens_report::{Answer, Reading};
 use serde::Serialize;
@@ -104,6 +105,7 @@ impl Api {
             .fallback(async || {
                 Reply::refusal(StatusCode::NOT_FOUND, "no such route; /api/v1/openapi.json lists them")
             })
+            .method_not_allowed_fallback(async || Reply::refusal(StatusCode::METHOD_NOT_ALLOWED, "use GET"))
             .layer(DefaultBodyLimit::max(LARGEST_BODY))
             .with_state(self)
     }
@@ -227,8 +229,17 @@ impl Api {
 
 /// POST is GET with a manifest or a script for a body. It changes nothing.
 fn route<A: Answer>(question: &'static Question<A>) -> Router<Arc<Api>> {
-    let handler = move |api: Shared, RawQuery(query): RawQuery, document: String| {
-        api.0.reply(question, query.unwrap_or_default(), document)
+    let handler = async move |api: Shared, RawQuery(query): RawQuery, body: Result<Bytes, BytesRejection>| {
+        let too_large = |refused: BytesRejection| {
+            let limit = LARGEST_BODY >> 10;
+            Reply::refusal(
+                refused.status(),
+                format!("the body is cut short, or past the limit of {limit} KiB"),
+            )
+        };
+        let document = Body::from(&body.map_err(too_large)?[..]).text_within(1 << 20);
+        let document = document.map_err(|cause| Reply::refusal(StatusCode::BAD_REQUEST, cause))?;
+        Ok::<_, Reply>(api.0.reply(question, query.unwrap_or_default(), document).await)
     };
     let methods =
         if question.name == questions::FIT.name { get(handler).post(handler) } else { get(handler) };

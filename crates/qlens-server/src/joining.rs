@@ -27,7 +27,7 @@ pub fn ask<A: Answer>(
 #[derive(Debug)]
 pub struct Unanswered {
     pub error: Error,
-    /// A source failed, so asking again may give an answer.
+    /// A source failed, in whole or in part, so asking again may give an answer.
     pub may_pass: bool,
 }
 
@@ -44,6 +44,7 @@ pub(crate) fn join<A: Answer>(
         ..SourceState::default()
     };
     let (mut answers, mut errors, mut failed) = (Vec::new(), Vec::new(), Vec::new());
+    let survey = Survey { readings, needs: &Needs::of(question.topics), filter: &query.terms.filter };
     std::thread::scope(|scope| {
         let start = |server: &'_ Client| {
             Some(Query {
@@ -57,7 +58,6 @@ pub(crate) fn join<A: Answer>(
             .map(|(server, query)| (server, scope.spawn(move || server.ask::<A>(question.name, query))))
             .collect();
 
-        let survey = Survey { readings, needs: &Needs::of(question.topics), filter: &query.terms.filter };
         match readings
             .iter()
             .any(|reading| !reading.is_background)
@@ -92,7 +92,7 @@ pub(crate) fn join<A: Answer>(
             }
             _ => Error::Unavailable(errors.iter().map(ToString::to_string).collect::<Vec<_>>().join("; ")),
         };
-        return Err(Unanswered { error, may_pass: !failed.is_empty() });
+        return Err(Unanswered { error, may_pass: !failed.is_empty() || survey.misses_open_jobs() });
     };
     answers.for_each(|answer| whole.join(answer));
     whole.report_mut().sources.extend(failed);

@@ -9,8 +9,11 @@ use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::server::graceful::GracefulShutdown;
 use hyper_util::service::TowerToHyperService;
 use tokio::signal::unix::{SignalKind, signal};
+use tokio_io_timeout::TimeoutWriter;
 
 const HEADER_TIME: Duration = Duration::from_secs(10);
+/// For a client that has stopped reading its reply.
+const STALL_TIME: Duration = Duration::from_secs(30);
 const LARGEST_HEAD: usize = 32 << 10;
 const PARTING_TIME: Duration = Duration::from_secs(5);
 /// Accepting fails while the process is out of file descriptors, which passes.
@@ -34,7 +37,9 @@ async fn accept(socket: std::net::TcpListener, router: Router) -> io::Result<()>
         tokio::select! {
             accepted = socket.accept() => match accepted {
                 Ok((stream, _)) => {
-                    let connection = http.serve_connection(TokioIo::new(stream), TowerToHyperService::new(router.clone()));
+                    let mut stream = TimeoutWriter::new(stream);
+                    stream.set_timeout(Some(STALL_TIME));
+                    let connection = http.serve_connection(TokioIo::new(Box::pin(stream)), TowerToHyperService::new(router.clone()));
                     tokio::spawn(connections.watch(connection));
                 }
                 Err(_) => tokio::time::sleep(ACCEPT_PAUSE).await,

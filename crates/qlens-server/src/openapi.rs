@@ -14,7 +14,7 @@ const SCHEMAS: &[(&str, &str)] = &[
     ("Ahead", "jobs:integer gpus:integer? pods:integer?"),
     ("Advice", "text:string command:string gain_s:integer? planned_start:instant? forecast:Forecast?"),
     ("Headroom", "cpus_per_gpu:integer? memory_mib_per_gpu:integer? memory_mib_per_cpu:integer?"),
-    ("Source", "name:string kind:string ok:boolean stale:boolean origin:string own_jobs_only:boolean taken_at:instant? notes:[string]"),
+    ("Source", "name:string kind:string ok:boolean stale:boolean origin:string own_jobs_only:boolean partial:boolean taken_at:instant? notes:[string]"),
     ("Page", "offset:integer total:integer next_offset:integer?"),
     ("Refusal", "error:string"),
     ("Status", "source:string pool:string unit:string total:integer? online:integer? busy:integer? free:integer? unusable:integer? running:integer? \

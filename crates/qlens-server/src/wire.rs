@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use jiff::tz::TimeZone;
+use jiff::Timestamp;
 use qlens_model::{Cells, Error, SHAPE_OPTIONS, Shape};
 use qlens_report::Owner;
 use qlens_report::questions::Terms;
@@ -90,7 +90,7 @@ impl Query {
             "search" => self.search = value.to_owned(),
             "sort" if ["line", "start"].contains(&value) => self.is_by_start = value == "start",
             "sort" => return Err("give line or start".into()),
-            "timezone" => self.terms.zone = Some(TimeZone::get(value)?),
+            "timezone" => self.terms.zone = Some(qlens_model::zone::parse(value)?),
             "unmodelled" => shape.unmodelled.push(value.to_owned()),
             "offset" => self.offset = value.parse()?,
             "limit" => self.limit = value.parse::<usize>()?.clamp(1, LARGEST_LIMIT),
@@ -118,7 +118,7 @@ impl Query {
             ("since", Some(since.to_string())),
             ("by", Some(by.name().into())),
             ("parent", parent.clone()),
-            ("timezone", zone.as_ref().and_then(TimeZone::iana_name).map(str::to_owned)),
+            ("timezone", zone.as_ref().and_then(|zone| qlens_model::zone::written(zone, Timestamp::now()))),
             ("limit", Some(self.limit.to_string())),
             ("cells", Some(self.with_cells.to_string())),
             ("hops", Some(self.hops.to_string())),

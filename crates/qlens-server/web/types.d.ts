@@ -44,6 +44,7 @@ interface SourceState {
   stale: boolean;
   origin: "live" | "recording" | "demo";
   own_jobs_only: boolean;
+  partial: boolean;
   taken_at: Instant | null;
   notes: string[];
 }

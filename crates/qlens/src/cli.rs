@@ -1,5 +1,6 @@
 //! The command line.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -269,7 +270,7 @@ pub(crate) struct ReadingFlags {
     #[arg(long, global = true, env = "QLENS_NOW", value_name = "RFC3339")]
     pub now: Option<Timestamp>,
     /// The zone of times in tables, and of saved times that have none [default: the local one]
-    #[arg(long, global = true, env = "QLENS_TIMEZONE", value_name = "ZONE", value_parser = TimeZone::get)]
+    #[arg(long, global = true, env = "QLENS_TIMEZONE", value_name = "ZONE", value_parser = qlens_model::zone::parse)]
     pub timezone: Option<TimeZone>,
 }
 
@@ -278,7 +279,13 @@ impl Cli {
     pub(crate) fn read() -> Self {
         const NAMING: [&str; 9] =
             ["server", "slurm", "ssh", "slurmrestd", "kueue", "context", "repo", "from", "demo"];
-        let mut matches = Self::command().get_matches();
+        // An empty variable, as compose files and CI leave them, is one that is not set.
+        let command = Self::command().mut_args(|arg| match arg.get_env().and_then(std::env::var_os) {
+            Some(value) if value.is_empty() => arg.env(None),
+            _ => arg,
+        });
+        let words = subcommand_first(&command);
+        let mut matches = command.clone().get_matches_from(&words);
         if NAMING.iter().any(|id| matches.value_source(id) == Some(ValueSource::CommandLine)) {
             let is_typed = |id| matches.value_source(id) == Some(ValueSource::CommandLine);
             // These only qualify a source, so they stay if that source is the one named.
@@ -293,8 +300,8 @@ impl Cli {
                 .chain(NAMING)
                 .chain(["source"]);
             matches = unwanted
-                .fold(Self::command(), |command, id| command.mut_arg(id, |arg| arg.env(None)))
-                .get_matches();
+                .fold(command, |command, id| command.mut_arg(id, |arg| arg.env(None)))
+                .get_matches_from(&words);
         }
         Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())
     }
@@ -318,6 +325,22 @@ impl Cli {
             viewer: None,
         }
     }
+}
+
+/// clap lets a flag after the subcommand replace the same flag before it, and misses their conflicts.
+fn subcommand_first(command: &clap::Command) -> Vec<OsString> {
+    let mut words: Vec<OsString> = std::env::args_os().collect();
+    let is_subcommand = |at: &usize| {
+        command.find_subcommand(&words[*at]).is_some()
+            && command
+                .clone()
+                .try_get_matches_from(&words[..*at])
+                .is_ok_and(|flags| flags.subcommand().is_none())
+    };
+    if let Some(at) = (2..words.len()).find(is_subcommand) {
+        words[1..=at].rotate_right(1);
+    }
+    words
 }
 
 impl ReadingFlags {

@@ -139,15 +139,16 @@ impl Config {
         };
         let bad = |cause: String| Error::Usage(format!("{}: {cause}", path.display()));
         let text = Body::File(path.clone()).text_within(MAX_BYTES).map_err(|cause| bad(cause.to_string()))?;
-        let config = Self::parse(&text).map_err(|cause| bad(explained(&cause, &text)))?;
+        let config = Self::parse(&text, path.parent().unwrap_or(&path))
+            .map_err(|cause| bad(explained(&cause, &text)))?;
         Ok(Self { path: Some(path), ..config })
     }
 
-    fn parse(text: &str) -> Result<Self, toml::de::Error> {
+    fn parse(text: &str, folder: &Path) -> Result<Self, toml::de::Error> {
         // Read as written first, since only then does an error know its line.
         toml::from_str::<Self>(text)?;
         let mut table = toml::Value::Table(toml::from_str(text)?);
-        expand_home(&mut table);
+        resolve_paths("", &mut table, folder);
         let mut config: Self = table.try_into()?;
         for (name, entry) in std::mem::take(&mut config.entries) {
             match entry {
@@ -163,12 +164,18 @@ impl Config {
     }
 }
 
-fn expand_home(value: &mut toml::Value) {
+/// A relative path is from the configuration's own folder, wherever qlens is run.
+fn resolve_paths(key: &str, value: &mut toml::Value, folder: &Path) {
+    const PATHS: [&str; 6] = ["path", "kubeconfig", "token_file", "key_file", "pools_file", "cache_dir"];
     match value {
-        toml::Value::Table(table) => table.iter_mut().for_each(|(_, value)| expand_home(value)),
+        toml::Value::Table(table) => {
+            table.iter_mut().for_each(|(key, value)| resolve_paths(key, value, folder))
+        }
         toml::Value::String(text) => {
             if let Some((rest, home)) = text.strip_prefix("~/").zip(env::home_dir()) {
                 *text = home.join(rest).display().to_string();
+            } else if PATHS.contains(&key) {
+                *text = folder.join(&text).display().to_string();
             }
         }
         _ => {}

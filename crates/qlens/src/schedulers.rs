@@ -92,7 +92,8 @@ impl Scheduler {
     pub(crate) fn unattended(self, is_unattended: bool) -> Self {
         match self {
             Self::Slurm(own) => Self::Slurm(qlens_slurm::Settings { is_unattended, ..own }),
-            Self::Kueue(_) | Self::GitHub(_) => self,
+            Self::Kueue(own) => Self::Kueue(qlens_kueue::Settings { is_unattended, ..own }),
+            Self::GitHub(_) => self,
         }
     }
 

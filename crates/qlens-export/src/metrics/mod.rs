@@ -54,7 +54,7 @@ impl Metrics {
         let status = rows(survey.status(true));
         pools::capacity(&mut series, &status);
         pools::nodes(&mut series, &rows(survey.nodes()));
-        pools::demand(&mut series, &status);
+        pools::demand(&mut series, readings, &status);
         pools::reasons(&mut series, readings, &rows(unplanned.queue()));
         pools::shares(&mut series, &rows(survey.shares()));
         shapes::fits(&mut series, &survey, classes);

@@ -58,8 +58,14 @@ pub(super) fn nodes(series: &mut Series, nodes: &[Sourced<Node>]) {
     }
 }
 
-pub(super) fn demand(series: &mut Series, status: &[Sourced<StatusRow>]) {
-    for row in status {
+pub(super) fn demand(series: &mut Series, readings: &[Reading], status: &[Sourced<StatusRow>]) {
+    let mut partial = HashSet::new();
+    for reading in readings {
+        let is_partial = reading.outcome.as_ref().ok().map(|rules| rules.snapshot().misses_open_jobs);
+        series.count(Metric::SourcePartial, &[("source", &reading.name)], is_partial.map(u64::from));
+        partial.extend((is_partial == Some(true)).then_some(&reading.name));
+    }
+    for row in status.iter().filter(|row| !partial.contains(&row.source)) {
         let (source, pool) = (("source", &*row.source), ("pool", &*row.pool));
         for (state, count) in [
             (JobState::Running, row.running),
@@ -82,7 +88,7 @@ pub(super) fn demand(series: &mut Series, status: &[Sourced<StatusRow>]) {
 pub(super) fn reasons(series: &mut Series, readings: &[Reading], queue: &[Sourced<QueueRow>]) {
     for reading in readings {
         let Ok(snapshot) = reading.outcome.as_ref().map(|rules| rules.snapshot()) else { continue };
-        if snapshot.visibility != Visibility::All {
+        if snapshot.visibility != Visibility::All || snapshot.misses_open_jobs {
             continue;
         }
         let whole_of: HashMap<&str, &str> =

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use jiff::{SignedDuration, Timestamp};
-use qlens_model::{Body, Error, Reply, Token, secret_file};
+use qlens_model::{Body, Error, Token, secret_file};
 use reqwest::Method;
 use ring::rand::SystemRandom;
 use ring::signature::{RSA_PKCS1_SHA256, RsaKeyPair};
@@ -79,7 +79,7 @@ impl Lease {
         let response = request.send().map_err(|cause| failed(&cause))?;
         let status = response.status().as_u16();
         let text = Body::read(response).and_then(|body| body.text()).map_err(|cause| failed(&cause))?;
-        let body: Value = Reply::new("", Vec::new(), claim.hidden_in(text, false)).json().unwrap_or_default();
+        let body: Value = Body::from(claim.hidden_in(text, false)).json().unwrap_or_default();
         Self::deserialize(&body).map_err(|_| {
             Error::Unavailable(format!(
                 "GitHub gave App {} no token for installation {} (HTTP {status}: {}). \

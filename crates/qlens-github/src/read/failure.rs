@@ -47,7 +47,9 @@ impl Failure {
             (Some(NO_REPLY), _) => message.to_owned(),
             (Some(401), _) if anonymous => format!("GitHub needs a token for {scope}: {GIVE_A_TOKEN}"),
             (Some(401), _) => {
-                format!("GitHub rejected the token, which is wrong or has expired: {GIVE_A_TOKEN}")
+                format!(
+                    "GitHub rejected the token, which is wrong or has expired: renew token_file if that is set, or else {GIVE_A_TOKEN}"
+                )
             }
             (Some(status @ (403 | 404)), Subject::Runners) if scope.contains('/') => format!(
                 "listing the runners of {scope} takes a repository admin, or the permission \

@@ -101,7 +101,7 @@ fn a_running_job_names_the_slurm_job_that_it_may_submit() {
     let job_names = vec!["r_00".into(), "ci-r_00".into()];
     let expected = Handoff { source: "lab".into(), job_names, user: Some("ci".into()) };
     let handoffs = ["on r_00", "waiting", "lint"].map(|name| job(&snapshot, name).handoff.clone());
-    assert_eq!(handoffs, [Some(expected), None, None]);
+    assert_eq!(handoffs, [Some(Box::new(expected)), None, None]);
 }
 
 #[test]

@@ -11,7 +11,7 @@ use crate::lab::*;
 fn an_expired_token_is_named_and_tried_once() {
     let mut lab = Lab::new();
     lab.set("GH_ENTERPRISE_TOKEN", "expired-secret");
-    assert_says(&lab.error(), "wrong or has expired: run `gh auth login`");
+    assert_says(&lab.error(), "has expired: renew token_file if that is set, or else run `gh auth login`");
     assert_eq!(lab.api.take_requests().len(), 1);
     assert!(!contents(&lab.capture()).contains("expired-secret"));
 }

@@ -96,8 +96,17 @@ fn never_is_said_only_of_a_job_that_no_runner_will_take() {
     assert_eq!(start("gated"), after("after its approval or wait timer"));
     assert_says(
         &rules.explain(index(&*rules, "h10O"), &TimeLimits).obstacles[1].text,
-        "nearest label that a runner has is h100",
+        "nearest label that a listed runner has is h100",
     );
+}
+
+#[test]
+fn a_scale_set_may_have_the_label_that_no_runner_shows() {
+    let lab = Lab::new();
+    lab.runner(Runner::new("idle", &["h100"]));
+    lab.runner(Runner::new("arc-x7k2p-runner-9fj4d", &[]).unlabelled().busy());
+    lab.queue("mine", &["large"], 3600);
+    assert!(matches!(start(&*lab.rules(), &TimeLimits, "mine"), Start::Unknown(_)));
 }
 
 #[test]

@@ -20,7 +20,8 @@ fn fleet() -> Lab {
 
 #[test]
 fn both_layouts_of_the_pools_file_give_the_same_pools() {
-    for text in [FLAT, NESTED] {
+    let commented = FLAT.replace("multi:\n", &format!("multi:\n{}", "# - retired\n".repeat(40)));
+    for text in [FLAT, NESTED, &commented] {
         let mut lab = fleet();
         lab.settings.pools_file = Some(lab.write("runners.yaml", text));
         lab.queue("cluster", &["self-hosted", "cluster:east"], 60);

@@ -73,8 +73,7 @@ impl<'a> Request<'a> {
             return Ok(workload);
         };
         if cluster.admits_namespace(queue, namespace) == Some(false) {
-            let text = format!("The namespace selector of ClusterQueue {pool} does not match {namespace}.");
-            return Err(Reason::new("namespace_not_allowed", text));
+            return Err(cluster.unmatched_namespace(queue, namespace));
         }
         let local = self.local_queue(pool);
         if local.is_none() && cluster.inventory.seen.local_queues_in(namespace) {

@@ -1,6 +1,7 @@
 //! One connection to an API server: credentials, a deadline, retries and pages.
 
 use std::io::IsTerminal;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use http_body_util::{BodyExt, LengthLimitError, Limited};
@@ -17,6 +18,12 @@ const PAGE_SIZE: usize = 500;
 const MOST_PAGES: usize = 1000;
 const MOST_RETRIES: usize = 3;
 const LOGIN_TIME: Duration = Duration::from_secs(120);
+
+/// A credential plugin cannot be stopped, so a server would gather one that hangs with each poll.
+const MOST_LOGINS: usize = 16;
+
+/// Each login that is still under way holds a clone.
+static LOGINS: LazyLock<Arc<()>> = LazyLock::new(Arc::default);
 
 pub(super) struct Client {
     inner: kube::Client,
@@ -40,15 +47,28 @@ impl Client {
         let server = format!("{}{port}", url.host().unwrap_or_default());
         let namespace = settings.namespace.clone().unwrap_or_else(|| config.default_namespace.clone());
         // This runs any credential plugin, which may hang, or wait for a person to log in.
-        let login_time = if std::io::stderr().is_terminal() { timeout.max(LOGIN_TIME) } else { timeout };
-        let inner =
-            match tokio::time::timeout(login_time, spawn_blocking(|| kube::Client::try_from(config))).await {
-                Ok(Ok(made)) => made.map_err(|cause| describe(&cause)),
-                _ => Err(format!(
-                    "the kubeconfig's credential plugin did not finish within {} s",
-                    login_time.as_secs()
-                )),
-            };
+        let login_time = if std::io::stderr().is_terminal() && !settings.is_unattended {
+            timeout.max(LOGIN_TIME)
+        } else {
+            timeout
+        };
+        let login = config.auth_info.exec.is_some().then(|| Arc::clone(&LOGINS));
+        if login.is_some() && Arc::strong_count(&LOGINS) > MOST_LOGINS + 1 {
+            return Err(Error::Unavailable(format!(
+                "{MOST_LOGINS} earlier runs of a credential plugin have not ended"
+            )));
+        }
+        let log_in = move || {
+            let _under_way = login;
+            kube::Client::try_from(config)
+        };
+        let inner = match tokio::time::timeout(login_time, spawn_blocking(log_in)).await {
+            Ok(Ok(made)) => made.map_err(|cause| describe(&cause)),
+            _ => Err(format!(
+                "the kubeconfig's credential plugin did not finish within {} s",
+                login_time.as_secs()
+            )),
+        };
         Ok(Some(Self {
             server,
             namespace,
@@ -70,7 +90,7 @@ impl Client {
             Ok((status, body)) => {
                 reply.status = Some(status.into());
                 // A proxy's error page could echo the request, so only Kubernetes' message is kept.
-                let body: Value = Reply::new(file, Vec::new(), body).json().unwrap_or_default();
+                let body: Value = Body::from(body).json().unwrap_or_default();
                 if body["kind"] == "Status" && status != 401 {
                     reply.stderr = body["message"].as_str().unwrap_or_default().to_owned();
                 }

@@ -1,7 +1,10 @@
 //! Finding the context and its credentials, and telling of their faults without quoting them.
 
-use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
-use qlens_model::{Error, words};
+use std::io::IsTerminal;
+use std::net::IpAddr;
+
+use kube::config::{ExecInteractiveMode, KubeConfigOptions, Kubeconfig, KubeconfigError};
+use qlens_model::{Error, Token, words};
 
 use crate::Settings;
 
@@ -21,6 +24,11 @@ pub(super) async fn configuration(settings: &Settings) -> Result<Option<(String,
     let kubeconfig = match settings.kubeconfig.as_ref().map_or_else(default_kubeconfig, Kubeconfig::read_from)
     {
         Ok(kubeconfig) => kubeconfig,
+        Err(KubeconfigError::Parse(cause)) if cause.to_string().contains("too many buffered comments") => {
+            return Err(Error::Usage(
+                "the kubeconfig has more than the limit of 32 comment lines in a row".into(),
+            ));
+        }
         // The parser quotes the lines around a fault, and those hold tokens.
         Err(KubeconfigError::Parse(_)) => {
             return Err(Error::Usage(
@@ -39,9 +47,41 @@ pub(super) async fn configuration(settings: &Settings) -> Result<Option<(String,
         return Err(Error::Usage(format!("the kubeconfig has no context {context:?}; it has {known}")));
     }
     let options = KubeConfigOptions { context: Some(context.clone()), ..KubeConfigOptions::default() };
+    let own_proxies: Vec<String> =
+        kubeconfig.clusters.iter().filter_map(|named| named.cluster.as_ref()?.proxy_url.clone()).collect();
     let config = kube::Config::from_custom_kubeconfig(kubeconfig, &options).await;
-    let config = config.map_err(|cause| Error::Usage(format!("context {context}: {cause}")))?;
+    let mut config = config.map_err(|cause| match cause {
+        KubeconfigError::ParseNoProxy(_) => {
+            Error::Usage("NO_PROXY cannot be read; look for a stray comma".into())
+        }
+        cause => Error::Usage(format!("context {context}: {cause}")),
+    })?;
+    follow_kubectl(&mut config, &own_proxies)?;
+    if let Some(plugin) = &mut config.auth_info.exec
+        && (settings.is_unattended || !std::io::stdin().is_terminal())
+    {
+        plugin.interactive_mode = Some(ExecInteractiveMode::Never);
+    }
     Ok(Some((context, config)))
+}
+
+/// kube differs in three ways: it keeps a token file's line end, sends loopback through the
+/// environment's proxy, and wants that proxy's scheme.
+fn follow_kubectl(config: &mut kube::Config, own_proxies: &[String]) -> Result<(), Error> {
+    if let Some(file) = config.auth_info.token_file.take() {
+        config.auth_info.token = Some(Token::from_file(file.as_ref())?.expose().into());
+    }
+    let host = config.cluster_url.host().unwrap_or_default().trim_matches(['[', ']']);
+    let is_loopback = host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback());
+    let is_own = |proxy: &http::Uri| {
+        own_proxies.iter().any(|own| own.parse().is_ok_and(|own: http::Uri| own == *proxy))
+    };
+    let with_scheme = |proxy: http::Uri| match proxy.scheme() {
+        Some(_) => proxy,
+        None => format!("http://{proxy}").parse().unwrap_or(proxy),
+    };
+    config.proxy_url = config.proxy_url.take().filter(|proxy| !is_loopback || is_own(proxy)).map(with_scheme);
+    Ok(())
 }
 
 /// The innermost cause. kube's text for a failed credential plugin holds its environment and its

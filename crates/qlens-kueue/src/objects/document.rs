@@ -164,6 +164,7 @@ fn each_document<T: DeserializeOwned>(
     let options = serde_saphyr::options! {
         budget: budget,
         with_snippet: false,
+        emit_comments: false,
         strict_booleans: true,
         // A label can be a commit's hash, such as 12e4567.
         non_finite_float_policy: serde_saphyr::NonFiniteFloatPolicy::AsString,

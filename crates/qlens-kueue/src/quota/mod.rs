@@ -100,10 +100,7 @@ fn declared(inventory: &Inventory) -> Vec<Declared<'_>> {
 
 /// Refuses a tree that would take too much memory, time or stack.
 pub(crate) fn check_size(inventory: &Inventory) -> Result<(), String> {
-    let within = |count: usize, most: usize, what: &str| match count > most {
-        true => Err(format!("more than the limit of {} {what}", words::grouped(most as u64))),
-        false => Ok(()),
-    };
+    let within = |count: usize, most: usize, what| words::within_limit(count as u64, most as u64, what);
     let declared = declared(inventory);
     let cohorts = declared.iter().skip(inventory.cluster_queues.len());
     let parents: BTreeMap<&str, Option<&str>> = cohorts.map(|cohort| (cohort.name, cohort.parent)).collect();

@@ -197,11 +197,15 @@ impl Cluster {
         let namespace = workload.metadata.namespace();
         let said_so =
             || self.last_word(workload).is_some_and(|word| word.reason.code == "namespace_not_allowed");
-        self.admits_namespace(queue, namespace).map_or_else(said_so, |admits| !admits).then(|| {
-            let name = &self.tree.nodes[queue].name;
-            let text = format!("The namespace selector of ClusterQueue {name} does not match {namespace}.");
-            Obstacle::new("namespace_not_allowed", text, Lasts::Forever)
-        })
+        let is_refused = self.admits_namespace(queue, namespace).map_or_else(said_so, |admits| !admits);
+        is_refused
+            .then(|| Obstacle { reason: self.unmatched_namespace(queue, namespace), lasts: Lasts::Forever })
+    }
+
+    pub(crate) fn unmatched_namespace(&self, queue: usize, namespace: &str) -> Reason {
+        let name = &self.tree.nodes[queue].name;
+        let text = format!("The namespace selector of ClusterQueue {name} does not match {namespace}.");
+        Reason::new("namespace_not_allowed", text)
     }
 
     fn strict_head_before(&self, entry: &Entry) -> Option<Obstacle> {

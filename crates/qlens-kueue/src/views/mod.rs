@@ -29,6 +29,7 @@ pub(crate) fn snapshot(cluster: &Cluster, me: Option<String>) -> Snapshot {
         // What others may see is a matter of RBAC, which cannot be read from here.
         is_public: false,
         is_partial: false,
+        misses_open_jobs: false,
         shares: shares::all(cluster, &mut notes),
         notes,
     }

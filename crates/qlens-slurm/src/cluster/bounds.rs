@@ -25,11 +25,7 @@ impl Limit {
 
     pub(super) fn check(self, count: u64) -> Result<(), String> {
         let Self(what, most) = self;
-        if count > most {
-            Err(format!("more than the limit of {} {what}", words::grouped(most)))
-        } else {
-            Ok(())
-        }
+        words::within_limit(count, most, what)
     }
 
     fn check_hosts<'a>(self, lists: impl Iterator<Item = &'a str>) -> Result<(), String> {

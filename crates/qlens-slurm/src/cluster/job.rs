@@ -1,14 +1,16 @@
-use std::collections::{BTreeSet, HashSet};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use foldhash::HashSet;
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
 use qlens_model::Topic::{Jobs, Order};
-use qlens_model::{Shape, Visibility, words};
+use qlens_model::{Visibility, words};
 
+use super::Cluster;
 use super::bounds::Limit;
 use super::priority::Standing;
-use super::{Cluster, Tres, request};
+use super::request::{Request, Requests};
 use crate::formats::Records;
 use crate::formats::fields::JobField as F;
 use crate::formats::record::Record;
@@ -27,7 +29,7 @@ pub(crate) enum Phase {
 #[derive(Debug, Clone)]
 pub(crate) struct Job {
     pub id: String,
-    pub array: Option<Array>,
+    pub array: Option<Box<Array>>,
     /// The leader's id and this component's offset.
     pub het: Option<(u64, u64)>,
     pub name: String,
@@ -53,14 +55,7 @@ pub(crate) struct Job {
     pub least_time: Option<SignedDuration>,
     /// Slurm cancels the job once it can no longer end by then.
     pub deadline: Option<Timestamp>,
-    /// Shared by the jobs that ask for the same, as those of a sweep do.
-    pub shape: Arc<Shape>,
-    /// What it holds or, while it is pending, what it asks for.
-    pub tres: Tres,
-    /// GPUs and MIG slices, by model where that is known.
-    pub gpus: Vec<(Option<String>, u64)>,
-    /// How this release begins a request for GPUs: `gres:` before 23.11, and then `gres/`.
-    pub gres_prefix: &'static str,
+    pub request: Arc<Request>,
     pub dependency: Option<String>,
     pub nodes: String,
     pub planned_nodes: String,
@@ -145,7 +140,7 @@ impl Job {
         record: &Record<F>,
         zone: &TimeZone,
         is_accounted: bool,
-        no_means_exclusive: bool,
+        requests: &mut Requests,
     ) -> Result<Self, String> {
         let id = record.string(F::RawId).or(record.string(F::Id)).ok_or("a job has no id")?;
         let state =
@@ -160,11 +155,9 @@ impl Job {
             None if nodes.is_empty() => Phase::Pending,
             None => Phase::Running,
         };
-        let held = record.get(F::Tres).filter(|_| phase != Phase::Pending || !record.has(F::RequestedTres));
-        let tres = Tres::parse(held.or(record.get(F::RequestedTres)).unwrap_or_default());
-        let shape = request::shape(record, &tres, no_means_exclusive);
+        let request = requests.of(record, phase);
         Ok(Self {
-            array: Array::new(record)?,
+            array: Array::new(record)?.map(Box::new),
             het: record.positive(F::HetId).map(|leader| (leader, record.count(F::HetOffset).unwrap_or(0))),
             name: record.raw(F::Name).to_owned(),
             user: record.name(F::User).or(record.string(F::Uid)),
@@ -177,23 +170,16 @@ impl Job {
             submitted: record.instant(F::Submitted, zone),
             eligible: record.instant(F::Eligible, zone),
             start: record.instant(F::Start, zone),
-            time_limit: record.time_limit(F::TimeLimit),
+            time_limit: request.shape.time_limit.filter(|limit| *limit != SignedDuration::MAX),
             least_time: record.time_limit(F::LeastTime).filter(|least| least.is_positive()),
             deadline: record.instant(F::Deadline, zone),
-            gpus: request::gpus(record, &shape, &tres, phase),
-            gres_prefix: if [F::PerJob, F::PerNode].iter().any(|field| record.raw(*field).contains("gres/")) {
-                "gres/"
-            } else {
-                "gres:"
-            },
             dependency: record.string(F::Dependency),
             planned_nodes: record.string(F::PlannedNodes).unwrap_or_default(),
             id,
             phase,
             state,
             end,
-            shape: Arc::new(shape),
-            tres,
+            request,
             nodes,
         })
     }
@@ -203,13 +189,17 @@ impl Job {
         self.array.as_ref().map_or(1, |array| array.tasks.len().max(1) as u64)
     }
 
+    pub(crate) fn is_in_array(&self, id: u64) -> bool {
+        self.array.as_ref().is_some_and(|array| array.id == id)
+    }
+
     pub(crate) fn has_known_state(&self) -> bool {
         phase_of(&self.state).is_some()
     }
 
     /// As `squeue` shows it.
     pub(crate) fn label(&self) -> String {
-        match (&self.array, self.het) {
+        match (self.array.as_deref(), self.het) {
             (Some(Array { id, written, .. }), _) if written.parse::<u32>().is_ok() => {
                 format!("{id}_{written}")
             }
@@ -226,25 +216,25 @@ impl Cluster {
         if queued.is_some() || accounted.is_some() {
             self.visibility = Visibility::All;
         }
-        self.is_accounting = queued.is_none() && accounted.is_some();
+        let has_past = accounted.is_some();
+        self.is_accounting = queued.is_none() && has_past;
         self.shows_backfill = queued.iter().flatten().all(|job| job.has(F::PlannedNodes));
-        let no_means_exclusive = request::no_means_exclusive(queued.as_deref().unwrap_or_default());
-        let (mut seen, mut shapes) = (HashSet::new(), HashSet::new());
+        let mut requests = Requests::among(queued.as_deref().unwrap_or_default());
+        let mut seen = HashSet::default();
         let (mut tasks, mut steps, mut odd_time) = (0, 0, None);
         for (list, is_accounted) in [(queued, false), (accounted, true)] {
-            self.jobs.reserve(list.as_ref().map_or(0, Vec::len));
-            for record in list.into_iter().flatten() {
-                let mut job = Job::new(&record, zone, is_accounted, no_means_exclusive)?;
+            let mut list = list.unwrap_or_default();
+            // squeue and slurmrestd list jobs in different orders.
+            list.sort_by_cached_key(|record| record.count(F::RawId).or(record.count(F::Id)));
+            self.jobs.reserve(list.len());
+            seen.reserve(list.len());
+            for record in list {
+                let mut job = Job::new(&record, zone, is_accounted, &mut requests)?;
                 tasks += job.array.as_ref().map_or(0, |array| array.tasks.len() as u64);
                 Limit::TASKS.check(tasks)?;
                 if job.submitted.is_none() && odd_time.is_none() {
                     odd_time = record.string(F::Submitted).filter(|time| time != "0");
                 }
-                match shapes.get(&job.shape) {
-                    Some(same) => job.shape = Arc::clone(same),
-                    None => drop(shapes.insert(Arc::clone(&job.shape))),
-                }
-                job.gpus.shrink_to_fit();
                 job.partitions.shrink_to_fit();
                 let is_step = job.id.contains('.');
                 steps += u64::from(is_step);
@@ -265,8 +255,9 @@ impl Cluster {
             );
             self.note(&[], text);
         }
-        // squeue and slurmrestd list jobs in different orders.
-        self.jobs.sort_by_cached_key(|job| job.id.parse::<u64>().ok());
+        if has_past {
+            self.jobs.sort_by_cached_key(|job| job.id.parse::<u64>().ok());
+        }
 
         let unknown: BTreeSet<String> =
             self.jobs.iter().filter(|job| !job.has_known_state()).map(|job| job.state.clone()).collect();

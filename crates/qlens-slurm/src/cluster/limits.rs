@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use qlens_model::{Device, parse_mebibytes};
 
+use super::Cluster;
 use crate::formats::Records;
 use crate::formats::fields::{AssociationField, QosField};
 use crate::formats::record::{Field, Record, without_id};
@@ -74,6 +75,25 @@ pub(crate) struct Qos {
     pub least_per_job: Quota,
     pub held_by_user: HashMap<String, Quota>,
     pub held_by_account: HashMap<String, Quota>,
+}
+
+impl Cluster {
+    pub(crate) fn qos(&self, name: Option<&str>) -> Option<&Qos> {
+        self.limits.as_ref()?.qos.get(name?)
+    }
+
+    /// The QOS that this one may preempt, if a reply said.
+    pub(crate) fn victims_of(&self, qos: &str) -> Option<&[String]> {
+        self.qos(Some(qos))?.preempts.as_deref()
+    }
+
+    pub(crate) fn preempts_by_qos(&self) -> bool {
+        self.config.as_ref().is_none_or(|config| config.preempts_by_qos)
+    }
+
+    pub(crate) fn may_preempt(&self, qos: &str) -> bool {
+        self.preempts_by_qos() && self.victims_of(qos).is_some_and(|victims| !victims.is_empty())
+    }
 }
 
 #[derive(Debug, Default)]

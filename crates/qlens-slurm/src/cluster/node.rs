@@ -41,6 +41,11 @@ impl Room {
     pub(crate) const MEMORY: usize = 1;
     pub(crate) const DEVICES: usize = 2;
 
+    /// With no further slots, so that it bears on the CPUs alone.
+    pub(crate) fn of_cpus(cpus: u64) -> Self {
+        Self(SmallVec::from_elem(cpus, 1))
+    }
+
     pub(crate) fn emptied(&self) -> Self {
         Self(SmallVec::from_elem(0, self.0.len()))
     }
@@ -95,6 +100,15 @@ impl Node {
     /// What no job holds, whatever the node's state.
     pub(crate) fn unallocated(&self, bound: Bound) -> &Room {
         &self.free[bound as usize]
+    }
+
+    /// The fewest that can be in use.
+    pub(crate) fn busy_cpus(&self) -> u64 {
+        self.total(Bound::Most)[Room::CPUS] - self.unallocated(Bound::Most)[Room::CPUS]
+    }
+
+    pub(crate) fn has_gpu(&self) -> bool {
+        self.kinds.iter().any(Kind::is_gpu)
     }
 
     pub(crate) fn is_exact(&self) -> bool {

@@ -4,7 +4,7 @@ use qlens_model::{Memory, words};
 
 use super::bounds::Limit;
 use super::config::Grain;
-use super::{Allocation, Cluster, Tres};
+use super::{Allocation, Cluster, Qos, Tres};
 use crate::formats::Records;
 use crate::formats::fields::PartitionField as F;
 use crate::formats::record::Record;
@@ -32,6 +32,8 @@ pub(crate) struct Partition {
     pub root_only: bool,
     pub needs_reservation: bool,
     pub oversubscribes: bool,
+    /// No two users' jobs share one of its nodes.
+    pub keeps_users_apart: bool,
     pub allocation: Allocation,
     pub default_time: Option<SignedDuration>,
     pub max_time: Option<SignedDuration>,
@@ -207,6 +209,9 @@ impl Cluster {
                 || record.lists(F::Flags, "reservation_required"),
             oversubscribes: forced_rows.or(shares.and_then(|shares| shares.checked_sub(FORCE_FLAG)))
                 > Some(1),
+            keeps_users_apart: record.is_yes(F::ExclusiveUser)
+                || record.lists(F::Exclusive, "USER")
+                || record.lists(F::Flags, "exclusive_user"),
             allocation,
             default_time: record.time_limit(F::DefaultTime),
             max_time: record.time_limit(F::MaxTime),
@@ -221,6 +226,16 @@ impl Cluster {
 }
 
 impl Partition {
+    /// `MaxTime`, unless the job's QOS lifts it.
+    pub(crate) fn longest_under(&self, qos: Option<&Qos>) -> Option<SignedDuration> {
+        self.max_time.filter(|_| !qos.is_some_and(|qos| qos.lifts_partition_time))
+    }
+
+    /// `MaxNodes`, unless the job's QOS lifts it.
+    pub(crate) fn widest_under(&self, qos: Option<&Qos>) -> Option<u64> {
+        self.max_nodes.filter(|_| !qos.is_some_and(|qos| qos.lifts_partition_nodes))
+    }
+
     /// A partition that is draining takes no new job, but still starts those that it has.
     pub(crate) fn starts_jobs(&self) -> bool {
         self.closed.as_ref().is_none_or(|state| state.eq_ignore_ascii_case("DRAIN"))

@@ -1,19 +1,94 @@
 //! What a queued job asked for, recovered from the many fields that Slurm spreads it over.
 
+use std::sync::Arc;
+
+use foldhash::HashMap;
 use qlens_model::{Device, Memory, Per, Shape};
 
 use super::{Phase, Tres, gres};
 use crate::formats::fields::JobField as F;
 use crate::formats::record::Record;
 
+/// All that a request is read from.
+#[rustfmt::skip]
+const FIELDS: [F; 27] = [
+    F::TimeLimit, F::Nodes, F::MaxNodes, F::Cpus, F::Tasks, F::TasksPerNode, F::CpusPerTask, F::MinCpus, F::SomeMemory,
+    F::NodeMemory, F::CpuMemory, F::Tres, F::RequestedTres, F::HeldGres, F::PerJob, F::PerNode, F::PerSocket, F::PerTask,
+    F::CpusPerGpu, F::MemoryPerGpu, F::OverSubscribe, F::Exclusive, F::Features, F::Licenses, F::Reservation,
+    F::RequiredNodes, F::ExcludedNodes,
+];
+/// Bounds what is kept of a long past, in which few jobs are alike.
+const MOST_KEPT: usize = 20_000;
+
+#[derive(Debug)]
+pub(crate) struct Request {
+    pub shape: Shape,
+    /// What the job holds or, while it is pending, what it asks for.
+    pub tres: Tres,
+    /// GPUs and MIG slices, by model where that is known.
+    pub gpus: Vec<(Option<String>, u64)>,
+    /// From `--exclusive=user`: it shares its nodes with its user's jobs alone.
+    pub shuts_out_others: bool,
+    /// How this release begins a request for GPUs: `gres:` before 23.11, and then `gres/`.
+    pub gres_prefix: &'static str,
+}
+
+/// The jobs of a sweep ask for the same, so each different request is parsed and kept once.
+pub(super) struct Requests {
+    no_means_exclusive: bool,
+    /// By whether the job is pending, and its fields.
+    known: HashMap<(bool, Record<F>), Arc<Request>>,
+    key: (bool, Record<F>),
+}
+
+impl Requests {
+    pub(super) fn among(queued: &[Record<F>]) -> Self {
+        Self {
+            no_means_exclusive: no_means_exclusive(queued),
+            known: HashMap::default(),
+            key: Default::default(),
+        }
+    }
+
+    pub(super) fn of(&mut self, job: &Record<F>, phase: Phase) -> Arc<Request> {
+        self.key.0 = phase == Phase::Pending;
+        self.key.1.excerpt(job, &FIELDS);
+        if let Some(known) = self.known.get(&self.key) {
+            return Arc::clone(known);
+        }
+        let request = Arc::new(Request::new(&self.key.1, phase, self.no_means_exclusive));
+        if self.known.len() == MOST_KEPT {
+            self.known.clear();
+        }
+        self.known.insert(self.key.clone(), Arc::clone(&request));
+        request
+    }
+}
+
+impl Request {
+    fn new(record: &Record<F>, phase: Phase, no_means_exclusive: bool) -> Self {
+        let held = record.get(F::Tres).filter(|_| phase != Phase::Pending || !record.has(F::RequestedTres));
+        let tres = Tres::parse(held.or(record.get(F::RequestedTres)).unwrap_or_default());
+        let shape = shape(record, &tres, no_means_exclusive);
+        let has_slash = [F::PerJob, F::PerNode].iter().any(|field| record.raw(*field).contains("gres/"));
+        Self {
+            gpus: gpus(record, &shape, &tres, phase),
+            shuts_out_others: record.lists(F::Exclusive, "USER") || record.lists(F::OverSubscribe, "USER"),
+            gres_prefix: if has_slash { "gres/" } else { "gres:" },
+            shape,
+            tres,
+        }
+    }
+}
+
 /// Before 26.05, `OverSubscribe=NO` marks an exclusive job and others say `OK`. From then on every
 /// job says `NO`, and `Exclusive` has that meaning.
-pub(super) fn no_means_exclusive(jobs: &[Record<F>]) -> bool {
+fn no_means_exclusive(jobs: &[Record<F>]) -> bool {
     let says_no = |job: &Record<F>| job.lists(F::OverSubscribe, "NO");
     !jobs.iter().any(|job| job.get(F::Exclusive).is_some()) && !jobs.iter().all(says_no)
 }
 
-pub(super) fn shape(record: &Record<F>, tres: &Tres, no_means_exclusive: bool) -> Shape {
+fn shape(record: &Record<F>, tres: &Tres, no_means_exclusive: bool) -> Shape {
     let mut devices = Vec::new();
     for (field, per) in
         [(F::PerJob, Per::Job), (F::PerNode, Per::Node), (F::PerSocket, Per::Socket), (F::PerTask, Per::Task)]
@@ -53,7 +128,7 @@ pub(super) fn shape(record: &Record<F>, tres: &Tres, no_means_exclusive: bool) -
         memory: per_gpu(F::MemoryPerGpu).map(Memory::PerGpu).or_else(|| memory(record, tres, least, cpus)),
         time_limit: record.get(F::TimeLimit).and_then(qlens_model::parse_time_limit),
         constraint: record.string(F::Features),
-        exclusive: record.get(F::Exclusive).is_some_and(|scope| scope != "NO")
+        exclusive: record.get(F::Exclusive).is_some_and(|scope| !["NO", "USER"].contains(&scope))
             || (no_means_exclusive && is_unshared),
         required_nodes: record.string(F::RequiredNodes),
         excluded_nodes: record.string(F::ExcludedNodes),
@@ -74,12 +149,7 @@ fn memory(record: &Record<F>, tres: &Tres, nodes: u64, cpus: u64) -> Option<Memo
 }
 
 /// A job that has started is counted by what it holds, which an exclusive job's request understates.
-pub(super) fn gpus(
-    record: &Record<F>,
-    shape: &Shape,
-    tres: &Tres,
-    phase: Phase,
-) -> Vec<(Option<String>, u64)> {
+fn gpus(record: &Record<F>, shape: &Shape, tres: &Tres, phase: Phase) -> Vec<(Option<String>, u64)> {
     let mut listed: Vec<(Option<String>, u64)> = Vec::new();
     let mut add =
         |model: Option<String>, count: u64| match listed.iter_mut().find(|(known, _)| *known == model) {

@@ -4,7 +4,7 @@
 use qlens_model::Topic::{Jobs, Order};
 use qlens_model::{Visibility, words};
 
-use super::{Bound, Cluster, Phase, Room};
+use super::{Cluster, Phase};
 use crate::formats::Records;
 use crate::formats::fields::{StatisticField, UserField};
 
@@ -58,11 +58,8 @@ impl Cluster {
     /// With no configuration to read, the controller's totals and the nodes' load give hiding away.
     fn misses_jobs(&self, totals: Option<(u64, u64)>) -> bool {
         let open = || self.jobs.iter().filter(|job| job.phase != Phase::Ended);
-        let busy = |node: &super::Node| {
-            node.total(Bound::Most)[Room::CPUS] > node.unallocated(Bound::Most)[Room::CPUS]
-        };
         let known_nodes: usize = open().map(|job| self.nodes_in(&job.nodes).len()).sum();
         totals.is_none_or(|(pending, running)| pending + running > open().map(super::Job::tasks).sum())
-            || self.nodes.iter().filter(|node| busy(node)).count() > known_nodes
+            || self.nodes.iter().filter(|node| node.busy_cpus() > 0).count() > known_nodes
     }
 }

@@ -17,6 +17,7 @@ use super::{FIXED_VARIABLES, Request, UNSET_PREFIXES};
 /// As a shell reports a command that it cannot start.
 const NOT_FOUND: i32 = 127;
 const CHUNK_BYTES: u64 = 1 << 20;
+const LONG_QUEUE_BYTES: usize = 15 << 20;
 
 pub(super) struct Local {
     env: BTreeMap<String, String>,
@@ -86,6 +87,8 @@ pub(super) async fn drain(pipe: Option<impl AsyncRead + Unpin>, held: &AtomicU64
         if count == 0 {
             return Ok(bytes);
         }
+        // A long queue would otherwise be copied at each doubling.
+        bytes.reserve(if bytes.len() as u64 == CHUNK_BYTES { LONG_QUEUE_BYTES } else { 0 });
         if held.fetch_add(count, Ordering::Relaxed) + count > Body::MAX_BYTES {
             // What is dropped here is room for the other commands again.
             held.fetch_sub(bytes.len() as u64, Ordering::Relaxed);

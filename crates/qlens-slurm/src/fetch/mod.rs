@@ -95,6 +95,10 @@ async fn ask(mut shell: Shell, needs: &Needs) -> Result<Capture, Error> {
         return Err(Error::Unavailable(format!("`scontrol show config` failed: {}", hung.stderr)));
     }
     replies.extend(shell.run(&requests::for_needs(needs, config.as_ref(), capture.user.as_deref())).await?);
+    let following = requests::following(needs, config.as_ref(), &replies);
+    if !following.is_empty() && replies.iter().all(|reply| reply.status != Some(TIMED_OUT)) {
+        replies.extend(shell.run(&following).await?);
+    }
     // One at a time, each with the whole timeout: accounting is a database that many share.
     for window in requests::for_past(needs, config.as_ref(), capture.taken_at) {
         if replies

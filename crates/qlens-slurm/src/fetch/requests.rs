@@ -2,7 +2,7 @@
 //! hundredth of `--json` and reads the same on every release.
 
 use jiff::{SignedDuration, Timestamp};
-use qlens_model::{Needs, Topic};
+use qlens_model::{Needs, Reply, Topic};
 
 use crate::cluster::Config;
 use crate::formats::fields::ConfigField;
@@ -13,16 +13,22 @@ pub(super) const NOW: &str = "now";
 pub(super) const USER: &str = "user";
 pub(super) const GROUPS: &str = "groups";
 
-/// `Name` is last, so that whatever it holds can shift no other column.
+/// Fields that can hold any text, and so end in a [`delimiter`]. `Partition` is first, for
+/// [`lists_several_partitions`].
 #[rustfmt::skip]
-const JOB_COLUMNS: [&str; 45] = [
-    "JobID", "ArrayJobID", "ArrayTaskID", "HetJobID", "HetJobOffset", "UserName", "Account", "QOS", "Partition",
-    "State", "Reason", "PriorityLong", "SubmitTime", "EligibleTime", "StartTime", "EndTime", "TimeLimit", "NumNodes",
-    "MaxNodes", "NumCPUs", "NumTasks", "NTPerNode", "cpus-per-task", "MinCpus", "MinMemory", "tres-alloc",
-    "tres-per-node", "tres-per-job", "tres-per-task", "tres-per-socket", "cpus-per-tres", "mem-per-tres",
-    "OverSubscribe", "Exclusive", "Feature", "Licenses", "Reservation", "Dependency", "ReqNodes", "ExcNodes",
-    "NodeList", "SchedNodes", "MinTime", "Deadline", "Name",
+const TEXT_COLUMNS: [&str; 20] = [
+    "Partition", "UserName", "Account", "QOS", "Reason", "tres-alloc", "tres-per-node", "tres-per-job", "tres-per-task",
+    "tres-per-socket", "cpus-per-tres", "mem-per-tres", "Feature", "Licenses", "Reservation", "Dependency", "ReqNodes",
+    "ExcNodes", "NodeList", "SchedNodes",
 ];
+/// Numbers and Slurm's own words, for which a bar will do.
+#[rustfmt::skip]
+const PLAIN_COLUMNS: [&str; 24] = [
+    "JobID", "ArrayJobID", "ArrayTaskID", "HetJobID", "HetJobOffset", "State", "PriorityLong", "SubmitTime",
+    "EligibleTime", "StartTime", "EndTime", "TimeLimit", "NumNodes", "MaxNodes", "NumCPUs", "NumTasks", "NTPerNode",
+    "cpus-per-task", "MinCpus", "MinMemory", "OverSubscribe", "Exclusive", "MinTime", "Deadline",
+];
+const JOBS: &str = "squeue.txt";
 
 const PAST_COLUMNS: &str = "JobIDRaw,JobID,User,Account,Partition,QOS,State,Submit,Eligible,Start,End,Timelimit,ReqTRES,AllocTRES,NodeList,JobName";
 /// How far back "all of the past" reaches.
@@ -74,7 +80,9 @@ pub(super) fn for_needs(
     // The controller remembers a job for some minutes after it ends, with or without accounting.
     let states = if needs.any(&[Topic::Past]) { " -t all" } else { "" };
     let delimiter = delimiter();
-    let columns = JOB_COLUMNS.map(|column| format!("{column}:{delimiter}")).join(",");
+    let texts = TEXT_COLUMNS.map(|column| format!("{column}:{delimiter}")).join(",");
+    // `Name` is last, so that whatever it holds can shift no other column.
+    let columns = format!("{texts},{}:|,Name:{delimiter}", PLAIN_COLUMNS.join(":|,"));
     let mut viewer = request("viewer.txt", "scontrol -o show assoc_mgr flags=users");
     viewer.arguments.extend(user.map(|user| format!("users={user}")));
     let mut associations = request(
@@ -87,15 +95,12 @@ pub(super) fn for_needs(
     let qos_columns = "Name,Flags,Preempt,MaxJobsPU,MaxSubmitPU,MaxTRESPU,MaxJobsPA,MaxSubmitPA,MaxTRESPA";
 
     let wanted = [
-        (jobs, request("squeue.txt", &format!("squeue -a -h -O {columns}{states}"))),
+        (jobs, request(JOBS, &format!("squeue -a -h -O {columns} -S i{states}"))),
         (nodes, request("nodes.txt", "scontrol -a -d -o show node")),
         (jobs || nodes, request("partitions.txt", "scontrol -a -o show partition")),
         (nodes, request("reservations.txt", "scontrol -o show reservation")),
         (needs.any(&[Shares]), request("sshare.txt", "sshare -a -l -m -P")),
-        (
-            order && may(|config| config.has_factors),
-            request("sprio.txt", "sprio -h -o %i|%r|%Y|%S|%A|%B|%F|%J|%P|%Q|%N|%T"),
-        ),
+        (needs.any(&[Priority]) && may(|config| config.has_factors), priorities()),
         (hides_jobs, request("sdiag.txt", "sdiag")),
         (hides_jobs && accounting, viewer),
         (placement, request("licenses.txt", "scontrol -o show licenses")),
@@ -107,6 +112,32 @@ pub(super) fn for_needs(
         (needs.any(&[Fit]) && accounting, associations),
     ];
     wanted.into_iter().filter_map(|(is_wanted, request)| is_wanted.then_some(request)).collect()
+}
+
+fn priorities() -> Request {
+    request("sprio.txt", "sprio -h -o %i|%r|%Y|%S|%A|%B|%F|%J|%P|%Q|%N|%T")
+}
+
+/// What the replies so far show to be needed. `sprio` costs the controller as much as a second
+/// `squeue`, and the order takes it only for a job in several partitions.
+pub(super) fn following(
+    needs: &Needs,
+    config: Option<&Record<ConfigField>>,
+    replies: &[Reply],
+) -> Vec<Request> {
+    let is_needed = needs.any(&[Topic::Order, Topic::Plan])
+        && !needs.any(&[Topic::Priority])
+        && config.map(Config::new).is_none_or(|config| config.has_factors)
+        && replies.iter().any(|reply| reply.file == JOBS && lists_several_partitions(reply));
+    Vec::from_iter(is_needed.then(priorities))
+}
+
+/// A line within a job's name can pass for such a job, which costs only the request.
+fn lists_several_partitions(jobs: &Reply) -> bool {
+    let first_suffix =
+        jobs.request.iter().find_map(|word| word.strip_prefix("Partition:")?.split(',').next());
+    let (Some(suffix), Ok(text)) = (first_suffix, jobs.body.as_text()) else { return true };
+    text.lines().any(|line| line.split_once(',').is_some_and(|(head, _)| !head.contains(suffix)))
 }
 
 /// The past as windows of a day, or of as many days as keep them few.

@@ -119,7 +119,7 @@ impl Server {
         let status = i32::from(response.status().as_u16());
         if REFUSALS.contains(&status) && !path.starts_with("/slurmdb") {
             return Err(Error::Unavailable(format!(
-                "slurmrestd refused the token (HTTP {status}); renew it with: export $(scontrol token)"
+                "slurmrestd refused the token (HTTP {status}); renew token_file if that is set, or else: export $(scontrol token)"
             )));
         }
         let body = Body::read(response).map_err(|cause| unreachable(&cause))?;

@@ -81,13 +81,26 @@ fn skip_cluster_line(text: &str) -> &str {
 
 /// Values are short, so a plain scan beats setting up `str::find` for each.
 fn find(text: &str, suffix: &str) -> Option<usize> {
-    let (text, suffix) = (text.as_bytes(), suffix.as_bytes());
-    (0..text.len()).find(|&at| text[at] == suffix[0] && text[at..].starts_with(suffix))
+    let (text, (first, rest)) = (text.as_bytes(), suffix.as_bytes().split_first()?);
+    let mut at = 0;
+    loop {
+        at += text[at..].iter().position(|byte| byte == first)? + 1;
+        if rest.is_empty() || text[at..].starts_with(rest) {
+            return Some(at - 1);
+        }
+    }
 }
 
 fn find_at_line_end(text: &str, suffix: &str) -> Option<usize> {
     let ends_line = |after: &str| after.is_empty() || after.starts_with(['\r', '\n']);
-    text.match_indices(suffix).map(|(at, _)| at).find(|at| ends_line(&text[at + suffix.len()..]))
+    let mut from = 0;
+    loop {
+        let at = from + find(&text[from..], suffix)?;
+        from = at + suffix.len();
+        if ends_line(&text[from..]) {
+            return Some(at);
+        }
+    }
 }
 
 pub(super) fn sprio(text: &str, format: &str, records: &mut Records) -> Result<(), String> {

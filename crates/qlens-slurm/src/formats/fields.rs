@@ -110,6 +110,7 @@ fields! {
         RootOnly = "RootOnly",
         NeedsReservation = "ReqResv",
         Exclusive = "Exclusive" | "partition.exclusive",
+        ExclusiveUser = "ExclusiveUser",
         OverSubscribe = "OverSubscribe" | "partition.oversubscribe",
         Shares = "maximums.shares",
         Select = "SelectTypeParameters" | "select_type",

@@ -6,6 +6,8 @@ mod json;
 pub(crate) mod record;
 mod scontrol;
 
+use std::borrow::Cow;
+
 use fields::{
     AssociationField, ConfigField, JobField, LicenseField, NodeField, PartitionField, PriorityField,
     QosField, ReservationField, ShareField, StatisticField, UserField,
@@ -17,8 +19,8 @@ use serde::Serialize;
 pub(crate) use scontrol::config;
 
 /// In one reply of text. `scontrol show job` takes some thirty lines for a job.
-const MAX_ROWS: usize = 2_000_000;
-const MAX_LINES: usize = 20_000_000;
+const MAX_ROWS: u64 = 2_000_000;
+const MAX_LINES: u64 = 20_000_000;
 /// The line of a QOS lists what each of its users holds.
 const MAX_LINE_BYTES: usize = 16 << 20;
 
@@ -184,21 +186,18 @@ impl Records {
     }
 }
 
-fn text(reply: &Reply, most_lines: usize) -> Result<String, Error> {
-    let text = reply.text()?;
-    for (index, line) in text.lines().enumerate() {
-        if index == most_lines {
-            return Err(reply.unreadable(past_limit(most_lines, "lines")));
-        }
-        if line.len() > MAX_LINE_BYTES {
-            return Err(reply.unreadable(past_limit(MAX_LINE_BYTES >> 20, "MiB in one line")));
-        }
-    }
+fn text(reply: &Reply, most_lines: u64) -> Result<Cow<'_, str>, Error> {
+    let text = reply.body.as_text().map_err(|cause| reply.unreadable(cause))?;
+    let lines = memchr::memchr_iter(b'\n', text.as_bytes()).count() as u64;
+    let longest = if text.len() > MAX_LINE_BYTES { text.lines().map(str::len).max().unwrap_or(0) } else { 0 };
+    words::within_limit(lines, most_lines, "lines")
+        .and(words::within_limit(
+            longest.div_ceil(1 << 20) as u64,
+            MAX_LINE_BYTES as u64 >> 20,
+            "MiB in one line",
+        ))
+        .map_err(|cause| reply.unreadable(cause))?;
     Ok(text)
-}
-
-fn past_limit(most: usize, what: &str) -> String {
-    format!("more than the limit of {} {what}", words::grouped(most as u64))
 }
 
 fn extend<F>(list: &mut List<F>, records: Vec<Record<F>>) {

@@ -26,7 +26,7 @@ pub(crate) trait Field: Copy + Eq + 'static {
 macro_rules! fields {
     ($(#[$doc:meta])* $kind:ident { $($field:ident = $($name:literal)|+,)+ }) => {
         $(#[$doc])*
-        #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
         pub(crate) enum $kind { $($field,)+ }
 
         const _: () = assert!([$($kind::$field),+].len() <= $crate::formats::record::MOST_FIELDS);
@@ -65,7 +65,7 @@ pub(crate) fn branches<F: Field>() -> Vec<&'static str> {
 }
 
 /// All values share one buffer, since a large queue has millions of them.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub(crate) struct Record<F> {
     text: String,
     /// Where each value ends, in the order in which they were set.
@@ -94,10 +94,22 @@ impl<F: Field> Record<F> {
     /// A copy with no spare room. This one keeps its buffers, to be filled again.
     pub(crate) fn take(&mut self) -> Self {
         let taken = self.clone();
+        self.clear();
+        taken
+    }
+
+    fn clear(&mut self) {
         self.text.clear();
         self.ends.clear();
         self.places.fill(0);
-        taken
+    }
+
+    /// Becomes these fields of `whole`.
+    pub(crate) fn excerpt(&mut self, whole: &Self, fields: &[F]) {
+        self.clear();
+        for field in fields.iter().filter(|field| whole.has(**field)) {
+            self.set(*field, whole.raw(*field));
+        }
     }
 
     pub(crate) fn has(&self, field: F) -> bool {
@@ -113,6 +125,7 @@ impl<F: Field> Record<F> {
     }
 
     /// The value as written, for text such as a job's name, which may well be `N/A`.
+    #[inline]
     pub(crate) fn raw(&self, field: F) -> &str {
         let Some(index) = usize::from(self.places[field.index()]).checked_sub(1) else { return "" };
         let start = index.checked_sub(1).map_or(0, |before| self.ends[before]);
@@ -121,7 +134,7 @@ impl<F: Field> Record<F> {
 
     /// The value, unless it is one of Slurm's many words for "absent".
     pub(crate) fn get(&self, field: F) -> Option<&str> {
-        let value = self.raw(field).trim();
+        let value = self.raw(field).trim_ascii();
         // The last is the 32-bit "no value", which old JSON prints as a number.
         (!matches!(value, "" | "N/A" | "n/a" | "(null)" | "NONE" | "None" | "Unknown" | "4294967294"))
             .then_some(value)
@@ -143,7 +156,8 @@ impl<F: Field> Record<F> {
 
     /// Whether a list of flags holds this one, in any case.
     pub(crate) fn lists(&self, field: F, flag: &str) -> bool {
-        self.raw(field).split(',').any(|item| item.trim().eq_ignore_ascii_case(flag))
+        let mut items = self.raw(field).as_bytes().split(|byte| *byte == b',');
+        items.any(|item| item.trim_ascii().eq_ignore_ascii_case(flag.as_bytes()))
     }
 
     pub(crate) fn is_yes(&self, field: F) -> bool {

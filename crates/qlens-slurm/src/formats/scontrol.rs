@@ -2,13 +2,14 @@
 
 use std::sync::LazyLock;
 
+use qlens_model::words;
 use regex::Regex;
 
 use super::fields::{
     ConfigField, JobField, LicenseField, NodeField, PartitionField, QosField, ReservationField,
 };
 use super::record::{Field, Record};
-use super::{MAX_ROWS, Records, extend, past_limit};
+use super::{MAX_ROWS, Records, extend};
 
 const CONFIG: &str = "Configuration data as of";
 const LIMITS: &str = "Current Association Manager state";
@@ -46,9 +47,7 @@ pub(super) fn recognizes(head: &str) -> bool {
 pub(super) fn read(text: &str, records: &mut Records) -> Result<(), String> {
     let text = text.trim_start();
     let opens_entity = |line: &&str| line.starts_with(|c: char| c.is_ascii_uppercase());
-    if text.lines().filter(opens_entity).nth(MAX_ROWS).is_some() {
-        return Err(past_limit(MAX_ROWS, "entries"));
-    }
+    words::within_limit(text.lines().filter(opens_entity).count() as u64, MAX_ROWS, "entries")?;
     match text.split(['=', '\r', '\n']).next().unwrap_or_default().trim_end() {
         "JobId" | "No jobs in the system" => {
             extend(&mut records.jobs, whole(jobs(text), JobField::Id, JobField::OverSubscribe)?);
@@ -152,7 +151,9 @@ fn jobs(mut text: &str) -> Vec<Record<JobField>> {
 
 fn node(text: &str) -> Record<NodeField> {
     let mut node = Record::default();
-    if let Some(reason) = NODE_REASON.captures(text) {
+    if text.contains("Reason=")
+        && let Some(reason) = NODE_REASON.captures(text)
+    {
         node.set(NodeField::Reason, &reason[1]);
     }
     add_pairs(text, &mut node);

@@ -12,6 +12,8 @@ pub(super) struct Applicant<'a> {
     pub user: Option<&'a str>,
     pub account: Option<&'a str>,
     pub qos: Option<&'a str>,
+    /// They share no node with another user.
+    pub shuts_out_others: bool,
 }
 
 /// The answer to "may they?".
@@ -30,7 +32,7 @@ impl<'a> Applicant<'a> {
         let own = || limits.zip(user).into_iter().flat_map(|(limits, user)| limits.associations_of(user));
         let default = own().find(|association| association.is_default).or_else(|| own().next());
         let account = shape.account.as_deref().or(default.map(|association| association.account.as_str()));
-        let mut applicant = Self { user, account, qos: shape.qos.as_deref() };
+        let mut applicant = Self { user, account, qos: shape.qos.as_deref(), shuts_out_others: false };
         let association = applicant.association(cluster, partition);
         let only =
             association.and_then(
@@ -42,7 +44,12 @@ impl<'a> Applicant<'a> {
     }
 
     pub(super) fn of(job: &'a Job) -> Self {
-        Self { user: job.user.as_deref(), account: job.account.as_deref(), qos: job.qos.as_deref() }
+        Self {
+            user: job.user.as_deref(),
+            account: job.account.as_deref(),
+            qos: job.qos.as_deref(),
+            shuts_out_others: job.request.shuts_out_others,
+        }
     }
 
     pub(super) fn association(&self, cluster: &'a Cluster, partition: &Partition) -> Option<&'a Association> {

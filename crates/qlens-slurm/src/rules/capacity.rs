@@ -1,7 +1,9 @@
 //! Partitions and nodes in the neutral vocabulary.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::BTreeSet;
+use std::sync::Arc;
 
+use foldhash::HashSet;
 use qlens_model::{Capacity, Details, Pool, PoolPart, Reason, Unit, Visibility, words};
 
 use super::demand::Demand;
@@ -52,21 +54,21 @@ fn capacity(cluster: &Cluster, claim: &Claim, nodes: &[usize], what: Measure) ->
     Capacity { total, online, busy, free }
 }
 
-pub(super) fn pools(cluster: &Cluster, line: &Line) -> Vec<Pool> {
+pub(super) fn pools(cluster: &Cluster, line: &Line, with_diagnoses: bool) -> Vec<Pool> {
     let pool = |(at, partition): (usize, &Partition)| {
         let mut pool = Pool { name: partition.name.clone(), ..Pool::default() };
         if partition.is_unlisted {
             let wants_gpus = cluster
                 .jobs
                 .iter()
-                .any(|job| !job.gpus.is_empty() && job.partitions.contains(&partition.name));
+                .any(|job| !job.request.gpus.is_empty() && job.partitions.contains(&partition.name));
             pool.unit = if wants_gpus { Unit::Gpu } else { Unit::Cpu };
         } else {
             count(cluster, partition, &mut pool);
         }
         pool.diagnosis = match &partition.closed {
             Some(state) => Some(Reason::new("down", format!("The partition is {}.", state.to_lowercase()))),
-            None => fragmentation(cluster, line, at, &pool),
+            None => with_diagnoses.then(|| fragmentation(cluster, line, at, &pool)).flatten(),
         };
         pool.details = pool.details.field("max_time_s", partition.max_time.map(|limit| limit.as_secs()));
         pool
@@ -113,17 +115,18 @@ fn fragmentation(cluster: &Cluster, line: &Line, at: usize, pool: &Pool) -> Opti
     let free = pool.capacity.free.filter(|free| *free > 0 && cluster.visibility == Visibility::All)?;
     let mut rooms = Claim::for_anyone(cluster, partition).rooms(&partition.nodes, Bound::Most);
     rooms.retain(|(_, room)| room[Room::CPUS] > 0);
-    let mut tried = HashSet::new();
+    let (mut requests, mut tried) = (HashSet::default(), HashSet::default());
     for turn in line.turns.iter().filter(|turn| turn.partition == at) {
         let job = &cluster.jobs[turn.job];
         let code = line.meanings[turn.job].as_ref().map(|meaning| meaning.code);
         if !matches!(code, Some("resources" | "priority"))
-            || job.shape.reservation.is_some()
+            || job.request.shape.reservation.is_some()
             || job.het.is_some()
+            || !requests.insert(Arc::as_ptr(&job.request))
         {
             continue;
         }
-        let demand = Demand::new(cluster, partition, &job.shape).ok()?;
+        let demand = Demand::new(cluster, partition, &job.request.shape).ok()?;
         if !tried.contains(&demand) && place_one(cluster, &demand, rooms.iter().cloned()).is_some() {
             return None;
         }

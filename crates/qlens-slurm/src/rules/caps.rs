@@ -1,8 +1,8 @@
 //! The accounting limits that bind one applicant in one partition.
 
-use std::collections::HashSet;
 use std::fmt;
 
+use foldhash::HashSet;
 use jiff::SignedDuration;
 use qlens_model::{Visibility, words};
 
@@ -73,7 +73,7 @@ pub(super) fn caps<'a>(
         caps.extend(listed(holder, Scope::Job, &association.per_job, None));
         caps.extend(listed(holder, Scope::Node, &association.per_node, None));
     }
-    let mut seen = HashSet::new();
+    let mut seen = HashSet::default();
     caps.retain(|cap| {
         let kind = (cap.scope, cap.resource);
         let adds_up = cap.scope == Scope::Group && cap.holder.qos.is_none();
@@ -158,6 +158,11 @@ impl Cap<'_> {
             && account.is_none_or(in_account)
     }
 
+    /// What a running job holds of a limit that does not go by time.
+    pub(super) fn held_by(&self, cluster: &Cluster, job: &Job) -> u64 {
+        if self.counts(cluster, job) { self.cost(&job.request.tres, SignedDuration::ZERO) } else { 0 }
+    }
+
     /// What is held now: the controller's figure, else the sum over the jobs if they are all listed.
     pub(super) fn used(&self, cluster: &Cluster) -> Option<u64> {
         let is_own = self.holder.user.is_some() && self.holder.user == cluster.viewer.as_deref();
@@ -168,8 +173,10 @@ impl Cap<'_> {
         }
         let held = |job: &Job| match job.phase {
             Phase::Pending if self.resource == Quota::SUBMITTED => job.tasks(),
-            Phase::Running => self
-                .cost(&job.tres, job.end.map_or(SignedDuration::ZERO, |end| end.duration_since(cluster.now))),
+            Phase::Running => self.cost(
+                &job.request.tres,
+                job.end.map_or(SignedDuration::ZERO, |end| end.duration_since(cluster.now)),
+            ),
             _ => 0,
         };
         Some(

@@ -2,17 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use jiff::SignedDuration;
-use qlens_model::{Error, Fit, Fits, Memory, Reason, Shape, words};
+use qlens_model::{Error, Fit, Fits, Reason, Shape, words};
 
 use super::applicant::{Admission, Applicant};
-use super::caps::{self, Cap, Scope};
-use super::demand::{self, Demand};
+use super::ask::Ask;
 use super::line::Line;
-use super::packing::{pack, place_one};
-use super::usable::{Claim, empty_rooms};
+use super::packing::pack;
+use super::usable::empty_rooms;
 use super::{shortage, start_now};
-use crate::cluster::{Bound, Cluster, Partition, Quota, Reservation, Tres};
+use crate::cluster::{Bound, Cluster};
 use crate::hostlist;
 
 pub(super) fn fit(cluster: &Cluster, line: &Line, shape: &Shape) -> Result<Fits, Error> {
@@ -44,8 +42,7 @@ pub(super) fn fit(cluster: &Cluster, line: &Line, shape: &Shape) -> Result<Fits,
                     .into(),
             );
         }
-        if let Some(qos) = ask.applicant.qos.filter(|qos| row.exists != Some(0) && may_preempt(cluster, qos))
-        {
+        if let Some(qos) = ask.applicant.qos.filter(|qos| row.exists != Some(0) && cluster.may_preempt(qos)) {
             note(format!("QOS {qos} may preempt other jobs, so more may start than there is free room for."));
         }
         fits.rows.push(row);
@@ -53,62 +50,7 @@ pub(super) fn fit(cluster: &Cluster, line: &Line, shape: &Shape) -> Result<Fits,
     Ok(fits)
 }
 
-fn may_preempt(cluster: &Cluster, qos: &str) -> bool {
-    let victims = || cluster.limits.as_ref()?.qos.get(qos)?.preempts.as_ref();
-    cluster.config.as_ref().is_none_or(|config| config.preempts_by_qos)
-        && victims().is_some_and(|victims| !victims.is_empty())
-}
-
-/// One shape, asked of one partition by one applicant.
-pub(super) struct Ask<'a> {
-    pub cluster: &'a Cluster,
-    pub partition: &'a Partition,
-    pub shape: &'a Shape,
-    pub applicant: Applicant<'a>,
-    pub demand: Demand,
-    pub time_limit: SignedDuration,
-    pub reservation: Option<&'a Reservation>,
-    pub caps: Vec<Cap<'a>>,
-}
-
-impl<'a> Ask<'a> {
-    pub(super) fn new(
-        cluster: &'a Cluster,
-        partition: &'a Partition,
-        shape: &'a Shape,
-        applicant: Applicant<'a>,
-    ) -> Result<Self, Error> {
-        let reservation = shape.reservation.as_ref().map(|name| {
-            let found = cluster.reservations.iter().find(|reservation| reservation.name == *name);
-            found.ok_or_else(|| Error::Usage(format!("no reservation {name:?} is listed")))
-        });
-        let caps = caps::caps(cluster, partition, applicant);
-        let mut time_limit = demand::time_limit(shape, partition);
-        // A job that names no limit is given the longest that its QOS or account allows.
-        if let Some(cap) = caps.iter().find(|cap| cap.resource == Quota::TIME && shape.time_limit.is_none()) {
-            time_limit = time_limit.min(SignedDuration::from_mins(cap.limit.min(1 << 32) as i64));
-        }
-        let mut demand = Demand::new(cluster, partition, shape)?;
-        // Slurm narrows a range of nodes to stay within limits, so there only the least is sure.
-        if caps.iter().any(|cap| ![Quota::TIME, Quota::JOBS, Quota::SUBMITTED].contains(&cap.resource)) {
-            demand.spare_nodes = 0;
-        }
-        Ok(Self {
-            cluster,
-            partition,
-            shape,
-            applicant,
-            demand,
-            time_limit,
-            reservation: reservation.transpose()?,
-            caps,
-        })
-    }
-
-    pub(super) fn claim(&self) -> Claim<'a> {
-        Claim::new(self.cluster, self.partition, self.applicant, self.reservation, self.time_limit)
-    }
-
+impl Ask<'_> {
     fn fit(&self, line: &Line) -> Fit {
         let Self { cluster, partition, demand, .. } = self;
         let mut row = Fit { pool: partition.name.clone(), ..Fit::default() };
@@ -165,104 +107,4 @@ impl<'a> Ask<'a> {
         let is_exact = self.partition.nodes.iter().all(|index| self.cluster.nodes[*index].is_exact());
         if is_exact { Some(answer(Bound::Most)) } else { Bound::agreed(answer) }
     }
-
-    /// What one copy counts as against limits, or why the partition could never hold it.
-    pub(super) fn size(&self) -> Result<Tres, Reason> {
-        let Self { cluster, partition, demand, shape, .. } = self;
-        let size =
-            self.size_when_empty().ok_or_else(|| shortage::when_empty(cluster, partition, demand, shape))?;
-        match self.partition_objection(&size) {
-            Some(objection) => Err(objection),
-            None => Ok(size),
-        }
-    }
-
-    pub(super) fn size_when_empty(&self) -> Option<Tres> {
-        let Self { cluster, partition, demand, .. } = self;
-        let parts = place_one(cluster, demand, empty_rooms(cluster, partition, Bound::Most))?;
-        Some(demand::charge(cluster, partition, &parts))
-    }
-
-    pub(super) fn partition_objection(&self, size: &Tres) -> Option<Reason> {
-        let partition = self.partition;
-        let qos = self
-            .cluster
-            .limits
-            .as_ref()
-            .zip(self.applicant.qos)
-            .and_then(|(limits, qos)| limits.qos.get(qos));
-        let nodes = self.demand.nodes;
-        if let Some(most) = partition
-            .max_time
-            .filter(|most| self.time_limit > *most && !qos.is_some_and(|qos| qos.lifts_partition_time))
-        {
-            return Some(Reason::new(
-                "too_long",
-                format!("{} takes jobs of at most {}.", partition.name, words::duration(most)),
-            ));
-        }
-        if let Some(most) = partition
-            .max_nodes
-            .filter(|most| nodes.0 > *most && !qos.is_some_and(|qos| qos.lifts_partition_nodes))
-        {
-            return Some(Reason::new(
-                "node_limit",
-                format!("{} takes jobs of at most {}.", partition.name, words::count(most, "node")),
-            ));
-        }
-        if nodes.1 < partition.min_nodes {
-            let least = words::count(partition.min_nodes, "node");
-            return Some(Reason::new(
-                "node_limit",
-                format!("{} takes jobs of at least {least}.", partition.name),
-            ));
-        }
-        if let (Some(Memory::PerNode(most)), Some(asked)) = (partition.memory.max, size.get("mem"))
-            && asked / size.get("node").unwrap_or(1) > most
-            && self.demand.memory() != Some(Memory::PerNode(0))
-        {
-            return Some(Reason::new(
-                "memory",
-                format!("{} gives a job at most {} on a node.", partition.name, words::memory(most)),
-            ));
-        }
-        let is_partitions =
-            |cap: &&Cap| cap.holder.qos.is_some() && cap.holder.qos == partition.qos.as_deref();
-        let per_job = self
-            .caps
-            .iter()
-            .filter(is_partitions)
-            .filter(|cap| matches!(cap.scope, Scope::Job | Scope::Node | Scope::LeastJob));
-        per_job
-            .into_iter()
-            .find(|cap| cap.forbids(size, self.time_limit))
-            .map(|cap| Reason::new("job_size_limit", format!("{cap}.")))
-    }
-
-    pub(super) fn admission(&self) -> Admission {
-        let refused = |code, text| Admission::Refused(Reason::new(code, text));
-        match self.reservation {
-            None if self.partition.needs_reservation => {
-                refused("not_allowed", "It takes only jobs with a reservation.".into())
-            }
-            Some(own) if !self.applicant.may_use(self.cluster, own) => {
-                refused("not_allowed", format!("Reservation {} is for others.", own.name))
-            }
-            Some(own) if own.start > self.cluster.now && !own.is_flexible => {
-                let wait = words::duration(own.start.duration_since(self.cluster.now));
-                refused("reservation", format!("Reservation {} begins in {wait}.", own.name))
-            }
-            _ => self.applicant.admission(self.cluster, self.partition),
-        }
-    }
-}
-
-/// The licences that one copy needs, by name.
-pub(super) fn licenses<'a>(shape: &'a Shape) -> Vec<(&'a str, u64)> {
-    let entries =
-        shape.licenses.as_deref().unwrap_or_default().split([',', ';']).filter(|entry| !entry.is_empty());
-    let license = |entry: &'a str| {
-        entry.split_once([':', '*']).map_or((entry, 1), |(name, count)| (name, count.parse().unwrap_or(1)))
-    };
-    entries.map(license).collect()
 }

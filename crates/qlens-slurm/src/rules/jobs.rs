@@ -1,14 +1,19 @@
 //! Slurm's jobs in the neutral vocabulary.
 
+use foldhash::HashMap;
 use qlens_model::{Basis, Classes, Details, JobState, Place, Reason, Visibility, words};
 
 use super::line::{self, Line};
 use super::reasons::{self, Effect};
 use crate::cluster::{Cluster, Job, Kind, Phase};
 
+/// Those of pending jobs, by their throttle, QOS, CPUs, memory, slices and reason. A long queue has few different ones.
+type KnownDetails<'a> = HashMap<([Option<u64>; 4], Option<&'a str>, &'a str), Details>;
+
 pub(super) fn neutral(cluster: &Cluster, line: &Line, with_factors: bool) -> Vec<qlens_model::Job> {
-    let one = |(job, meaning): (&Job, &Option<reasons::Meaning>)| {
-        let mut neutral = unplaced(cluster, job, with_factors);
+    let mut known = KnownDetails::default();
+    let one = |(job, meaning): (_, &Option<reasons::Meaning>)| {
+        let mut neutral = unplaced(cluster, job, with_factors, &mut known);
         neutral.reason = match meaning {
             Some(meaning) => Some(reasons::worded(cluster, job, meaning)),
             None => (job.phase == Phase::Ended).then(|| ending(job)),
@@ -56,7 +61,12 @@ fn ending(job: &Job) -> Reason {
 }
 
 /// A pending job begins as blocked everywhere, until the line gives it a turn.
-fn unplaced(cluster: &Cluster, job: &Job, with_factors: bool) -> qlens_model::Job {
+fn unplaced<'a>(
+    cluster: &Cluster,
+    job: &'a Job,
+    with_factors: bool,
+    known: &mut KnownDetails<'a>,
+) -> qlens_model::Job {
     let is_pending = job.phase == Phase::Pending;
     let place = |partition: &String| Place {
         pool: partition.clone(),
@@ -85,7 +95,7 @@ fn unplaced(cluster: &Cluster, job: &Job, with_factors: bool) -> qlens_model::Jo
         places: job.partitions.iter().take(if is_pending { usize::MAX } else { 1 }).map(place).collect(),
         tasks: job.tasks(),
         gpus: Some(gpus),
-        cpus: job.tres.get("cpu"),
+        cpus: job.request.tres.get("cpu"),
         request: request(job, gpus, slices),
         time_limit: job.time_limit,
         submitted: job.submitted,
@@ -94,7 +104,7 @@ fn unplaced(cluster: &Cluster, job: &Job, with_factors: bool) -> qlens_model::Jo
         ended: job.end.filter(|_| job.phase == Phase::Ended),
         ends_by: end_by_limit(job),
         scheduler_start: job.start.filter(|_| is_pending && !is_placeholder(cluster, job)),
-        details: details(job, slices),
+        details: details(job, slices, known),
         ..qlens_model::Job::default()
     }
 }
@@ -117,7 +127,7 @@ fn gpus_and_slices(cluster: &Cluster, job: &Job) -> (u64, u64) {
         let kinds = || nodes.iter().flat_map(|node| &cluster.nodes[*node].kinds);
         kinds().any(Kind::is_slice) && !kinds().any(Kind::is_whole_gpu)
     };
-    job.gpus.iter().fold((0, 0), |(gpus, slices): (u64, u64), (model, count)| {
+    job.request.gpus.iter().fold((0, 0), |(gpus, slices): (u64, u64), (model, count)| {
         match model.as_deref().map_or_else(has_only_slices, Classes::is_slice) {
             true => (gpus, slices.saturating_add(*count)),
             false => (gpus.saturating_add(*count), slices),
@@ -126,32 +136,39 @@ fn gpus_and_slices(cluster: &Cluster, job: &Job) -> (u64, u64) {
 }
 
 fn request(job: &Job, gpus: u64, slices: u64) -> String {
-    let share = job.shape.devices.iter().find(|device| device.name == "shard" || device.name == "mps");
-    match (&job.gpus[..], share) {
+    let share =
+        job.request.shape.devices.iter().find(|device| device.name == "shard" || device.name == "mps");
+    match (&job.request.gpus[..], share) {
         _ if gpus > 0 && slices > 0 => format!("{} + {slices} MIG", words::count(gpus, "GPU")),
         _ if slices > 0 => format!("{slices} MIG"),
         ([(Some(model), count)], _) => format!("{count} {model}"),
         _ if gpus > 0 => words::count(gpus, "GPU"),
         (_, Some(share)) if share.name == "shard" => words::count(share.count, "shard"),
         (_, Some(share)) => format!("{} MPS", share.count),
-        _ => job.tres.get("cpu").map(|cpus| words::count(cpus, "CPU")).unwrap_or_default(),
+        _ => job.request.tres.get("cpu").map(|cpus| words::count(cpus, "CPU")).unwrap_or_default(),
     }
 }
 
-fn details(job: &Job, slices: u64) -> Details {
-    let details = Details::with_capacity(if job.phase == Phase::Pending { 6 } else { 7 })
-        .field("array_throttle", job.array.as_ref().and_then(|array| array.throttle))
-        .field("qos", job.qos.clone())
-        .field("cpus", job.tres.get("cpu"))
-        .field("memory_mib", job.tres.get("mem"))
-        .field("mig_slices", slices);
-    match job.phase {
-        Phase::Pending => details.field("scheduler_reason", job.reason.clone()),
-        Phase::Running | Phase::Ended => {
-            let state = job.state.to_lowercase();
-            let unusual = if state == "running" { String::new() } else { state.clone() };
-            let details = details.field("nodes", job.nodes.clone()).field("scheduler_state", state);
-            details.column("NODES", &job.nodes).column("STATE", unusual)
-        }
+fn details<'a>(job: &'a Job, slices: u64, known: &mut KnownDetails<'a>) -> Details {
+    let throttle = job.array.as_ref().and_then(|array| array.throttle);
+    let [cpus, memory] = ["cpu", "mem"].map(|name| job.request.tres.get(name));
+    let common = || {
+        Details::default()
+            .field("array_throttle", throttle)
+            .field("qos", job.qos.clone())
+            .field("cpus", cpus)
+            .field("memory_mib", memory)
+            .field("mig_slices", slices)
+    };
+    if job.phase == Phase::Pending {
+        let key = ([throttle, cpus, memory, Some(slices)], job.qos.as_deref(), job.reason.as_str());
+        return known
+            .entry(key)
+            .or_insert_with(|| common().field("scheduler_reason", job.reason.clone()))
+            .clone();
     }
+    let state = job.state.to_lowercase();
+    let unusual = if state == "running" { String::new() } else { state.clone() };
+    let details = common().field("nodes", job.nodes.clone()).field("scheduler_state", state);
+    details.column("NODES", &job.nodes).column("STATE", unusual)
 }

@@ -1,8 +1,9 @@
 //! The order in which the controller tries pending jobs, which is neither `squeue`'s nor `sprio`'s.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::collections::{BTreeMap, VecDeque};
 
+use foldhash::HashMap;
 use qlens_model::{Note, Topic};
 
 use super::reasons::{self, Effect, Meaning};
@@ -43,7 +44,7 @@ impl Line {
         }
         turns.sort_by_cached_key(|turn| rank(cluster, *turn));
         let mut line = Self { turns, meanings, doubt: None };
-        if cluster.config.as_ref().is_none_or(|config| config.preempts_by_qos) {
+        if cluster.preempts_by_qos() {
             line.put_preemptors_first(cluster);
         }
         line
@@ -59,7 +60,7 @@ impl Line {
                 .or_default()
                 .push_back(place);
         }
-        let victims = |qos: &str| cluster.limits.as_ref()?.qos.get(qos)?.preempts.as_ref();
+        let victims = |qos: &str| cluster.victims_of(qos);
         if by_qos.len() > 1 && cluster.config.is_some() && by_qos.keys().any(|qos| victims(qos).is_none()) {
             let text = "Jobs whose QOS may preempt go first here, but sacctmgr did not say which those are, \
                         so positions among jobs of different QOS are uncertain.";
@@ -96,7 +97,7 @@ pub(super) fn rank(cluster: &Cluster, turn: Turn) -> impl Ord + use<> {
     let id = job.array.as_ref().map_or_else(|| job.id.parse().unwrap_or(u64::MAX), |array| array.id);
     (
         !is_expedited(job),
-        job.shape.reservation.is_none(),
+        job.request.shape.reservation.is_none(),
         Reverse(partition.tier),
         Reverse(job.priority_in(&partition.name)),
         job.submitted,
@@ -107,24 +108,27 @@ pub(super) fn rank(cluster: &Cluster, turn: Turn) -> impl Ord + use<> {
 
 /// What puts a job before others of higher priority in the same partition.
 pub(super) fn precedence(cluster: &Cluster, job: &Job) -> Option<&'static str> {
-    let victims = || cluster.limits.as_ref()?.qos.get(job.qos.as_ref()?)?.preempts.as_ref();
-    let may_preempt = cluster.config.as_ref().is_none_or(|config| config.preempts_by_qos)
-        && victims().is_some_and(|victims| !victims.is_empty());
+    let may_preempt = job.qos.as_ref().is_some_and(|qos| cluster.may_preempt(qos));
     match () {
         () if is_expedited(job) => Some("an expedited requeue"),
         () if may_preempt => Some("a QOS that may preempt"),
-        () => job.shape.reservation.as_ref().map(|_| "a reservation"),
+        () => job.request.shape.reservation.as_ref().map(|_| "a reservation"),
     }
 }
 
 /// A partition passes over a job that is too long for it. Where a job names only one, its reason
 /// already says so, and allows for a QOS that lifts the limit.
 fn considers(cluster: &Cluster, partition: &Partition, job: &Job) -> bool {
-    let qos = cluster.limits.as_ref().zip(job.qos.as_ref()).and_then(|(limits, qos)| limits.qos.get(qos));
-    let is_too_long =
-        partition.max_time.is_some_and(|most| job.shape.time_limit.is_some_and(|limit| limit > most))
-            && !qos.is_some_and(|qos| qos.lifts_partition_time);
-    let is_too_wide = partition.max_nodes.zip(job.shape.nodes).is_some_and(|(most, (least, _))| least > most)
-        && !qos.is_some_and(|qos| qos.lifts_partition_nodes);
-    partition.starts_jobs() && (job.partitions.len() == 1 || !(is_too_long || is_too_wide))
+    let is_too_large = || {
+        let qos = cluster.qos(job.qos.as_deref());
+        partition
+            .longest_under(qos)
+            .zip(job.request.shape.time_limit)
+            .is_some_and(|(most, limit)| limit > most)
+            || partition
+                .widest_under(qos)
+                .zip(job.request.shape.nodes)
+                .is_some_and(|(most, (least, _))| least > most)
+    };
+    partition.starts_jobs() && (job.partitions.len() == 1 || !is_too_large())
 }

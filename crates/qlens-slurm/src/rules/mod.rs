@@ -1,6 +1,7 @@
 //! The controller's rules: its order, its reasons, what fits, and when each job starts.
 
 mod applicant;
+mod ask;
 mod capacity;
 mod caps;
 mod constraint;
@@ -8,6 +9,7 @@ mod demand;
 mod explain;
 mod fit;
 mod jobs;
+mod licenses;
 mod line;
 mod packing;
 mod plan;
@@ -40,12 +42,13 @@ impl SlurmRules {
         let snapshot = Snapshot {
             taken_at: cluster.now,
             me: cluster.viewer.clone(),
-            pools: capacity::pools(&cluster, &line),
+            pools: capacity::pools(&cluster, &line, needs.any(&[Topic::Capacity])),
             nodes: (cluster.has_nodes && needs.any(&[Topic::Capacity])).then(|| capacity::nodes(&cluster)),
             jobs: jobs::neutral(&cluster, &line, needs.any(&[Topic::Priority])),
             visibility: cluster.visibility,
             is_public: cluster.config.as_ref().is_some_and(|config| !config.hides_anything()),
             is_partial: cluster.lost_past,
+            misses_open_jobs: false,
             shares: cluster.shares.take(),
             notes,
         };

@@ -94,8 +94,8 @@ pub(super) fn worded(cluster: &Cluster, job: &Job, meaning: &Meaning) -> Reason 
         "begin_time" => {
             job.eligible.map(|due| format!("in {}", words::duration(due.duration_since(cluster.now))))
         }
-        "reservation" => job.shape.reservation.clone(),
-        "licenses" => job.shape.licenses.clone(),
+        "reservation" => job.request.shape.reservation.clone(),
+        "licenses" => job.request.shape.licenses.clone(),
         "nodes_unavailable" => {
             job.reason.split_once(',').map(|(_, rest)| rest.trim_matches([' ', '_']).to_owned())
         }
@@ -105,5 +105,5 @@ pub(super) fn worded(cluster: &Cluster, job: &Job, meaning: &Meaning) -> Reason 
         _ => None,
     };
     let detail = detail.map(|detail| format!(": {detail}")).unwrap_or_default();
-    Reason::new(meaning.code, format!("{}{detail}.", meaning.text))
+    Reason::new(meaning.code, [meaning.text, &detail, "."].concat())
 }

@@ -7,9 +7,10 @@ use jiff::Timestamp;
 use qlens_model::{Reason, Visibility, words};
 
 use super::applicant::Admission;
+use super::ask::Ask;
 use super::caps::Cap;
 use super::demand;
-use super::fit::{Ask, licenses};
+use super::licenses;
 use super::line::{Line, Turn};
 use super::packing::pack;
 use crate::cluster::{Bound, Phase, Quota, Room, Tres};
@@ -53,7 +54,7 @@ impl Queue {
     fn ahead_of(ask: &Ask, line: &Line) -> Self {
         let cluster = ask.cluster;
         let is_ahead = |turn: &&Turn| {
-            let has_reservation = cluster.jobs[turn.job].shape.reservation.is_some();
+            let has_reservation = cluster.jobs[turn.job].request.shape.reservation.is_some();
             (has_reservation, cluster.partitions[turn.partition].tier)
                 >= (ask.reservation.is_some(), ask.partition.tier)
         };
@@ -165,7 +166,7 @@ impl<'a> Ledger<'a> {
                 ledger.nodes.extend(holders.flat_map(|job| cluster.nodes_in(&job.nodes)));
             }
         }
-        for (name, count) in licenses(ask.shape).into_iter().filter(|(_, count)| *count > 0) {
+        for (name, count) in licenses::asked(ask.shape).filter(|(_, count)| *count > 0) {
             let Some(licenses) = &cluster.licenses else {
                 ledger.doubt = Some("the licences were not read".into());
                 continue;
@@ -176,7 +177,7 @@ impl<'a> Ledger<'a> {
             }
             let (total, free) = licenses.get(name).copied().unwrap_or_default();
             if ledger.licensed_copies.as_ref().is_none_or(|(copies, _)| free / count < *copies) {
-                let text = format!("{free} of {} are free.", words::count(total, &format!("{name} licence")));
+                let text = format!("{free} of {} are free.", licenses::worded(name, total));
                 ledger.licensed_copies = Some((free / count, Reason::new("licenses", text)));
             }
         }

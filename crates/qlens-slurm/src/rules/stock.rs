@@ -29,24 +29,20 @@ pub(super) fn stock(cluster: &Cluster, classes: &Classes, user: Option<&str>) ->
             now: bounds.map(|bound| claim.rooms(open_nodes, bound)),
         };
         let nodes = || partition.nodes.iter().map(|index| &cluster.nodes[*index]);
-        let has_gpus = nodes().any(has_gpu);
+        let has_gpus = nodes().any(Node::has_gpu);
         let unit = if has_gpus { Unit::Gpu } else { Unit::Cpu };
         let gpus = nodes().flat_map(|node| &node.kinds).filter(|kind| kind.is_gpu());
         let models: BTreeSet<String> = gpus.filter_map(|kind| kind.model.clone()).collect();
         let features =
-            nodes().filter(|node| has_gpu(node) == has_gpus).flat_map(|node| node.features.iter().cloned());
+            nodes().filter(|node| node.has_gpu() == has_gpus).flat_map(|node| node.features.iter().cloned());
         for class in classes.among(&models, &features.collect()) {
             rows.extend(table.rows(&class, unit));
         }
-        if has_gpus && !nodes().all(has_gpu) {
+        if has_gpus && !nodes().all(Node::has_gpu) {
             rows.extend(table.rows(&Class { name: NO_GPU.into(), rule: ClassRule::default() }, Unit::Cpu));
         }
     }
     rows
-}
-
-fn has_gpu(node: &Node) -> bool {
-    node.kinds.iter().any(Kind::is_gpu)
 }
 
 struct Table<'a> {
@@ -123,7 +119,7 @@ impl Table<'_> {
         };
         let units = match unit {
             Unit::Gpu => node.count(room, is_member),
-            _ if has_all && !has_gpu(node) => room[Room::CPUS],
+            _ if has_all && !node.has_gpu() => room[Room::CPUS],
             _ => 0,
         };
         let Allocation { grain, counts_memory, .. } = self.partition.allocation;

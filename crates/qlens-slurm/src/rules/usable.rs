@@ -3,7 +3,7 @@
 use jiff::SignedDuration;
 
 use super::applicant::Applicant;
-use crate::cluster::{Bound, Cluster, Job, Partition, Phase, Reservation, Room, Service};
+use crate::cluster::{Bound, Cluster, Job, Node, Partition, Phase, Reservation, Room, Service};
 
 /// Why a node offers nothing.
 #[derive(Debug, Clone, Copy)]
@@ -100,11 +100,12 @@ impl<'a> Claim<'a> {
 
 /// Of a node's reserved cores, the CPUs that the reservation's own jobs do not hold.
 fn idle_cpus(cluster: &Cluster, reservation: &Reservation, index: usize, cores: u64) -> u64 {
-    let is_inside =
-        |job: &&Job| job.phase == Phase::Running && job.shape.reservation.as_ref() == Some(&reservation.name);
+    let is_inside = |job: &&Job| {
+        job.phase == Phase::Running && job.request.shape.reservation.as_ref() == Some(&reservation.name)
+    };
     let held = cluster.jobs.iter().filter(is_inside).filter_map(|job| {
         let nodes = cluster.nodes_in(&job.nodes);
-        nodes.contains(&index).then(|| job.tres.get("cpu").unwrap_or(0) / nodes.len() as u64)
+        nodes.contains(&index).then(|| job.request.tres.get("cpu").unwrap_or(0) / nodes.len() as u64)
     });
     held.fold(cores.saturating_mul(cluster.nodes[index].threads), u64::saturating_sub)
 }
@@ -127,10 +128,7 @@ pub(super) fn empty_rooms(cluster: &Cluster, partition: &Partition, bound: Bound
 
 /// CPUs that no listed job of another partition explains count as this partition's.
 fn cpu_allowance(cluster: &Cluster, partition: &Partition, most: u64) -> Vec<u64> {
-    let busy = |node: &crate::cluster::Node| {
-        node.total(Bound::Most)[Room::CPUS] - node.unallocated(Bound::Most)[Room::CPUS]
-    };
-    let mut used: Vec<u64> = cluster.nodes.iter().map(busy).collect();
+    let mut used: Vec<u64> = cluster.nodes.iter().map(Node::busy_cpus).collect();
     for job in cluster
         .jobs
         .iter()
@@ -138,7 +136,8 @@ fn cpu_allowance(cluster: &Cluster, partition: &Partition, most: u64) -> Vec<u64
     {
         let nodes = cluster.nodes_in(&job.nodes);
         for index in &nodes {
-            used[*index] = used[*index].saturating_sub(job.tres.get("cpu").unwrap_or(0) / nodes.len() as u64);
+            used[*index] =
+                used[*index].saturating_sub(job.request.tres.get("cpu").unwrap_or(0) / nodes.len() as u64);
         }
     }
     used.into_iter().map(|used| most.saturating_sub(used)).collect()

@@ -40,6 +40,9 @@ pub(super) fn run(
 ) -> Result<Outcome> {
     let logs = match trace {
         Some(path) => vec![traced(path)?],
+        None if cli.sources.server.is_some() => {
+            bail!(Error::Usage("backtest reads a history file; run it where the server runs".into()))
+        }
         None => remembered(cli, config)?,
     };
     if predictions.is_some() && logs.len() > 1 {

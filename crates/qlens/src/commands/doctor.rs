@@ -78,6 +78,7 @@ fn ask_servers(session: &Session, report: &mut Report<Check>) {
         ..SourceState::default()
     };
     for mut source in status.map_or_else(|error| vec![unreached(error)], |status| status.sources) {
+        source.ok &= !source.stale;
         let answered = source.ok.then(|| Check { result: "ok", text: "The server has read it.".into() });
         let notes = source
             .notes

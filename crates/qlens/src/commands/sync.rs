@@ -24,7 +24,7 @@ const OVERLAP: SignedDuration = SignedDuration::from_hours(1);
 
 #[derive(Debug, Default, Serialize)]
 struct Synced {
-    /// Jobs that were added or changed.
+    /// How often a job was added or changed.
     changed: u64,
     jobs: u64,
     has_forecast: bool,
@@ -77,9 +77,9 @@ pub(super) fn run(session: &Session, since: Moment, name: Option<&str>) -> Resul
     }
     let sentence = |row: &Synced| {
         format!(
-            "{} in the history, {} of them new or changed. {}",
+            "{} in the history, after {}. {}",
             words::count(row.jobs, "job"),
-            words::grouped(row.changed),
+            words::count(row.changed, "update"),
             row.forecast
         )
     };
@@ -104,13 +104,12 @@ pub(crate) fn quietly(
         .map(drop)
 }
 
+/// It is drawn only when it moves: a steady tick would wipe out ssh's prompt for a password.
 fn progress_bar(name: &str) -> Result<ProgressBar> {
-    let style = ProgressStyle::with_template("{spinner} {prefix} [{bar:24}] {msg}")?.progress_chars("=> ");
-    let bar = ProgressBar::new(2)
+    let style = ProgressStyle::with_template("{prefix} [{bar:24}] {msg}")?.progress_chars("=> ");
+    Ok(ProgressBar::new(2)
         .with_style(style)
-        .with_prefix(crate::output::inert::for_terminal(name).into_owned());
-    bar.enable_steady_tick(std::time::Duration::from_millis(200));
-    Ok(bar)
+        .with_prefix(crate::output::inert::for_terminal(name).into_owned()))
 }
 
 struct Sync<'a> {

@@ -9,7 +9,7 @@ fn is_active(c: char) -> bool {
 }
 
 fn escaped(text: &str, is_escaped: impl Fn(char) -> bool) -> Cow<'_, str> {
-    if !text.contains(&is_escaped) {
+    if text.bytes().all(|byte| matches!(byte, b' '..=b'~')) || !text.contains(&is_escaped) {
         return text.into();
     }
     let written = |c: char| if is_escaped(c) { c.escape_default().to_string() } else { c.to_string() };

@@ -1,7 +1,7 @@
 //! Fitting a table to a width. Table crates wrap or cut every column alike, but at 80 columns a
 //! queue reads better if the least useful columns go and the rest stay whole.
 
-use console::{Alignment, measure_text_width, pad_str, truncate_str};
+use console::{measure_text_width, truncate_str};
 
 use super::inert::for_terminal;
 use super::page::{Column, Grid};
@@ -16,7 +16,7 @@ pub(crate) struct Widths(Vec<Vec<usize>>);
 
 impl Widths {
     pub(crate) fn of(grid: &Grid) -> Self {
-        let width = |cell: &String| measure_text_width(&for_terminal(cell));
+        let width = |cell: &String| width_of(&for_terminal(cell));
         Self(grid.columns.iter().map(|column| column.cells.iter().map(width).collect()).collect())
     }
 }
@@ -72,26 +72,51 @@ impl<'a> Layout<'a> {
     }
 
     pub(crate) fn heading(&self) -> String {
-        joined(self.0.iter().map(|laid| laid.fitted(&laid.column.heading)))
+        self.line(|column| &column.heading)
     }
 
     /// Each cell of a row, cut or padded, after its column's heading.
     pub(crate) fn cells(&self, row: usize) -> impl Iterator<Item = (&str, String)> {
-        self.0.iter().map(move |laid| (laid.column.heading.as_str(), laid.fitted(&laid.column.cells[row])))
+        self.0.iter().map(move |laid| {
+            let mut cell = String::new();
+            laid.write(&laid.column.cells[row], &mut cell);
+            (laid.column.heading.as_str(), cell)
+        })
     }
 
     pub(super) fn row(&self, row: usize) -> String {
-        joined(self.cells(row).map(|(_, cell)| cell))
+        self.line(|column| &column.cells[row])
+    }
+
+    fn line(&self, cell: impl Fn(&Column) -> &String) -> String {
+        let mut line = String::with_capacity(self.total(|laid| laid.width) + GAP.len());
+        for laid in &self.0 {
+            laid.write(cell(laid.column), &mut line);
+            line.push_str(GAP);
+        }
+        line.truncate(line.trim_end().len());
+        line
     }
 }
 
 impl Laid<'_> {
-    fn fitted(&self, text: &str) -> String {
-        let alignment = if self.column.is_right { Alignment::Right } else { Alignment::Left };
-        pad_str(&truncate_str(&for_terminal(text), self.width, "…"), self.width, alignment, None).into_owned()
+    /// Cut or padded to the column's width.
+    fn write(&self, text: &str, line: &mut String) {
+        let text = for_terminal(text);
+        let text = if width_of(&text) > self.width {
+            truncate_str(&text, self.width, "…")
+        } else {
+            (&*text).into()
+        };
+        let spare = self.width.saturating_sub(width_of(&text));
+        let (before, after) = if self.column.is_right { (spare, 0) } else { (0, spare) };
+        line.extend(std::iter::repeat_n(' ', before));
+        line.push_str(&text);
+        line.extend(std::iter::repeat_n(' ', after));
     }
 }
 
-fn joined(cells: impl Iterator<Item = String>) -> String {
-    cells.collect::<Vec<_>>().join(GAP).trim_end().to_owned()
+/// Of text that is inert already.
+fn width_of(text: &str) -> usize {
+    if text.is_ascii() { text.len() } else { measure_text_width(text) }
 }

@@ -33,7 +33,9 @@ pub(crate) fn fit(report: &Report<FitRow>, context: &Context) -> Page {
         if pools.len() > 1 { format!("{} +{}", pools[0], pools.len() - 1) } else { pools.concat() }
     };
     let page = page.items(shortfalls.iter().map(|(pools, sentence)| (label(pools), sentence)));
-    match possible.iter().find(|row| row.fit.submit.is_some() && !row.is_hopeless()) {
+    // Among pools that may not hold the shape at all, none is the best.
+    let is_a_choice = |row: &FitRow| row.fit.exists.is_some() || possible.len() == 1;
+    match possible.iter().find(|row| row.fit.submit.is_some() && !row.is_hopeless() && is_a_choice(row)) {
         Some(best) => {
             let verb = if best.fit.now > Some(0) { "start now" } else { "queue" };
             page.text(format!("To {verb} in {}:", best.fit.pool)).command(text(best.fit.submit.as_ref()))

@@ -95,7 +95,7 @@ pub(super) fn size(row: &QueueRow) -> String {
 
 pub(super) fn ahead(row: &QueueRow) -> String {
     match row.ahead.map(|ahead| (words::grouped(ahead.jobs), ahead.gpus)) {
-        Some((jobs, Some(gpus))) => format!("{jobs}/{}", words::grouped(gpus)),
+        Some((jobs, Some(gpus))) => jobs + "/" + &words::grouped(gpus),
         Some((jobs, None)) => jobs,
         None => String::new(),
     }

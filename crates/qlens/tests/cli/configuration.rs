@@ -62,3 +62,37 @@ fn every_kind_of_source_refuses_a_timeout_of_zero() {
         sandbox.run("status").exits(2).says("timeout_s must be from 1 to 86400");
     }
 }
+
+#[test]
+fn a_relative_path_is_from_the_files_own_folder() {
+    let cluster = login_node(&[], &[Job::pending(1)]);
+    cluster
+        .write("etc/qlens.toml", "[history]\npath = 'kept.db'\n")
+        .run("sync --config etc/qlens.toml")
+        .exits(0);
+    assert!(cluster.path("etc/kept.db").exists());
+
+    cluster.write(
+        "etc/qlens.toml",
+        "[sources.a]\nkind = 'qlens'\nurl = 'http://127.0.0.1:0'\ntoken_file = 'hunter2'",
+    );
+    let pasted = cluster.run("status --config etc/qlens.toml");
+    assert!(!pasted.says("token_file names no file in etc").stderr.contains("hunter2"));
+}
+
+#[test]
+fn an_empty_variable_is_one_that_is_not_set() {
+    let cluster = login_node(&[], &[Job::pending(1)]);
+    let empty =
+        ["FORMAT", "SERVER", "DEMO", "NOW", "CONFIG", "FROM"].map(|name| (format!("QLENS_{name}"), ""));
+    assert_eq!(cluster.command("queue --json").envs(empty).finish().rows().len(), 1);
+}
+
+#[test]
+fn flags_mean_the_same_on_either_side_of_the_command() {
+    let sandbox = Sandbox::new();
+    let both = sandbox.rows("status --demo -p GPUQ -p CPUQ");
+    assert_eq!((sandbox.rows("-p GPUQ --demo status -p CPUQ"), 2), (both.clone(), both.len()));
+    sandbox.run("--me --demo queue -u nobody").exits(2).says("cannot be used with");
+    assert!(sandbox.rows("--demo -u status queue").is_empty());
+}

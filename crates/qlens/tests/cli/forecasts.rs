@@ -44,7 +44,7 @@ fn without_a_history_a_line_says_how_to_get_a_forecast() {
 #[test]
 fn the_forecast_learns_that_jobs_end_long_before_their_limits() {
     let sandbox = busy_cluster();
-    sandbox.configure("[history]\npath = \"history.db\"\n").write("sacct.txt", past(1, 1600));
+    sandbox.configure("[history]\npath = \"~/history.db\"\n").write("sacct.txt", past(1, 1600));
     assert_has(&sandbox.rows(&load("sacct.txt"))[0], json!({"has_forecast": true}));
     let trained = fs::read(sandbox.path("history.db")).unwrap();
 

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 
 use crate::fake_slurm::login_node;
 use crate::support::ci::{REPO, add, occupy, on};
+use crate::support::serving::Serving;
 use crate::support::{Finish, Run, Sandbox, assert_has, columns, row};
 
 struct Repo {
@@ -194,4 +195,43 @@ fn a_runs_link_lists_its_queued_jobs_first() {
     let run = Sandbox::new().run("why https://github.example/example/inference/actions/runs/7001 --demo");
     run.exits(1)
         .says("could be 7 jobs: 70014 (mixtral tp8, queued), 70016 (llama rocm, queued), 70010 (llama tp2)");
+}
+
+#[test]
+fn a_partial_read_is_not_taken_for_the_whole_queue() {
+    let repo = Repo::saturated();
+    let unread = repo.queue("unread", "h100", 900);
+    repo.api.add_fault(Fault::Html {
+        path: format!("/{}/jobs", unread.strip_suffix("000").unwrap()),
+        status: 502,
+    });
+    assert_has(&repo.run("status --json").json()["sources"][0], json!({"partial": true}));
+    repo.run(&format!("why {unread}")).exits(1).says("the queue was not read whole");
+    let wait = format!("wait {unread} --timeout 0s");
+    repo.run(&wait).exits(5).says("Will try again");
+
+    let mut serve = repo.sandbox.command(&format!("--repo {REPO} serve --show-private"));
+    on(&repo.api, &mut serve);
+    let server = Serving::ready(serve);
+    Sandbox::new().run(&format!("{wait} --server {}", server.address)).exits(5).says("Will try again");
+    let (_, metrics) = server.get("/metrics");
+    let has_line =
+        |start: &str, end| metrics.lines().any(|line| line.starts_with(start) && line.ends_with(end));
+    assert!(has_line("qlens_source_partial{", " 1.0") && !has_line("qlens_pool_jobs{", ""), "{metrics}");
+}
+
+#[test]
+fn an_empty_pool_names_those_that_wait_for_its_runners() {
+    let repo = Repo::saturated();
+    repo.api.add_runner(REPO, Runner::new("gpu-b", &["gpu", "a100"]).busy());
+    add(&repo.api, Job::new("train", &["gpu", "a100"], repo.api.ago(60)));
+    repo.run("queue -p a100").shows("No job waits").says("same machines in other pools: a100+gpu 1.");
+    assert!(!repo.run("fit --gres=gpu:h100:1").exits(0).stdout.contains("To queue"));
+}
+
+#[test]
+fn a_run_that_is_held_before_it_has_jobs_is_not_said_to_have_ended() {
+    let repo = Repo::saturated();
+    let held = repo.api.add_run(github_stand_in::Run::new(REPO).status("pending"));
+    repo.run(&format!("why {held}")).exits(1).says("held by an approval or a concurrency group");
 }

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::fake_slurm::login_node;
 use crate::http_mock::{Mock, response};
-use crate::support::{Sandbox, assert_has, columns, row};
+use crate::support::{Finish, Sandbox, assert_has, columns, row};
 
 pub(crate) const RECORDINGS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../qlens-kueue/tests/fixtures");
 const SECRET: &str = "hunter2";
@@ -224,4 +224,19 @@ fn a_credential_plugin_that_hangs_is_given_up_on() {
     let sandbox = Sandbox::new();
     sandbox.write("kubeconfig", kubeconfig).fake("plugin", "exec sleep 4 2>/dev/null");
     sandbox.run("queue --kueue --source-timeout 1").exits(1).says("plugin did not finish within 1 s");
+}
+
+#[test]
+fn a_kubeconfig_is_taken_as_kubectl_takes_it() {
+    let (sandbox, server) = (Sandbox::new(), api_server());
+    write_kubeconfig(&sandbox, &[("kind", &server)]);
+    let config = fs::read_to_string(sandbox.path("kubeconfig")).unwrap();
+    sandbox
+        .write("token", "hunter2\n")
+        .write("kubeconfig", config.replace(r#""token":"hunter2""#, r#""tokenFile":"token""#));
+    let proxy = Mock::serve(|_| response(502, &[], ""));
+    assert_eq!(
+        sandbox.command("queue --kueue --json").env("HTTPS_PROXY", &proxy.url).finish().rows().len(),
+        1
+    );
 }

@@ -157,3 +157,16 @@ fn a_link_to_one_source_is_answered_by_that_source_alone() {
         [404, 503]
     );
 }
+
+#[test]
+fn every_refusal_is_json_that_names_its_cause() {
+    let server = Serving::ready(login_node(&[], &[]).command("serve --demo --source kueue"));
+    for (head, body, status, cause) in [
+        ("DELETE /api/v1/queue", String::new(), 405, "use GET"),
+        ("POST /api/v1/fit", "#".repeat((256 << 10) + 1), 413, "256 KiB"),
+    ] {
+        let (answered, reply) = server.send(&format!("{head} HTTP/1.1\r\nHost: {}", server.address), &body);
+        let reply: serde_json::Value = serde_json::from_str(&reply).unwrap();
+        assert!(answered == status && reply["error"].as_str().unwrap().contains(cause), "{answered} {reply}");
+    }
+}

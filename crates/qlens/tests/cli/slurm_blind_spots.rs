@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::fake_queue::{gpu_node, in_minutes, planned_minutes, wanting};
+use crate::fake_queue::{gpu_node, holding, in_minutes, planned_minutes, wanting};
 use crate::fake_slurm::{Job, login_node, node, partition};
 use crate::slurm_reasons::set_limits;
 use crate::support::Sandbox;
@@ -70,4 +70,44 @@ fn a_reservation_that_the_plan_cannot_follow_makes_the_start_unknown() {
         "CoreCnt=8 Flags=SPEC_NODES NodeName=n1 CoreIDs=8-15",
     );
     assert_no_start(&cores, "why 1", "unknown", "single cores");
+}
+
+fn starts_in_minutes(cluster: &Sandbox) -> Vec<Option<i64>> {
+    cluster.rows("queue").iter().map(planned_minutes).collect()
+}
+
+#[test]
+fn a_partitions_jobs_share_its_cpus_on_a_node() {
+    let cpus = |job: Job, cpus: u32| {
+        job.with("cpus-per-task", cpus.to_string()).with("tres-alloc", format!("cpu={cpus},mem=1G,node=1"))
+    };
+    let starts = |running_in: &str| {
+        let running = cpus(holding(9, "n1", 0, 60), 6).with("Partition", running_in);
+        let node = node("n1", "State=MIXED CPUAlloc=6 AllocMem=1024 Partitions=gpu,other");
+        let cluster = login_node(&[node], &[running, cpus(Job::pending(1), 5), cpus(Job::pending(2), 5)]);
+        cluster.write("replies/partition", partition("gpu", "MaxCPUsPerNode=8") + &partition("other", ""));
+        starts_in_minutes(&cluster)
+    };
+    assert_eq!(starts("gpu"), [Some(60), Some(180)]);
+    assert_eq!(starts("other"), [Some(0), Some(120)]);
+}
+
+#[test]
+fn a_node_that_one_user_has_to_themselves_takes_no_other() {
+    let of = |user: &str, id: u32| wanting(id, 1).with("UserName", user);
+    let owned = gpu_node("n1", 1).replace("Gres=gpu:8", "Owner=bo(1001) Gres=gpu:8");
+    let running = holding(9, "n1", 1, 300).with("UserName", "bo");
+    let cluster = login_node(&[owned], &[running, of("ada", 1), of("bo", 2)]);
+    assert_eq!(starts_in_minutes(&cluster), [Some(300), Some(0)]);
+
+    let idle = [gpu_node("n1", 0)];
+    for flag in ["Exclusive", "OverSubscribe"] {
+        let cluster = login_node(&idle, &[of("ada", 1).with(flag, "USER"), of("bo", 2), of("ada", 3)]);
+        assert_eq!(starts_in_minutes(&cluster), [Some(0), Some(120), Some(0)], "{flag}");
+    }
+    for setting in ["ExclusiveUser=YES", "Exclusive=USER"] {
+        let cluster = login_node(&idle, &[of("ada", 1), of("bo", 2), of("ada", 3)]);
+        cluster.write("replies/partition", partition("gpu", setting));
+        assert_eq!(starts_in_minutes(&cluster), [Some(0), Some(120), Some(0)], "{setting}");
+    }
 }

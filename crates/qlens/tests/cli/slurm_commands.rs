@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::json;
 
-use crate::fake_slurm::{Job, login_node};
+use crate::fake_slurm::{CONFIG, Job, login_node};
 use crate::support::{Finish, Run, Sandbox, assert_has};
 
 const TRANSPORTS: [&str; 2] = ["--slurm", "--ssh login"];
@@ -139,4 +139,20 @@ fn a_host_is_never_taken_for_an_option() {
     let cluster = cluster();
     cluster.run("queue --ssh=-V");
     assert!(cluster.calls("ssh")[0].contains("-- -V"));
+}
+
+#[test]
+fn sprio_is_run_only_for_factors_or_for_a_job_in_several_partitions() {
+    for transport in TRANSPORTS {
+        for (partitions, command, runs) in
+            [("gpu", "queue", 0), ("gpu,cpu", "queue", 1), ("gpu", "priority", 1)]
+        {
+            let job = Job::pending(1).with("Partition", partitions).with("Name", "a,b");
+            let cluster = cluster();
+            cluster.write("bin/squeue.sh", fs::read(login_node(&[], &[job]).path("bin/squeue.sh")).unwrap());
+            cluster.write("replies/config", CONFIG.replace("basic", "multifactor")).fake("sprio", "");
+            cluster.run(&format!("{command} {transport}")).exits(0);
+            assert_eq!(cluster.calls("sprio").len(), runs, "{partitions}: {command} {transport}");
+        }
+    }
 }

@@ -8,8 +8,8 @@ use super::changes::{self, Change};
 use crate::cluster::{Cluster, Job, Partition};
 use crate::rules::SlurmRules;
 use crate::rules::applicant::{Admission, Applicant};
-use crate::rules::fit::Ask;
-use crate::rules::plan::{FOREVER, Planner, Time, objection, offset};
+use crate::rules::ask::Ask;
+use crate::rules::plan::{FOREVER, Planner, Time, offset};
 
 const MOST_ADVICE: usize = 5;
 /// A change must save this much, and a twentieth of the wait, to be worth making.
@@ -45,7 +45,7 @@ pub(super) fn advice<'a>(
     let mut trial = Trial { cluster, planner, job, baseline, found: Vec::new() };
     let own: Vec<usize> = trial.planner.asks(job).iter().map(|(partition, _)| *partition).collect();
     let unchanged = |text: &str, settings: &str| Change {
-        shape: Shape::clone(&job.shape),
+        shape: job.request.shape.clone(),
         text: text.into(),
         command: changes::update(job, settings),
     };
@@ -64,7 +64,8 @@ pub(super) fn advice<'a>(
         )
         | (_, None) => {}
         // The plan would start it as it is, so it cannot tell what would cure the real cause.
-        (_, Some(from)) if baseline == FOREVER && trial.start_of(&own, &job.shape, from).is_some() => {}
+        (_, Some(from))
+            if baseline == FOREVER && trial.start_of(&own, &job.request.shape, from).is_some() => {}
         (code, Some(from)) => {
             if code == "begin_time" && job.dependency.is_none() {
                 trial.offer_best(&own, 0, vec![unchanged("Let it start from now on", "StartTime=now")]);
@@ -100,7 +101,7 @@ impl Trial<'_> {
             let partition = &self.cluster.partitions[*at];
             let ask = Ask::new(self.cluster, partition, shape, Applicant::of(self.job)).ok()?;
             let size =
-                ask.size().ok().filter(|size| partition.starts_jobs() && objection(&ask, size).is_none())?;
+                ask.size().ok().filter(|size| partition.starts_jobs() && ask.objection(size).is_none())?;
             self.planner.probe(*at, &ask, &size, Some(self.job), from)
         };
         let start = partitions.iter().filter_map(start).min()?;
@@ -118,14 +119,14 @@ impl Trial<'_> {
             let request = |shape: &Shape| shape.request(&self.cluster.partitions[partitions[0]].name);
             let is_elsewhere = !self.job.partitions.contains(&request(&change.shape).pool);
             let changed = Some(request(&change.shape))
-                .filter(|changed| is_elsewhere || *changed != request(&self.job.shape));
+                .filter(|changed| is_elsewhere || *changed != request(&self.job.request.shape));
             self.found.push((start, change.text, change.command, changed));
         }
     }
 
     /// A held job has priority 0, and so was tried last.
     fn release(&mut self, partitions: &[usize], from: Time) {
-        if let Some(start) = self.start_of(partitions, &self.job.shape, from) {
+        if let Some(start) = self.start_of(partitions, &self.job.request.shape, from) {
             self.found.push((
                 start,
                 "Release it".into(),
@@ -157,12 +158,11 @@ impl Trial<'_> {
     fn move_to(&self, partition: &Partition) -> Option<Change> {
         let (cluster, job) = (self.cluster, self.job);
         // A job with no GPUs is not sent to take the CPUs of nodes that have them.
-        let has_gpus =
-            partition.nodes.iter().all(|node| cluster.nodes[*node].kinds.iter().any(|kind| kind.is_gpu()));
+        let has_gpus = partition.nodes.iter().all(|node| cluster.nodes[*node].has_gpu());
         let is_open = matches!(Applicant::of(job).admission(cluster, partition), Admission::Granted)
             && !partition.needs_reservation;
-        (is_open && !(has_gpus && job.shape.devices.is_empty())).then(|| Change {
-            shape: Shape::clone(&job.shape),
+        (is_open && !(has_gpus && job.request.shape.devices.is_empty())).then(|| Change {
+            shape: job.request.shape.clone(),
             text: format!("Move it to {}", partition.name),
             command: changes::update(job, &words::shell_word(&format!("Partition={}", partition.name))),
         })

@@ -45,7 +45,7 @@ pub(super) fn resubmissions(cluster: &Cluster, job: &Job) -> Vec<Change> {
 
 /// Slurm 22.05 adds the new model to the old one, and the job then never starts.
 fn can_change_model(job: &Job) -> bool {
-    job.gres_prefix == "gres/"
+    job.request.gres_prefix == "gres/"
 }
 
 /// Three quarters, a half and a quarter.
@@ -61,7 +61,7 @@ fn fractions(amount: u64) -> Vec<u64> {
 
 /// The job's request for GPUs, if it has just one and `scontrol` can change it.
 fn gpu_request(job: &Job) -> Option<&Device> {
-    match job.shape.devices.iter().filter(|device| device.is_gpu()).collect::<Vec<_>>()[..] {
+    match job.request.shape.devices.iter().filter(|device| device.is_gpu()).collect::<Vec<_>>()[..] {
         [only] if matches!(only.per, Per::Node | Per::Job) => Some(only),
         _ => None,
     }
@@ -78,11 +78,11 @@ fn on_each_node(shape: &Shape) -> String {
 
 /// The GPUs become the shape's first device.
 fn with_gpus(job: &Job, gpus: Device, text: String) -> Change {
-    let mut shape = Shape::clone(&job.shape);
+    let mut shape = job.request.shape.clone();
     shape.devices.retain(|device| !device.is_gpu());
     shape.devices.insert(0, gpus.clone());
     let setting = match gpus.per {
-        Per::Job => format!("TresPerJob={}{}", job.gres_prefix, written(&gpus)),
+        Per::Job => format!("TresPerJob={}{}", job.request.gres_prefix, written(&gpus)),
         _ => format!("Gres={}", on_each_node(&shape)),
     };
     Change { shape, text, command: update(job, &words::shell_word(&setting)) }
@@ -90,7 +90,7 @@ fn with_gpus(job: &Job, gpus: Device, text: String) -> Change {
 
 fn fewer_gpus(job: &Job) -> Vec<Change> {
     let Some(gpus) = gpu_request(job) else { return Vec::new() };
-    let scope = if gpus.per == Per::Node && job.shape.nodes.is_some_and(|(least, _)| least > 1) {
+    let scope = if gpus.per == Per::Node && job.request.shape.nodes.is_some_and(|(least, _)| least > 1) {
         " on each node"
     } else {
         ""
@@ -134,16 +134,16 @@ fn other_models(cluster: &Cluster, job: &Job) -> Vec<Change> {
 }
 
 fn fewer_cpus(job: &Job) -> Vec<Change> {
-    let own = job.shape.cpus_per_task.unwrap_or(1);
+    let own = job.request.shape.cpus_per_task.unwrap_or(1);
     let scaled = |total: u64, cpus: u64| (total / own * cpus).max(cpus);
     let change = |cpus| {
-        let per_node = scaled(job.shape.min_cpus_per_node.unwrap_or(1), cpus);
-        let total = scaled(job.tres.get("cpu").unwrap_or(own), cpus);
+        let per_node = scaled(job.request.shape.min_cpus_per_node.unwrap_or(1), cpus);
+        let total = scaled(job.request.tres.get("cpu").unwrap_or(own), cpus);
         Change {
             shape: Shape {
                 cpus_per_task: Some(cpus),
                 min_cpus_per_node: Some(per_node),
-                ..Shape::clone(&job.shape)
+                ..job.request.shape.clone()
             },
             text: format!("Ask for {} a task, not {own}", words::count(cpus, "CPU")),
             command: update(job, &format!("CPUsPerTask={cpus} MinCPUsNode={per_node} NumCPUs={total}")),
@@ -153,13 +153,13 @@ fn fewer_cpus(job: &Job) -> Vec<Change> {
 }
 
 fn less_memory(job: &Job) -> Vec<Change> {
-    let (own, memory, key, scope): (u64, fn(u64) -> Memory, _, _) = match job.shape.memory {
+    let (own, memory, key, scope): (u64, fn(u64) -> Memory, _, _) = match job.request.shape.memory {
         Some(Memory::PerNode(size)) => (size, Memory::PerNode, "MinMemoryNode", ""),
         Some(Memory::PerCpu(size)) => (size, Memory::PerCpu, "MinMemoryCPU", " a CPU"),
         Some(Memory::PerGpu(_)) | None => return Vec::new(),
     };
     let change = |size| Change {
-        shape: Shape { memory: Some(memory(size)), ..Shape::clone(&job.shape) },
+        shape: Shape { memory: Some(memory(size)), ..job.request.shape.clone() },
         text: format!("Ask for {} of memory{scope}, not {}", words::memory(size), words::memory(own)),
         command: update(job, &format!("{key}={size}")),
     };
@@ -168,18 +168,18 @@ fn less_memory(job: &Job) -> Vec<Change> {
 
 fn without_named_nodes(job: &Job) -> Vec<Change> {
     let change = |nodes: &String| Change {
-        shape: Shape { required_nodes: None, ..Shape::clone(&job.shape) },
+        shape: Shape { required_nodes: None, ..job.request.shape.clone() },
         text: format!("Take any node, not only {nodes}"),
         command: update(job, "ReqNodeList="),
     };
-    job.shape.required_nodes.iter().map(change).collect()
+    job.request.shape.required_nodes.iter().map(change).collect()
 }
 
 pub(super) fn shorter(job: &Job, minutes: i64) -> Change {
     let limit = jiff::SignedDuration::from_mins(minutes);
     let own = job.time_limit.map_or("none".into(), words::duration);
     Change {
-        shape: Shape { time_limit: Some(limit), ..Shape::clone(&job.shape) },
+        shape: Shape { time_limit: Some(limit), ..job.request.shape.clone() },
         text: format!("Set a time limit of {}, not {own}", words::duration(limit)),
         command: update(job, &format!("TimeLimit={}:{:02}:00", minutes / 60, minutes % 60)),
     }

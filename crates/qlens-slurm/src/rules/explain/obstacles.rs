@@ -7,10 +7,11 @@ use qlens_model::{JobState, Reason, Start, words};
 
 use crate::cluster::{Bound, Cluster, Job, Phase};
 use crate::rules::SlurmRules;
-use crate::rules::fit::{Ask, licenses};
+use crate::rules::ask::Ask;
 use crate::rules::jobs::end_by_limit;
+use crate::rules::licenses;
 use crate::rules::packing::place_one;
-use crate::rules::plan::{Event, Planner, Targets, is_played, objection_to, offset};
+use crate::rules::plan::{Event, Planner, Targets, is_played, offset};
 use crate::rules::shortage;
 
 /// Slurm's reasons that the rules here work out for themselves, with the codes that they then give.
@@ -45,7 +46,7 @@ pub(super) fn obstacles<'a>(rules: &'a SlurmRules, planner: &'a Planner<'a>, ind
     found.extend([case.begin_time(), case.throttle(), case.components()].into_iter().flatten());
     let asks = planner.asks(job);
     for (_, ask) in &asks {
-        let mut here: Vec<Reason> = [case.partition(ask), objection_to(ask, job), case.reservation(ask)]
+        let mut here: Vec<Reason> = [case.partition(ask), ask.objection_to(job), case.reservation(ask)]
             .into_iter()
             .flatten()
             .collect();
@@ -146,7 +147,7 @@ impl Case<'_> {
 
     fn begin_time(&self) -> Option<Reason> {
         // A job also becomes eligible when its reservation begins.
-        let due = self.job.eligible.filter(|_| self.job.shape.reservation.is_none())?;
+        let due = self.job.eligible.filter(|_| self.job.request.shape.reservation.is_none())?;
         (due > self.cluster.now && Some(due) > self.job.submitted).then(|| {
             Reason::new("begin_time", format!("Its start time is still to come: in {}.", self.within(due)))
         })
@@ -166,11 +167,7 @@ impl Case<'_> {
 
     fn throttle(&self) -> Option<Reason> {
         let array = self.job.array.as_ref()?;
-        let held = |job: &Job| {
-            u64::from(
-                job.phase == Phase::Running && job.array.as_ref().is_some_and(|other| other.id == array.id),
-            )
-        };
+        let held = |job: &Job| u64::from(job.phase == Phase::Running && job.is_in_array(array.id));
         let running: u64 = self.cluster.jobs.iter().map(held).sum();
         let throttle = array.throttle.filter(|throttle| running >= *throttle)?;
         let holders = self.holders(held, running + 1 - throttle);
@@ -218,9 +215,10 @@ impl Case<'_> {
     fn limits(&self, ask: &Ask) -> impl Iterator<Item = Reason> {
         ask.caps
             .iter()
-            .filter(|cap| cap.is_shared() && !cap.forbids(&self.job.tres, ask.time_limit))
+            .filter(|cap| cap.is_shared() && !cap.forbids(&self.job.request.tres, ask.time_limit))
             .filter_map(|cap| {
-                let (used, cost) = (cap.used(self.cluster)?, cap.cost(&self.job.tres, ask.time_limit));
+                let (used, cost) =
+                    (cap.used(self.cluster)?, cap.cost(&self.job.request.tres, ask.time_limit));
                 let missing = used
                     .saturating_add(cost)
                     .checked_sub(cap.limit)
@@ -234,9 +232,7 @@ impl Case<'_> {
                     return (cap.resource != crate::cluster::Quota::SUBMITTED)
                         .then(|| Reason::new("budget", text));
                 }
-                let held = |job: &Job| {
-                    if cap.counts(self.cluster, job) { cap.cost(&job.tres, SignedDuration::ZERO) } else { 0 }
-                };
+                let held = |job: &Job| cap.held_by(self.cluster, job);
                 let in_use = if used == cap.limit {
                     "All taken".to_owned()
                 } else {
@@ -247,17 +243,15 @@ impl Case<'_> {
     }
 
     fn licenses(&self, ask: &Ask) -> impl Iterator<Item = Reason> {
-        licenses(ask.shape).into_iter().filter_map(|(name, count)| {
+        licenses::asked(ask.shape).filter_map(|(name, count)| {
             let (total, free) = *self
                 .cluster
                 .licenses
                 .as_ref()?
                 .get(name)
                 .filter(|(total, free)| (free + 1..=*total).contains(&count))?;
-            let held = |job: &Job| {
-                licenses(&job.shape).into_iter().filter(|(own, _)| *own == name).map(|(_, count)| count).sum()
-            };
-            let needed = words::count(count, &format!("{name} licence"));
+            let held = |job: &Job| licenses::held_by(job, name);
+            let needed = licenses::worded(name, count);
             Some(Reason::new(
                 "licenses",
                 format!(

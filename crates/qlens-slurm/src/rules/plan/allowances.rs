@@ -1,14 +1,14 @@
 //! What jobs share besides nodes: accounting limits, licences and an array's throttle.
 
-use std::collections::HashMap;
-
+use foldhash::HashMap;
 use jiff::SignedDuration;
 use smallvec::smallvec;
 
 use super::timeline::{FOREVER, Time, Timeline};
 use crate::cluster::{Cluster, Job, Quota, Room, Tres};
+use crate::rules::ask::Ask;
 use crate::rules::caps::{Cap, Scope};
-use crate::rules::fit::{Ask, licenses};
+use crate::rules::licenses;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 enum Key {
@@ -49,7 +49,7 @@ pub(in crate::rules) fn is_played(cap: &Cap) -> bool {
 impl<'a> Allowances<'a> {
     pub(super) fn new(cluster: &'a Cluster, ends: &[Option<Time>]) -> Self {
         let running = cluster.jobs.iter().zip(ends).filter_map(|(job, end)| Some((job, (*end)?))).collect();
-        Self { cluster, running, index: HashMap::new(), all: Vec::new() }
+        Self { cluster, running, index: HashMap::default(), all: Vec::new() }
     }
 
     pub(super) fn needs(&mut self, ask: &Ask, size: &Tres, job: Option<&Job>) -> Vec<Need> {
@@ -59,19 +59,15 @@ impl<'a> Allowances<'a> {
             let holder =
                 [cap.holder.qos, cap.holder.account, cap.holder.user].map(|name| name.map(str::to_owned));
             let key = Key::Cap { holder, scope: cap.scope, resource: cap.resource.to_owned() };
-            let held = |job: &Job| {
-                if cap.counts(cluster, job) { cap.cost(&job.tres, SignedDuration::ZERO) } else { 0 }
-            };
+            let held = |job: &Job| cap.held_by(cluster, job);
             needs.push((self.find(key, cap.limit, held), cap.cost(size, SignedDuration::ZERO)));
         }
-        for (name, count) in licenses(ask.shape) {
+        for (name, count) in licenses::asked(ask.shape) {
             let Some((total, free)) = cluster.licenses.as_ref().and_then(|licenses| licenses.get(name))
             else {
                 continue;
             };
-            let held = |job: &Job| {
-                licenses(&job.shape).into_iter().filter(|(own, _)| *own == name).map(|(_, count)| count).sum()
-            };
+            let held = |job: &Job| licenses::held_by(job, name);
             let key = Key::License(name.to_owned());
             // What is held outside the listed jobs, as from a licence server, has no known end.
             let running = if self.index.contains_key(&key) { &[][..] } else { &self.running }.iter();
@@ -81,7 +77,7 @@ impl<'a> Allowances<'a> {
         if let Some((array, throttle)) =
             job.and_then(|job| job.array.as_ref()).and_then(|array| Some((array, array.throttle?)))
         {
-            let held = |job: &Job| u64::from(job.array.as_ref().is_some_and(|other| other.id == array.id));
+            let held = |job: &Job| u64::from(job.is_in_array(array.id));
             needs.push((self.find(Key::Array(array.id), throttle, held), 1));
         }
         needs.retain(|(_, amount)| *amount > 0);
@@ -96,7 +92,7 @@ impl<'a> Allowances<'a> {
             {
                 timeline.take(0, end, &room(amount));
             }
-            self.all.push(Allowance { timeline, exhausted_until: HashMap::new() });
+            self.all.push(Allowance { timeline, exhausted_until: HashMap::default() });
             self.all.len() - 1
         })
     }

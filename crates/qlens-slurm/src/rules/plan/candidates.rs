@@ -1,61 +1,52 @@
 //! The nodes for one kind of job, soonest first and then in Slurm's order.
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+use super::timeline::{FOREVER, Time};
 
-use super::timeline::Time;
+/// As many times as fill a cache line.
+const BRANCHES: usize = 8;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Candidate {
-    /// No later than the kind's earliest start here.
-    pub bound: Time,
-    pub node: u32,
-    /// Which of the kind's parts it takes of this node.
-    pub part: u32,
-}
-
+/// For each node, by its place among them, a time no later than the kind's earliest start there.
 #[derive(Clone)]
 pub(super) struct Candidates {
-    /// No job starts before this, and it rises with nearly every job.
-    floor: Time,
-    /// The nodes and parts whose bound is the floor. They rise with it at no cost, which matters
-    /// where backfill reaches too few jobs to fill a large cluster.
-    at_floor: BinaryHeap<Reverse<(u32, u32)>>,
-    later: BinaryHeap<Reverse<Candidate>>,
+    /// The first holds those bounds. Each further one holds the least of every [`BRANCHES`] of the one before.
+    levels: Vec<Vec<[Time; BRANCHES]>>,
 }
 
 impl Candidates {
-    pub(super) fn new(all: &[Candidate]) -> Self {
-        Self { floor: 0, at_floor: BinaryHeap::new(), later: all.iter().copied().map(Reverse).collect() }
+    pub(super) fn new(mut count: usize) -> Self {
+        let mut levels: Vec<Vec<_>> = Vec::new();
+        while levels.last().is_none_or(|level| level.len() > 1) {
+            let mut level = vec![[FOREVER; BRANCHES]; count.div_ceil(BRANCHES).max(1)];
+            level.as_flattened_mut()[..count].fill(0);
+            count = level.len();
+            levels.push(level);
+        }
+        Self { levels }
     }
 
-    pub(super) fn raise_floor(&mut self, floor: Time) {
-        self.floor = floor;
-        while let Some(passed) = self.pop_later_by(floor) {
-            self.push(passed);
+    /// A bound of [`FOREVER`] takes the node out.
+    pub(super) fn set(&mut self, mut place: usize, mut bound: Time) {
+        for level in &mut self.levels {
+            let group = &mut level[place / BRANCHES];
+            if std::mem::replace(&mut group[place % BRANCHES], bound) == bound {
+                return;
+            }
+            (place, bound) = (place / BRANCHES, least(group));
         }
     }
 
-    pub(super) fn push(&mut self, candidate: Candidate) {
-        if candidate.bound <= self.floor {
-            self.at_floor.push(Reverse((candidate.node, candidate.part)));
-        } else {
-            self.later.push(Reverse(candidate));
-        }
+    /// The place and bound of the soonest, where no bound counts as earlier than `floor`.
+    pub(super) fn first(&self, floor: Time) -> Option<(usize, Time)> {
+        let bound = Some(least(&self.levels.last()?[0]).max(floor)).filter(|bound| *bound != FOREVER)?;
+        let descend = |place: usize, level: &Vec<[Time; BRANCHES]>| {
+            Some(place * BRANCHES + level[place].iter().position(|time| *time <= bound)?)
+        };
+        Some((self.levels.iter().rev().try_fold(0, descend)?, bound))
     }
+}
 
-    /// The first, unless its bound is after `time`, which is not before the floor.
-    pub(super) fn pop_by(&mut self, time: Time) -> Option<Candidate> {
-        match self.at_floor.pop() {
-            Some(Reverse((node, part))) => Some(Candidate { bound: self.floor, node, part }),
-            None => self.pop_later_by(time),
-        }
-    }
-
-    fn pop_later_by(&mut self, time: Time) -> Option<Candidate> {
-        self.later.peek().filter(|Reverse(first)| first.bound <= time)?;
-        self.later.pop().map(|Reverse(first)| first)
-    }
+fn least(group: &[Time; BRANCHES]) -> Time {
+    group.iter().copied().fold(FOREVER, Time::min)
 }
 
 #[cfg(test)]
@@ -64,10 +55,14 @@ mod tests {
 
     #[test]
     fn those_that_the_floor_has_passed_go_by_node() {
-        let all = [(30, 0), (20, 1), (10, 2), (25, 3), (99, 4)];
-        let mut candidates = Candidates::new(&all.map(|(bound, node)| Candidate { bound, node, part: 0 }));
-        candidates.raise_floor(20);
-        let drawn = std::iter::from_fn(|| candidates.pop_by(30)).map(|one| (one.bound, one.node));
-        assert_eq!(drawn.collect::<Vec<_>>(), [(20, 1), (20, 2), (25, 3), (30, 0)]);
+        let mut candidates = Candidates::new(100);
+        (0..100).for_each(|place| candidates.set(place, FOREVER));
+        for (place, bound) in [(0, 30), (17, 20), (70, 10), (71, 25), (99, 25)] {
+            candidates.set(place, bound);
+        }
+        let drawn =
+            std::iter::from_fn(|| candidates.first(20).inspect(|(place, _)| candidates.set(*place, FOREVER)));
+        assert_eq!(drawn.collect::<Vec<_>>(), [(17, 20), (70, 20), (71, 25), (99, 25), (0, 30)]);
+        assert_eq!(Candidates::new(0).first(0), None);
     }
 }

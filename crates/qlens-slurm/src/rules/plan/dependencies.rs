@@ -1,6 +1,6 @@
 //! A job's `Dependency`: `afterok:6(unfulfilled)?afterany:7_*(unfulfilled)`, `after:5+10`, `singleton`.
 
-use std::collections::HashMap;
+use foldhash::HashMap;
 
 use crate::cluster::{Cluster, Job, Phase};
 
@@ -41,7 +41,7 @@ pub(in crate::rules) struct Targets<'a> {
 
 impl<'a> Targets<'a> {
     pub(in crate::rules) fn new(cluster: &'a Cluster) -> Self {
-        let mut targets = Self { cluster, by_id: HashMap::new(), by_name: HashMap::new() };
+        let mut targets = Self { cluster, by_id: HashMap::default(), by_name: HashMap::default() };
         if cluster.jobs.iter().any(|job| job.dependency.is_some()) {
             for (index, job) in cluster.jobs.iter().enumerate().filter(|(_, job)| job.phase != Phase::Ended) {
                 targets.by_id.entry(job.id.clone()).or_default().push(index);

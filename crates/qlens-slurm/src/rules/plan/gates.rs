@@ -1,13 +1,13 @@
 //! What must happen before a job competes for nodes at all, and what means that it never will.
 
-use qlens_model::{Reason, Start, words};
+use qlens_model::{Reason, Start};
 
 use super::dependencies::{Event, Term};
 use super::timeline::{FOREVER, Time};
 use super::{Planner, offset};
 use crate::cluster::{Job, Reservation, Tres};
+use crate::rules::ask::Ask;
 use crate::rules::caps::Cap;
-use crate::rules::fit::Ask;
 
 /// Slurm's reasons that no waiting cures.
 const FINAL_REASONS: [&str; 8] = [
@@ -28,38 +28,6 @@ pub(super) enum Gate {
     /// The plan must first place this other job.
     Awaits(usize),
     Shut(Start),
-}
-
-/// A limit that one such job breaks by itself.
-pub(in crate::rules) fn objection(ask: &Ask, size: &Tres) -> Option<Reason> {
-    let by_cap = || {
-        let cap = ask.caps.iter().find(|cap| cap.forbids(size, ask.time_limit))?;
-        let asked = match ask.time_limit {
-            jiff::SignedDuration::MAX if cap.resource == crate::cluster::Quota::TIME => "no limit".to_owned(),
-            _ => cap.amount(cap.cost(size, ask.time_limit)),
-        };
-        Some(Reason::new("job_size_limit", format!("{cap}, and it asks for {asked}.")))
-    };
-    let by_licenses = || {
-        let total = |name: &str| Some(ask.cluster.licenses.as_ref()?.get(name)?.0);
-        let (name, count) = crate::rules::fit::licenses(ask.shape)
-            .into_iter()
-            .find(|(name, count)| total(name).is_some_and(|total| total < *count))?;
-        Some(Reason::new(
-            "licenses",
-            format!("It asks for {}, more than exist.", words::count(count, &format!("{name} licence"))),
-        ))
-    };
-    ask.partition_objection(size).or_else(by_cap).or_else(by_licenses)
-}
-
-/// The same for a waiting job. Slurm lists one with too few nodes, which overstates what it asks of each.
-pub(in crate::rules) fn objection_to(ask: &Ask, job: &Job) -> Option<Reason> {
-    let as_listed = objection(ask, &job.tres)?;
-    let Some(nodes) = ask.size_when_empty().and_then(|size| size.get("node")) else { return Some(as_listed) };
-    let mut size = job.tres.clone();
-    size.add("node", nodes.saturating_sub(size.get("node").unwrap_or(0)));
-    objection(ask, &size)
 }
 
 /// A reservation that would serve the job, in a way that the plan cannot follow.
@@ -95,7 +63,7 @@ impl Planner<'_> {
     pub(super) fn verdict(&self, index: usize, asks: &[(usize, Ask)]) -> Option<Start> {
         let job = &self.cluster.jobs[index];
         let reason = self.neutral[index].reason.as_ref()?;
-        let objections: Option<Vec<Reason>> = asks.iter().map(|(_, ask)| objection_to(ask, job)).collect();
+        let objections: Option<Vec<Reason>> = asks.iter().map(|(_, ask)| ask.objection_to(job)).collect();
         let is_in_line = self.neutral[index].state == qlens_model::JobState::Waiting;
         let after = |text: &str| Some(Start::After(text.to_owned()));
         match (reason.code, objections.and_then(|objections| objections.into_iter().next())) {
@@ -134,7 +102,7 @@ impl Planner<'_> {
         let is_reached = |(_, ask): &(usize, Ask)| {
             ask.caps.iter().any(|cap| {
                 let used = cap.used(self.cluster).unwrap_or(0);
-                used.saturating_add(cap.cost(&job.tres, ask.time_limit)) > cap.limit
+                used.saturating_add(cap.cost(&job.request.tres, ask.time_limit)) > cap.limit
             })
         };
         self.neutral[index].reason.as_ref().is_some_and(|reason| LIMIT_REASONS.contains(&reason.code))

@@ -6,6 +6,7 @@ mod candidates;
 mod dependencies;
 mod floor;
 mod gates;
+mod node_plan;
 mod placing;
 mod reach;
 mod running;
@@ -14,22 +15,25 @@ mod search;
 mod tests;
 mod timeline;
 
+use std::cell::RefCell;
 use std::cmp::Reverse;
-use std::collections::{HashMap, VecDeque};
+use std::collections::VecDeque;
 use std::ops::Range;
+use std::rc::Rc;
 
+use foldhash::HashMap;
 use jiff::{SignedDuration, Timestamp};
 use qlens_model::{JobState, Plan, RunTimes, Shape, Start, Visibility};
 
 pub(super) use allowances::is_played;
 pub(super) use dependencies::{Event, Targets};
-pub(super) use gates::{objection, objection_to};
 pub(super) use timeline::{FOREVER, Time};
 
 use super::SlurmRules;
 use super::applicant::{Admission, Applicant};
+use super::ask::Ask;
+use super::caps::{Cap, caps};
 use super::demand::Demand;
-use super::fit::Ask;
 use super::line::{self, Turn};
 use crate::cluster::{Cluster, Job, Phase};
 use allowances::Allowances;
@@ -39,6 +43,9 @@ use reach::Reach;
 
 /// Placements in one plan, counting each task of an array. It bounds the time that a plan takes.
 const MOST_PLACEMENTS: usize = 1_000_000;
+
+/// By partition and applicant.
+type KnownCaps<'a> = HashMap<(usize, Applicant<'a>), Rc<[Cap<'a>]>>;
 
 pub(super) fn offset(cluster: &Cluster, instant: Timestamp) -> Time {
     instant.duration_since(cluster.now).as_secs().max(0)
@@ -63,6 +70,7 @@ pub(super) struct Planner<'a> {
     allowances: Allowances<'a>,
     reach: Reach,
     targets: Targets<'a>,
+    caps: RefCell<KnownCaps<'a>>,
     /// The components of each heterogeneous job, by its leader.
     components: HashMap<u64, Vec<usize>>,
     /// For a job, the jobs that can be planned only after it.
@@ -90,7 +98,7 @@ impl<'a> Planner<'a> {
         };
         let ends: Vec<Option<Time>> = cluster.jobs.iter().zip(neutral).map(end).collect();
         let since = |job: &Job| job.start.map_or(0, |start| start.duration_since(cluster.now).as_secs());
-        let mut components: HashMap<u64, Vec<usize>> = HashMap::new();
+        let mut components: HashMap<u64, Vec<usize>> = HashMap::default();
         for (index, job) in cluster.jobs.iter().enumerate().filter(|(_, job)| job.phase == Phase::Pending) {
             job.het.inspect(|(leader, _)| components.entry(*leader).or_default().push(index));
         }
@@ -104,10 +112,11 @@ impl<'a> Planner<'a> {
             allowances: Allowances::new(cluster, &ends),
             reach: Reach::new(cluster),
             targets: Targets::new(cluster),
+            caps: RefCell::default(),
             components,
-            awaiting: HashMap::new(),
+            awaiting: HashMap::default(),
             spans: cluster.jobs.iter().zip(&ends).map(|(job, end)| Some((since(job), (*end)?))).collect(),
-            strandings: HashMap::new(),
+            strandings: HashMap::default(),
             skipped: None,
             starts: vec![None; cluster.jobs.len()],
             placements: Vec::new(),
@@ -142,7 +151,7 @@ impl<'a> Planner<'a> {
         let cluster = self.cluster;
         let tier = cluster.partitions[partition].tier;
         self.play_while(|turn| {
-            cluster.jobs[turn.job].shape.reservation.is_some()
+            cluster.jobs[turn.job].request.shape.reservation.is_some()
                 || cluster.partitions[turn.partition].tier >= tier
         });
     }
@@ -199,7 +208,15 @@ impl<'a> Planner<'a> {
             .filter(|(_, partition)| job.partitions.contains(&partition.name));
         partitions
             .filter_map(|(at, partition)| {
-                Some((at, Ask::new(self.cluster, partition, &job.shape, Applicant::of(job)).ok()?))
+                let (applicant, mut known) = (Applicant::of(job), self.caps.borrow_mut());
+                let caps = known
+                    .entry((at, applicant))
+                    .or_insert_with(|| caps(self.cluster, partition, applicant).into());
+                Some((
+                    at,
+                    Ask::with_caps(self.cluster, partition, &job.request.shape, applicant, Rc::clone(caps))
+                        .ok()?,
+                ))
             })
             .collect()
     }
@@ -246,7 +263,8 @@ impl<'a> Planner<'a> {
                 (_, Admission::Refused(reason), _) if reason.code != "reservation" => Start::Never(reason),
                 (_, _, Some(cause)) => Start::Unknown(cause.into()),
                 (_, Admission::Unknown(cause), _) => Start::Unknown(cause),
-                (Ok(size), ..) => objection(&ask, &size)
+                (Ok(size), ..) => ask
+                    .objection(&size)
                     .map(Start::Never)
                     .or_else(|| gates::unplanned_limit(&ask, &size))
                     .or_else(|| gates::unplanned_reservation(&ask))

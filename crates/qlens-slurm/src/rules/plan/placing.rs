@@ -5,10 +5,10 @@ use qlens_model::{JobState, Start, words};
 use super::allowances::Need;
 use super::floor::{Floor, Slot};
 use super::timeline::{FOREVER, Time};
-use super::{MOST_PLACEMENTS, Placement, Planner, objection_to, offset};
+use super::{MOST_PLACEMENTS, Placement, Planner, offset};
 use crate::cluster::{Bound, Job, Tres};
 use crate::hostlist;
-use crate::rules::fit::Ask;
+use crate::rules::ask::Ask;
 use crate::rules::packing::place_one;
 use crate::rules::shortage;
 use crate::rules::usable::empty_rooms;
@@ -37,10 +37,10 @@ impl<'a> Planner<'a> {
         let job = &self.cluster.jobs[index];
         let asks = asks
             .into_iter()
-            .filter(|(_, ask)| ask.partition.starts_jobs() && objection_to(ask, job).is_none());
+            .filter(|(_, ask)| ask.partition.starts_jobs() && ask.objection_to(job).is_none());
         asks.map(|(partition, ask)| Way {
             partition,
-            needs: self.allowances.needs(&ask, &job.tres, Some(job)),
+            needs: self.allowances.needs(&ask, &job.request.tres, Some(job)),
             ask,
         })
         .collect()
@@ -184,14 +184,14 @@ impl<'a> Planner<'a> {
         'starts: loop {
             for (part, ways) in parts.iter().zip(ways) {
                 let run = self.run_of(*part);
-                let slot = self.best_slot(ways, from, run).map(|(_, slot)| slot);
-                if let Some(slot) = slot.as_ref().filter(|slot| slot.start == from) {
-                    self.floor.pencil(slot);
+                let slot = self.best_slot(ways, from, run);
+                if let Some((way, slot)) = slot.as_ref().filter(|(_, slot)| slot.start == from) {
+                    self.floor.pencil(&way.ask, slot);
                     continue;
                 }
                 self.floor.erase();
                 from = match slot {
-                    Some(later) => later.start,
+                    Some((_, later)) => later.start,
                     None if self.best_slot(ways, from, run).is_none() => return Err(self.unplaced(*part)),
                     None => {
                         return Err(Start::Unknown(
@@ -223,7 +223,7 @@ impl<'a> Planner<'a> {
             if waits_for_nodes && first.is_none() {
                 self.reach.pass(way.partition, slot.start);
             }
-            self.floor.book(&slot, run, waits_for_nodes);
+            self.floor.book(&way.ask, &slot, run, waits_for_nodes);
             self.allowances.book(&way.needs, slot.start, run);
             from = slot.start;
             first.get_or_insert(slot.start);

@@ -3,34 +3,12 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
 
-use super::floor::{Booking, NodePlan, Slot};
+use super::floor::Slot;
+use super::node_plan::NodePlan;
 use super::timeline::{FOREVER, Time};
-use crate::cluster::{Bound, Cluster, Node, Room};
-use crate::rules::demand::Demand;
-use crate::rules::fit::Ask;
+use crate::cluster::{Bound, Cluster, Room};
+use crate::rules::ask::Ask;
 use crate::rules::packing::{Offer, choose};
-
-/// The least that a job takes of a node.
-#[derive(Clone, PartialEq, Eq)]
-pub(super) enum Part {
-    /// Where a node has one kind of each device, a job always takes the same of it.
-    Fixed(Room),
-    /// It depends on which devices are free.
-    Chosen,
-}
-
-impl Part {
-    /// `None` if even the empty node is too small.
-    pub(super) fn of(demand: &Demand, node: &Node) -> Option<Self> {
-        let total = node.total(Bound::Least);
-        let least = demand.take(node, total, total, demand.units_per_node.0)?;
-        Some(if node.kinds.len() > 1 && !demand.devices.is_empty() {
-            Self::Chosen
-        } else {
-            Self::Fixed(least)
-        })
-    }
-}
 
 /// Moves a start later until enough nodes can take the job then.
 pub(super) struct Search<'s, 'a> {
@@ -66,54 +44,9 @@ impl<'s, 'a> Search<'s, 'a> {
         self.later.peek().map_or(FOREVER, |Reverse((time, _))| *time)
     }
 
-    pub(super) fn earliest(
-        &self,
-        index: usize,
-        demand: &Demand,
-        part: &Part,
-        mut from: Time,
-        run: Time,
-    ) -> Option<Time> {
-        let (node, plan) = (&self.cluster.nodes[index], &self.nodes[index]);
-        let has_choice = |free: &Room| {
-            demand.take(node, node.total(Bound::Least), free, demand.units_per_node.0).is_some()
-        };
-        loop {
-            let start = match part {
-                Part::Fixed(least) => plan.timeline.earliest(from, run, |free| free.holds(least))?,
-                Part::Chosen => plan.timeline.earliest(from, run, has_choice)?,
-            };
-            // Each step may have enough GPUs and yet none keep the same ones throughout.
-            if *part == Part::Chosen && !has_choice(&plan.timeline.least(start, run)) {
-                from = plan.timeline.next_change(start);
-                continue;
-            }
-            let end = start.saturating_add(run);
-            let is_others =
-                |booking: &&Booking| self.ask.reservation.is_none_or(|own| own.name != booking.name);
-            from = match plan
-                .reservations
-                .iter()
-                .filter(is_others)
-                .find(|booking| booking.start < end && start < booking.end)
-            {
-                Some(booking) => booking.end,
-                None if start == 0 && (1..end).contains(&plan.kept_from) => {
-                    plan.kept_from.min(plan.timeline.next_change(0))
-                }
-                None => return Some(start),
-            };
-        }
-    }
-
-    fn earliest_for_job(&self, node: usize, from: Time) -> Option<Time> {
-        let part = Part::of(&self.ask.demand, &self.cluster.nodes[node])?;
-        self.earliest(node, &self.ask.demand, &part, from, self.run)
-    }
-
     pub(super) fn consider(&mut self, node: usize, from: Time) {
         if self.ask.demand.accepts(node, &self.cluster.nodes[node])
-            && let Some(time) = self.earliest_for_job(node, from.max(self.start))
+            && let Some(time) = self.nodes[node].earliest_for(self.ask, from.max(self.start), self.run)
         {
             self.later.push(Reverse((time, node)));
         }
@@ -123,9 +56,9 @@ impl<'s, 'a> Search<'s, 'a> {
     fn admit(&mut self, index: usize) {
         let (node, demand) = (&self.cluster.nodes[index], &self.ask.demand);
         self.ready.remove(&index);
-        let again = match self.earliest_for_job(index, self.start) {
+        let again = match self.nodes[index].earliest_for(self.ask, self.start, self.run) {
             Some(time) if time == self.start => {
-                let free = self.nodes[index].timeline.least(time, self.run);
+                let free = self.nodes[index].room(self.ask, time, self.run);
                 let units = demand.capacity(node, node.total(Bound::Least), &free);
                 self.ready.insert(index, Ready { units, free, at: time });
                 // It may take more of the job once its room changes.
