@@ -5,6 +5,7 @@ import statistics
 import subprocess
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from setting import PATIENCE_S, Command, Setting, require
 
@@ -42,3 +43,25 @@ def side_by_side(setting: Setting, commands: Sequence[Command], runs: int) -> li
         Cost(statistics.median(one.cpu_s for one in own), statistics.median(one.peak_mb for one in own))
         for own in zip(*rounds, strict=True)
     ]
+
+
+def held_mb(pid: str, session: int) -> float:
+    """Nothing for a process of another session. A page that several share is divided among them."""
+    try:
+        if os.getsid(int(pid)) != session:
+            return 0
+        return int(Path(f"/proc/{pid}/smaps_rollup").read_text().split("Pss:")[1].split()[0]) / 1024
+    except (OSError, IndexError):  # It has just ended.
+        return 0
+
+
+def joint_peak_mb(setting: Setting, command: Command) -> float:
+    """The most that a command and its children hold at one moment, sampled with no pause."""
+    quiet, peak = subprocess.DEVNULL, 0.0
+    child = subprocess.Popen(
+        command, env=setting.environment(), stdin=quiet, stdout=quiet, stderr=quiet, start_new_session=True
+    )
+    while child.poll() is None:
+        peak = max(peak, sum(held_mb(pid, child.pid) for pid in os.listdir("/proc") if pid.isdigit()))
+    require(child.returncode == 0 and peak > 0, f"{command[0]} failed, or /proc does not show its memory")
+    return peak

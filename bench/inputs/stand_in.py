@@ -14,11 +14,12 @@ BEGIN {
     FS = "|"
     for (at = split(recorded, names, ","); at > 0; at--) place[names[at]] = at
     count = split(asked, wanted, ",")
-    for (at = 1; at <= count; at++) { split(wanted[at], pair, ":"); wanted[at] = pair[1]; suffix = pair[2] }
+    for (at in wanted) { split(wanted[at], pair, ":"); wanted[at] = pair[1]; suffix[at] = pair[2] }
 }
 {
     if (NR % 50 == 0 && $place["State"] == "PENDING") $1 += poll * 100000
-    for (at = 1; at <= count; at++) printf "%s%s", (wanted[at] in place ? $place[wanted[at]] : "N/A"), suffix
+    for (at = 1; at <= count; at++)
+        printf "%s%s", (wanted[at] in place ? $place[wanted[at]] : "N/A"), suffix[at]
     print ""
 }
 """
