@@ -20,7 +20,10 @@ impl Details {
     /// Adds a field to the row in JSON and CSV. Its name must not be one that the row has.
     #[must_use]
     pub fn field(mut self, name: &'static str, value: impl Into<Value>) -> Self {
-        Arc::make_mut(&mut self.fields).push((name, value.into()));
+        let fields = Arc::make_mut(&mut self.fields);
+        // A long queue has details for each job, so little room is kept spare.
+        fields.reserve_exact(if fields.len() == fields.capacity() { 4 } else { 0 });
+        fields.push((name, value.into()));
         self
     }
 

@@ -53,6 +53,11 @@ impl Needs {
         Self::of(&[Capacity, Jobs, Order, Fit, Plan, Priority, Shares])
     }
 
+    /// No single job or node will be shown, so a source may leave out what only describes one.
+    pub fn is_for_totals(&self) -> bool {
+        self.topics == [Topic::Capacity, Topic::Jobs]
+    }
+
     pub fn any(&self, topics: &[Topic]) -> bool {
         topics.iter().any(|topic| self.topics.contains(topic))
     }

@@ -28,6 +28,9 @@ const PLAIN_COLUMNS: [&str; 24] = [
     "EligibleTime", "StartTime", "EndTime", "TimeLimit", "NumNodes", "MaxNodes", "NumCPUs", "NumTasks", "NTPerNode",
     "cpus-per-task", "MinCpus", "MinMemory", "OverSubscribe", "Exclusive", "MinTime", "Deadline",
 ];
+/// What no total goes by. Each column adds a hundredth to the cost of a read.
+const PARTICULARS: [&str; 9] =
+    ["Account", "QOS", "Licenses", "SchedNodes", "StartTime", "EndTime", "MinTime", "Deadline", "Name"];
 const JOBS: &str = "squeue.txt";
 
 const PAST_COLUMNS: &str = "JobIDRaw,JobID,User,Account,Partition,QOS,State,Submit,Eligible,Start,End,Timelimit,ReqTRES,AllocTRES,NodeList,JobName";
@@ -79,10 +82,7 @@ pub(super) fn for_needs(
 
     // The controller remembers a job for some minutes after it ends, with or without accounting.
     let states = if needs.any(&[Topic::Past]) { " -t all" } else { "" };
-    let delimiter = delimiter();
-    let texts = TEXT_COLUMNS.map(|column| format!("{column}:{delimiter}")).join(",");
-    // `Name` is last, so that whatever it holds can shift no other column.
-    let columns = format!("{texts},{}:|,Name:{delimiter}", PLAIN_COLUMNS.join(":|,"));
+    let columns = job_columns(needs);
     let mut viewer = request("viewer.txt", "scontrol -o show assoc_mgr flags=users");
     viewer.arguments.extend(user.map(|user| format!("users={user}")));
     let mut associations = request(
@@ -112,6 +112,16 @@ pub(super) fn for_needs(
         (needs.any(&[Fit]) && accounting, associations),
     ];
     wanted.into_iter().filter_map(|(is_wanted, request)| is_wanted.then_some(request)).collect()
+}
+
+fn job_columns(needs: &Needs) -> String {
+    let delimiter = delimiter();
+    let (texts, plain) =
+        (TEXT_COLUMNS.map(|name| (name, &*delimiter)), PLAIN_COLUMNS.map(|name| (name, "|")));
+    // `Name` is last, so that whatever it holds can shift no other column.
+    let columns = texts.into_iter().chain(plain).chain([("Name", &*delimiter)]);
+    let wanted = columns.filter(|(name, _)| !(needs.is_for_totals() && PARTICULARS.contains(name)));
+    wanted.map(|(name, suffix)| format!("{name}:{suffix}")).collect::<Vec<_>>().join(",")
 }
 
 fn priorities() -> Request {

@@ -43,7 +43,8 @@ impl SlurmRules {
             taken_at: cluster.now,
             me: cluster.viewer.clone(),
             pools: capacity::pools(&cluster, &line, needs.any(&[Topic::Capacity])),
-            nodes: (cluster.has_nodes && needs.any(&[Topic::Capacity])).then(|| capacity::nodes(&cluster)),
+            nodes: (cluster.has_nodes && needs.any(&[Topic::Capacity]) && !needs.is_for_totals())
+                .then(|| capacity::nodes(&cluster)),
             jobs: jobs::neutral(&cluster, &line, needs.any(&[Topic::Priority])),
             visibility: cluster.visibility,
             is_public: cluster.config.as_ref().is_some_and(|config| !config.hides_anything()),

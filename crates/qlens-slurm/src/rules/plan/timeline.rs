@@ -5,6 +5,7 @@ use crate::cluster::Room;
 /// Seconds from the snapshot's instant.
 pub(in crate::rules) type Time = i64;
 pub(in crate::rules) const FOREVER: Time = Time::MAX;
+const RECENT_STEPS: usize = 8;
 
 #[derive(Debug, Clone)]
 struct Step {
@@ -24,7 +25,12 @@ impl Timeline {
     }
 
     fn step_at(&self, time: Time) -> usize {
-        self.0.partition_point(|step| step.from <= time).saturating_sub(1)
+        // Most questions are about the last few steps, and the others are no longer in the cache.
+        let (old, recent) = self.0.split_at(self.0.len().saturating_sub(RECENT_STEPS));
+        match recent.iter().rposition(|step| step.from <= time) {
+            Some(at) => old.len() + at,
+            None => old.partition_point(|step| step.from <= time).saturating_sub(1),
+        }
     }
 
     /// The index of the step that begins at `time`, which is made if there is none.
