@@ -1,7 +1,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{Job, Name, Node, Pool, Share, Topic};
+use crate::{Job, Name, Needs, Node, Pool, Share, Topic};
 
 /// One source at one instant.
 #[derive(Debug, Clone, Default)]
@@ -24,6 +24,13 @@ pub struct Snapshot {
     /// Parents stand before their children. `None` where shares could not be read.
     pub shares: Option<Vec<Share>>,
     pub notes: Vec<Note>,
+}
+
+impl Snapshot {
+    /// A note on what was not asked for would only say that it is missing.
+    pub fn notes_on<'a>(&'a self, needs: &'a Needs) -> impl Iterator<Item = &'a Note> {
+        self.notes.iter().filter(|note| note.topics.is_empty() || needs.any(note.topics))
+    }
 }
 
 /// How much of the scheduler's job list a snapshot holds.

@@ -107,12 +107,7 @@ impl<'a> Survey<'a> {
             let mut notes = reading.notes.clone();
             let taken_at = reading.outcome.as_ref().ok().map(|rules| rules.snapshot().taken_at);
             let rows = reading.answered(self.filter).and_then(|source| {
-                let snapshot = source.snapshot;
-                let concerns = snapshot
-                    .notes
-                    .iter()
-                    .filter(|note| note.topics.is_empty() || self.needs.any(note.topics));
-                notes.extend(concerns.map(|note| note.text.clone()));
+                notes.extend(source.snapshot.notes_on(self.needs).map(|note| note.text.clone()));
                 rows_of(source, &mut notes)
             });
             match rows {

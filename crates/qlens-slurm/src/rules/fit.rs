@@ -17,7 +17,9 @@ pub(super) fn fit(cluster: &Cluster, line: &Line, shape: &Shape) -> Result<Fits,
     hostlist::expand(shape.excluded_nodes.as_deref().unwrap_or_default()).map_err(Error::Usage)?;
     let mut fits = Fits::default();
     let mut note = |text: String| fits.notes.extend((!fits.notes.contains(&text)).then_some(text));
-    for partition in cluster.partitions.iter().filter(|partition| shape.concerns(&partition.name)) {
+    for (at, partition) in
+        cluster.partitions.iter().enumerate().filter(|(_, partition)| shape.concerns(&partition.name))
+    {
         let ask = Ask::new(cluster, partition, shape, Applicant::new(cluster, partition, shape))?;
         let row = ask.fit(line);
         if row.exists != Some(0) && ask.demand.memory().is_none() {
@@ -31,6 +33,9 @@ pub(super) fn fit(cluster: &Cluster, line: &Line, shape: &Shape) -> Result<Fits,
                 "{} lets jobs share CPUs (OverSubscribe=FORCE), so more may start there.",
                 partition.name
             ));
+        }
+        if row.exists != Some(0) && row.now == Some(0) && line.turns.iter().any(|turn| turn.partition == at) {
+            note("Your job is taken to rank last in line. With a high priority it starts sooner.".into());
         }
         if row.free.is_some_and(|free| free > 1 && row.nodes.values().sum::<u64>() > free) {
             note("A job spans nodes, and Slurm may pick others, so the number of copies can differ.".into());

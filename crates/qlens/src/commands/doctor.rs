@@ -25,7 +25,7 @@ pub(super) fn run(session: &Session) -> Result<Outcome> {
         let mut checks: Vec<Check> = capture.iter().flat_map(replies).collect();
         let rules = capture.and_then(|capture| input.source.parse(&capture, &needs));
         match &rules {
-            Ok(rules) => checks.extend(findings(rules.snapshot())),
+            Ok(rules) => checks.extend(findings(rules.snapshot(), &needs)),
             Err(error) => checks.push(Check { result: "failed", text: error.to_string() }),
         }
         let taken_at = rules.as_ref().ok().map(|rules| rules.snapshot().taken_at);
@@ -109,7 +109,7 @@ fn replies(capture: &Capture) -> Vec<Check> {
     std::iter::once(summary).chain(bad.iter().take(20).map(failure)).collect()
 }
 
-fn findings(snapshot: &Snapshot) -> Vec<Check> {
+fn findings(snapshot: &Snapshot, needs: &Needs) -> Vec<Check> {
     let jobs = |is_counted: fn(JobState) -> bool| {
         snapshot.jobs.iter().filter(|job| is_counted(job.state)).map(|job| job.tasks).sum()
     };
@@ -126,7 +126,7 @@ fn findings(snapshot: &Snapshot) -> Vec<Check> {
             text: "It does not say who you are, so use --user NAME for your jobs.".into(),
         },
     };
-    let notes = snapshot.notes.iter().map(|note| Check { result: "note", text: note.text.clone() });
+    let notes = snapshot.notes_on(needs).map(|note| Check { result: "note", text: note.text.clone() });
     [Check { result: "ok", text: format!("It shows {}.", words::list(&seen, 4)) }, me]
         .into_iter()
         .chain(notes)

@@ -111,3 +111,9 @@ fn a_node_that_one_user_has_to_themselves_takes_no_other() {
         assert_eq!(starts_in_minutes(&cluster), [Some(0), Some(120), Some(0)], "{setting}");
     }
 }
+
+#[test]
+fn fit_says_that_its_start_is_for_a_job_that_ranks_last() {
+    let cluster = login_node(&[gpu_node("n1", 8)], &[holding(9, "n1", 8, 60), wanting(1, 8)]);
+    cluster.run("fit --gres=gpu:8 -t 60").says("taken to rank last");
+}

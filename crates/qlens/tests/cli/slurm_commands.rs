@@ -156,3 +156,20 @@ fn sprio_is_run_only_for_factors_or_for_a_job_in_several_partitions() {
         }
     }
 }
+
+#[test]
+fn doctor_does_not_call_missing_what_it_did_not_ask_for() {
+    assert!(!cluster().run("doctor").exits(0).stdout.contains("Without accounting"));
+}
+
+#[test]
+fn totals_are_the_same_from_fewer_columns() {
+    let jobs = [Job::pending(1), Job::pending(2).with("Reason", "JobHeldUser"), Job::running(3, "n1")];
+    let cluster = login_node(&[], &jobs);
+    let totals = cluster.rows("status");
+    cluster.run("snapshot whole").exits(0);
+    assert_eq!(cluster.rows("status --from whole"), totals);
+    assert_has(&totals[0], json!({"waiting": 1, "blocked": 1, "running": 1}));
+    let calls = cluster.calls("squeue");
+    assert!(!calls[0].contains("EndTime") && calls[1].contains("EndTime"));
+}

@@ -16,6 +16,7 @@ mod slurm_fit;
 mod slurm_lab;
 mod slurm_order;
 mod slurm_privacy;
+mod slurm_sharing;
 mod slurm_transports;
 mod slurm_wait;
 mod sprio;
