@@ -31,6 +31,8 @@ def questions(setting: Setting, sources: Sequence[Command]) -> Iterator[Target]:
         yield Target(f"share of jobs planned, {size}", share, 0.99, counts, is_floor=True)
         # The last to start is the dearest to explain.
         jobs.append(max(starts)[1])
+        fits = setting.rows("fit", *SHAPE, *source)
+        require(any(row["planned_start"] for row in fits), "the shape has no planned start")
     for question in (["status"], ["queue"], ["fit", *SHAPE]):
         yield from growth(setting, question[0], [[*question, *source] for source in sources])
     yield from growth(
@@ -44,7 +46,8 @@ def slurm(setting: Setting) -> Iterator[Target]:
 
 def kueue(setting: Setting) -> Iterator[Target]:
     files = [kueue_clusters.cluster(setting, workloads) for workloads in (5_000, 50_000)]
-    yield from questions(setting, [["--from", file, "--now", kueue_clusters.instant()] for file in files])
+    viewer = ["--namespace", kueue_clusters.QUEUES[-1], "--now", kueue_clusters.instant()]
+    yield from questions(setting, [["--from", file, *viewer] for file in files])
 
 
 def history(setting: Setting) -> Iterator[Target]:

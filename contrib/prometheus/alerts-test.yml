@@ -14,6 +14,8 @@ tests:
       - {series: 'qlens_source_age_seconds{source="down"}', values: 0+60x60}
       - {series: 'qlens_source_age_seconds{source="blip"}', values: 20x60}
       - {series: 'qlens_source_age_seconds{source="hung"}', values: 0+60x60}
+      - {series: 'qlens_source_partial{source="cut"}', values: 1x60}
+      - {series: 'qlens_source_partial{source="blip"}', values: 0x28 1 1 0x30}
       - {series: 'qlens_source_rate_limit_remaining_requests{source="low"}', values: 40x60}
       - {series: 'qlens_source_rate_limit_remaining_requests{source="ample"}', values: 4000x60}
     alert_rule_test:
@@ -27,6 +29,11 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, source: down}
             exp_annotations: {summary: "qlens cannot read down; run `qlens doctor`."}
+      - alertname: QlensSourcePartial
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {severity: warning, source: cut}
+            exp_annotations: {summary: "qlens reads only a part of the queue of cut; run `qlens doctor`."}
       - alertname: QlensSourceStale
         eval_time: 40m
         exp_alerts:

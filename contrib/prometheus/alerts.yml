@@ -23,6 +23,13 @@ groups:
         annotations:
           summary: "{{ $labels.source }} was last read {{ $value | humanizeDuration }} ago."
 
+      - alert: QlensSourcePartial
+        expr: qlens_source_partial == 1
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "qlens reads only a part of the queue of {{ $labels.source }}; run `qlens doctor`."
+
       - alert: QlensRateLimitLow
         expr: qlens_source_rate_limit_remaining_requests < 100
         for: 5m

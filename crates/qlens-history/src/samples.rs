@@ -87,7 +87,7 @@ pub(crate) fn keep(transaction: &Transaction, source: i64, snapshot: &Snapshot) 
     let mut keep_pool =
         transaction.prepare("INSERT OR REPLACE INTO pool_samples VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")?;
     for StatusRow { pool, unit, capacity, running, waiting, oldest_wait_s, overlaps, .. } in
-        StatusRow::all(snapshot)
+        StatusRow::sampled(snapshot)
     {
         let [total, online, busy, free, running, waiting] =
             [capacity.total, capacity.online, capacity.busy, capacity.free, running, waiting]

@@ -77,7 +77,8 @@ fn bare(line: &str) -> &str {
     let is_name = |name: &str| {
         let last_word = name.trim_end().rsplit(['_', ' ']).next().unwrap_or_default().to_ascii_lowercase();
         name.starts_with("export ")
-            || ["token", "jwt", "pat", "secret", "key", "password"].contains(&&*last_word)
+            || ["token", "jwt"].iter().any(|end| last_word.ends_with(end))
+            || ["pat", "secret", "key", "password"].contains(&&*last_word)
     };
     let value =
         line.split_once('=').filter(|(name, _)| is_name(name)).map_or(line, |(_, value)| value).trim();
@@ -97,6 +98,7 @@ mod tests {
             " c2VjcmV0==\r\n\r\n",
             "SLURM_JWT=c2VjcmV0==\n",
             "# for qlens\nexport GH_TOKEN='c2VjcmV0==' # until May\n",
+            "MYTOKEN=c2VjcmV0==",
             "GITHUB_PAT=c2VjcmV0==",
             "token = \"c2VjcmV0==\"",
             "export ANY=\"c2VjcmV0==\";",

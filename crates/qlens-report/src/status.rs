@@ -105,6 +105,15 @@ impl StatusRow {
         rows(snapshot)
     }
 
+    /// The same for a trend, where no note can say that a partial read made the dip.
+    pub fn sampled(snapshot: &Snapshot) -> Vec<Self> {
+        let sample = |row: Self| match snapshot.misses_open_jobs {
+            true => Self { running: None, waiting: None, oldest_wait_s: None, ..row },
+            false => row,
+        };
+        rows(snapshot).into_iter().map(sample).collect()
+    }
+
     pub(crate) fn is_all_zero(&self) -> bool {
         let jobs = [self.running, self.waiting, self.blocked, self.stuck];
         let Capacity { total, busy, free, .. } = self.capacity;

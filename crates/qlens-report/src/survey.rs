@@ -77,7 +77,7 @@ impl<'a> Survey<'a> {
     }
 
     /// Whether a job that is not listed may yet wait or run.
-    pub fn misses_open_jobs(&self) -> bool {
+    pub(crate) fn misses_open_jobs(&self) -> bool {
         self.answered().any(|source| source.snapshot.misses_open_jobs)
     }
 

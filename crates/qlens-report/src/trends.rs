@@ -148,7 +148,7 @@ impl Survey<'_> {
                 let points = steps(&all, |point| point.at, step_s).map(point).collect();
                 PoolTrend { pool: row.pool, unit: row.unit, step_s, points }
             };
-            let pools = StatusRow::all(source.snapshot).into_iter();
+            let pools = StatusRow::sampled(source.snapshot).into_iter();
             Ok(pools
                 .filter(|row| self.filter.shows_pool(&row.pool) && !row.is_all_zero())
                 .map(trend)

@@ -66,8 +66,7 @@ impl Watch {
                 Ok(found) => self.pin(found),
                 Err(error)
                     if !matches!(error, Error::Usage(_))
-                        && (survey.asked().any(|reading| reading.outcome.is_err())
-                            || survey.misses_open_jobs()) =>
+                        && survey.asked().any(|reading| reading.outcome.is_err()) =>
                 {
                     return Ok(Progress::Unread(error));
                 }

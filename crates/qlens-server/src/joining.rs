@@ -27,7 +27,7 @@ pub fn ask<A: Answer>(
 #[derive(Debug)]
 pub struct Unanswered {
     pub error: Error,
-    /// A source failed, in whole or in part, so asking again may give an answer.
+    /// A source failed, so asking again may give an answer.
     pub may_pass: bool,
 }
 
@@ -92,7 +92,7 @@ pub(crate) fn join<A: Answer>(
             }
             _ => Error::Unavailable(errors.iter().map(ToString::to_string).collect::<Vec<_>>().join("; ")),
         };
-        return Err(Unanswered { error, may_pass: !failed.is_empty() || survey.misses_open_jobs() });
+        return Err(Unanswered { error, may_pass: !failed.is_empty() });
     };
     answers.for_each(|answer| whole.join(answer));
     whole.report_mut().sources.extend(failed);

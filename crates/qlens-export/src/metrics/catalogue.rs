@@ -34,7 +34,7 @@ catalogue! {
     SourceAge "qlens_source_age_seconds" "Time since a poll last succeeded: the age of the source's other series.",
     RateLimit "qlens_source_rate_limit_remaining_requests" "Requests left in the current window of the source's rate limit.",
 
-    SourcePartial "qlens_source_partial" "Whether the queue was read only in part. Its jobs are then not counted.",
+    SourcePartial "qlens_source_partial" "Whether the queue was read only in part. Its counts of jobs may then be too low.",
     SourceGpus "qlens_source_gpus" "Whole GPUs on all nodes, each counted once.",
     SourceBusyGpus "qlens_source_busy_gpus" "Whole GPUs in use, each counted once.",
     SourceUsableGpus "qlens_source_usable_gpus" "Whole GPUs that a new job could really get, each counted once.",

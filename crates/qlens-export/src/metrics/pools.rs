@@ -65,7 +65,9 @@ pub(super) fn demand(series: &mut Series, readings: &[Reading], status: &[Source
         series.count(Metric::SourcePartial, &[("source", &reading.name)], is_partial.map(u64::from));
         partial.extend((is_partial == Some(true)).then_some(&reading.name));
     }
-    for row in status.iter().filter(|row| !partial.contains(&row.source)) {
+    for row in status {
+        // What was read in part shows that there are such jobs, but not that there are none.
+        let known = |count: Option<u64>| count.filter(|count| *count > 0 || !partial.contains(&row.source));
         let (source, pool) = (("source", &*row.source), ("pool", &*row.pool));
         for (state, count) in [
             (JobState::Running, row.running),
@@ -73,10 +75,10 @@ pub(super) fn demand(series: &mut Series, readings: &[Reading], status: &[Source
             (JobState::Blocked, row.blocked),
             (JobState::Stuck, row.stuck),
         ] {
-            series.count(Metric::Jobs, &[source, pool, state_label(state)], count);
+            series.count(Metric::Jobs, &[source, pool, state_label(state)], known(count));
         }
         series.count(Metric::SecondQueue, &[source, pool], row.in_second_queue);
-        let oldest = row.oldest_wait_s.or((row.waiting == Some(0)).then_some(0));
+        let oldest = row.oldest_wait_s.or((known(row.waiting) == Some(0)).then_some(0));
         series.set(Metric::OldestWait, &[source, pool], oldest.map(|seconds| seconds as f64));
         if let Some(diagnosis) = &row.diagnosis {
             series.set(Metric::Diagnosis, &[source, pool, ("code", diagnosis.code)], Some(1.0));
@@ -88,7 +90,7 @@ pub(super) fn demand(series: &mut Series, readings: &[Reading], status: &[Source
 pub(super) fn reasons(series: &mut Series, readings: &[Reading], queue: &[Sourced<QueueRow>]) {
     for reading in readings {
         let Ok(snapshot) = reading.outcome.as_ref().map(|rules| rules.snapshot()) else { continue };
-        if snapshot.visibility != Visibility::All || snapshot.misses_open_jobs {
+        if snapshot.visibility != Visibility::All {
             continue;
         }
         let whole_of: HashMap<&str, &str> =

@@ -143,10 +143,21 @@ impl Records {
         self.failures.iter().filter(|failure| failure.route.subject != Subject::Runners)
     }
 
+    /// Whether every job that waits or runs was read, whatever became of the past.
     pub(crate) fn queue_is_whole(&self) -> bool {
+        let is_past = |status: &Option<String>, run: Option<u64>| {
+            status.as_deref() == Some("completed")
+                || run.and_then(|run| self.runs.get(&run)).is_some_and(|run| !run.is_open())
+        };
+        let is_short = |(key, listing): (&ListingKey, &Listing)| {
+            key.subject != Subject::Runners
+                && !is_past(&key.filter, key.run)
+                && listing.promised > listing.ids.len() as u64
+        };
         self.has_queue()
-            && self.queue_failures().next().is_none()
-            && [self.missing(Subject::Runs), self.missing(Subject::Jobs), self.open_runs_unread()] == [0; 3]
+            && self.open_runs_unread() == 0
+            && self.queue_failures().all(|Failure { route, .. }| is_past(&route.status, route.run))
+            && !self.listings.iter().any(is_short)
     }
 
     /// A person has no organisation runners, so a refusal to list theirs hides nothing.

@@ -4,7 +4,7 @@ use std::io::IsTerminal;
 use std::net::IpAddr;
 
 use kube::config::{ExecInteractiveMode, KubeConfigOptions, Kubeconfig, KubeconfigError};
-use qlens_model::{Error, Token, words};
+use qlens_model::{Error, Token, secret_file, words};
 
 use crate::Settings;
 
@@ -69,7 +69,11 @@ pub(super) async fn configuration(settings: &Settings) -> Result<Option<(String,
 /// environment's proxy, and wants that proxy's scheme.
 fn follow_kubectl(config: &mut kube::Config, own_proxies: &[String]) -> Result<(), Error> {
     if let Some(file) = config.auth_info.token_file.take() {
-        config.auth_info.token = Some(Token::from_file(file.as_ref())?.expose().into());
+        match secret_file("the kubeconfig's tokenFile", file.as_ref()) {
+            Ok(text) => config.auth_info.token = Some(Token::new(&text, &file)?.expose().into()),
+            Err(unread) if config.auth_info.token.is_none() => return Err(unread),
+            Err(_) => {}
+        }
     }
     let host = config.cluster_url.host().unwrap_or_default().trim_matches(['[', ']']);
     let is_loopback = host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback());

@@ -150,8 +150,7 @@ impl Planner<'_> {
         let joins = if let Standing::BackingOff(until) = standing { Some(until) } else { None };
         let candidate =
             Candidate { id, ask: Some(&ask), rank: cluster.rank(&entry.workload, Some(queue)), joins };
-        self.is_playable(&entry).then_some(())?;
-        self.starts_with(&[(queue, candidate)], Some(EFFORT_PER_CHANGE)).remove(&id)
+        self.is_playable(&entry).then(|| self.start_with(queue, candidate, Some(EFFORT_PER_CHANGE)))
     }
 
     fn other_queues(&self, subject: &Subject) -> Vec<Change> {

@@ -21,7 +21,7 @@ impl Planner<'_> {
         let found = self.cluster.obstacles(entry);
         let start = self.outside_the_plan(&found);
         let is_playable = start.is_none();
-        let start = start.or_else(|| Some(self.start_of(entry.queue?, id)));
+        let start = start.or_else(|| Some(self.start_in(&self.lineup, entry.queue?, id, None)));
         let mut obstacles: Vec<Reason> = found.into_iter().map(|obstacle| obstacle.reason).collect();
         if let Some(ask) =
             entry.ask.as_deref().filter(|_| is_playable && start != Some(Start::At(self.cluster.now)))

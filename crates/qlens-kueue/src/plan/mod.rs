@@ -4,11 +4,11 @@ mod advice;
 mod explain;
 mod timeline;
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 
 use qlens_model::{Plan, RunTimes, Shape, Snapshot, Start, words};
 
-use self::timeline::Timeline;
+use self::timeline::{TOO_FAR, Timeline};
 use crate::ask::Ask;
 use crate::cluster::{Cluster, NO_POOL};
 use crate::fit::Request;
@@ -17,9 +17,11 @@ use crate::quota::Usage;
 use crate::reasons::{Lasts, Obstacle};
 use crate::scheduler::{self, Candidate, Lineup};
 
-/// Newcomers in one replay can sway each other a little. So each has its own, unless those would
-/// hold more workloads than this in all.
-const MOST_REPLAYED: usize = 20_000;
+/// The id of a workload that is only imagined.
+const NEWCOMER: usize = usize::MAX;
+/// A shape takes a replay for each pool. More pools than this share [`SHARED_EFFORT`].
+const MOST_WHOLE_REPLAYS: u64 = 4;
+const SHARED_EFFORT: u64 = 30_000_000;
 
 pub(crate) struct Planner<'a> {
     cluster: &'a Cluster,
@@ -42,7 +44,7 @@ impl<'a> Planner<'a> {
         let roots: BTreeSet<usize> = busy.iter().map(|queue| cluster.tree.root(*queue)).collect();
         let mut is_rough = false;
         for root in roots.into_iter().filter(|_| cluster.sees_all_workloads()) {
-            let outcome = Timeline::new(self, root, &self.lineup).play(&[], None);
+            let outcome = Timeline::new(self, root, &self.lineup).play(None, None);
             is_rough |= outcome.is_rough;
             outcome.starts.into_iter().for_each(|(id, start)| plan.starts[id] = Some(start));
         }
@@ -107,24 +109,22 @@ impl<'a> Planner<'a> {
             (Ok(request), Some(queue)) => self.newcomer(request, queue),
         };
         let newcomers: Vec<_> = pools.map(|pool| (pool, newcomer(pool))).collect();
-        let id = |ask: &Ask| self.cluster.newcomer(ask.queue);
-        let mut candidates: Vec<(usize, Candidate)> = (newcomers.iter())
-            .filter_map(|(_, newcomer)| newcomer.as_ref().ok())
-            .map(|(ask, rank)| {
-                (ask.queue, Candidate { id: id(ask), ask: Some(ask), rank: rank.clone(), joins: None })
-            })
-            .collect();
-        let root = |(queue, _): &(usize, Candidate)| self.cluster.tree.root(*queue);
-        candidates.sort_by_key(root);
-        let together = candidates.len() * self.cluster.entries.len() > MOST_REPLAYED;
-        let mut starts: HashMap<usize, Start> = (candidates.chunk_by(|a, b| together && root(a) == root(b)))
-            .flat_map(|candidates| self.starts_with(candidates, None))
-            .collect();
-        let start = |(pool, newcomer): &(&String, Result<(Ask, Rank), Start>)| match newcomer {
-            Ok((ask, _)) => ((*pool).clone(), starts.remove(&id(ask)).unwrap_or_else(no_quota_seen)),
-            Err(start) => ((*pool).clone(), start.clone()),
+        let replays = newcomers.iter().filter(|(_, newcomer)| newcomer.is_ok()).count() as u64;
+        let most_effort = (replays > MOST_WHOLE_REPLAYS).then(|| SHARED_EFFORT / replays);
+        let replay = |(ask, rank): (Ask, Rank)| match self.start_with(
+            ask.queue,
+            Candidate { id: NEWCOMER, ask: Some(&ask), rank, joins: None },
+            most_effort,
+        ) {
+            Start::Unknown(cause) if most_effort.is_some() && cause == TOO_FAR => {
+                Start::Unknown(format!("{TOO_FAR} It goes further for one pool, named with --pool."))
+            }
+            start => start,
         };
-        newcomers.iter().map(start).collect()
+        newcomers
+            .into_iter()
+            .map(|(pool, newcomer)| (pool.clone(), newcomer.map_or_else(|start| start, replay)))
+            .collect()
     }
 
     /// What it would ask of the queue and its rank there, or else its start, if that takes no replay.
@@ -137,26 +137,17 @@ impl<'a> Planner<'a> {
         self.outside_the_plan(&obstacles).map_or_else(|| Ok((ask, cluster.rank(&workload, Some(queue)))), Err)
     }
 
-    /// The starts of candidates that join queues of one tree, each in the stead of any with its id.
-    fn starts_with(
-        &self,
-        candidates: &[(usize, Candidate)],
-        most_effort: Option<u64>,
-    ) -> HashMap<usize, Start> {
-        let ids: Vec<usize> = candidates.iter().map(|(_, candidate)| candidate.id).collect();
-        let mut lineup = self.lineup.clone();
-        lineup.iter_mut().for_each(|line| line.retain(|other| !ids.contains(&other.id)));
-        for (queue, candidate) in candidates {
-            scheduler::join(&mut lineup[*queue], candidate.clone());
-        }
-        let root = candidates.first().map_or(0, |(queue, _)| self.cluster.tree.root(*queue));
-        let mut starts = Timeline::new(self, root, &lineup).play(&ids, most_effort).starts;
-        starts.retain(|id, _| ids.contains(id));
-        starts
+    /// The start of a candidate that is added to a queue, in the stead of any with its id.
+    fn start_with(&self, queue: usize, candidate: Candidate, most_effort: Option<u64>) -> Start {
+        let (id, mut lineup) = (candidate.id, self.lineup.clone());
+        lineup.iter_mut().for_each(|line| line.retain(|other| other.id != id));
+        scheduler::join(&mut lineup[queue], candidate);
+        self.start_in(&lineup, queue, id, most_effort)
     }
 
-    fn start_of(&self, queue: usize, id: usize) -> Start {
-        let mut outcome = Timeline::new(self, self.cluster.tree.root(queue), &self.lineup).play(&[id], None);
+    fn start_in(&self, lineup: &Lineup, queue: usize, id: usize, most_effort: Option<u64>) -> Start {
+        let mut outcome =
+            Timeline::new(self, self.cluster.tree.root(queue), lineup).play(Some(id), most_effort);
         outcome.starts.remove(&id).unwrap_or_else(no_quota_seen)
     }
 

@@ -12,6 +12,7 @@ use crate::scheduler::{Admission, Lineup, Scheduler};
 /// The index cannot prune every mix of requests, so this keeps the worst case linear.
 const EFFORT_PER_WORKLOAD: u64 = 5_000;
 const NAMES_SHOWN: usize = 3;
+pub(super) const TOO_FAR: &str = "It is further ahead than the plan goes.";
 
 enum Event {
     End(Admission),
@@ -75,21 +76,20 @@ impl<'a> Timeline<'a> {
 
     fn hold(&mut self, holder: Admission, end: Option<Timestamp>) {
         match end {
-            _ if self.planner.cluster.is_newcomer(holder.id) => {}
             Some(end) => self.events.entry(end).or_default().push(Event::End(holder)),
             None => self.endless.push_back(holder),
         }
     }
 
-    /// Plays until every start is known, or those of the `wanted`, if there are any.
-    pub(super) fn play(mut self, wanted: &[usize], most_effort: Option<u64>) -> Outcome {
+    /// Plays until every start is known, or that of `wanted`.
+    pub(super) fn play(mut self, wanted: Option<usize>, most_effort: Option<u64>) -> Outcome {
         let candidates = self.queues().into_iter().flat_map(|queue| &self.lineup[queue]);
         let count = candidates.filter(|candidate| candidate.ask.is_some()).count();
         let most_effort = most_effort.unwrap_or(EFFORT_PER_WORKLOAD * (count as u64 + 1_000));
         let goes_on = |timeline: &Self| {
             timeline.scheduler.effort < most_effort
                 && timeline.starts.len() < count
-                && (wanted.is_empty() || wanted.iter().any(|id| !timeline.starts.contains_key(id)))
+                && wanted.is_none_or(|id| !timeline.starts.contains_key(&id))
         };
 
         let mut instant = Some(self.planner.cluster.now);
@@ -166,7 +166,7 @@ impl<'a> Timeline<'a> {
                 Some(head) => {
                     Start::After(format!("once {head}, which blocks the queue, is changed or removed"))
                 }
-                None if gave_up => Start::Unknown("It is further ahead than the plan goes.".into()),
+                None if gave_up => Start::Unknown(TOO_FAR.into()),
                 None => Start::Unknown(
                     "The end of every listed workload would not free the quota that it needs.".into(),
                 ),

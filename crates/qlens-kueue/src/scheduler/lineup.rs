@@ -11,7 +11,7 @@ use crate::reasons::Lasts;
 /// A workload that wants quota.
 #[derive(Clone)]
 pub(crate) struct Candidate<'a> {
-    /// The index of its entry, or for a newcomer what [`Cluster::newcomer`] gives.
+    /// The index of its entry, or any other number for a workload that is only imagined.
     pub(crate) id: usize,
     /// `None` for one that cannot be admitted. It still blocks a strict queue.
     pub(crate) ask: Option<&'a Ask>,
@@ -24,15 +24,6 @@ pub(crate) struct Candidate<'a> {
 pub(crate) type Lineup<'a> = Vec<Vec<Candidate<'a>>>;
 
 impl Cluster {
-    /// The id of a workload that is only imagined. It takes no quota, so that one replay can hold one for each queue.
-    pub(crate) fn newcomer(&self, queue: usize) -> usize {
-        self.entries.len() + queue
-    }
-
-    pub(crate) fn is_newcomer(&self, id: usize) -> bool {
-        id >= self.entries.len()
-    }
-
     fn candidate<'a>(&self, id: usize, entry: &'a Entry) -> Option<(usize, Candidate<'a>)> {
         let joins = match entry.standing {
             Standing::InLine => None,

@@ -175,9 +175,7 @@ impl<'a> Scheduler<'a> {
 
     fn admit(&mut self, Head { lane, place, queue, assignment, .. }: Head) -> Admission {
         let id = self.lanes[lane].remove(place).id;
-        if !self.cluster.is_newcomer(id) {
-            self.add(queue, &assignment.charges, 1);
-        }
+        self.add(queue, &assignment.charges, 1);
         Admission { id, queue, charges: assignment.charges }
     }
 

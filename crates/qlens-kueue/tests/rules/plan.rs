@@ -247,18 +247,13 @@ fn a_long_queue_is_planned_to_its_end() {
 }
 
 #[test]
-fn in_a_long_queue_a_shape_gets_a_start_in_each_pool_as_it_would_alone() {
-    let rules = parse(&crowd(2500));
+fn a_shapes_start_in_a_pool_does_not_depend_on_which_others_are_asked() {
+    let rules = parse(&crowd(300));
     let mut shape = qlens_model::Shape::from_script("#SBATCH --gres=gpu:8 --mem=200G").unwrap();
-    let together = rules.plan_shape(&shape, &TimeLimits);
+    let all = rules.plan_shape(&shape, &TimeLimits);
+    assert!(all.len() == 10 && all.iter().all(|(_, start)| matches!(start, Start::At(_))));
     shape.pools = vec!["q3".into()];
-    let wait = |start: &Start| match start {
-        Start::At(instant) => instant.duration_since(rules.snapshot().taken_at).as_secs_f64(),
-        other => panic!("{other:?}"),
-    };
-    assert!(together.len() == 10 && together.iter().all(|(_, start)| wait(start) > 0.0));
-    let ratio = wait(&together[3].1) / wait(&rules.plan_shape(&shape, &TimeLimits)[0].1);
-    assert!((0.95..1.05).contains(&ratio), "{ratio}");
+    assert_eq!(rules.plan_shape(&shape, &TimeLimits), all[3..4]);
 }
 
 #[test]

@@ -52,6 +52,10 @@ impl<'a> Applicant<'a> {
         }
     }
 
+    pub(super) fn keeps_apart_in(&self, partition: &Partition) -> bool {
+        self.shuts_out_others || partition.keeps_users_apart
+    }
+
     pub(super) fn association(&self, cluster: &'a Cluster, partition: &Partition) -> Option<&'a Association> {
         cluster.limits.as_ref()?.association(self.account?, self.user?, &partition.name)
     }

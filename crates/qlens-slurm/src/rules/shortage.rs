@@ -149,6 +149,9 @@ pub(super) fn groups(cluster: &Cluster, demand: &Demand, claim: &Claim, suitable
             Err(Closed::OutsideReservation) => continue,
             Err(Closed::OutOfService) => ("out_of_service", "out of service".to_owned()),
             Err(Closed::Owned) => ("reserved", "kept to one user".to_owned()),
+            Err(Closed::Shared) => {
+                ("reserved", "in use by another user, with whom it may not share".to_owned())
+            }
             Err(Closed::Reserved(Some(coming))) if coming.start > cluster.now => {
                 let wait = words::duration(coming.start.duration_since(cluster.now));
                 ("reserved", format!("reserved in {wait} ({}), before it would end", coming.name))

@@ -14,6 +14,8 @@ pub(super) enum Closed<'a> {
     OutsideReservation,
     /// Another user has it under `--exclusive=user`.
     Owned,
+    /// The job may not share a node with the other user who is on it.
+    Shared,
 }
 
 /// What decides which room a job may use.
@@ -24,13 +26,22 @@ pub(super) struct Claim<'a> {
     time_limit: SignedDuration,
     /// Under `MaxCPUsPerNode`, what the partition's jobs have left on each node.
     cpu_allowance: Option<Vec<u64>>,
+    /// For a job that shares with no other user, whether each node has one.
+    has_others: Option<Vec<bool>>,
 }
 
 impl<'a> Claim<'a> {
     /// Of anyone's very short job.
     pub(super) fn brief(cluster: &'a Cluster) -> Self {
         let applicant = Applicant { user: cluster.viewer.as_deref(), ..Applicant::default() };
-        Self { cluster, applicant, reservation: None, time_limit: SignedDuration::ZERO, cpu_allowance: None }
+        Self {
+            cluster,
+            applicant,
+            reservation: None,
+            time_limit: SignedDuration::ZERO,
+            cpu_allowance: None,
+            has_others: None,
+        }
     }
 
     /// The same, within one partition's limits.
@@ -46,7 +57,8 @@ impl<'a> Claim<'a> {
         time_limit: SignedDuration,
     ) -> Self {
         let cpu_allowance = partition.max_cpus_per_node.map(|most| cpu_allowance(cluster, partition, most));
-        Self { cluster, applicant, reservation, time_limit, cpu_allowance }
+        let has_others = applicant.keeps_apart_in(partition).then(|| has_others(cluster, applicant.user));
+        Self { cluster, applicant, reservation, time_limit, cpu_allowance, has_others }
     }
 
     pub(super) fn room(&self, index: usize, bound: Bound) -> Result<Room, Closed<'a>> {
@@ -68,6 +80,9 @@ impl<'a> Claim<'a> {
             Service::Reserved if active.is_none() => return Err(Closed::Reserved(None)),
             _ if node.owner.is_some() && node.owner.as_deref() != self.applicant.user => {
                 return Err(Closed::Owned);
+            }
+            _ if self.has_others.as_ref().is_some_and(|has_others| has_others[index]) => {
+                return Err(Closed::Shared);
             }
             _ => {}
         }
@@ -141,4 +156,18 @@ fn cpu_allowance(cluster: &Cluster, partition: &Partition, most: u64) -> Vec<u64
         }
     }
     used.into_iter().map(|used| most.saturating_sub(used)).collect()
+}
+
+/// A busy node with no listed job has a hidden one, which is someone else's.
+fn has_others(cluster: &Cluster, user: Option<&str>) -> Vec<bool> {
+    let mut listed: Vec<Option<bool>> = vec![None; cluster.nodes.len()];
+    for job in cluster.jobs.iter().filter(|job| job.phase == Phase::Running) {
+        for index in cluster.nodes_in(&job.nodes) {
+            *listed[index].get_or_insert(false) |= job.user.as_deref() != user;
+        }
+    }
+    let judge = |(node, listed): (&Node, Option<bool>)| {
+        listed.unwrap_or(node.owner.is_none() && node.busy_cpus() > 0)
+    };
+    cluster.nodes.iter().zip(listed).map(judge).collect()
 }

@@ -8,7 +8,7 @@ use qlens_model::Topic::{Jobs, Order, Past, Plan};
 use qlens_model::{Error, Needs};
 use qlens_report::Survey;
 use qlens_report::questions::{self, Terms};
-use qlens_report::{FitRow, Progress, Sourced, Watch};
+use qlens_report::{FitRow, Progress, Report, Sourced, Watch, WhyRow};
 use qlens_server::Unanswered;
 
 use super::Session;
@@ -75,6 +75,10 @@ fn look_through_servers(
     was_seen: &mut bool,
 ) -> Result<Progress, Error> {
     match session.ask(&questions::WHY, terms) {
+        Ok(report) if let Some(task) = running_task(session, terms, &report) => {
+            terms.job = Some(task);
+            look_through_servers(session, terms, was_seen)
+        }
         Ok(report) => {
             // A name can pass to another job, and an array's task gets a new id when it starts.
             terms.job = report
@@ -87,9 +91,24 @@ fn look_through_servers(
             Ok(Progress::of(report))
         }
         Err(Unanswered { error, may_pass: true }) => Ok(Progress::Unread(error)),
-        Err(_) if *was_seen => Ok(Progress::Gone { since: None }),
+        Err(Unanswered { error, .. }) if *was_seen => {
+            let status = session.ask(&questions::STATUS, terms);
+            let is_whole = status.is_ok_and(|status| status.sources.iter().all(|source| !source.partial));
+            Ok(if is_whole { Progress::Gone { since: None } } else { Progress::Unread(error) })
+        }
         Err(unanswered) => Err(unanswered.error),
     }
+}
+
+/// An array has started when any task has, unless one was named.
+fn running_task(session: &Session, terms: &Terms, report: &Report<WhyRow>) -> Option<String> {
+    let waiting = report.rows.first().filter(|row| row.job.state.is_queued())?;
+    let array = format!("{}_", waiting.job.label.split_once("_[")?.0);
+    terms.job.as_ref().filter(|typed| !typed.starts_with(&array) || **typed == waiting.job.label)?;
+    let running = session.ask(&questions::RUNNING, terms).ok()?;
+    let task =
+        running.rows.iter().find(|row| row.source == waiting.source && row.label.starts_with(&array))?;
+    Some(task.label.clone())
 }
 
 pub(super) fn for_shape(session: &Session, terms: &Terms, patience: &Patience) -> Result<Outcome> {

@@ -1,5 +1,8 @@
 //! GitHub Actions, from the stand-in.
 
+use std::io::{BufRead, BufReader};
+use std::process::Stdio;
+
 use github_stand_in::{Fault, Job, Runner, StandIn, TOKEN};
 use serde_json::{Value, json};
 
@@ -197,27 +200,63 @@ fn a_runs_link_lists_its_queued_jobs_first() {
         .says("could be 7 jobs: 70014 (mixtral tp8, queued), 70016 (llama rocm, queued), 70010 (llama tp2)");
 }
 
+impl Repo {
+    fn break_jobs_of(&self, job: &str) {
+        self.api.add_fault(Fault::Html {
+            path: format!("/{}/jobs", job.strip_suffix("000").unwrap()),
+            status: 502,
+        });
+    }
+
+    fn serve(&self) -> Serving {
+        let mut serve = self.sandbox.command(&format!("--repo {REPO} serve --show-private --interval 1s"));
+        on(&self.api, &mut serve);
+        Serving::ready(serve)
+    }
+}
+
 #[test]
 fn a_partial_read_is_not_taken_for_the_whole_queue() {
     let repo = Repo::saturated();
     let unread = repo.queue("unread", "h100", 900);
-    repo.api.add_fault(Fault::Html {
-        path: format!("/{}/jobs", unread.strip_suffix("000").unwrap()),
-        status: 502,
-    });
+    repo.break_jobs_of(&unread);
     assert_has(&repo.run("status --json").json()["sources"][0], json!({"partial": true}));
-    repo.run(&format!("why {unread}")).exits(1).says("the queue was not read whole");
-    let wait = format!("wait {unread} --timeout 0s");
-    repo.run(&wait).exits(5).says("Will try again");
+    repo.run(&format!("wait {unread}")).exits(1).says("the queue was not read whole");
 
-    let mut serve = repo.sandbox.command(&format!("--repo {REPO} serve --show-private"));
-    on(&repo.api, &mut serve);
-    let server = Serving::ready(serve);
-    Sandbox::new().run(&format!("{wait} --server {}", server.address)).exits(5).says("Will try again");
+    let server = repo.serve();
     let (_, metrics) = server.get("/metrics");
     let has_line =
         |start: &str, end| metrics.lines().any(|line| line.starts_with(start) && line.ends_with(end));
-    assert!(has_line("qlens_source_partial{", " 1.0") && !has_line("qlens_pool_jobs{", ""), "{metrics}");
+    assert!(has_line("qlens_source_partial{", " 1.0") && !has_line("qlens_pool_jobs{", " 0.0"), "{metrics}");
+    assert!(has_line("qlens_pool_jobs{", " 2.0") && has_line("qlens_pool_diagnosis{", ""), "{metrics}");
+    assert_eq!(server.json("trends")["rows"][0]["points"].as_array().unwrap()[0]["waiting"], Value::Null);
+}
+
+#[test]
+fn a_failure_in_the_past_leaves_the_queue_whole() {
+    let repo = Repo::saturated();
+    let ended = Job::new("old", &["h100"], repo.api.ago(500)).running("gpu-a", repo.api.ago(400));
+    repo.break_jobs_of(&add(&repo.api, ended.ended("success", repo.api.ago(300))));
+    assert_has(&repo.run("waits --json").says("HTTP 502").json()["sources"][0], json!({"partial": false}));
+}
+
+#[test]
+fn wait_does_not_take_a_job_that_a_partial_read_lacks_for_gone() {
+    for is_served in [false, true] {
+        let repo = Repo::saturated();
+        let job = repo.queue("mine", "h100", 900);
+        let server = is_served.then(|| repo.serve());
+        let source =
+            server.as_ref().map_or(format!("--repo {REPO}"), |server| format!("--server {}", server.address));
+        let mut wait = repo.sandbox.command(&format!("{source} wait {job} --interval 1s --timeout 60s"));
+        let mut wait = on(&repo.api, &mut wait).stderr(Stdio::piped()).spawn().unwrap();
+        let mut said = BufReader::new(wait.stderr.take().unwrap()).lines().map(Result::unwrap);
+        assert!(said.next().unwrap().contains("number 1"));
+        repo.break_jobs_of(&job);
+        let verdict = said.find(|line| !line.contains("number 1")).unwrap();
+        wait.kill().and_then(|()| wait.wait()).unwrap();
+        assert!(verdict.contains("Will try again") && verdict.contains("but the queue"), "{verdict}");
+    }
 }
 
 #[test]

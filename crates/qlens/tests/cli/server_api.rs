@@ -142,6 +142,17 @@ fn wait_follows_a_job_through_a_server() {
 }
 
 #[test]
+fn through_a_server_an_array_has_started_when_any_task_has() {
+    let task = |job: Job, tasks: &str| job.with("ArrayJobID", "7").with("ArrayTaskID", tasks);
+    let cluster = login_node(&[], &[task(Job::pending(7), "2-9"), task(Job::running(8, "n1"), "1")]);
+    let server = Serving::ready(cluster.command("serve"));
+    let wait =
+        |job: &str| Sandbox::new().run(&format!("wait {job} --timeout 0s --server {}", server.address));
+    wait("7").exits(0).shows("7_1");
+    wait("7_3").exits(5);
+}
+
+#[test]
 fn a_link_to_one_source_is_answered_by_that_source_alone() {
     let cluster = login_node(&[], &[Job::pending(7)]);
     cluster.configure(

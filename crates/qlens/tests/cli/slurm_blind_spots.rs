@@ -117,3 +117,15 @@ fn fit_says_that_its_start_is_for_a_job_that_ranks_last() {
     let cluster = login_node(&[gpu_node("n1", 8)], &[holding(9, "n1", 8, 60), wanting(1, 8)]);
     cluster.run("fit --gres=gpu:8 -t 60").says("taken to rank last");
 }
+
+#[test]
+fn fit_and_why_see_another_user_on_a_node_that_the_job_may_not_share() {
+    let jobs = [holding(9, "n1", 1, 300).with("UserName", "bo"), wanting(1, 1)];
+    let cluster = login_node(&[gpu_node("n1", 1)], &jobs);
+    cluster.write("replies/partition", partition("gpu", "ExclusiveUser=YES"));
+    cluster.run("why 1").shows("in use by another user");
+    assert_eq!(
+        ["ada", "bo"].map(|user| cluster.rows(&format!("fit --gres=gpu:1 -t5 -u {user}"))[0]["free"].clone()),
+        [0, 7]
+    );
+}

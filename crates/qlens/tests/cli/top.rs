@@ -25,6 +25,14 @@ fn it_refuses_a_pipe_and_too_short_an_interval() {
 }
 
 #[test]
+fn ssh_may_not_ask_for_a_password_over_the_screen() {
+    let sandbox = Sandbox::new();
+    sandbox.fake("ssh", "echo 'Permission denied' >&2; exit 255");
+    Terminal::start(&sandbox.command("top --ssh login")).shows("Permission denied");
+    assert!(sandbox.calls("ssh")[0].contains("BatchMode=yes"));
+}
+
+#[test]
 fn every_way_out_restores_the_terminal() {
     for keys in ["q", "\x03"] {
         let (mut terminal, _sandbox) = on_the_demo(|command| command);

@@ -45,8 +45,7 @@ struct User<'a> {
 
 impl<'a> User<'a> {
     fn of(ask: &Ask<'a>) -> Self {
-        let shuts_out_others = ask.applicant.shuts_out_others || ask.partition.keeps_users_apart;
-        Self { name: ask.applicant.user, shuts_out_others }
+        Self { name: ask.applicant.user, shuts_out_others: ask.applicant.keeps_apart_in(ask.partition) }
     }
 }
 
@@ -60,7 +59,7 @@ pub(super) struct NodePlan<'a> {
     reservations: Vec<Booking<&'a str>>,
     /// For each partition with `MaxCPUsPerNode`, what its jobs have left of that.
     partition_cpus: Vec<(&'a str, Timeline)>,
-    /// `None` on a cluster where no one has nodes to themselves.
+    /// In order of their ends. `None` on a cluster where no one has nodes to themselves.
     users: Option<Vec<Booking<User<'a>>>>,
 }
 
@@ -116,7 +115,10 @@ impl<'a> NodePlan<'a> {
             cpus.take(start, end, taken);
         }
         if let Some(users) = &mut self.users {
-            users.push(Booking { holder: User::of(ask), start, end });
+            users.insert(
+                users.partition_point(|stay| stay.end <= end),
+                Booking { holder: User::of(ask), start, end },
+            );
         }
     }
 
@@ -180,7 +182,9 @@ impl<'a> NodePlan<'a> {
         };
         loop {
             let start = self.earliest(ask, &ask.demand, &part, from, run)?;
-            match self.users.iter().flatten().filter(is_unwelcome).find(|stay| stay.overlaps(start, run)) {
+            let stays = self.users.as_deref().unwrap_or_default();
+            let not_over = &stays[stays.partition_point(|stay| stay.end <= start)..];
+            match not_over.iter().filter(is_unwelcome).rfind(|stay| stay.overlaps(start, run)) {
                 Some(stay) => from = Some(stay.end).filter(|end| *end != FOREVER)?,
                 None => return Some(start),
             }
