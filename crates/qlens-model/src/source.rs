@@ -115,4 +115,9 @@ pub trait Rules: Send + Sync {
 
     /// What holds back the job at this index of [`Snapshot::jobs`], and what would help.
     fn explain(&self, job: usize, run_times: &dyn RunTimes) -> Explanation;
+
+    /// Both, for rules that can give them from one play of the queue.
+    fn plan_and_explain(&self, job: usize, run_times: &dyn RunTimes) -> (Plan, Explanation) {
+        (self.plan(run_times), self.explain(job, run_times))
+    }
 }

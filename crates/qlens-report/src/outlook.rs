@@ -2,7 +2,7 @@ use std::sync::{Arc, LazyLock, OnceLock};
 
 use jiff::Timestamp;
 use qlens_forecast::{Forecast, NoForecast};
-use qlens_model::{Plan, Reason, Start, Topic};
+use qlens_model::{Explanation, Plan, Reason, Start, Topic};
 use serde::{Deserialize, Serialize};
 
 use crate::Survey;
@@ -55,6 +55,16 @@ pub(crate) struct Prospects {
 }
 
 impl Prospects {
+    fn new(source: Answered, mut plan: Plan) -> Self {
+        let model = source.hindsight.model.as_ref();
+        if model.is_some()
+            && source.snapshot.jobs.iter().any(|job| job.time_limit.is_none() && job.ended.is_none())
+        {
+            plan.leaves_out.push("A job with no limit is taken to run as long as those like it have.".into());
+        }
+        Self { plan, forecasts: model.map(|model| model.forecasts(source.snapshot)).unwrap_or_default() }
+    }
+
     pub(crate) fn outlook(&self, job: usize, place: usize) -> Outlook {
         Outlook::new(
             self.plan.starts.get(job).and_then(Option::as_ref),
@@ -94,19 +104,16 @@ impl Survey<'_> {
         if !self.needs.any(&[Topic::Plan]) {
             return &NONE;
         }
-        source.memo.0.get_or_init(|| {
-            let mut plan = source.rules.plan(&source.run_times());
-            let model = source.hindsight.model.as_ref();
-            if model.is_some()
-                && source.snapshot.jobs.iter().any(|job| job.time_limit.is_none() && job.ended.is_none())
-            {
-                plan.leaves_out
-                    .push("A job with no limit is taken to run as long as those like it have.".into());
-            }
-            Prospects {
-                plan,
-                forecasts: model.map(|model| model.forecasts(source.snapshot)).unwrap_or_default(),
-            }
-        })
+        source.memo.0.get_or_init(|| Prospects::new(source, source.rules.plan(&source.run_times())))
+    }
+
+    /// If the plan is still to be made, it is made in the same play of the queue.
+    pub(crate) fn explanation(&self, source: Answered, job: usize) -> Explanation {
+        if source.memo.0.get().is_some() || !self.needs.any(&[Topic::Plan]) {
+            return source.rules.explain(job, &source.run_times());
+        }
+        let (plan, explanation) = source.rules.plan_and_explain(job, &source.run_times());
+        source.memo.0.get_or_init(|| Prospects::new(source, plan));
+        explanation
     }
 }

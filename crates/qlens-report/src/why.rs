@@ -106,9 +106,9 @@ impl<'a> Survey<'a> {
                 ..behind.unwrap_or_default()
             }];
         }
-        let (prospects, entries) = (self.prospects(source), queue::entries(snapshot));
         let Explanation { obstacles, advice } =
-            if in_depth { source.rules.explain(index, &source.run_times()) } else { Explanation::default() };
+            if in_depth { self.explanation(source, index) } else { Explanation::default() };
+        let (prospects, entries) = (self.prospects(source), queue::entries(snapshot));
         let advice = ranked(source, job, advice);
         let row = |entry: &Entry| {
             let is_ahead = |other: &&Entry| {

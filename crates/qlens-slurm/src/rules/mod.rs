@@ -87,6 +87,12 @@ impl Rules for SlurmRules {
     }
 
     fn explain(&self, job: usize, run_times: &dyn RunTimes) -> Explanation {
-        explain::explain(self, job, run_times)
+        explain::explain(self, job, &mut Planner::new(self, run_times))
+    }
+
+    fn plan_and_explain(&self, job: usize, run_times: &dyn RunTimes) -> (Plan, Explanation) {
+        let mut planner = Planner::new(self, run_times);
+        let explanation = explain::explain(self, job, &mut planner);
+        (planner.finish(), explanation)
     }
 }

@@ -31,15 +31,15 @@ const WORKED_OUT: [(&[&str], &[&str]); 7] = [
     ),
 ];
 
-struct Case<'a> {
+struct Case<'a, 'p> {
     rules: &'a SlurmRules,
     cluster: &'a Cluster,
-    planner: &'a Planner<'a>,
+    planner: &'p Planner<'a>,
     index: usize,
     job: &'a Job,
 }
 
-pub(super) fn obstacles<'a>(rules: &'a SlurmRules, planner: &'a Planner<'a>, index: usize) -> Vec<Reason> {
+pub(super) fn obstacles<'a>(rules: &'a SlurmRules, planner: &Planner<'a>, index: usize) -> Vec<Reason> {
     let job = &rules.cluster.jobs[index];
     let case = Case { rules, cluster: &rules.cluster, planner, index, job };
     let mut found = case.dependencies();
@@ -75,7 +75,7 @@ pub(super) fn obstacles<'a>(rules: &'a SlurmRules, planner: &'a Planner<'a>, ind
     found
 }
 
-impl Case<'_> {
+impl Case<'_, '_> {
     fn within(&self, instant: Timestamp) -> String {
         words::duration(instant.duration_since(self.cluster.now))
     }

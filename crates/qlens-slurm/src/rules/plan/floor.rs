@@ -9,7 +9,7 @@ use foldhash::HashMap;
 
 use super::candidates::Candidates;
 use super::node_plan::{NodePlan, Part};
-use super::running;
+use super::running::{self, Tenant};
 use super::search::Search;
 use super::timeline::{FOREVER, Time};
 use crate::cluster::{Cluster, Room, Service};
@@ -58,6 +58,8 @@ impl Index {
 pub(super) struct Floor<'a> {
     cluster: &'a Cluster,
     nodes: Vec<NodePlan<'a>>,
+    /// The jobs that are on each node now.
+    running: Vec<Vec<usize>>,
     indexes: HashMap<Kind<'a>, Index>,
     /// The nodes as they were before [`Floor::pencil`].
     pencilled: Vec<(usize, NodePlan<'a>)>,
@@ -68,9 +70,12 @@ impl<'a> Floor<'a> {
         let tracks_users = cluster.nodes.iter().any(|node| node.owner.is_some())
             || cluster.partitions.iter().any(|partition| partition.keeps_users_apart)
             || cluster.jobs.iter().any(|job| job.request.shuts_out_others);
-        let tenants = cluster.nodes.iter().zip(running::tenants(cluster, ends));
-        let mut nodes: Vec<NodePlan> =
-            tenants.map(|(node, tenants)| NodePlan::new(cluster, node, &tenants, tracks_users)).collect();
+        let plan = |(node, tenants): (_, Vec<Tenant>)| {
+            let running = tenants.iter().filter_map(|tenant| tenant.job).collect::<Vec<_>>();
+            (NodePlan::new(cluster, node, &tenants, tracks_users), running)
+        };
+        let (mut nodes, running): (Vec<_>, _) =
+            cluster.nodes.iter().zip(running::tenants(cluster, ends)).map(plan).unzip();
         for reservation in cluster.reservations.iter().filter(|reservation| reservation.end > cluster.now) {
             let span = [reservation.start, reservation.end].map(|time| super::offset(cluster, time));
             reservation
@@ -78,7 +83,7 @@ impl<'a> Floor<'a> {
                 .iter()
                 .for_each(|(node, cores)| nodes[*node].reserve(reservation, span, *cores));
         }
-        Self { cluster, nodes, indexes: HashMap::default(), pencilled: Vec::new() }
+        Self { cluster, nodes, running, indexes: HashMap::default(), pencilled: Vec::new() }
     }
 
     /// Whether the plan can count on the node: no one knows when a broken one returns.
@@ -99,7 +104,7 @@ impl<'a> Floor<'a> {
     }
 
     pub(super) fn running_on(&self, node: usize) -> &[usize] {
-        &self.nodes[node].running
+        &self.running[node]
     }
 
     pub(super) fn book(&mut self, ask: &Ask<'a>, slot: &Slot, run: Time, is_promised: bool) {

@@ -49,13 +49,18 @@ impl<'a> User<'a> {
     }
 }
 
+/// A search looks at many, so it is kept to one cache line.
 #[derive(Clone)]
 pub(super) struct NodePlan<'a> {
     node: &'a Node,
     pub timeline: Timeline,
     /// When Slurm's own backfill has promised the node to a job ahead.
     pub kept_from: Time,
-    pub running: Vec<usize>,
+    restrictions: Option<Box<Restrictions<'a>>>,
+}
+
+#[derive(Clone, Default)]
+struct Restrictions<'a> {
     reservations: Vec<Booking<&'a str>>,
     /// For each partition with `MaxCPUsPerNode`, what its jobs have left of that.
     partition_cpus: Vec<(&'a str, Timeline)>,
@@ -84,15 +89,13 @@ impl<'a> NodePlan<'a> {
                 end: tenant.end,
             }
         };
-        Self {
-            node,
-            timeline: holding(node.total(Bound::Least).clone(), &mut tenants.iter()),
-            kept_from: FOREVER,
-            running: tenants.iter().filter_map(|tenant| tenant.job).collect(),
-            reservations: Vec::new(),
-            partition_cpus: node.partitions.iter().filter_map(capped).collect(),
-            users: tracks_users.then(|| tenants.iter().map(stay).collect()),
-        }
+        let partition_cpus: Vec<_> = node.partitions.iter().filter_map(capped).collect();
+        let restrictions = (tracks_users || !partition_cpus.is_empty()).then(|| {
+            let users = tracks_users.then(|| tenants.iter().map(stay).collect());
+            Box::new(Restrictions { reservations: Vec::new(), partition_cpus, users })
+        });
+        let timeline = holding(node.total(Bound::Least).clone(), &mut tenants.iter());
+        Self { node, timeline, kept_from: FOREVER, restrictions }
     }
 
     /// The whole node, or so many cores.
@@ -104,17 +107,24 @@ impl<'a> NodePlan<'a> {
     ) {
         match cores {
             Some(cores) => self.timeline.take(start, end, &Room::of_cpus(cores * self.node.threads)),
-            None => self.reservations.push(Booking { holder: &reservation.name, start, end }),
+            None => self.restrictions.get_or_insert_default().reservations.push(Booking {
+                holder: &reservation.name,
+                start,
+                end,
+            }),
         }
     }
 
     pub(super) fn book(&mut self, ask: &Ask<'a>, start: Time, run: Time, taken: &Room) {
         let end = start.saturating_add(run);
         self.timeline.take(start, end, taken);
-        for (_, cpus) in self.partition_cpus.iter_mut().filter(|(name, _)| *name == ask.partition.name) {
+        let Some(Restrictions { partition_cpus, users, .. }) = self.restrictions.as_deref_mut() else {
+            return;
+        };
+        for (_, cpus) in partition_cpus.iter_mut().filter(|(name, _)| *name == ask.partition.name) {
             cpus.take(start, end, taken);
         }
-        if let Some(users) = &mut self.users {
+        if let Some(users) = users {
             users.insert(
                 users.partition_point(|stay| stay.end <= end),
                 Booking { holder: User::of(ask), start, end },
@@ -123,7 +133,8 @@ impl<'a> NodePlan<'a> {
     }
 
     fn cpus_left_to(&self, ask: &Ask) -> Option<&Timeline> {
-        self.partition_cpus.iter().find(|(name, _)| *name == ask.partition.name).map(|(_, cpus)| cpus)
+        let partition_cpus = &self.restrictions.as_ref()?.partition_cpus;
+        partition_cpus.iter().find(|(name, _)| *name == ask.partition.name).map(|(_, cpus)| cpus)
     }
 
     /// What a job can have throughout a run.
@@ -159,7 +170,8 @@ impl<'a> NodePlan<'a> {
                 Some(cpus) => cpus.earliest(start, run, |left| left.holds(&part.least))?,
                 None => start,
             };
-            from = match self.reservations.iter().filter(is_others).find(|other| other.overlaps(start, run)) {
+            let reservations = self.restrictions.iter().flat_map(|restrictions| &restrictions.reservations);
+            from = match reservations.filter(is_others).find(|other| other.overlaps(start, run)) {
                 _ if within_cap > start => within_cap,
                 // Each step may have enough GPUs and yet none keep the same ones throughout.
                 _ if part.is_chosen && !has_choice(&self.timeline.least(start, run)) => {
@@ -177,12 +189,12 @@ impl<'a> NodePlan<'a> {
     /// The first start for this very job, which may have to wait for other users to leave.
     pub(super) fn earliest_for(&self, ask: &Ask, mut from: Time, run: Time) -> Option<Time> {
         let (part, user) = (Part::of(&ask.demand, self.node)?, User::of(ask));
+        let stays = self.restrictions.as_ref().and_then(|own| own.users.as_deref()).unwrap_or_default();
         let is_unwelcome = |stay: &&Booking<User>| {
             stay.holder.name != user.name && (stay.holder.shuts_out_others || user.shuts_out_others)
         };
         loop {
             let start = self.earliest(ask, &ask.demand, &part, from, run)?;
-            let stays = self.users.as_deref().unwrap_or_default();
             let not_over = &stays[stays.partition_point(|stay| stay.end <= start)..];
             match not_over.iter().filter(is_unwelcome).rfind(|stay| stay.overlaps(start, run)) {
                 Some(stay) => from = Some(stay.end).filter(|end| *end != FOREVER)?,
