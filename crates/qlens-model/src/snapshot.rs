@@ -9,7 +9,7 @@ pub struct Snapshot {
     pub taken_at: Timestamp,
     /// The [`Job::user`] of the viewer's own jobs.
     pub me: Option<String>,
-    /// Every pool that the scheduler lists or a job names.
+    /// Every pool that the scheduler lists or an open job names.
     pub pools: Vec<Pool>,
     /// `None` where nodes or runners could not be listed.
     pub nodes: Option<Vec<Node>>,

@@ -94,7 +94,9 @@ impl Cluster {
         cluster.add_jobs(&mut records, &capture.timezone).map_err(unreadable)?;
         let priorities = records.priorities.as_mut().map(std::mem::take).unwrap_or_default();
         cluster.add_priorities(priorities, needs.any(&[Priority]));
-        cluster.add_undescribed_partitions().map_err(unreadable)?;
+        // A partition that only ended jobs name has been removed, and has no room to tell of.
+        let with_past = records.partitions.is_none() || !needs.any(&[Capacity, Fit]);
+        cluster.add_undescribed_partitions(with_past).map_err(unreadable)?;
         cluster.judge_visibility(&records);
         cluster.limits = Limits::new(&records);
         cluster.licenses = records.licenses.as_ref().map(|licenses| {

@@ -4,7 +4,7 @@ use qlens_model::{Memory, words};
 
 use super::bounds::Limit;
 use super::config::Grain;
-use super::{Allocation, Cluster, Qos, Tres};
+use super::{Allocation, Cluster, Phase, Qos, Tres};
 use crate::formats::Records;
 use crate::formats::fields::PartitionField as F;
 use crate::formats::record::Record;
@@ -147,10 +147,10 @@ impl Cluster {
     }
 
     /// Adds those that only a node or a job names, and gives each partition its nodes.
-    pub(super) fn add_undescribed_partitions(&mut self) -> Result<(), String> {
+    pub(super) fn add_undescribed_partitions(&mut self, with_past: bool) -> Result<(), String> {
         let on_nodes = self.nodes.iter().flat_map(|node| &node.partitions);
-        let mut names: Vec<&String> =
-            on_nodes.chain(self.jobs.iter().flat_map(|job| &job.partitions)).collect();
+        let jobs = self.jobs.iter().filter(|job| with_past || job.phase != Phase::Ended);
+        let mut names: Vec<&String> = on_nodes.chain(jobs.flat_map(|job| &job.partitions)).collect();
         names.sort_unstable();
         names.dedup();
         Limit::PARTITIONS.check(names.len() as u64)?;

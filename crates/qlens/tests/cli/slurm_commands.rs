@@ -4,8 +4,8 @@ use std::fs;
 
 use serde_json::json;
 
-use crate::fake_slurm::{CONFIG, Job, login_node};
-use crate::support::{Finish, Run, Sandbox, assert_has};
+use crate::fake_slurm::{CONFIG, Job, NOW, login_node};
+use crate::support::{Finish, Run, Sandbox, assert_has, columns};
 
 const TRANSPORTS: [&str; 2] = ["--slurm", "--ssh login"];
 
@@ -172,4 +172,14 @@ fn totals_are_the_same_from_fewer_columns() {
     assert_has(&totals[0], json!({"waiting": 1, "blocked": 1, "running": 1}));
     let calls = cluster.calls("squeue");
     assert!(!calls[0].contains("EndTime") && calls[1].contains("EndTime"));
+}
+
+#[test]
+fn a_removed_partition_is_no_pool_but_keeps_its_waits() {
+    let ended = Job::running(1, "n1").with("State", "COMPLETED").with("Partition", "old");
+    let cluster = login_node(&[], &[ended.with("EndTime", (NOW - 60).to_string())]);
+    for command in ["status --all", "fit -c1"] {
+        assert_eq!(columns(&cluster.rows(command), &["pool"]), [["gpu"]], "{command}");
+    }
+    assert_has(&cluster.rows("waits -p old --since all")[0], json!({"pool": "old"}));
 }
