@@ -260,7 +260,7 @@ impl Model {
 /// The mean of the latest runs of the most similar jobs, within the job's limit. With no similar
 /// job in its pool, that limit.
 impl RunTimes for Model {
-    fn of(&self, job: &Job) -> Option<SignedDuration> {
+    fn reserved(&self, job: &Job) -> Option<SignedDuration> {
         let learned = job.places.iter().find_map(|place| {
             self.memory.mean_run_s(&self.site.entry(&Record::in_pool(
                 job,

@@ -2,7 +2,7 @@
 
 use jiff::SignedDuration;
 use qlens_model::words::{count, duration, list};
-use qlens_model::{JobState, Reason};
+use qlens_model::{Code, JobState, Reason};
 
 use crate::fleet::{Demand, Fleet, Runner, Tally};
 use crate::labels::looks_one_off;
@@ -79,7 +79,7 @@ impl Case<'_> {
 
 fn hosted(case: &Case) -> Option<Reason> {
     let text = format!("GitHub hosts these runners and shows no capacity; {}.", case.load());
-    (case.pool.supply == Supply::Hosted).then(|| Reason::new("hosted", text))
+    (case.pool.supply == Supply::Hosted).then(|| Reason::new(Code::Hosted, text))
 }
 
 fn scaling(case: &Case) -> Option<Reason> {
@@ -93,9 +93,9 @@ fn scaling(case: &Case) -> Option<Reason> {
             duration(longest),
             if case.running == 1 { "1 is".to_owned() } else { format!("{} are", case.running) },
         );
-        Some(Reason::new("scaling", text))
+        Some(Reason::new(Code::Scaling, text))
     } else if online == 0 && case.running == 0 && case.fleet.queue_is_whole {
-        Some(Reason::new("scaled_to_zero", "0 jobs running or waiting; runners are made on demand."))
+        Some(Reason::new(Code::ScaledToZero, "0 jobs running or waiting; runners are made on demand."))
     } else {
         None
     }
@@ -103,7 +103,7 @@ fn scaling(case: &Case) -> Option<Reason> {
 
 fn uncounted(case: &Case) -> Option<Reason> {
     let text = format!("Its runners cannot all be listed; {}.", case.load());
-    (!case.fleet.is_countable(case.pool)).then(|| Reason::new("unknown", text))
+    (!case.fleet.is_countable(case.pool)).then(|| Reason::new(Code::Unknown, text))
 }
 
 fn down(case: &Case) -> Option<Reason> {
@@ -121,7 +121,7 @@ fn down(case: &Case) -> Option<Reason> {
     } else {
         return None;
     };
-    Some(Reason::new("down", text))
+    Some(Reason::new(Code::Down, text))
 }
 
 fn no_runner(case: &Case) -> Option<Reason> {
@@ -136,7 +136,9 @@ fn no_runner(case: &Case) -> Option<Reason> {
             let Reason { code, text } = unmatched_reason(case.fleet, case.fleet.demand_of(job));
             Some(Reason::new(code, format!("{}. {text}", case.queue())))
         }
-        None if case.pool.tally.total == 0 => Some(Reason::new("no_runner", "0 runners are listed for it.")),
+        None if case.pool.tally.total == 0 => {
+            Some(Reason::new(Code::NoRunner, "0 runners are listed for it."))
+        }
         _ => None,
     }
 }
@@ -152,7 +154,7 @@ fn idle_with_queue(case: &Case) -> Option<Reason> {
         duration(case.fleet.waited(oldest)),
         idle_causes(case.fleet, oldest),
     );
-    Some(Reason::new("idle_with_queue", text))
+    Some(Reason::new(Code::IdleWithQueue, text))
 }
 
 fn saturated(case: &Case) -> Option<Reason> {
@@ -174,7 +176,7 @@ fn queue_unseen(case: &Case) -> Option<Reason> {
     let Tally { online, busy, .. } = case.pool.tally;
     let text =
         format!("{busy} of {} busy, but the queue was not read whole.", count(online, "online runner"));
-    (!case.fleet.queue_is_whole).then(|| Reason::new("unknown", text))
+    (!case.fleet.queue_is_whole).then(|| Reason::new(Code::Unknown, text))
 }
 
 fn skew(case: &Case) -> Option<Reason> {
@@ -185,18 +187,18 @@ fn skew(case: &Case) -> Option<Reason> {
         count(reported, "runner"),
     );
     // Runners that are made on demand come and go between any two calls.
-    (case.running > reported && case.pool.supply == Supply::Fixed).then(|| Reason::new("skew", text))
+    (case.running > reported && case.pool.supply == Supply::Fixed).then(|| Reason::new(Code::Skew, text))
 }
 
 fn busy_elsewhere(case: &Case) -> Option<Reason> {
     let Tally { online, busy, .. } = case.pool.tally;
     let text = format!("{busy} of {} busy{}.", count(online, "online runner"), case.describe_busy_outside());
-    (case.busy_outside() != (0, 0)).then(|| Reason::new("busy_elsewhere", text))
+    (case.busy_outside() != (0, 0)).then(|| Reason::new(Code::BusyElsewhere, text))
 }
 
 fn healthy(case: &Case) -> Reason {
     let Tally { online, idle, .. } = case.pool.tally;
-    Reason::new("healthy", format!("{idle} of {} idle; {}.", count(online, "online runner"), case.load()))
+    Reason::new(Code::Healthy, format!("{idle} of {} idle; {}.", count(online, "online runner"), case.load()))
 }
 
 fn idle_causes(fleet: &Fleet, job: usize) -> &'static str {
@@ -210,7 +212,10 @@ fn idle_causes(fleet: &Fleet, job: usize) -> &'static str {
 fn unmatched_reason(fleet: &Fleet, demand: &Demand) -> Reason {
     let labels = list(&Vec::from_iter(&demand.labels), 6);
     if !fleet.runners_are_whole {
-        return Reason::new("unknown", format!("No runner that could be listed has the labels {labels}."));
+        return Reason::new(
+            Code::Unknown,
+            format!("No runner that could be listed has the labels {labels}."),
+        );
     }
     let hint = if demand.labels.iter().any(|label| looks_one_off(label)) {
         "If a controller hands some of them out, set ignore_labels."
@@ -219,7 +224,7 @@ fn unmatched_reason(fleet: &Fleet, demand: &Demand) -> Reason {
     } else {
         "Check runs-on, or set autoscaled if such runners are made on demand."
     };
-    Reason::new("no_runner", format!("No listed runner has the labels {labels}. {hint}"))
+    Reason::new(Code::NoRunner, format!("No listed runner has the labels {labels}. {hint}"))
 }
 
 /// Why a job will never start, unless there is any sign that a runner could still come for it.
@@ -233,7 +238,7 @@ pub(crate) fn hopeless(fleet: &Fleet, job: usize) -> Option<Reason> {
         || !demand.ran_on.is_empty()
         || !fleet.pools[demand.pool].unregistered.is_empty()
         || demand.labels.iter().any(|label| looks_one_off(label));
-    (!may_yet_come).then(|| waiting_reason(fleet, job)).filter(|reason| reason.code == "no_runner")
+    (!may_yet_come).then(|| waiting_reason(fleet, job)).filter(|reason| reason.code == Code::NoRunner)
 }
 
 /// Why a job in line has no runner yet.

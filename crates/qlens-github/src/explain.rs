@@ -5,7 +5,7 @@
 use std::collections::BTreeSet;
 
 use qlens_model::words::{count, duration, list};
-use qlens_model::{Explanation, JobState, Reason, RunTimes, Snapshot};
+use qlens_model::{Code, Explanation, JobState, Reason, RunTimes, Snapshot};
 
 use crate::fleet::{Demand, Fleet, Runner};
 use crate::pools::Supply;
@@ -60,7 +60,7 @@ fn mistyped_label(Inquiry { fleet, demand, .. }: &Inquiry) -> Option<Reason> {
     let distances = carried.iter().map(|other| (strsim::damerau_levenshtein(label, other), other));
     let (_, nearest) = distances.filter(|(distance, _)| *distance <= 2).min()?;
     Some(Reason::new(
-        "unknown_label",
+        Code::UnknownLabel,
         format!("It asks for {label}; the nearest label that a listed runner has is {nearest}."),
     ))
 }
@@ -85,7 +85,7 @@ fn jobs_ahead(&Inquiry { fleet, job, demand, .. }: &Inquiry) -> Option<Reason> {
         "It ranks behind {} waiting for the same runners{foreign}. GitHub may still start it first.",
         count(ahead.len() as u64, "job"),
     );
-    (!ahead.is_empty()).then(|| Reason::new("jobs_ahead", text))
+    (!ahead.is_empty()).then(|| Reason::new(Code::JobsAhead, text))
 }
 
 /// The jobs on its runners, longest-running first.
@@ -97,23 +97,24 @@ fn held_runners(inquiry: &Inquiry) -> Option<Reason> {
     let describe = |&(job, runner): &(usize, &String)| {
         let job = &snapshot.jobs[job];
         let ran = job.started.map(|start| fleet.now.duration_since(start));
-        let left = ran.and_then(|ran| run_times.of(job)?.checked_sub(ran)).filter(|left| left.is_positive());
+        let left =
+            ran.and_then(|ran| run_times.real(job)?.checked_sub(ran)).filter(|left| left.is_positive());
         let ran = ran.map(|ran| format!(" for {}", duration(ran))).unwrap_or_default();
         let left = left.map(|left| format!(" (about {} left)", duration(left))).unwrap_or_default();
         format!("{} on {runner}{ran}{left}", job.name)
     };
     let text = format!("Running on its runners: {}.", list(&Vec::from_iter(holders.iter().map(describe)), 3));
-    (demand.tally.idle == 0 && !holders.is_empty()).then(|| Reason::new("runners_held", text))
+    (demand.tally.idle == 0 && !holders.is_empty()).then(|| Reason::new(Code::RunnersHeld, text))
 }
 
 fn busy_elsewhere(inquiry: &Inquiry) -> Option<Reason> {
     let runners = inquiry.name_runners(|runner| runner.is_busy() && runner.job.is_none())?;
-    Some(Reason::new("busy_elsewhere", format!("Busy with a job that was not read, or stuck: {runners}.")))
+    Some(Reason::new(Code::BusyElsewhere, format!("Busy with a job that was not read, or stuck: {runners}.")))
 }
 
 fn offline(inquiry: &Inquiry) -> Option<Reason> {
     let runners = inquiry.name_runners(|runner| !runner.is_online())?;
-    Some(Reason::new("offline", format!("Offline: {runners}.")))
+    Some(Reason::new(Code::Offline, format!("Offline: {runners}.")))
 }
 
 /// The runners of its pool that cannot take it.
@@ -129,12 +130,12 @@ fn lacking_labels(Inquiry { fleet, demand, .. }: &Inquiry) -> Option<Reason> {
         count(unsuited.len() as u64, "runner"),
         list(&unsuited, 3)
     );
-    (!unsuited.is_empty()).then(|| Reason::new("lacking_labels", text))
+    (!unsuited.is_empty()).then(|| Reason::new(Code::LackingLabels, text))
 }
 
 fn controller(&Inquiry { fleet, job, .. }: &Inquiry) -> Option<Reason> {
     let priority =
         fleet.jobs[job].priority.map(|number| format!(" Its priority is {number}.")).unwrap_or_default();
     let text = format!("It starts only once a runner is given its one-off labels.{priority}");
-    fleet.jobs[job].controlled.then(|| Reason::new("controller", text))
+    fleet.jobs[job].controlled.then(|| Reason::new(Code::Controller, text))
 }

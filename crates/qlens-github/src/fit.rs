@@ -1,7 +1,7 @@
 //! What a new job could get. A job takes one whole runner, and GitHub shows no runner's hardware.
 
 use qlens_model::words::count;
-use qlens_model::{Fit, Fits, Reason, Shape, Stock, Unit};
+use qlens_model::{Availability, Code, Fit, Fits, Reason, Shape, Unit};
 
 use crate::fleet::Fleet;
 use crate::pools::{Pool, Supply};
@@ -16,8 +16,8 @@ pub(crate) fn fit(fleet: &Fleet, shape: &Shape) -> Fits {
     Fits { rows, notes: counted.then(|| note.to_owned()).into_iter().collect() }
 }
 
-pub(crate) fn stock(fleet: &Fleet) -> Vec<Stock> {
-    let row = |pool: &Pool| Stock {
+pub(crate) fn stock(fleet: &Fleet) -> Vec<Availability> {
+    let row = |pool: &Pool| Availability {
         pool: pool.name.clone(),
         class: "any".to_owned(),
         unit: Unit::Runner,
@@ -25,7 +25,7 @@ pub(crate) fn stock(fleet: &Fleet) -> Vec<Stock> {
         exists: exists(fleet, pool),
         free: fleet.capacity(pool).free,
         select: runs_on(pool),
-        ..Stock::default()
+        ..Availability::default()
     };
     fleet.pools.iter().map(row).collect()
 }
@@ -37,7 +37,7 @@ pub(crate) fn chosen<'a>(fleet: &'a Fleet, shape: &Shape) -> impl Iterator<Item 
 /// Why no runner can ever take the shape.
 pub(crate) fn too_long(shape: &Shape) -> Option<Reason> {
     (shape.time_limit > Some(RUN_LIMIT))
-        .then(|| Reason::new("time_limit", "GitHub ends a job after 5 days at most."))
+        .then(|| Reason::new(Code::TimeLimit, "GitHub ends a job after 5 days at most."))
 }
 
 /// Why the shape cannot be judged, if it asks for more than a runner for some time.
@@ -52,7 +52,7 @@ pub(crate) fn unjudgeable(shape: &Shape) -> Option<Reason> {
         ..Shape::default()
     };
     let text = "GitHub does not show a runner's GPUs, CPUs or memory. Ask with no shape for free runners.";
-    (*shape != one_runner).then(|| Reason::new("unknown_hardware", text))
+    (*shape != one_runner).then(|| Reason::new(Code::UnknownHardware, text))
 }
 
 fn fit_in(fleet: &Fleet, pool: &Pool, shape: &Shape, claimed: &[bool]) -> Fit {
@@ -71,14 +71,17 @@ fn fit_in(fleet: &Fleet, pool: &Pool, shape: &Shape, claimed: &[bool]) -> Fit {
         return Fit { short: Some(reason), ..row };
     }
     let Some(free) = fleet.capacity(pool).free else {
-        return Fit { short: Some(Reason::new("unknown", "Its runners cannot be listed.")), ..row };
+        return Fit { short: Some(Reason::new(Code::Unknown, "Its runners cannot be listed.")), ..row };
     };
     let idle = || pool.members.iter().copied().filter(|&runner| fleet.runners[runner].is_idle());
     let left = idle().filter(|&runner| !claimed[runner]).count() as u64;
     let (now, short) = if pool.supply == Supply::Autoscaled {
         (
             None,
-            Some(Reason::new("scaling", "Runners are made on demand, to a limit that GitHub does not show.")),
+            Some(Reason::new(
+                Code::Scaling,
+                "Runners are made on demand, to a limit that GitHub does not show.",
+            )),
         )
     } else if free == 0 {
         let code = if pool.tally.online == 0 { "runners_offline" } else { "runners_busy" };
@@ -86,11 +89,11 @@ fn fit_in(fleet: &Fleet, pool: &Pool, shape: &Shape, claimed: &[bool]) -> Fit {
             format!("{} of {} online, and none idle.", pool.tally.online, count(pool.tally.total, "runner"));
         (Some(0), Some(Reason::new(code, text)))
     } else if !fleet.queue_is_whole {
-        (None, Some(Reason::new("unknown", "The queue was not read whole.")))
+        (None, Some(Reason::new(Code::Unknown, "The queue was not read whole.")))
     } else {
         let text =
             format!("Jobs that already wait can take {} of {}.", free - left, count(free, "idle runner"));
-        (Some(left), (left < free).then(|| Reason::new("queue", text)))
+        (Some(left), (left < free).then(|| Reason::new(Code::Queue, text)))
     };
     let mut row = Fit { exists: exists(fleet, pool), free: Some(free), now, short, ..row };
     idle().for_each(|runner| *row.nodes.entry(fleet.runners[runner].listed.name.clone()).or_default() += 1);

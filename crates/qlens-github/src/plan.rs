@@ -62,7 +62,7 @@ impl Choice {
 impl<'a> Planner<'a> {
     pub(crate) fn play(fleet: &'a Fleet, snapshot: &Snapshot, run_times: &dyn RunTimes) -> Self {
         let end = |job: usize, start: Timestamp| {
-            let length = run_times.of(&snapshot.jobs[job]).filter(|length| !length.is_negative())?;
+            let length = run_times.real(&snapshot.jobs[job]).filter(|length| !length.is_negative())?;
             start.checked_add(length).ok()
         };
         let mut planner = Self::new(fleet);

@@ -1,7 +1,7 @@
 //! The answers for one reading of GitHub.
 
 use qlens_model::{
-    Capture, Classes, Error, Explanation, Fits, Plan, Rules, RunTimes, Shape, Snapshot, Start, Stock,
+    Availability, Capture, Classes, Error, Explanation, Fits, Plan, Rules, RunTimes, Shape, Snapshot, Start,
     Visibility,
 };
 
@@ -55,7 +55,7 @@ impl Rules for Runners {
         Ok(fit::fit(&self.fleet, shape))
     }
 
-    fn stock(&self, _classes: &Classes, _user: Option<&str>) -> Result<Vec<Stock>, Error> {
+    fn availability(&self, _classes: &Classes, _user: Option<&str>) -> Result<Vec<Availability>, Error> {
         Ok(fit::stock(&self.fleet))
     }
 

@@ -2,7 +2,7 @@
 
 use jiff::{SignedDuration, Timestamp};
 use qlens_model::words::duration;
-use qlens_model::{JobState, Reason};
+use qlens_model::{Code, JobState, Reason};
 
 use crate::read::wire::{Job, Run};
 
@@ -58,7 +58,7 @@ fn queued(job: &Job, run: Option<&Run>, now: Timestamp) -> Standing {
         None
     };
     let reason = sign.map(|sign| {
-        Reason::new("stuck", format!("Listed as queued for {}, but {sign}. Re-run it.", duration(age)))
+        Reason::new(Code::Stuck, format!("Listed as queued for {}, but {sign}. Re-run it.", duration(age)))
     });
     let state = if reason.is_some() { JobState::Stuck } else { JobState::Waiting };
     Standing { state, eligible, started: None, reason }
@@ -72,7 +72,7 @@ fn running(job: &Job, now: Timestamp) -> Standing {
         started: job.started_at,
         reason: overdue.map(|age| {
             Reason::new(
-                "stuck",
+                Code::Stuck,
                 format!("Listed as running for {}, past GitHub's limit of 5 days.", duration(age)),
             )
         }),
@@ -89,9 +89,9 @@ fn ended(job: &Job) -> Option<Standing> {
     let lasted = job.completed_at.zip(job.created_at).map(|(end, creation)| end.duration_since(creation));
     let abandoned = job.runner().is_none() && (conclusion == "cancelled" || lasted >= Some(QUEUE_LIMIT));
     let reason = if abandoned {
-        Reason::new("abandoned", "It was cancelled in the queue and never got a runner.")
+        Reason::new(Code::Abandoned, "It was cancelled in the queue and never got a runner.")
     } else {
-        Reason::new("ended", format!("It has ended, with the conclusion {conclusion}."))
+        Reason::new(Code::Ended, format!("It has ended, with the conclusion {conclusion}."))
     };
     let started = job.started_at.filter(|_| job.runner().is_some());
     let eligible = job.created_at.filter(|_| abandoned || started.is_some());

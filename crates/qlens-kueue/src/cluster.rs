@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use qlens_model::{Basis, Reason, Visibility, words};
+use qlens_model::{Basis, Code, Reason, Visibility, words};
 
 use crate::Settings;
 use crate::ask::{Ask, Charges, Mismatch, charge};
@@ -243,7 +243,7 @@ fn fault(queue: &ClusterQueue, node: usize, tree: &Tree, inventory: &Inventory) 
     let name = &queue.metadata.name;
     if queue.is_stopped() {
         return Some(Reason::new(
-            "queue_stopped",
+            Code::QueueStopped,
             format!("ClusterQueue {name} is stopped and admits nothing."),
         ));
     }
@@ -264,5 +264,5 @@ fn fault(queue: &ClusterQueue, node: usize, tree: &Tree, inventory: &Inventory) 
         }
         None => return None,
     };
-    Some(Reason::new("queue_inactive", format!("ClusterQueue {name} admits nothing: {cause}.")))
+    Some(Reason::new(Code::QueueInactive, format!("ClusterQueue {name} admits nothing: {cause}.")))
 }

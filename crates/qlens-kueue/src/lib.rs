@@ -26,8 +26,8 @@ pub mod tournament;
 mod views;
 
 use qlens_model::{
-    Capture, Classes, Error, Explanation, Fits, Needs, Plan, Pseudonyms, Rules, RunTimes, Shape, Snapshot,
-    Source, Start, Stock,
+    Availability, Capture, Classes, Error, Explanation, Fits, Needs, Plan, Pseudonyms, Rules, RunTimes,
+    Shape, Snapshot, Source, Start,
 };
 
 pub use settings::{Settings, Transformation};
@@ -119,7 +119,7 @@ impl Rules for KueueRules {
         fit::fit(&self.cluster, &self.snapshot.pools, shape)
     }
 
-    fn stock(&self, classes: &Classes, user: Option<&str>) -> Result<Vec<Stock>, Error> {
+    fn availability(&self, classes: &Classes, user: Option<&str>) -> Result<Vec<Availability>, Error> {
         fit::stock(&self.cluster, classes, user)
     }
 

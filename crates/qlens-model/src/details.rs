@@ -1,10 +1,13 @@
+use std::borrow::Cow;
+use std::marker::PhantomData;
 use std::sync::Arc;
 
-use serde::de::IntoDeserializer;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::{Map, Value};
 
-use crate::name::Received;
+/// A constant where it is made, and text when it comes from a server.
+type Name = Cow<'static, str>;
 
 /// What only one scheduler knows about a row, such as a workflow or a LocalQueue.
 ///
@@ -12,35 +15,57 @@ use crate::name::Received;
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Details {
     /// Shared, since each row of a report repeats those of its job.
-    fields: Arc<Vec<(&'static str, Value)>>,
-    columns: Vec<(&'static str, String)>,
+    fields: Arc<Vec<(Name, Value)>>,
+    cells: Cells,
 }
 
+/// The name and type of a field in JSON and CSV. The name must not be one that the row has.
+pub struct Key<T>(&'static str, PhantomData<T>);
+
+impl<T> Key<T> {
+    pub const fn new(name: &'static str) -> Self {
+        Self(name, PhantomData)
+    }
+}
+
+/// A row's table cells under their headings. They are no part of its JSON, so a server sends them apart.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Cells(Vec<(Name, String)>);
+
 impl Details {
-    /// Adds a field to the row in JSON and CSV. Its name must not be one that the row has.
     #[must_use]
-    pub fn field(mut self, name: &'static str, value: impl Into<Value>) -> Self {
+    pub fn with<T: Into<Value>>(mut self, Key(name, _): Key<T>, value: T) -> Self {
         let fields = Arc::make_mut(&mut self.fields);
         // A long queue has details for each job, so little room is kept spare.
         fields.reserve_exact(if fields.len() == fields.capacity() { 4 } else { 0 });
-        fields.push((name, value.into()));
+        fields.push((name.into(), value.into()));
         self
+    }
+
+    #[must_use]
+    pub fn field(self, name: &'static str, value: impl Into<Value>) -> Self {
+        self.with(Key::new(name), value)
     }
 
     /// Adds a cell to the row in tables. A narrow terminal loses the last columns first, and a
     /// column that is empty in every row is not shown.
     #[must_use]
     pub fn column(mut self, heading: &'static str, text: impl Into<String>) -> Self {
-        self.columns.push((heading, text.into()));
+        self.cells.0.push((heading.into(), text.into()));
         self
     }
 
-    pub fn get(&self, name: &str) -> Option<&Value> {
-        self.fields.iter().find(|(key, _)| *key == name).map(|(_, value)| value)
+    pub fn get<T: DeserializeOwned>(&self, Key(name, _): Key<T>) -> Option<T> {
+        T::deserialize(&self.fields.iter().find(|(known, _)| known == name)?.1).ok()
     }
 
-    pub fn columns(&self) -> &[(&'static str, String)] {
-        &self.columns
+    pub fn columns(&self) -> &[(Name, String)] {
+        &self.cells.0
+    }
+
+    /// Puts these cells in place of its own, and returns those.
+    pub fn swap_cells(&mut self, cells: Cells) -> Cells {
+        std::mem::replace(&mut self.cells, cells)
     }
 }
 
@@ -53,28 +78,7 @@ impl Serialize for Details {
 /// Takes every field that the row itself does not have.
 impl<'de> Deserialize<'de> for Details {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let field =
-            |(name, value): (String, Value)| Ok((Received::deserialize(name.into_deserializer())?.0, value));
-        let fields =
-            Map::deserialize(deserializer)?.into_iter().map(field).collect::<Result<_, D::Error>>()?;
-        Ok(Self { fields: Arc::new(fields), columns: Vec::new() })
-    }
-}
-
-/// A row's table cells, which are no part of its JSON. A server sends them apart to a client.
-#[derive(Debug, Clone, Default, Serialize)]
-pub struct Cells(Vec<(&'static str, String)>);
-
-impl<'de> Deserialize<'de> for Cells {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let cells = Vec::<(Received, String)>::deserialize(deserializer)?;
-        Ok(Self(cells.into_iter().map(|(Received(heading), text)| (heading, text)).collect()))
-    }
-}
-
-impl Details {
-    /// Puts these cells in place of its own, and returns those.
-    pub fn swap_cells(&mut self, cells: Cells) -> Cells {
-        Cells(std::mem::replace(&mut self.columns, cells.0))
+        let fields = Map::deserialize(deserializer)?.into_iter().map(|(name, value)| (name.into(), value));
+        Ok(Self { fields: Arc::new(fields.collect()), cells: Cells::default() })
     }
 }

@@ -4,14 +4,14 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Details, Reason, Unit};
+use crate::{Details, Note, Reason, Start, Unit};
 
 /// One source's answer for a shape.
 #[derive(Debug, Clone, Default)]
 pub struct Fits {
     pub rows: Vec<Fit>,
     /// What the counts assume or leave out.
-    pub notes: Vec<String>,
+    pub notes: Vec<Note>,
 }
 
 /// How many copies of a shape one pool could take. `None` is unknown.
@@ -28,6 +28,9 @@ pub struct Fit {
     pub nodes: BTreeMap<String, u64>,
     /// What is short, or why `now` is less than `free` or unknown.
     pub short: Option<Reason>,
+    /// Of the first copy. It is now exactly when `now` is above 0.
+    #[serde(skip)]
+    pub start: Option<Start>,
     /// What to paste in order to submit the shape here, quoted for a shell.
     pub submit: Option<String>,
     #[serde(flatten)]
@@ -36,7 +39,7 @@ pub struct Fit {
 
 /// One cell of the table of all shapes: jobs of `size` units on one class of hardware.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct Stock {
+pub struct Availability {
     pub pool: String,
     /// `any`, a model, a feature, or `a100+` for "or better".
     pub class: String,
@@ -60,7 +63,7 @@ pub struct Headroom {
     pub memory_mib_per_cpu: Option<u64>,
 }
 
-impl Stock {
+impl Availability {
     /// The job sizes that the table counts.
     pub fn sizes(unit: Unit) -> &'static [u64] {
         match unit {

@@ -5,15 +5,17 @@
 //!
 //! This crate serves the `qlens` binary, whose commands and JSON are the stable interface.
 
+mod advice;
 mod body;
 mod capture;
 mod classes;
+mod code;
 mod details;
 mod error;
 mod fit;
 mod folder;
 mod job;
-mod name;
+mod note;
 mod plan;
 mod pool;
 mod pseudonyms;
@@ -22,21 +24,25 @@ mod snapshot;
 mod source;
 pub mod stream;
 mod token;
+mod topic;
 pub mod words;
 pub mod zone;
 
+pub use advice::{Advice, Explanation, Trial};
 pub use body::Body;
 pub use capture::{Capture, Origin, Reply};
 pub use classes::{Class, ClassRule, Classes};
-pub use details::{Cells, Details};
+pub use code::{Code, Reason};
+pub use details::{Cells, Details, Key};
 pub use error::Error;
-pub use fit::{Fit, Fits, Headroom, Stock};
+pub use fit::{Availability, Fit, Fits, Headroom};
 pub use job::{Basis, Handoff, Job, JobState, Place};
-pub use name::Name;
-pub use plan::{Advice, Explanation, Plan, Request, RunTimes, Start, TimeLimits};
-pub use pool::{Capacity, Node, Pool, PoolPart, Share, Unit};
+pub use note::{Note, NoteKind};
+pub use plan::{Arrival, Awaited, Plan, RunTimes, Scenario, Start, TimeLimits};
+pub use pool::{Capacity, Node, Pool, PoolPart, Share, ShareKind, Unit};
 pub use pseudonyms::Pseudonyms;
-pub use shape::{Device, Memory, Per, SHAPE_OPTIONS, Shape, ShapeOption, parse_mebibytes, parse_time_limit};
-pub use snapshot::{Note, Reason, Snapshot, Visibility};
-pub use source::{Needs, Rules, Source, Topic};
+pub use shape::{Device, JobSize, Memory, Per, Shape, Totals};
+pub use snapshot::{Snapshot, Visibility};
+pub use source::{Rules, Source};
 pub use token::{Token, secret_file};
+pub use topic::{Needs, Topic};

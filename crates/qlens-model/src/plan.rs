@@ -1,74 +1,99 @@
-//! Answers to "when will I start, and why not now?".
+//! What a scheduler's engine is given, and the starts that it gives back.
 
 use jiff::{SignedDuration, Timestamp};
-use serde::{Deserialize, Serialize};
 
-use crate::{Job, Reason};
+use crate::{Job, Note, Reason, Shape};
 
-/// How long jobs are taken to run.
+/// What an engine plays, besides the snapshot.
+#[derive(Clone, Copy)]
+pub struct Scenario<'a> {
+    pub run_times: &'a dyn RunTimes,
+    pub arrivals: &'a [Arrival],
+}
+
+impl<'a> Scenario<'a> {
+    /// Nothing else arrives.
+    pub fn of(run_times: &'a dyn RunTimes) -> Self {
+        Self { run_times, arrivals: &[] }
+    }
+}
+
+/// Both are the whole run, from its start. `None` has no end, and the plan then invents no time.
 pub trait RunTimes {
-    /// The whole run, from its start. `None` is unknown, and the plan then invents no time.
-    fn of(&self, job: &Job) -> Option<SignedDuration>;
+    /// How long the scheduler expects the job to hold its resources.
+    fn reserved(&self, job: &Job) -> Option<SignedDuration> {
+        job.time_limit
+    }
+
+    /// How long it really runs. A scheduler learns that only when the job ends, and ends it at its limit.
+    fn real(&self, job: &Job) -> Option<SignedDuration> {
+        self.reserved(job)
+    }
 }
 
 /// Every job runs to its limit.
 #[derive(Debug, Clone, Copy)]
 pub struct TimeLimits;
 
-impl RunTimes for TimeLimits {
-    fn of(&self, job: &Job) -> Option<SignedDuration> {
-        job.time_limit
+impl RunTimes for TimeLimits {}
+
+/// A job that is submitted after the snapshot. The scheduler knows nothing of it until then.
+#[derive(Debug, Clone)]
+pub struct Arrival {
+    pub at: Timestamp,
+    /// It names the job's pool, and its time limit is what the job reserves.
+    pub shape: Shape,
+    /// `None` for the scheduler's default, or else the last place in line.
+    pub priority: Option<i64>,
+    /// `None` if it runs to its limit.
+    pub real_run_time: Option<SignedDuration>,
+}
+
+/// When a job starts. An engine fills it with its own enums, and words them only as it hands it over.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Start<Condition = Awaited, Obstacle = Reason, Gap = String> {
+    At(Timestamp),
+    /// A condition, where a time would be invented.
+    After(Condition),
+    /// As submitted it cannot start, however long it waits.
+    Never(Obstacle),
+    /// What would have to be known.
+    Unknown(Gap),
+}
+
+/// A condition in words that follow "It starts": `once it is released`.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Awaited {
+    /// Jobs must end. The past can tell how long that takes.
+    Jobs(String),
+    /// Someone or something must act, and nothing tells when.
+    Action(String),
+}
+
+impl<Condition: Into<Awaited>, Obstacle: Into<Reason>, Gap: ToString> Start<Condition, Obstacle, Gap> {
+    pub fn worded(self) -> Start {
+        match self {
+            Self::At(instant) => Start::At(instant),
+            Self::After(condition) => Start::After(condition.into()),
+            Self::Never(obstacle) => Start::Never(obstacle.into()),
+            Self::Unknown(gap) => Start::Unknown(gap.to_string()),
+        }
     }
 }
 
-/// When a job starts if nothing else arrives.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Start {
-    At(Timestamp),
-    /// A condition, where a time would be invented. It begins "after" if running jobs must end
-    /// ("after 2 of these 5 end: ..."), and otherwise if someone must act ("once it is released").
-    After(String),
-    /// As submitted it cannot start, however long it waits.
-    Never(Reason),
-    /// Why the plan cannot say.
-    Unknown(String),
+impl Start {
+    /// Whether waiting alone will not start the job.
+    pub fn needs_action(&self) -> bool {
+        matches!(self, Self::Never(_) | Self::After(Awaited::Action(_)))
+    }
 }
 
 #[derive(Debug, Clone, Default)]
 pub struct Plan {
     /// By index in the snapshot's jobs; `None` for a job that is not queued.
     pub starts: Vec<Option<Start>>,
-    /// Sentences on what the plan leaves out, such as preemption.
-    pub leaves_out: Vec<String>,
-}
-
-#[derive(Debug, Clone, Default)]
-pub struct Explanation {
-    /// Everything that holds the job back, not only what the scheduler met first.
-    pub obstacles: Vec<Reason>,
-    /// Only changes that the plan shows to help, best first.
-    pub advice: Vec<Advice>,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Advice {
-    pub text: String,
-    /// What makes the change, quoted for a shell. qlens never runs it.
-    pub command: String,
-    /// How much sooner the job starts; `None` if it has no planned start as it stands.
-    pub gain_s: Option<i64>,
-    /// Its planned start after the change.
-    pub planned_start: Option<Timestamp>,
-    /// The job after the change, if the change is to what a forecast goes by.
-    #[serde(skip)]
-    pub request: Option<Request>,
-}
-
-/// A job's size, as far as a forecast goes by it.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Request {
-    pub pool: String,
-    pub gpus: Option<u64>,
-    pub cpus: Option<u64>,
-    pub time_limit: Option<SignedDuration>,
+    /// By index in the scenario's arrivals.
+    pub arrivals: Vec<Start>,
+    /// What the plan leaves out, such as preemption.
+    pub leaves_out: Vec<Note>,
 }

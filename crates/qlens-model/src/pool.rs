@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Details, Name, Reason};
+use crate::{Details, Key, Reason};
 
 /// A Slurm partition, a Kueue ClusterQueue or a group of runners.
 #[derive(Debug, Clone, Default)]
@@ -79,9 +79,7 @@ pub struct Node {
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Share {
     pub name: String,
-    /// `cluster_queue`, `cohort`, `local_queue`, `account` or `user`.
-    #[serde(deserialize_with = "crate::name::deserialize")]
-    pub kind: Name,
+    pub kind: ShareKind,
     pub parent: Option<String>,
     /// 0 for a root.
     pub depth: usize,
@@ -92,4 +90,21 @@ pub struct Share {
     pub dominant_resource: Option<String>,
     #[serde(flatten)]
     pub details: Details,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum ShareKind {
+    Cohort,
+    ClusterQueue,
+    LocalQueue,
+    #[default]
+    Account,
+    User,
+}
+
+impl Share {
+    /// Its part of all past use, where the scheduler keeps that apart from its share.
+    pub const EFFECTIVE_USAGE: Key<Option<f64>> = Key::new("effective_usage");
 }

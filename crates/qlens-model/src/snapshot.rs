@@ -1,7 +1,6 @@
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
 
-use crate::{Job, Name, Needs, Node, Pool, Share, Topic};
+use crate::{Job, Needs, Node, Note, Pool, Share};
 
 /// One source at one instant.
 #[derive(Debug, Clone, Default)]
@@ -42,33 +41,4 @@ pub enum Visibility {
     /// Other people's jobs are hidden, so counting the list gives no total.
     Own,
     All,
-}
-
-/// Something that could not be seen, or that limits an answer.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Note {
-    /// The commands that it concerns; empty for all.
-    pub topics: &'static [Topic],
-    pub text: String,
-}
-
-impl Note {
-    pub fn on(topics: &'static [Topic], text: impl Into<String>) -> Self {
-        Self { topics, text: text.into() }
-    }
-}
-
-/// A stable code for programs, and a sentence for people.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Reason {
-    /// In `snake_case`. Tables show it, with spaces, where the sentence would not fit.
-    #[serde(deserialize_with = "crate::name::deserialize")]
-    pub code: Name,
-    pub text: String,
-}
-
-impl Reason {
-    pub fn new(code: &'static str, text: impl Into<String>) -> Self {
-        Self { code, text: text.into() }
-    }
 }

@@ -1,67 +1,9 @@
 //! What a scheduler's crate offers to the rest of qlens.
 
-use jiff::Timestamp;
-
 use crate::{
-    Capture, Classes, Error, Explanation, Fits, Plan, Pseudonyms, RunTimes, Shape, Snapshot, Start, Stock,
+    Availability, Capture, Classes, Error, Explanation, Fits, Needs, Plan, Pseudonyms, RunTimes, Scenario,
+    Shape, Snapshot,
 };
-
-/// A part of what a scheduler knows. A command fetches, and shows notes on, only its own topics.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Topic {
-    /// Pools, and the nodes, runners or quota behind them.
-    Capacity,
-    /// The jobs that wait or run.
-    Jobs,
-    /// Each waiting job's place in line.
-    Order,
-    /// What a new job could get.
-    Fit,
-    /// Planned starts and explanations.
-    Plan,
-    /// The factors of each priority.
-    Priority,
-    /// The fair-share tree.
-    Shares,
-    /// Jobs that have ended.
-    Past,
-}
-
-/// What a command wants fetched.
-#[derive(Debug, Clone, Default)]
-pub struct Needs {
-    pub topics: Vec<Topic>,
-    /// How far back [`Topic::Past`] reaches; `None` is as far as the scheduler remembers.
-    pub since: Option<Timestamp>,
-    /// Where it ends, for a source that [reads it in windows](Source::reads_past_in_windows).
-    pub until: Option<Timestamp>,
-}
-
-impl Needs {
-    pub fn of(topics: &[Topic]) -> Self {
-        Self { topics: topics.to_vec(), ..Self::default() }
-    }
-
-    #[must_use]
-    pub fn since(self, since: Option<Timestamp>) -> Self {
-        Self { since, ..self }
-    }
-
-    /// Everything about the present, as a snapshot folder holds it.
-    pub fn present() -> Self {
-        use Topic::{Capacity, Fit, Jobs, Order, Plan, Priority, Shares};
-        Self::of(&[Capacity, Jobs, Order, Fit, Plan, Priority, Shares])
-    }
-
-    /// No single job or node will be shown, so a source may leave out what only describes one.
-    pub fn is_for_totals(&self) -> bool {
-        self.topics == [Topic::Capacity, Topic::Jobs]
-    }
-
-    pub fn any(&self, topics: &[Topic]) -> bool {
-        topics.iter().any(|topic| self.topics.contains(topic))
-    }
-}
 
 /// One scheduler with its settings. Only [`Source::fetch`] may reach outside the process.
 pub trait Source: Send + Sync {
@@ -100,24 +42,21 @@ pub trait Source: Send + Sync {
 pub trait Rules: Send + Sync {
     fn snapshot(&self) -> &Snapshot;
 
-    /// How many copies of `shape` each pool could take: one row for every pool that
+    /// How many copies of `shape` each pool could take, and when the first would start: one row for every pool that
     /// [`Shape::pools`] names and this source has, or for all pools if it names none.
-    fn fit(&self, shape: &Shape) -> Result<Fits, Error>;
+    fn fit(&self, shape: &Shape, run_times: &dyn RunTimes) -> Result<Fits, Error>;
 
     /// The table of all shapes, as `user` (by default the viewer) may use them.
-    fn stock(&self, classes: &Classes, user: Option<&str>) -> Result<Vec<Stock>, Error>;
+    fn availability(&self, classes: &Classes, user: Option<&str>) -> Result<Vec<Availability>, Error>;
 
-    /// Plays the queue forward, supposing that nothing else arrives.
-    fn plan(&self, run_times: &dyn RunTimes) -> Plan;
-
-    /// When a job of this shape would start in each pool, if it were submitted now.
-    fn plan_shape(&self, shape: &Shape, run_times: &dyn RunTimes) -> Vec<(String, Start)>;
+    /// Plays the queue forward.
+    fn plan(&self, scenario: Scenario) -> Plan;
 
     /// What holds back the job at this index of [`Snapshot::jobs`], and what would help.
     fn explain(&self, job: usize, run_times: &dyn RunTimes) -> Explanation;
 
     /// Both, for rules that can give them from one play of the queue.
     fn plan_and_explain(&self, job: usize, run_times: &dyn RunTimes) -> (Plan, Explanation) {
-        (self.plan(run_times), self.explain(job, run_times))
+        (self.plan(Scenario::of(run_times)), self.explain(job, run_times))
     }
 }

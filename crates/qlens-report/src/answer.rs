@@ -1,7 +1,7 @@
 //! What it takes to send an answer, and to join those of several servers.
 
 use jiff::Timestamp;
-use qlens_model::{Details, Node, Share, Stock};
+use qlens_model::{Availability, Details, Node, Share};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -205,7 +205,7 @@ impl Row for WhyRow {
 
 impl Row for PoolTrend {}
 impl Row for ShareTrend {}
-impl Row for Stock {}
+impl Row for Availability {}
 impl Row for PriorityRow {}
 impl Row for WaitsRow {}
 

@@ -1,6 +1,6 @@
 //! What a pool's counts say about it. The first rule that applies speaks.
 
-use qlens_model::{Reason, words};
+use qlens_model::{Code, Reason, words};
 
 use crate::StatusRow;
 
@@ -34,13 +34,13 @@ fn down(counts: &Counts) -> Option<Reason> {
     let total = counts
         .total
         .filter(|total| counts.online == Some(0) && counts.free.unwrap_or(0) == 0 && *total > 0)?;
-    Some(Reason::new("down", format!("None of its {} is in service.", words::count(total, counts.noun))))
+    Some(Reason::new(Code::Down, format!("None of its {} is in service.", words::count(total, counts.noun))))
 }
 
 fn saturated(counts: &Counts) -> Option<Reason> {
     let waiting = counts.waiting.filter(|waiting| *waiting > 0 && counts.free == Some(0))?;
     Some(Reason::new(
-        "saturated",
+        Code::Saturated,
         format!("No {} is free, with {} waiting.", counts.noun, words::count(waiting, "job")),
     ))
 }
@@ -53,17 +53,17 @@ fn idle_with_queue(counts: &Counts) -> Option<Reason> {
         words::count(free, &format!("free {}", counts.noun)),
         words::count(waiting, "job"),
     );
-    Some(Reason::new("idle_with_queue", text))
+    Some(Reason::new(Code::IdleWithQueue, text))
 }
 
 fn healthy(counts: &Counts) -> Option<Reason> {
     let free = counts.free.filter(|_| counts.waiting == Some(0))?;
-    Some(Reason::new("healthy", format!("No job waits, with {} free.", words::count(free, counts.noun))))
+    Some(Reason::new(Code::Healthy, format!("No job waits, with {} free.", words::count(free, counts.noun))))
 }
 
 fn unknown(counts: &Counts) -> Reason {
     let what = if counts.waiting.is_none() { "Its queue" } else { "Its free capacity" };
-    Reason::new("unknown", format!("{what} cannot be seen."))
+    Reason::new(Code::Unknown, format!("{what} cannot be seen."))
 }
 
 #[cfg(test)]

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use jiff::Timestamp;
-use qlens_model::{Classes, Error, Fit, Job, Shape, Start, Stock, Topic, words};
+use qlens_model::{Availability, Classes, Error, Fit, Job, Shape, Start, Topic, words};
 use serde::{Deserialize, Serialize};
 
 use crate::reading::Answered;
@@ -88,7 +88,7 @@ impl Survey<'_> {
                     Some(short) if fit.exists == Some(0) => Some(Start::Never(short)),
                     _ => planned,
                 };
-                let request = shape.request(&fit.pool);
+                let request = shape.size_in(&fit.pool);
                 // The past cannot tell when a shape starts in a pool that may not hold it at all.
                 let forecast = (waits(&&fit) && fit.exists.is_some())
                     .then(|| source.hindsight.forecast_new(source.snapshot, &request, &owner));
@@ -108,9 +108,9 @@ impl Survey<'_> {
         named.or(source.me.filter(|_| self.filter.viewer.is_some()))
     }
 
-    pub fn stock(&self, classes: &Classes, user: Option<&str>) -> Result<Report<Stock>, Error> {
+    pub fn availability(&self, classes: &Classes, user: Option<&str>) -> Result<Report<Availability>, Error> {
         self.gather(|source, _| {
-            let mut rows = source.rules.stock(classes, self.applicant(source, user))?;
+            let mut rows = source.rules.availability(classes, self.applicant(source, user))?;
             rows.retain(|row| self.filter.shows_pool(&row.pool));
             Ok(rows)
         })

@@ -70,7 +70,7 @@ pub(crate) struct LimitsOrLearned<'a> {
 }
 
 impl RunTimes for LimitsOrLearned<'_> {
-    fn of(&self, job: &Job) -> Option<SignedDuration> {
+    fn reserved(&self, job: &Job) -> Option<SignedDuration> {
         let so_far = job
             .started
             .filter(|_| job.state == JobState::Running)

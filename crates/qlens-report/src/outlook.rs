@@ -2,7 +2,7 @@ use std::sync::{Arc, LazyLock, OnceLock};
 
 use jiff::Timestamp;
 use qlens_forecast::{Forecast, NoForecast};
-use qlens_model::{Explanation, Plan, Reason, Start, Topic};
+use qlens_model::{Code, Explanation, Plan, Reason, Start, Topic};
 use serde::{Deserialize, Serialize};
 
 use crate::Survey;
@@ -22,9 +22,9 @@ impl Outlook {
     pub(crate) fn new(start: Option<&Start>, forecast: Option<Forecast>) -> Self {
         let (planned_start, start_condition) = match start {
             Some(Start::At(instant)) => (Some(*instant), None),
-            Some(Start::After(condition)) => (None, Some(Reason::new("after", condition))),
-            Some(Start::Never(cause)) => (None, Some(Reason::new("never", &cause.text))),
-            Some(Start::Unknown(cause)) => (None, Some(Reason::new("unknown", cause))),
+            Some(Start::After(condition)) => (None, Some(Reason::new(Code::After, condition))),
+            Some(Start::Never(cause)) => (None, Some(Reason::new(Code::Never, &cause.text))),
+            Some(Start::Unknown(cause)) => (None, Some(Reason::new(Code::Unknown, cause))),
             None => (None, None),
         };
         // The past knows how long queues take, but not when someone will mend a node or a request.
@@ -37,7 +37,7 @@ impl Outlook {
     }
 
     pub fn is_never(&self) -> bool {
-        self.start_condition.as_ref().is_some_and(|condition| condition.code == "never")
+        self.start_condition.as_ref().is_some_and(|condition| condition.code == Code::Never)
     }
 
     /// The best single guess.
@@ -104,7 +104,9 @@ impl Survey<'_> {
         if !self.needs.any(&[Topic::Plan]) {
             return &NONE;
         }
-        source.memo.0.get_or_init(|| Prospects::new(source, source.rules.plan(&source.run_times())))
+        source.memo.0.get_or_init(|| {
+            Prospects::new(source, source.rules.plan(qlens_model::Scenario::of(&source.run_times())))
+        })
     }
 
     /// If the plan is still to be made, it is made in the same play of the queue.

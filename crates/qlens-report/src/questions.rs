@@ -3,7 +3,7 @@
 
 use jiff::tz::TimeZone;
 use qlens_model::Topic::{Capacity, Fit, Jobs, Order, Past, Plan, Priority, Shares};
-use qlens_model::{Classes, Error, Node, Shape, Share, Stock, Topic};
+use qlens_model::{Availability, Classes, Error, Node, Shape, Share, Topic};
 
 use crate::{
     Filter, FitRow, Grouping, Moment, Overview, PoolTrend, PriorityRow, QueueRow, Report, RunningRow,
@@ -58,10 +58,10 @@ pub const RUNNING: Question<Report<RunningRow>> =
 pub const NODES: Question<Report<Node>> =
     Question { name: "nodes", topics: &[Capacity], answer: |survey, _| survey.nodes() };
 
-pub const SHAPES: Question<Report<Stock>> = Question {
+pub const SHAPES: Question<Report<Availability>> = Question {
     name: "shapes",
     topics: &[Fit],
-    answer: |survey, terms| survey.stock(&terms.classes, terms.shape.user.as_deref()),
+    answer: |survey, terms| survey.availability(&terms.classes, terms.shape.user.as_deref()),
 };
 
 pub const FIT: Question<Report<FitRow>> =

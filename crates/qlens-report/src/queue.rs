@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use jiff::Timestamp;
-use qlens_model::{Basis, Details, Error, Job, JobState, Place, Reason, Snapshot, Visibility, words};
+use qlens_model::{Basis, Code, Details, Error, Job, JobState, Place, Reason, Snapshot, Visibility, words};
 use serde::{Deserialize, Serialize};
 
 use crate::outlook::Prospects;
@@ -141,7 +141,7 @@ fn count_ahead(line: &mut [Entry], visibility: Visibility) {
 pub(crate) fn row(source: Answered, prospects: &Prospects, entry: &Entry) -> QueueRow {
     let snapshot = source.snapshot;
     let Entry { job, place, .. } = *entry;
-    let barred = || Reason::new("barred", "This pool will not start it; it waits in another.");
+    let barred = || Reason::new(Code::Barred, "This pool will not start it; it waits in another.");
     QueueRow {
         pool: place.pool.clone(),
         id: job.id.clone(),

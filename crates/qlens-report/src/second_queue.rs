@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use qlens_model::{Job, JobState, Reason, Snapshot, words};
+use qlens_model::{Code, Job, JobState, Reason, Snapshot, words};
 use serde::{Deserialize, Serialize};
 
 use crate::queue::{self, Ahead, waited_s};
@@ -33,7 +33,7 @@ impl SecondQueue {
         let place =
             self.position.map(|position| format!("number {} ", words::grouped(position))).unwrap_or_default();
         Reason::new(
-            "second_queue",
+            Code::SecondQueue,
             format!(
                 "It has a runner, but its work waits in {} as job {}, {place}in {}.",
                 self.source, self.id, self.pool

@@ -41,7 +41,7 @@ impl Timeline {
                 (_, Some(Some(Start::At(instant)))) => *instant,
                 _ => return None,
             };
-            Some((starts, job.ends_by.or_else(|| starts.checked_add(run_times.of(job)?).ok())))
+            Some((starts, job.ends_by.or_else(|| starts.checked_add(run_times.real(job)?).ok())))
         };
         let turn = |index: usize| {
             let (starts, ends) = span(index)?;

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use qlens_forecast::{Forecast, Model};
-use qlens_model::{Advice, Error, Explanation, Job, Reason, words};
+use qlens_model::{Advice, Code, Error, Explanation, Job, Reason, words};
 use serde::{Deserialize, Serialize};
 
 use crate::lookup::Found;
@@ -211,5 +211,5 @@ fn priority_gap(entry: &Entry, ahead: &[&Entry]) -> Option<Reason> {
         words::grouped(lead.round() as u64),
         name.trim_start_matches("tres:").replace("gres/gpu", "GPUs").replace('_', " "),
     );
-    Some(Reason::new("priority_factor", text))
+    Some(Reason::new(Code::PriorityFactor, text))
 }

@@ -1,6 +1,6 @@
 //! The API's OpenAPI description. A test holds real answers against it.
 
-use qlens_model::SHAPE_OPTIONS;
+use qlens_sbatch::SHAPE_OPTIONS;
 use serde_json::{Map, Value, json};
 
 use crate::wire::{DEFAULT_LIMIT, LARGEST_LIMIT};

@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use qlens_model::{Cells, Error, SHAPE_OPTIONS, Shape};
+use qlens_model::{Cells, Error, Shape};
 use qlens_report::Owner;
 use qlens_report::questions::Terms;
+use qlens_sbatch::SHAPE_OPTIONS;
 use regex::RegexBuilder;
 use serde::{Deserialize, Serialize};
 

@@ -1,7 +1,8 @@
 //! sbatch's flags on qlens's own command line.
 
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
-use qlens_model::{Error, SHAPE_OPTIONS, Shape};
+use qlens_model::{Error, Shape};
+use qlens_sbatch::SHAPE_OPTIONS;
 
 /// Each option given, by its long name, in the order typed.
 #[derive(Debug, Default)]
@@ -9,13 +10,13 @@ pub(crate) struct ShapeFlags(Vec<(&'static str, String)>);
 
 impl ShapeFlags {
     pub(crate) fn apply_to(&self, shape: &mut Shape) -> Result<(), Error> {
-        self.0.iter().try_for_each(|(long, value)| shape.set_named(long, value))
+        self.0.iter().try_for_each(|(long, value)| qlens_sbatch::set_option(&mut shape, long, value))
     }
 }
 
 /// The rest of sbatch's options are taken too, so that a whole command can be pasted. `--wait` is qlens's own.
 fn others() -> impl Iterator<Item = (&'static str, Option<char>, bool)> {
-    Shape::other_options().filter(|(long, ..)| *long != "wait")
+    qlens_sbatch::other_options().filter(|(long, ..)| *long != "wait")
 }
 
 fn flag(long: &'static str, short: Option<char>, needs_value: bool) -> Arg {

@@ -21,7 +21,7 @@ const STANDARD_SHAPES: [(&str, &[(&str, &str)]); 4] = [
 fn shape(options: &[(&str, &str)]) -> Shape {
     let mut shape = Shape::default();
     for (name, value) in options {
-        shape.set_named(name, value).expect("the standard shapes are valid");
+        qlens_sbatch::set_option(&mut shape, name, value).expect("the standard shapes are valid");
     }
     shape
 }
@@ -51,7 +51,7 @@ pub(super) fn fits(series: &mut Series, survey: &Survey, classes: &Classes) {
             open_pools.insert((row.source.clone(), row.fit.pool.clone()));
         }
     }
-    for row in rows(survey.stock(classes, None)) {
+    for row in rows(survey.availability(classes, None)) {
         if row.exists != Some(0) && open_pools.contains(&(row.source.clone(), row.pool.clone())) {
             let size = row.size.to_string();
             let (source, pool) = (("source", &*row.source), ("pool", &*row.pool));

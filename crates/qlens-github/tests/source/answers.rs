@@ -122,7 +122,7 @@ fn what_fits_is_free_runners_less_the_line_and_never_a_guess() {
     assert_eq!(counts(Shape { cpus_per_task: Some(8), ..Shape::default() }), (None, None, None));
     let week = Some(SignedDuration::from_hours(7 * 24));
     assert_eq!(counts(Shape { time_limit: week, ..Shape::default() }), (Some(0), Some(0), Some(0)));
-    let stock = rules.stock(&Classes::default(), None).unwrap().remove(0);
+    let stock = rules.availability(&Classes::default(), None).unwrap().remove(0);
     assert_eq!(
         (stock.exists, stock.free, stock.select.as_deref()),
         (Some(4), Some(2), Some(r#"runs-on: ["h100"]"#))

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use github_stand_in::Runner;
 use jiff::{SignedDuration, Timestamp};
-use qlens_model::{Capture, Job, Needs, Reply, Rules, RunTimes, Shape, Source, Start, TimeLimits};
+use qlens_model::{Capture, Code, Job, Needs, Reply, Rules, RunTimes, Shape, Source, Start, TimeLimits};
 use serde_json::json;
 
 use crate::lab::*;
@@ -13,7 +13,7 @@ use crate::lab::*;
 struct Minutes<F>(F);
 
 impl<F: Fn(&Job) -> Option<i64>> RunTimes for Minutes<F> {
-    fn of(&self, job: &Job) -> Option<SignedDuration> {
+    fn reserved(&self, job: &Job) -> Option<SignedDuration> {
         self.0(job).map(SignedDuration::from_mins)
     }
 }
@@ -46,7 +46,7 @@ fn without_run_times_a_start_is_a_condition() {
     let starts = ["first", "wide", "last"].map(|name| start(&*rules, &TimeLimits, name));
     let on_both = |jobs: &str| after(&format!("after {jobs} on these 2 runners: a and b"));
     assert_eq!(starts, [on_both("1 job ends"), after("after 1 to 2 jobs end on a"), on_both("3 jobs end")]);
-    assert_eq!(rules.plan(&TimeLimits).starts[index(&*rules, "on a")], None);
+    assert_eq!(rules.plan(qlens_model::Scenario::of(&TimeLimits)).starts[index(&*rules, "on a")], None);
     assert_eq!(rules.plan_shape(&Shape::default(), &TimeLimits)[0], ("h100".into(), on_both("4 jobs end")));
 }
 
@@ -86,7 +86,7 @@ fn never_is_said_only_of_a_job_that_no_runner_will_take() {
     lab.add(lab.job("gated", &["h100"], 3600).held("waiting"));
     let rules = lab.rules();
     let start = |name| start(&*rules, &TimeLimits, name);
-    assert!(matches!(start("h10O"), Start::Never(reason) if reason.code == "no_runner"));
+    assert!(matches!(start("h10O"), Start::Never(reason) if reason.code == Code::NoRunner));
     for name in ["auto", "ubuntu-latest", "job-0123456789abcdef", "young"] {
         assert!(matches!(start(name), Start::Unknown(_)), "{name}");
     }
@@ -192,7 +192,7 @@ fn a_plan_never_puts_two_jobs_on_a_runner_and_invents_no_time() {
     for seed in 0..300 {
         let (mut slots, rules) = random_fleet(&mut fastrand::Rng::with_seed(seed));
         let minutes = |job: &Job| job.name.parse::<i64>().ok();
-        let starts = rules.plan(&Minutes(minutes)).starts;
+        let starts = rules.plan(qlens_model::Scenario::of(&Minutes(minutes))).starts;
         let planned = rules.snapshot().jobs.iter().zip(&starts).filter_map(|(job, start)| {
             let Some(Start::At(start)) = start else { return None };
             let labels = serde_json::from_value(job.details.get("labels")?.clone()).unwrap();

@@ -110,7 +110,7 @@ fn neutral(workload: &Workload, text: &str) -> Result<Shape, Error> {
     ];
     let mut shape = Shape { document: Some(text.to_owned()), ..Shape::default() };
     for (long, prefix, number, suffix) in options.into_iter().filter(|option| option.2 > 0) {
-        shape.set_named(long, &format!("{prefix}{number}{suffix}"))?;
+        qlens_sbatch::set_option(&mut shape, long, &format!("{prefix}{number}{suffix}"))?;
     }
     if pods.iter().any(|pod| *pod != pods[0]) {
         shape.unmodelled.push("pod sets of different sizes".into());

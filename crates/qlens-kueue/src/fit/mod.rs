@@ -7,7 +7,7 @@ mod stock;
 use std::collections::{BTreeMap, HashMap};
 
 use qlens_model::words::{self, shell_word};
-use qlens_model::{Details, Error, Fit, Fits, Pool, Reason, Shape};
+use qlens_model::{Code, Details, Error, Fit, Fits, Pool, Reason, Shape};
 
 pub(crate) use manifest::shape_in;
 pub(crate) use request::Request;
@@ -75,7 +75,7 @@ fn count(
     let tree = &cluster.tree;
     let ask = request.ask(queue)?;
     if ask.parts.is_empty() && ask.uncovered.is_empty() {
-        return Err(Reason::new("unlimited", "It requests nothing that this queue limits."));
+        return Err(Reason::new(Code::Unlimited, "It requests nothing that this queue limits."));
     }
     row.exists = Some(copies(&ask, |cell| tree.quota(queue, cell).reach).0);
     (row.free, row.now) = (Some(0), Some(0));
@@ -88,12 +88,12 @@ fn count(
     if free == 0 {
         let partly = || {
             Reason::new(
-                "partial_admission",
+                Code::PartialAdmission,
                 "Only some of its pods fit now; Kueue would start it with fewer.",
             )
         };
         let short = cluster.room_obstacles(&ask, None).into_iter().next().map_or_else(partly, |it| it.reason);
-        if short.code == "beyond_files" {
+        if short.code == Code::BeyondFiles {
             (row.exists, row.free, row.now) = (None, None, None);
         }
         // Quota is beside the point in a queue that the namespace cannot use.
@@ -102,14 +102,14 @@ fn count(
     let workload = request.submitted_to(queue)?;
     if !cluster.sees_all_workloads() {
         row.now = None;
-        return Err(Reason::new("unknown", "The workloads that would be ahead of it are hidden."));
+        return Err(Reason::new(Code::Unknown, "The workloads that would be ahead of it are hidden."));
     }
     if let Some(head) =
         settled.strict_head(queue).filter(|head| head.rank < cluster.rank(&workload, Some(queue)))
     {
         let head = cluster.entries[head.id].workload.known_name();
         return Err(Reason::new(
-            "strict_order",
+            Code::StrictOrder,
             format!("{} admits strictly in order, and {head} does not fit yet.", row.pool),
         ));
     }
@@ -117,7 +117,7 @@ fn count(
     row.now = Some(copies(&ask, |cell| usage.free(tree, queue, cell)).0.min(free));
     if row.now < row.free {
         return Err(Reason::new(
-            "queue_ahead",
+            Code::QueueAhead,
             "Workloads that already wait take or claim some of the free quota.",
         ));
     }

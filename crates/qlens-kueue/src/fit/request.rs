@@ -1,7 +1,7 @@
 //! A shape as a workload that is about to be submitted.
 
 use jiff::SignedDuration;
-use qlens_model::{Classes, Device, Error, Memory, Per, Reason, Shape, words};
+use qlens_model::{Classes, Code, Device, Error, Memory, Per, Reason, Shape, words};
 
 use super::manifest;
 use crate::ask::{Ask, Mismatch};
@@ -78,7 +78,7 @@ impl<'a> Request<'a> {
         let local = self.local_queue(pool);
         if local.is_none() && cluster.inventory.seen.local_queues_in(namespace) {
             return Err(Reason::new(
-                "no_local_queue",
+                Code::NoLocalQueue,
                 format!("Namespace {namespace} has no open LocalQueue for {pool}."),
             ));
         }
@@ -96,7 +96,10 @@ impl<'a> Request<'a> {
     pub(crate) fn ask(&self, queue: usize) -> Result<Ask, Reason> {
         let cluster = self.cluster;
         if !cluster.knows_room(queue) {
-            return Err(Reason::new("unknown", "Its cohort was not read, so what it may borrow is unknown."));
+            return Err(Reason::new(
+                Code::Unknown,
+                "Its cohort was not read, so what it may borrow is unknown.",
+            ));
         }
         if !self.workload.spec.pod_sets.is_empty() {
             let size = Size::computed(&self.workload, &cluster.inventory, &cluster.settings);
@@ -104,7 +107,10 @@ impl<'a> Request<'a> {
         }
         let constraint = self.shape.constraint.as_deref();
         if constraint.is_some_and(|text| text.contains(['[', '(', '*'])) {
-            return Err(Reason::new("unknown", "Flavors can be matched only by names joined with & and |."));
+            return Err(Reason::new(
+                Code::Unknown,
+                "Flavors can be matched only by names joined with & and |.",
+            ));
         }
         let (pods, totals) = self.totals(queue);
         let totals = size::amounts(&size::transformed(totals, &cluster.settings));

@@ -3,14 +3,18 @@
 use std::collections::BTreeSet;
 
 use qlens_model::words::shell_word;
-use qlens_model::{Classes, Error, Headroom, Shape, Stock, Unit};
+use qlens_model::{Availability, Classes, Error, Headroom, Shape, Unit};
 
 use super::Request;
 use crate::cluster::Cluster;
 use crate::quantity::{Amount, CPU, MEBIBYTE, MEMORY, unsigned};
 use crate::quota::Cell;
 
-pub(crate) fn stock(cluster: &Cluster, classes: &Classes, user: Option<&str>) -> Result<Vec<Stock>, Error> {
+pub(crate) fn stock(
+    cluster: &Cluster,
+    classes: &Classes,
+    user: Option<&str>,
+) -> Result<Vec<Availability>, Error> {
     if !cluster.inventory.seen.cluster_queues {
         return Err(Error::Unavailable(
             "what fits is unknown, because the ClusterQueues were not read".into(),
@@ -31,7 +35,7 @@ pub(crate) fn stock(cluster: &Cluster, classes: &Classes, user: Option<&str>) ->
             let cells: Vec<Cell> = all.iter().copied().filter(is_member).collect();
             let names = Vec::from_iter(models.iter().map(String::as_str)).join("|");
             let is_known = cluster.knows_room(queue);
-            for &size in Stock::sizes(unit) {
+            for &size in Availability::sizes(unit) {
                 let each = Amount::from(size) * if unit == Unit::Cpu { 1000 } else { 1 };
                 let count = |room: &dyn Fn(Cell) -> Amount| {
                     is_known.then(|| unsigned(cells.iter().map(|cell| room(*cell) / each).sum()))
@@ -41,7 +45,7 @@ pub(crate) fn stock(cluster: &Cluster, classes: &Classes, user: Option<&str>) ->
                         cells.iter().copied().filter(|cell| is_known && room(*cell) >= each).collect();
                     headroom(cluster, queue, &roomy, room)
                 };
-                rows.push(Stock {
+                rows.push(Availability {
                     pool: tree.nodes[queue].name.clone(),
                     class: class.name.clone(),
                     unit,

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use qlens_model::{Explanation, Reason, Start, words};
+use qlens_model::{Code, Explanation, Reason, Start, words};
 
 use super::Planner;
 use crate::ask::{Ask, charged};
@@ -69,7 +69,7 @@ impl Planner<'_> {
             let Some(&(cell, _)) = cells.iter().find(competes) else { continue };
             let end = job
                 .started
-                .zip(self.run_times.of(job))
+                .zip(self.run_times.real(job))
                 .and_then(|(started, run)| started.checked_add(run).ok());
             let when = end.map_or("no known end".into(), |end| {
                 format!("ends in {}", words::duration(end.duration_since(cluster.now)))
@@ -84,7 +84,7 @@ impl Planner<'_> {
         holders.sort();
         let holders: Vec<String> = holders.into_iter().map(|(_, text)| text).collect();
         let text = format!("That quota is held by {}.", words::list(&holders, NAMES_SHOWN));
-        (!holders.is_empty()).then(|| Reason::new("held_by", text))
+        (!holders.is_empty()).then(|| Reason::new(Code::HeldBy, text))
     }
 
     fn ahead_of(&self, entry: &Entry) -> impl Iterator<Item = &Entry> {
@@ -99,7 +99,7 @@ impl Planner<'_> {
         let higher: Vec<i64> = priorities.filter(|priority| *priority > own).collect();
         let (count, highest) = (words::count(higher.len() as u64, "workload"), higher.iter().max()?);
         Some(Reason::new(
-            "priority",
+            Code::Priority,
             format!("Its priority is {own}, below that of {count} ahead of it (up to {highest})."),
         ))
     }
@@ -121,7 +121,7 @@ impl Planner<'_> {
             own.metadata.id(),
             words::list(&names, NAMES_SHOWN)
         );
-        (!names.is_empty()).then(|| Reason::new("local_queue_usage", text))
+        (!names.is_empty()).then(|| Reason::new(Code::LocalQueueUsage, text))
     }
 
     /// The lowest cohort at which a sibling with waiting workloads has a lower share.
@@ -151,7 +151,7 @@ impl Planner<'_> {
                 tree.nodes[node].name,
                 words::list(&rivals, NAMES_SHOWN)
             );
-            (!rivals.is_empty()).then(|| Reason::new("fair_share", text))
+            (!rivals.is_empty()).then(|| Reason::new(Code::FairShare, text))
         })
     }
 }
@@ -163,7 +163,7 @@ fn past_eviction(entry: &Entry) -> Option<Reason> {
         .that_is("Preempted")
         .map_or(String::new(), |preempted| format!(", {}", preempted.reason));
     Some(Reason::new(
-        "evicted",
+        Code::Evicted,
         format!("It is in line again after an eviction ({}{cause}).", eviction.reason),
     ))
 }

@@ -65,7 +65,7 @@ impl<'a> Planner<'a> {
         let by_usage: Vec<&String> = by_usage.map(|queue| &queue.metadata.name).collect();
         let endless = cluster
             .holders()
-            .filter(|(id, ..)| self.run_times.of(&self.snapshot.jobs[*id]).is_none())
+            .filter(|(id, ..)| self.run_times.real(&self.snapshot.jobs[*id]).is_none())
             .count();
         let sentences = [
             (

@@ -70,7 +70,7 @@ impl<'a> Timeline<'a> {
     }
 
     fn end_of(&self, id: usize, started: Timestamp) -> Option<Timestamp> {
-        let run = self.planner.run_times.of(self.planner.snapshot.jobs.get(id)?)?;
+        let run = self.planner.run_times.real(self.planner.snapshot.jobs.get(id)?)?;
         Some(started.checked_add(run).ok()?.max(self.planner.cluster.now))
     }
 

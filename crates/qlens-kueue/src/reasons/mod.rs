@@ -2,7 +2,7 @@
 
 mod room;
 
-use qlens_model::{Reason, words};
+use qlens_model::{Code, Reason, words};
 
 use crate::cluster::{Cluster, Entry, Standing};
 use crate::objects::{Labels, NAME_LABEL, Workload};
@@ -82,7 +82,7 @@ impl Cluster {
         if entry.standing == Standing::InLine && all.iter().all(|obstacle| obstacle.lasts == Lasts::ItsTurn) {
             // Kueue's word is all there is without the quota, and for a cause that quota does not show.
             all.extend(
-                self.last_word(workload).filter(|word| ask.is_none() || word.reason.code == "scheduler"),
+                self.last_word(workload).filter(|word| ask.is_none() || word.reason.code == Code::Scheduler),
             );
         }
         if all.is_empty() {
@@ -175,7 +175,7 @@ impl Cluster {
         });
         let Some((resource, _)) = resource else {
             // LimitRanges can refuse a pod too, and can be changed, so that is not known to be final.
-            return self.last_word(workload).filter(|word| word.reason.code == "invalid_request");
+            return self.last_word(workload).filter(|word| word.reason.code == Code::InvalidRequest);
         };
         let text = format!("A container requests more {resource} than its own limit.");
         Some(Obstacle::new("invalid_request", text, Lasts::Forever))
@@ -196,7 +196,7 @@ impl Cluster {
     fn namespace_refusal(&self, workload: &Workload, queue: usize) -> Option<Obstacle> {
         let namespace = workload.metadata.namespace();
         let said_so =
-            || self.last_word(workload).is_some_and(|word| word.reason.code == "namespace_not_allowed");
+            || self.last_word(workload).is_some_and(|word| word.reason.code == Code::NamespaceNotAllowed);
         let is_refused = self.admits_namespace(queue, namespace).map_or_else(said_so, |admits| !admits);
         is_refused
             .then(|| Obstacle { reason: self.unmatched_namespace(queue, namespace), lasts: Lasts::Forever })
@@ -205,7 +205,7 @@ impl Cluster {
     pub(crate) fn unmatched_namespace(&self, queue: usize, namespace: &str) -> Reason {
         let name = &self.tree.nodes[queue].name;
         let text = format!("The namespace selector of ClusterQueue {name} does not match {namespace}.");
-        Reason::new("namespace_not_allowed", text)
+        Reason::new(Code::NamespaceNotAllowed, text)
     }
 
     fn strict_head_before(&self, entry: &Entry) -> Option<Obstacle> {

@@ -194,7 +194,7 @@ fn flags(winner: &str, share: f64, rivals: &[Vec<&Standing>]) -> Vec<Reason> {
             rival.share,
             share.ceil()
         );
-        flags.push(Reason::new("near_tie", text));
+        flags.push(Reason::new(Code::NearTie, text));
     }
     // Which of a child's contenders came up is not logged, so all of them have to say the same.
     let all_of_one = |test: fn(f64, f64) -> bool| {
@@ -207,14 +207,14 @@ fn flags(winner: &str, share: f64, rivals: &[Vec<&Standing>]) -> Vec<Reason> {
             lower[0].workload,
             shown(lower[0].share)
         );
-        flags.push(Reason::new("unexplained", text));
+        flags.push(Reason::new(Code::Unexplained, text));
     } else if let Some(equal) = all_of_one(|rival, winner| rival == winner) {
         let text = format!(
             "{winner} and {} both had {}, so the shares did not decide.",
             equal[0].workload,
             shown(share)
         );
-        flags.push(Reason::new("tie", text));
+        flags.push(Reason::new(Code::Tie, text));
     }
     flags
 }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use qlens_model::{Capacity, Details, Job, Pool, PoolPart, Reason, Unit, words};
+use qlens_model::{Capacity, Code, Details, Job, Pool, PoolPart, Reason, Unit, words};
 use serde_json::{Map, Value, json};
 
 use crate::cluster::{Cluster, NO_POOL};
@@ -21,11 +21,11 @@ pub(super) fn all(cluster: &Cluster, jobs: &[Job]) -> Vec<Pool> {
     let seen = &cluster.inventory.seen;
     for (name, has_gpus) in unread.into_iter().filter(|(name, _)| cluster.queue_named(name).is_none()) {
         let diagnosis = match name {
-            NO_POOL => Reason::new("missing", "These workloads name a LocalQueue that does not exist."),
+            NO_POOL => Reason::new(Code::Missing, "These workloads name a LocalQueue that does not exist."),
             _ if seen.cluster_queues && !seen.in_files && !name.contains('/') => {
-                Reason::new("missing", format!("ClusterQueue {name} does not exist."))
+                Reason::new(Code::Missing, format!("ClusterQueue {name} does not exist."))
             }
-            _ => Reason::new("unknown", "Its ClusterQueue was not read, so its quota is unknown."),
+            _ => Reason::new(Code::Unknown, "Its ClusterQueue was not read, so its quota is unknown."),
         };
         let unit = if has_gpus { Unit::Gpu } else { Unit::Cpu };
         pools.push(Pool { name: name.into(), unit, diagnosis: Some(diagnosis), ..Pool::default() });
@@ -146,14 +146,14 @@ fn resources(cluster: &Cluster, queue: usize, flavor: &str) -> Map<String, Value
 fn diagnosis(tally: &Tally, jobs: &[Job]) -> Option<Reason> {
     let Tally { cluster, queue, .. } = *tally;
     if let Some(fault) = &cluster.queues[queue].fault {
-        return Some(Reason::new("down", &fault.text));
+        return Some(Reason::new(Code::Down, &fault.text));
     }
     let line = cluster.line(&cluster.tree.nodes[queue].name);
     let (free, noun) = (tally.capacity().free?, cluster.unit(queue).noun());
     let borrows_all = tally.nominal() == 0.0;
     let Some(head) = line.first().map(|head| &jobs[*head]) else {
         let text = format!("It has no quota of its own, and can borrow {}.", words::count(free, noun));
-        return borrows_all.then(|| Reason::new("healthy", text));
+        return borrows_all.then(|| Reason::new(Code::Healthy, text));
     };
     let codes: BTreeSet<&str> =
         line.iter().filter_map(|job| Some(jobs[*job].reason.as_ref()?.code)).collect();

@@ -9,8 +9,9 @@ use std::path::{Path, PathBuf};
 use jiff::{SignedDuration, Timestamp};
 use qlens_kueue::{Kueue, Settings};
 use qlens_model::{
-    Body, Capture, Job, Needs, Origin, Reply, Rules, RunTimes, SHAPE_OPTIONS, Shape, Snapshot, Source, Start,
+    Body, Capture, Job, Needs, Origin, Reply, Rules, RunTimes, Shape, Snapshot, Source, Start,
 };
+use qlens_sbatch::SHAPE_OPTIONS;
 use serde_json::Value;
 
 pub(crate) struct Recording(pub(crate) PathBuf);
@@ -98,7 +99,7 @@ impl Recording {
 pub(crate) fn check_steps(rules: &dyn Rules, steps: &Value) -> usize {
     struct Ends(BTreeMap<String, Timestamp>, BTreeMap<String, Timestamp>);
     impl RunTimes for Ends {
-        fn of(&self, job: &Job) -> Option<SignedDuration> {
+        fn reserved(&self, job: &Job) -> Option<SignedDuration> {
             Some(self.0.get(&job.id)?.duration_since(job.started.or(self.1.get(&job.id).copied())?))
         }
     }

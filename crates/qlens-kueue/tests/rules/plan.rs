@@ -19,7 +19,7 @@ pub(crate) fn shown(rules: &dyn Rules, start: &Start) -> String {
 }
 
 fn starts<const N: usize>(rules: &dyn Rules, names: [&str; N]) -> [String; N] {
-    let plan = rules.plan(&TimeLimits);
+    let plan = rules.plan(qlens_model::Scenario::of(&TimeLimits));
     names.map(|name| shown(rules, plan.starts[index_of(rules.snapshot(), name)].as_ref().unwrap()))
 }
 
@@ -100,7 +100,7 @@ fn backoff_and_preemption_are_waited_out() {
     assert_eq!(starts(&*cluster(&[&queue("q", None, 4)[..], &[away]].concat()), ["away"]), ["300"]);
     let rules = fixture("evictions").rules();
     assert_eq!(starts(&*rules, ["sticky-preemptor"]), ["after the workloads that it preempted have stopped"]);
-    assert!(rules.plan(&TimeLimits).leaves_out.concat().contains("preemption"));
+    assert!(rules.plan(qlens_model::Scenario::of(&TimeLimits)).leaves_out.concat().contains("preemption"));
 }
 
 #[test]
@@ -118,7 +118,9 @@ fn a_new_shape_joins_the_back_of_each_line() {
 #[test]
 fn every_queued_workload_of_the_demo_has_a_start_or_a_condition() {
     let rules = parse(&Kueue::default().demo());
-    for (job, start) in rules.snapshot().jobs.iter().zip(rules.plan(&TimeLimits).starts) {
+    for (job, start) in
+        rules.snapshot().jobs.iter().zip(rules.plan(qlens_model::Scenario::of(&TimeLimits)).starts)
+    {
         assert_eq!(
             matches!(start, Some(Start::At(_) | Start::After(_) | Start::Never(_))),
             job.state.is_queued(),
@@ -184,7 +186,9 @@ fn a_plan_never_overfills_a_quota_and_strands_nothing() {
         }
         let rules = cluster(&objects);
         let mut runs = Vec::new();
-        for (job, start) in rules.snapshot().jobs.iter().zip(rules.plan(&TimeLimits).starts) {
+        for (job, start) in
+            rules.snapshot().jobs.iter().zip(rules.plan(qlens_model::Scenario::of(&TimeLimits)).starts)
+        {
             let (node, gpus): (usize, i64) =
                 (job.places[0].pool[1..].parse().unwrap(), job.gpus.unwrap() as i64);
             match start.unwrap() {
@@ -241,7 +245,7 @@ fn crowd(count: usize) -> qlens_model::Capture {
 #[test]
 fn a_long_queue_is_planned_to_its_end() {
     let rules = parse(&crowd(5000));
-    let plan = rules.plan(&TimeLimits);
+    let plan = rules.plan(qlens_model::Scenario::of(&TimeLimits));
     assert!(plan.starts.iter().all(|start| matches!(start, Some(Start::At(_)))));
     assert!(plan.starts.contains(&Some(Start::At(rules.snapshot().taken_at))));
 }
@@ -249,7 +253,7 @@ fn a_long_queue_is_planned_to_its_end() {
 #[test]
 fn a_shapes_start_in_a_pool_does_not_depend_on_which_others_are_asked() {
     let rules = parse(&crowd(300));
-    let mut shape = qlens_model::Shape::from_script("#SBATCH --gres=gpu:8 --mem=200G").unwrap();
+    let mut shape = qlens_sbatch::read_script("#SBATCH --gres=gpu:8 --mem=200G").unwrap();
     let all = rules.plan_shape(&shape, &TimeLimits);
     assert!(all.len() == 10 && all.iter().all(|(_, start)| matches!(start, Start::At(_))));
     shape.pools = vec!["q3".into()];
@@ -266,6 +270,6 @@ fn strict_heads_that_claim_quota_do_not_cut_the_plan_short() {
         queue["spec"]["queueingStrategy"] =
             json!(if index % 4 == 0 { "StrictFIFO" } else { "BestEffortFIFO" });
     }
-    let plan = parse(&build::capture(&objects)).plan(&TimeLimits);
+    let plan = parse(&build::capture(&objects)).plan(qlens_model::Scenario::of(&TimeLimits));
     assert!(plan.starts.iter().all(|start| matches!(start, Some(Start::At(_)))));
 }

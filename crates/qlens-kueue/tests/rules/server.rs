@@ -267,7 +267,7 @@ fn with_an_owner_label_a_shape_still_goes_to_the_contexts_namespace() {
         source.fetch(&Needs::present()).unwrap().save(folder.path()).unwrap();
         let rules = source.parse(&Capture::load(folder.path()).unwrap(), &Needs::present()).unwrap();
         assert!(rules.snapshot().jobs.iter().all(|job| job.cpus.is_some()));
-        let shape = qlens_model::Shape::from_script("#SBATCH --gpus=1").unwrap();
+        let shape = qlens_sbatch::read_script("#SBATCH --gpus=1").unwrap();
         rules.fit(&shape).unwrap().rows.into_iter().filter_map(|fit| fit.submit).collect::<Vec<_>>()
     };
     let plain = submissions(server.source());

@@ -45,7 +45,7 @@ const CAUSES: [(&str, &str, &str, bool); 23] = [
 #[test]
 fn every_recorded_cause_is_explained() {
     let rules = fixture("why-pending").rules();
-    let (snapshot, plan) = (rules.snapshot(), rules.plan(&TimeLimits));
+    let (snapshot, plan) = (rules.snapshot(), rules.plan(qlens_model::Scenario::of(&TimeLimits)));
     assert_eq!(snapshot.jobs.iter().filter(|job| job.state.is_queued()).count(), CAUSES.len());
     for (name, code, words, is_hopeless) in CAUSES {
         let (index, first) = (index_of(snapshot, name), explain(&*rules, name).obstacles.remove(0));

@@ -58,8 +58,10 @@ fn entry(text: &str) -> Option<Entry<'_>> {
     };
     let mut parts: Vec<&str> = text.split(':').collect();
     let name = parts.remove(0);
-    let count =
-        parts.last().and_then(|last| Device::parse_count(last)).inspect(|_| parts.truncate(parts.len() - 1));
+    let count = parts
+        .last()
+        .and_then(|last| qlens_sbatch::parse_amount(last))
+        .inspect(|_| parts.truncate(parts.len() - 1));
     let model =
         parts.iter().find(|part| !["(null)", "no_consume"].contains(part)).map(|model| (*model).to_owned());
     let kind = Kind { name: name.to_owned(), model };

@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use qlens_model::{Device, parse_mebibytes};
+use qlens_sbatch::parse_mebibytes;
 
 use super::Cluster;
 use crate::formats::Records;
@@ -31,8 +31,11 @@ impl Quota {
             for entry in record.raw(*field).split(',') {
                 let (resource, value) = entry.split_once('=').unwrap_or(("", entry));
                 let (limit, used) = value.trim_end_matches(')').split_once('(').unwrap_or((value, ""));
-                let limit =
-                    if resource == "mem" { parse_mebibytes(limit) } else { Device::parse_count(limit) };
+                let limit = if resource == "mem" {
+                    parse_mebibytes(limit)
+                } else {
+                    qlens_sbatch::parse_amount(limit)
+                };
                 if let Some(limit) = limit {
                     let known = self.0.entry(format!("{name}{resource}")).or_insert((limit, None));
                     known.1 = known.1.or(used.parse().ok());

@@ -96,7 +96,7 @@ fn shape(record: &Record<F>, tres: &Tres, no_means_exclusive: bool) -> Shape {
         let entries = record.get(field).unwrap_or_default().split(',');
         devices.extend(
             entries
-                .filter_map(|entry| Device::parse(entry, per))
+                .filter_map(|entry| qlens_sbatch::parse_device(entry, per))
                 .filter(|device| device.name != "cpu" && device.count > 0),
         );
     }
@@ -113,7 +113,7 @@ fn shape(record: &Record<F>, tres: &Tres, no_means_exclusive: bool) -> Shape {
         if record.has(F::MaxNodes) { record.positive(F::MaxNodes).is_none() } else { can_spread };
     let most =
         number(most).or(record.positive(F::MaxNodes)).unwrap_or(if is_open_ended { u64::MAX } else { least });
-    let per_gpu = |field| Device::parse(record.get(field)?, Per::Job).map(|device| device.count);
+    let per_gpu = |field| qlens_sbatch::parse_device(record.get(field)?, Per::Job).map(|device| device.count);
     let cpus_per_gpu = per_gpu(F::CpusPerGpu);
     let is_unshared = record.lists(F::OverSubscribe, "NO") || record.lists(F::OverSubscribe, "none");
     Shape {
@@ -126,7 +126,7 @@ fn shape(record: &Record<F>, tres: &Tres, no_means_exclusive: bool) -> Shape {
         min_cpus_per_node: Some(min_cpus),
         devices,
         memory: per_gpu(F::MemoryPerGpu).map(Memory::PerGpu).or_else(|| memory(record, tres, least, cpus)),
-        time_limit: record.get(F::TimeLimit).and_then(qlens_model::parse_time_limit),
+        time_limit: record.get(F::TimeLimit).and_then(qlens_sbatch::parse_time_limit),
         constraint: record.string(F::Features),
         exclusive: record.get(F::Exclusive).is_some_and(|scope| !["NO", "USER"].contains(&scope))
             || (no_means_exclusive && is_unshared),

@@ -1,6 +1,6 @@
 use std::borrow::Cow;
 
-use qlens_model::{Device, parse_mebibytes};
+use qlens_sbatch::parse_mebibytes;
 
 /// Amounts of trackable resources, as in `cpu=4,mem=32G,gres/gpu=1`. Memory is in MiB.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -16,7 +16,8 @@ impl Tres {
     pub(crate) fn parse(text: &str) -> Self {
         let entry = |entry: &str| {
             let (name, amount) = entry.split_once('=')?;
-            let amount = if name == "mem" { parse_mebibytes(amount) } else { Device::parse_count(amount) };
+            let amount =
+                if name == "mem" { parse_mebibytes(amount) } else { qlens_sbatch::parse_amount(amount) };
             Some((kept(name), amount?))
         };
         let mut amounts = Vec::with_capacity(text.bytes().filter(|byte| *byte == b'=').count());

@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
-use qlens_model::{parse_mebibytes, parse_time_limit};
+use qlens_sbatch::{parse_mebibytes, parse_time_limit};
 use serde::{Serialize, Serializer};
 
 pub(crate) const MOST_FIELDS: usize = 64;

@@ -1,6 +1,6 @@
 //! Who asks for a job, and whether a partition lets them in.
 
-use qlens_model::{Reason, Shape, words};
+use qlens_model::{Code, Reason, Shape, words};
 
 use crate::cluster::{Association, Cluster, Job, Partition, Reservation};
 
@@ -85,14 +85,14 @@ impl<'a> Applicant<'a> {
 
     pub(super) fn admission(&self, cluster: &'a Cluster, partition: &Partition) -> Admission {
         let who = self.user.unwrap_or("you");
-        let refused = |text: String| Admission::Refused(Reason::new("not_allowed", text));
+        let refused = |text: String| Admission::Refused(Reason::new(Code::NotAllowed, text));
         let only = |allowed: &[String]| match allowed {
             [] => String::new(),
             _ => format!("; it takes {}", words::list(allowed, 3)),
         };
         if let Some(state) = &partition.closed {
             return Admission::Refused(Reason::new(
-                "partition_down",
+                Code::PartitionDown,
                 format!("The partition is {}.", state.to_lowercase()),
             ));
         }

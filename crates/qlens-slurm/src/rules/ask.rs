@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use jiff::SignedDuration;
-use qlens_model::{Error, Memory, Reason, Shape, words};
+use qlens_model::{Code, Error, Memory, Reason, Shape, words};
 
 use super::applicant::{Admission, Applicant};
 use super::caps::{self, Cap, Scope};
@@ -101,20 +101,20 @@ impl<'a> Ask<'a> {
         let nodes = self.demand.nodes;
         if let Some(most) = partition.longest_under(qos).filter(|most| self.time_limit > *most) {
             return Some(Reason::new(
-                "too_long",
+                Code::TooLong,
                 format!("{} takes jobs of at most {}.", partition.name, words::duration(most)),
             ));
         }
         if let Some(most) = partition.widest_under(qos).filter(|most| nodes.0 > *most) {
             return Some(Reason::new(
-                "node_limit",
+                Code::NodeLimit,
                 format!("{} takes jobs of at most {}.", partition.name, words::count(most, "node")),
             ));
         }
         if nodes.1 < partition.min_nodes {
             let least = words::count(partition.min_nodes, "node");
             return Some(Reason::new(
-                "node_limit",
+                Code::NodeLimit,
                 format!("{} takes jobs of at least {least}.", partition.name),
             ));
         }
@@ -123,7 +123,7 @@ impl<'a> Ask<'a> {
             && self.demand.memory() != Some(Memory::PerNode(0))
         {
             return Some(Reason::new(
-                "memory",
+                Code::Memory,
                 format!("{} gives a job at most {} on a node.", partition.name, words::memory(most)),
             ));
         }
@@ -137,7 +137,7 @@ impl<'a> Ask<'a> {
         per_job
             .into_iter()
             .find(|cap| cap.forbids(size, self.time_limit))
-            .map(|cap| Reason::new("job_size_limit", format!("{cap}.")))
+            .map(|cap| Reason::new(Code::JobSizeLimit, format!("{cap}.")))
     }
 
     pub(super) fn admission(&self) -> Admission {
@@ -165,14 +165,14 @@ impl<'a> Ask<'a> {
                 SignedDuration::MAX if cap.resource == Quota::TIME => "no limit".to_owned(),
                 _ => cap.amount(cap.cost(size, self.time_limit)),
             };
-            Some(Reason::new("job_size_limit", format!("{cap}, and it asks for {asked}.")))
+            Some(Reason::new(Code::JobSizeLimit, format!("{cap}, and it asks for {asked}.")))
         };
         let by_licenses = || {
             let total = |name: &str| Some(self.cluster.licenses.as_ref()?.get(name)?.0);
             let (name, count) = licenses::asked(self.shape)
                 .find(|(name, count)| total(name).is_some_and(|total| total < *count))?;
             Some(Reason::new(
-                "licenses",
+                Code::Licenses,
                 format!("It asks for {}, more than exist.", licenses::worded(name, count)),
             ))
         };

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use foldhash::HashSet;
-use qlens_model::{Capacity, Details, Pool, PoolPart, Reason, Unit, Visibility, words};
+use qlens_model::{Capacity, Code, Details, Pool, PoolPart, Reason, Unit, Visibility, words};
 
 use super::demand::Demand;
 use super::line::Line;
@@ -67,7 +67,9 @@ pub(super) fn pools(cluster: &Cluster, line: &Line, with_diagnoses: bool) -> Vec
             count(cluster, partition, &mut pool);
         }
         pool.diagnosis = match &partition.closed {
-            Some(state) => Some(Reason::new("down", format!("The partition is {}.", state.to_lowercase()))),
+            Some(state) => {
+                Some(Reason::new(Code::Down, format!("The partition is {}.", state.to_lowercase())))
+            }
             None => with_diagnoses.then(|| fragmentation(cluster, line, at, &pool)).flatten(),
         };
         pool.details = pool.details.field("max_time_s", partition.max_time.map(|limit| limit.as_secs()));
@@ -134,7 +136,7 @@ fn fragmentation(cluster: &Cluster, line: &Line, at: usize, pool: &Pool) -> Opti
     }
     let free = words::count(free, &format!("free {}", pool.unit.noun()));
     (!tried.is_empty()).then(|| {
-        Reason::new("fragmented", format!("It has {free}, but no job that waits for nodes fits them."))
+        Reason::new(Code::Fragmented, format!("It has {free}, but no job that waits for nodes fits them."))
     })
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use qlens_model::{Error, Fit, Fits, Reason, Shape, words};
+use qlens_model::{Code, Error, Fit, Fits, Reason, Shape, words};
 
 use super::applicant::{Admission, Applicant};
 use super::ask::Ask;
@@ -67,7 +67,7 @@ impl Ask<'_> {
             ..row
         };
         if partition.is_unlisted {
-            row.short = Some(Reason::new("unknown", "None of its nodes is listed."));
+            row.short = Some(Reason::new(Code::Unknown, "None of its nodes is listed."));
             return row;
         }
         let size = match self.size() {
@@ -93,7 +93,7 @@ impl Ask<'_> {
             (copies, nodes)
         });
         let Some((free, nodes)) = free else {
-            row.short = Some(Reason::new("unknown", "The reply does not give each node's room."));
+            row.short = Some(Reason::new(Code::Unknown, "The reply does not give each node's room."));
             return row;
         };
         if free == 0 {

@@ -1,7 +1,7 @@
 //! Slurm's jobs in the neutral vocabulary.
 
 use foldhash::HashMap;
-use qlens_model::{Basis, Classes, Details, JobState, Place, Reason, Visibility, words};
+use qlens_model::{Basis, Classes, Code, Details, JobState, Place, Reason, Visibility, words};
 
 use super::line::{self, Line};
 use super::reasons::{self, Effect};
@@ -40,7 +40,7 @@ pub(super) fn neutral(cluster: &Cluster, line: &Line, with_factors: bool) -> Vec
     {
         match meaning {
             Some(meaning) if meaning.effect == Effect::InLine => {
-                job.reason = Some(Reason::new("partition_down", "None of its partitions will start it."));
+                job.reason = Some(Reason::new(Code::PartitionDown, "None of its partitions will start it."));
             }
             // A job that is held after submission keeps the time at which it was eligible.
             Some(meaning) if meaning.code.starts_with("held") => job.eligible = None,

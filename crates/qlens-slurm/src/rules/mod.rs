@@ -20,7 +20,8 @@ mod stock;
 mod usable;
 
 use qlens_model::{
-    Classes, Error, Explanation, Fits, Needs, Plan, Rules, RunTimes, Shape, Snapshot, Start, Stock, Topic,
+    Availability, Classes, Error, Explanation, Fits, Needs, Plan, Rules, RunTimes, Shape, Snapshot, Start,
+    Topic,
 };
 
 use crate::cluster::Cluster;
@@ -73,7 +74,7 @@ impl Rules for SlurmRules {
         fit::fit(&self.cluster, &self.line, shape)
     }
 
-    fn stock(&self, classes: &Classes, user: Option<&str>) -> Result<Vec<Stock>, Error> {
+    fn availability(&self, classes: &Classes, user: Option<&str>) -> Result<Vec<Availability>, Error> {
         self.require_nodes()?;
         Ok(stock::stock(&self.cluster, classes, user))
     }

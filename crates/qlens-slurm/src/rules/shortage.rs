@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use qlens_model::{Reason, Shape, words};
+use qlens_model::{Code, Reason, Shape, words};
 
 use super::demand::{Demand, Lack, Resource};
 use super::usable::{Claim, Closed, empty_room};
@@ -59,12 +59,12 @@ pub(super) fn suitable(cluster: &Cluster, partition: &Partition, demand: &Demand
 pub(super) fn when_empty(cluster: &Cluster, partition: &Partition, demand: &Demand, shape: &Shape) -> Reason {
     if let Some(outside) = demand.required.iter().find(|index| !partition.nodes.contains(index)) {
         return Reason::new(
-            "nodes",
+            Code::Nodes,
             format!("Node {} is not in this partition.", cluster.nodes[*outside].name),
         );
     }
     if demand.units_per_node.0 > demand.units_per_node.1 {
-        return Reason::new("shape", "Its counts of nodes, tasks and GPUs contradict each other.");
+        return Reason::new(Code::Shape, "Its counts of nodes, tasks and GPUs contradict each other.");
     }
     let is_candidate = |index: &&usize| demand.required.is_empty() || demand.required.contains(index);
     let nodes = partition
@@ -91,7 +91,7 @@ pub(super) fn when_empty(cluster: &Cluster, partition: &Partition, demand: &Dema
             }
             _ => format!("Its {} could not hold all of it together.", words::count(able, "suitable node")),
         };
-        return Reason::new("nodes", text);
+        return Reason::new(Code::Nodes, text);
     }
     // Narrow down to the nodes that pass each resource, until one that none passes.
     let resources = (0..demand.devices.len()).map(Resource::Device).chain([Resource::Cpus, Resource::Memory]);
@@ -118,7 +118,7 @@ pub(super) fn when_empty(cluster: &Cluster, partition: &Partition, demand: &Dema
         lacks.retain(|lacks| of(lacks).is_none());
         such = if lacks.len() < before { "otherwise suitable " } else { such };
     }
-    Reason::new("nodes", "No node suits it.")
+    Reason::new(Code::Nodes, "No node suits it.")
 }
 
 /// Suitable nodes that stand the same way.
@@ -193,7 +193,7 @@ impl Group {
 pub(super) fn now(cluster: &Cluster, partition: &Partition, demand: &Demand, claim: &Claim) -> Reason {
     let groups = groups(cluster, demand, claim, &suitable(cluster, partition, demand));
     let Some(largest) = groups.iter().find(|group| group.code != "nodes").or(groups.first()) else {
-        return Reason::new("reserved", "No node of its reservation suits it.");
+        return Reason::new(Code::Reserved, "No node of its reservation suits it.");
     };
     let needs = match demand.nodes {
         (_, 1) => "No node has room".to_owned(),

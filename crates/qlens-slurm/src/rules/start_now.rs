@@ -4,7 +4,7 @@
 use std::collections::HashSet;
 
 use jiff::Timestamp;
-use qlens_model::{Reason, Visibility, words};
+use qlens_model::{Code, Reason, Visibility, words};
 
 use super::applicant::Admission;
 use super::ask::Ask;
@@ -24,7 +24,7 @@ pub(super) fn count(
     admission: Admission,
 ) -> (Option<u64>, Option<Reason>) {
     if let Some(cap) = ask.caps.iter().find(|cap| cap.forbids(size, ask.time_limit)) {
-        return (Some(0), Some(Reason::new("limit", format!("{cap}."))));
+        return (Some(0), Some(Reason::new(Code::Limit, format!("{cap}."))));
     }
     let queue = Queue::ahead_of(ask, line);
     let mut rooms = ask.claim().rooms(&ask.partition.nodes, Bound::Most);
@@ -35,7 +35,7 @@ pub(super) fn count(
     let admission = if let Admission::Unknown(doubt) = admission { Some(doubt) } else { None };
     match queue.doubt.clone().or(ledger.doubt.take()).or(admission) {
         Some(doubt) if now > 0 => {
-            (None, Some(Reason::new("unknown", format!("How many start now is unknown: {doubt}."))))
+            (None, Some(Reason::new(Code::Unknown, format!("How many start now is unknown: {doubt}."))))
         }
         _ if now < free => (Some(now), Some(ledger.refusal.unwrap_or_else(|| queue.reason(ask)))),
         _ => (Some(now), None),
@@ -123,7 +123,7 @@ impl Queue {
         let remedy =
             wait.map(|wait| format!(" A job shorter than {} could use them.", words::duration(wait)));
         Reason::new(
-            "queue",
+            Code::Queue,
             format!(
                 "Nodes are kept for waiting jobs, unless yours outranks them.{}",
                 remedy.unwrap_or_default()
@@ -178,7 +178,7 @@ impl<'a> Ledger<'a> {
             let (total, free) = licenses.get(name).copied().unwrap_or_default();
             if ledger.licensed_copies.as_ref().is_none_or(|(copies, _)| free / count < *copies) {
                 let text = format!("{free} of {} are free.", licenses::worded(name, total));
-                ledger.licensed_copies = Some((free / count, Reason::new("licenses", text)));
+                ledger.licensed_copies = Some((free / count, Reason::new(Code::Licenses, text)));
             }
         }
         if cluster.config.as_ref().is_none_or(|config| config.enforces_limits) {
@@ -221,8 +221,10 @@ impl<'a> Ledger<'a> {
             });
             if (*held > cap.limit && held > before) || is_spent {
                 let verb = if cap.resource.starts_with(Quota::BUDGET) { "spent" } else { "in use" };
-                self.refusal
-                    .get_or_insert(Reason::new("limit", format!("{cap}; {verb}: {}.", cap.amount(*before))));
+                self.refusal.get_or_insert(Reason::new(
+                    Code::Limit,
+                    format!("{cap}; {verb}: {}.", cap.amount(*before)),
+                ));
             }
         }
         self.refusal.is_none()

@@ -3,7 +3,7 @@
 
 use std::collections::BTreeSet;
 
-use qlens_model::{Class, ClassRule, Classes, Headroom, Shape, Stock, Unit, words};
+use qlens_model::{Availability, Class, ClassRule, Classes, Headroom, Shape, Unit, words};
 
 use super::applicant::{Admission, Applicant};
 use super::usable::{Claim, empty_rooms};
@@ -12,7 +12,7 @@ use crate::cluster::{Allocation, Bound, Cluster, Grain, Kind, Node, Partition, R
 /// In a partition with GPUs, the class of the nodes that have none.
 const NO_GPU: &str = "no-gpu";
 
-pub(super) fn stock(cluster: &Cluster, classes: &Classes, user: Option<&str>) -> Vec<Stock> {
+pub(super) fn stock(cluster: &Cluster, classes: &Classes, user: Option<&str>) -> Vec<Availability> {
     let shape = Shape { user: user.map(str::to_owned), ..Shape::default() };
     let mut rows = Vec::new();
     for partition in &cluster.partitions {
@@ -67,7 +67,7 @@ struct Holding {
 }
 
 impl Table<'_> {
-    fn rows(&self, class: &Class, unit: Unit) -> Vec<Stock> {
+    fn rows(&self, class: &Class, unit: Unit) -> Vec<Availability> {
         let holdings = |rooms: &[Vec<(usize, Room)>; 2]| {
             [Bound::Least, Bound::Most].map(|bound| {
                 let rooms = rooms[bound as usize].iter();
@@ -89,7 +89,7 @@ impl Table<'_> {
             Bound::agreed(|bound| headroom(&holdings[bound as usize], unit)).unwrap_or_default()
         };
         let (no_starve, no_starve_now, select) = (headroom(&empty), headroom(&now), self.select(&class.rule));
-        let row = |size: &u64| Stock {
+        let row = |size: &u64| Availability {
             pool: self.partition.name.clone(),
             class: class.name.clone(),
             unit,
@@ -100,7 +100,7 @@ impl Table<'_> {
             no_starve_now,
             select: select.clone(),
         };
-        Stock::sizes(unit).iter().map(row).collect()
+        Availability::sizes(unit).iter().map(row).collect()
     }
 
     fn holding(

@@ -54,5 +54,5 @@ fn shape_in(path: &Path) -> Result<Shape, Error> {
 /// A scheduler's own manifest, or else a batch script.
 pub(super) fn read_shape(text: &str) -> Result<Shape, Error> {
     let native = Scheduler::all().into_iter().find_map(|scheduler| scheduler.source(None).shape_in(text));
-    native.unwrap_or_else(|| Shape::from_script(text))
+    native.unwrap_or_else(|| qlens_sbatch::read_script(text))
 }

@@ -38,8 +38,12 @@ pub(super) fn simulate(rules: &dyn Rules) -> Vec<Record> {
             job,
         })
     };
-    let patterns: Vec<Pattern> =
-        snapshot.jobs.iter().zip(rules.plan(&TimeLimits).starts).filter_map(pattern).collect();
+    let patterns: Vec<Pattern> = snapshot
+        .jobs
+        .iter()
+        .zip(rules.plan(qlens_model::Scenario::of(&TimeLimits)).starts)
+        .filter_map(pattern)
+        .collect();
     let mut rng = Rng::with_seed(1);
     let past = snapshot.pools.iter().flat_map(|pool| of_pool(pool, &patterns, now, rng.fork()));
     (0..).zip(past).map(|(number, job)| Record { id: format!("past-{number}"), ..job }).collect()

@@ -61,8 +61,8 @@ fn table<'a>(rows: &'a [&Sourced<FitRow>], context: &Context) -> Table<'a, &'a S
 fn shortfall(row: &FitRow) -> Option<String> {
     let short = row.fit.short.as_ref().map(|short| short.text.clone());
     match &row.outlook.start_condition {
-        Some(condition) if condition.code == "never" => Some(condition.text.clone()),
-        Some(condition) if condition.code == "after" => Some(format!(
+        Some(condition) if condition.code == Code::Never => Some(condition.text.clone()),
+        Some(condition) if condition.code == Code::After => Some(format!(
             "{} It would start {}.",
             short.unwrap_or_default(),
             condition.text.trim_end_matches('.')

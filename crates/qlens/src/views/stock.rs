@@ -1,6 +1,6 @@
 //! The table of all shapes: one table a pool, with a line for each class and a column for each size.
 
-use qlens_model::{Headroom, Stock, Unit, words};
+use qlens_model::{Availability, Headroom, Unit, words};
 use qlens_report::{Report, Sourced};
 
 use super::{Context, count};
@@ -9,10 +9,10 @@ use crate::output::{Page, Table, Tone};
 /// One class's cells, with the names of all classes that read the same.
 struct Line<'a> {
     names: Vec<&'a str>,
-    sizes: &'a [Sourced<Stock>],
+    sizes: &'a [Sourced<Availability>],
 }
 
-pub(crate) fn stock(report: &Report<Stock>, context: &Context) -> Page {
+pub(crate) fn stock(report: &Report<Availability>, context: &Context) -> Page {
     let mut page = Page::default();
     for rows in report.rows.chunk_by(|a, b| (&a.source, &a.pool, a.unit) == (&b.source, &b.pool, b.unit)) {
         let first = &rows[0];
@@ -40,8 +40,9 @@ pub(crate) fn stock(report: &Report<Stock>, context: &Context) -> Page {
 }
 
 /// A class that is the whole pool joins `any`, and `x+` joins `x` if nothing is better.
-fn lines(rows: &[Sourced<Stock>]) -> Vec<Line<'_>> {
-    let figures = |stock: &Sourced<Stock>| (stock.exists, stock.free, stock.no_starve, stock.no_starve_now);
+fn lines(rows: &[Sourced<Availability>]) -> Vec<Line<'_>> {
+    let figures =
+        |stock: &Sourced<Availability>| (stock.exists, stock.free, stock.no_starve, stock.no_starve_now);
     let mut lines: Vec<Line> = Vec::new();
     for sizes in rows.chunk_by(|a, b| a.class == b.class) {
         let name = sizes[0].class.as_str();

@@ -1,6 +1,6 @@
 //! One job's explanation, on one screen.
 
-use qlens_model::{Basis, JobState, words};
+use qlens_model::{Basis, Code, JobState, words};
 use qlens_report::{AdviceRow, Report, Sourced, TrackRecord, WhyRow};
 
 use super::{Context, jobs, span};
@@ -112,7 +112,7 @@ fn start(row: &Sourced<WhyRow>, context: &Context) -> Option<String> {
             format!("Its first task is planned for {}.", context.when(&row.source, start))
         }
         (Some(start), _) => format!("Planned for {}.", context.when(&row.source, start)),
-        (None, Some(condition)) if condition.code == "after" => {
+        (None, Some(condition)) if condition.code == Code::After => {
             format!("No time can be given. It starts {}.", condition.text.trim_end_matches('.'))
         }
         (None, condition) => format!("Unknown: {}.", condition.as_ref()?.text.trim_end_matches('.')),

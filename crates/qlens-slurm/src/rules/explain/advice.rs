@@ -116,7 +116,7 @@ impl Trial<'_> {
             .into_iter()
             .filter_map(|change| Some((self.start_of(partitions, &change.shape, from)?, change)));
         if let Some((start, change)) = tried.min_by_key(|(start, _)| has_start.then_some(*start)) {
-            let request = |shape: &Shape| shape.request(&self.cluster.partitions[partitions[0]].name);
+            let request = |shape: &Shape| shape.size_in(&self.cluster.partitions[partitions[0]].name);
             let is_elsewhere = !self.job.partitions.contains(&request(&change.shape).pool);
             let changed = Some(request(&change.shape))
                 .filter(|changed| is_elsewhere || *changed != request(&self.job.request.shape));

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::{SignedDuration, Timestamp};
-use qlens_model::{JobState, Reason, Start, words};
+use qlens_model::{Code, JobState, Reason, Start, words};
 
 use crate::cluster::{Bound, Cluster, Job, Phase};
 use crate::rules::SlurmRules;
@@ -142,14 +142,14 @@ impl Case<'_, '_> {
         let shown: Vec<String> = sentences.into_iter().take(4).chain(more).collect();
         let text =
             format!("It waits for {}.", shown.join(if dependency.takes_any { ", or " } else { ", and " }));
-        (!shown.is_empty()).then(|| Reason::new("dependency", text)).into_iter().collect()
+        (!shown.is_empty()).then(|| Reason::new(Code::Dependency, text)).into_iter().collect()
     }
 
     fn begin_time(&self) -> Option<Reason> {
         // A job also becomes eligible when its reservation begins.
         let due = self.job.eligible.filter(|_| self.job.request.shape.reservation.is_none())?;
         (due > self.cluster.now && Some(due) > self.job.submitted).then(|| {
-            Reason::new("begin_time", format!("Its start time is still to come: in {}.", self.within(due)))
+            Reason::new(Code::BeginTime, format!("Its start time is still to come: in {}.", self.within(due)))
         })
     }
 
@@ -162,7 +162,7 @@ impl Case<'_, '_> {
             0 => format!("the last starts in {}", words::duration(SignedDuration::from_secs(last))),
             left => format!("the plan has no start for the last {}", words::count(left, "task")),
         };
-        Some(Reason::new("later_tasks", format!("The planned start is that of its first task; {rest}.")))
+        Some(Reason::new(Code::LaterTasks, format!("The planned start is that of its first task; {rest}.")))
     }
 
     fn throttle(&self) -> Option<Reason> {
@@ -172,7 +172,7 @@ impl Case<'_, '_> {
         let throttle = array.throttle.filter(|throttle| running >= *throttle)?;
         let holders = self.holders(held, running + 1 - throttle);
         Some(Reason::new(
-            "array_throttle",
+            Code::ArrayThrottle,
             format!("The array may run {} at once, all taken {holders}.", words::count(throttle, "task")),
         ))
     }
@@ -189,14 +189,17 @@ impl Case<'_, '_> {
             .map(|other| format!("{} in {}", other.label(), other.partitions.join(",")))
             .collect();
         (!others.is_empty()).then(|| {
-            Reason::new("component", format!("It can start only together with {}.", words::list(&others, 3)))
+            Reason::new(
+                Code::Component,
+                format!("It can start only together with {}.", words::list(&others, 3)),
+            )
         })
     }
 
     fn partition(&self, ask: &Ask) -> Option<Reason> {
         let state = ask.partition.closed.as_ref().filter(|_| !ask.partition.starts_jobs())?.to_lowercase();
         Some(Reason::new(
-            "partition_down",
+            Code::PartitionDown,
             format!(
                 "Partition {} is {state}, and starts nothing until an administrator opens it.",
                 ask.partition.name
@@ -207,7 +210,7 @@ impl Case<'_, '_> {
     fn reservation(&self, ask: &Ask) -> Option<Reason> {
         let own = ask.reservation.filter(|own| own.start > self.cluster.now && !own.is_flexible)?;
         Some(Reason::new(
-            "reservation",
+            Code::Reservation,
             format!("Its reservation, {}, begins in {}.", own.name, self.within(own.start)),
         ))
     }
@@ -230,7 +233,7 @@ impl Case<'_, '_> {
                         words::grouped(used)
                     );
                     return (cap.resource != crate::cluster::Quota::SUBMITTED)
-                        .then(|| Reason::new("budget", text));
+                        .then(|| Reason::new(Code::Budget, text));
                 }
                 let held = |job: &Job| cap.held_by(self.cluster, job);
                 let in_use = if used == cap.limit {
@@ -238,7 +241,7 @@ impl Case<'_, '_> {
                 } else {
                     format!("It needs {}, with {} taken", cap.amount(cost), cap.amount(used))
                 };
-                Some(Reason::new("limit", format!("{cap}. {in_use} {}.", self.holders(held, missing))))
+                Some(Reason::new(Code::Limit, format!("{cap}. {in_use} {}.", self.holders(held, missing))))
             })
     }
 
@@ -253,7 +256,7 @@ impl Case<'_, '_> {
             let held = |job: &Job| licenses::held_by(job, name);
             let needed = licenses::worded(name, count);
             Some(Reason::new(
-                "licenses",
+                Code::Licenses,
                 format!(
                     "It needs {needed}; {} of {total} are taken {}.",
                     total - free,
@@ -280,7 +283,7 @@ impl Case<'_, '_> {
         }
         let lacks = shortage::now(self.cluster, ask.partition, &ask.demand, &ask.claim()).text;
         Some(Reason::new(
-            "nodes",
+            Code::Nodes,
             format!("It could use {}. {lacks}", words::count(suitable.len() as u64, "node")),
         ))
     }
@@ -316,6 +319,6 @@ impl Case<'_, '_> {
         let jobs = words::count(rivals.len() as u64, "job");
         let opening =
             if self.fits_now(ask) { "There is room, but it is kept for" } else { "Those nodes go first to" };
-        Some(Reason::new("queue", format!("{opening} {jobs} ahead: {whose}.")))
+        Some(Reason::new(Code::Queue, format!("{opening} {jobs} ahead: {whose}.")))
     }
 }

@@ -91,8 +91,8 @@ impl<'a> Planner<'a> {
     pub(super) fn new(rules: &'a SlurmRules, run_times: &'a dyn RunTimes) -> Self {
         let (cluster, neutral) = (&rules.cluster, &rules.snapshot.jobs[..]);
         let end = |(job, neutral): (&Job, &qlens_model::Job)| {
-            let learned = || job.start?.checked_add(run_times.of(neutral)?).ok();
-            let end = if run_times.of(neutral) == job.time_limit { neutral.ends_by } else { learned() };
+            let learned = || job.start?.checked_add(run_times.real(neutral)?).ok();
+            let end = if run_times.real(neutral) == job.time_limit { neutral.ends_by } else { learned() };
             let end = if job.state.contains("COMPLETING") { Some(cluster.now) } else { end };
             (job.phase == Phase::Running).then(|| end.map_or(FOREVER, |end| offset(cluster, end)))
         };

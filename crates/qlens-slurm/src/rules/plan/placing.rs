@@ -30,7 +30,7 @@ enum Urgency {
 
 impl<'a> Planner<'a> {
     pub(super) fn run_of(&self, index: usize) -> Time {
-        self.run_times.of(&self.neutral[index]).map_or(FOREVER, |run| run.as_secs().max(1))
+        self.run_times.real(&self.neutral[index]).map_or(FOREVER, |run| run.as_secs().max(1))
     }
 
     fn ways(&mut self, index: usize, asks: Vec<(usize, Ask<'a>)>) -> Vec<Way<'a>> {

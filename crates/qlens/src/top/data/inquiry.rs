@@ -95,7 +95,7 @@ impl Audience<'_> {
 /// The line is read as an `#SBATCH` directive, so one that is pasted whole also works.
 fn fit_terms(typed: &str, terms: &Terms) -> Result<Terms, Error> {
     let flags = ["#SBATCH", "sbatch", "srun", "salloc"].iter().find_map(|word| typed.strip_prefix(word));
-    let shape = Shape::from_script(&format!("#SBATCH {}", flags.unwrap_or(typed)))
+    let shape = qlens_sbatch::read_script(&format!("#SBATCH {}", flags.unwrap_or(typed)))
         .map_err(|error| Error::Usage(error.to_string().trim_start_matches("line 1: ").to_owned()))?;
     if shape.is_empty() && !shape.unmodelled.is_empty() {
         return Err(Error::Usage(format!("a shape has no {}", shape.unmodelled.join(" or "))));

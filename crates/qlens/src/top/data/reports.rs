@@ -1,6 +1,6 @@
 //! The reports behind the tabs. Each server's are kept apart, so that one can go stale alone.
 
-use qlens_model::{Error, Share, Stock};
+use qlens_model::{Availability, Error, Share};
 use qlens_report::questions::{self, Question, Terms};
 use qlens_report::{Answer, Owner, QueueRow, Reading, Report, Row, RunningRow, SourceState, StatusRow};
 use qlens_server::{Client, Unanswered};
@@ -20,7 +20,7 @@ pub(super) struct Miss {
 #[derive(Clone)]
 pub(in crate::top) struct Reports {
     pub(super) pools: Asked<StatusRow>,
-    pub(super) stock: Asked<Stock>,
+    pub(super) stock: Asked<Availability>,
     pub(super) everyone: Owned,
     pub(super) mine: Owned,
 }

@@ -66,7 +66,7 @@ fn parse(source: &dyn Source, input: &[u8]) -> Option<Box<dyn Rules>> {
 }
 
 fn ask_about(rules: &dyn Rules, shape: &Shape) {
-    shape.request("pool");
+    shape.size_in("pool");
     shape.flags();
     if rules.fit(shape).is_ok() {
         rules.plan_shape(shape, &TimeLimits);
@@ -77,11 +77,11 @@ fn answer(source: &dyn Source, input: &[u8]) -> bool {
     source.recognizes(&String::from_utf8_lossy(input));
     let Some(rules) = parse(source, input) else { return false };
     source.anonymize(&capture(source, input), &mut Default::default()).ok();
-    rules.stock(&Classes::default(), None).ok();
+    rules.availability(&Classes::default(), None).ok();
     let jobs = &rules.snapshot().jobs;
     if jobs.iter().map(|job| job.tasks).sum::<u64>() <= MOST_PLANNED_TASKS {
-        assert_eq!(rules.plan(&TimeLimits).starts.len(), jobs.len());
-        ask_about(&*rules, &Shape::from_script("#SBATCH --gres=gpu:1 -t 60").unwrap());
+        assert_eq!(rules.plan(qlens_model::Scenario::of(&TimeLimits)).starts.len(), jobs.len());
+        ask_about(&*rules, &qlens_sbatch::read_script("#SBATCH --gres=gpu:1 -t 60").unwrap());
         for (index, _) in jobs.iter().enumerate().filter(|(_, job)| job.state.is_queued()).take(3) {
             rules.explain(index, &TimeLimits);
         }
@@ -118,7 +118,7 @@ fn script(input: &[u8]) -> bool {
             parse(&github(None), seeds::github_replies()[0].as_bytes()).unwrap(),
         ];
     }
-    let Ok(shape) = Shape::from_script(&String::from_utf8_lossy(input)) else { return false };
+    let Ok(shape) = qlens_sbatch::read_script(&String::from_utf8_lossy(input)) else { return false };
     CLUSTERS.with(|clusters| clusters.iter().for_each(|rules| ask_about(&**rules, &shape)));
     true
 }
@@ -174,8 +174,8 @@ fn swf(input: &[u8]) -> bool {
 fn moment(input: &[u8]) -> bool {
     let text = String::from_utf8_lossy(input);
     qlens_report::parse_span(&text).ok();
-    qlens_model::parse_time_limit(&text);
-    qlens_model::parse_mebibytes(&text);
+    qlens_sbatch::parse_time_limit(&text);
+    qlens_sbatch::parse_mebibytes(&text);
     let Ok(moment) = text.parse::<qlens_report::Moment>() else { return false };
     moment.instant(NOW, &TimeZone::UTC);
     true
@@ -187,7 +187,10 @@ fn snapshot_manifest(input: &[u8]) -> bool {
     let body_of = |file: &str| Ok(file.starts_with("nodes").then(|| node.into()));
     let Ok(capture) = Capture::from_manifest(&manifest, body_of) else { return false };
     for source in [&Slurm::default() as &dyn Source, &Kueue::default(), &github(None)] {
-        source.parse(&capture, &Needs::present()).map(|rules| rules.plan(&TimeLimits)).ok();
+        source
+            .parse(&capture, &Needs::present())
+            .map(|rules| rules.plan(qlens_model::Scenario::of(&TimeLimits)))
+            .ok();
     }
     true
 }

@@ -1,8 +1,7 @@
 //! Values as sbatch reads them. No crate reads its units: a bare size is MiB, a bare time minutes.
 
 use jiff::SignedDuration;
-
-use super::{Device, Per};
+use qlens_model::{Device, Per};
 
 /// Far above any real request, and low enough that no product of two overflows.
 const MAX_COUNT: u64 = 1 << 30;
@@ -45,47 +44,44 @@ pub fn parse_time_limit(text: &str) -> Option<SignedDuration> {
     (0..=MAX_TIME_LIMIT_S).contains(&seconds).then(|| SignedDuration::from_secs(seconds))
 }
 
-pub(super) fn parse_count(text: &str) -> Option<u64> {
+pub(crate) fn parse_count(text: &str) -> Option<u64> {
     text.trim().parse().ok().filter(|count| (1..=MAX_COUNT).contains(count))
 }
 
 /// `2`, or a range `2-4`.
-pub(super) fn parse_node_range(text: &str) -> Option<(u64, u64)> {
+pub(crate) fn parse_node_range(text: &str) -> Option<(u64, u64)> {
     let (least, most) = text.split_once('-').unwrap_or((text, text));
     Some((parse_count(least)?, parse_count(most)?)).filter(|(least, most)| least <= most)
 }
 
-impl Device {
-    /// One entry of a request: `gpu`, `gpu:2`, `gpu:a100:2`, `gres/gpu=2`, `gres:tmp:100G`.
-    pub fn parse(text: &str, per: Per) -> Option<Self> {
-        let text = text.trim();
-        let text = text.strip_prefix("gres/").or(text.strip_prefix("gres:")).unwrap_or(text);
-        let mut parts: Vec<&str> = text.split([':', '=']).collect();
-        let count = parts.last().filter(|_| parts.len() > 1).and_then(|last| Self::parse_count(last));
-        if count.is_some() {
-            parts.pop();
-        }
-        let is_name =
-            |name: &&str| name.starts_with(|c: char| c.is_ascii_alphanumeric()) && !name.contains(' ');
-        let (name, model) = match parts[..] {
-            _ if !parts.iter().all(is_name) => return None,
-            [name] => (name, None),
-            [name, model] => (name, Some(model.to_owned())),
-            _ => return None,
-        };
-        Some(Self { name: name.to_owned(), model, count: count.unwrap_or(1), per })
+/// One entry of a request: `gpu`, `gpu:2`, `gpu:a100:2`, `gres/gpu=2`, `gres:tmp:100G`.
+pub fn parse_device(text: &str, per: Per) -> Option<Device> {
+    let text = text.trim();
+    let text = text.strip_prefix("gres/").or(text.strip_prefix("gres:")).unwrap_or(text);
+    let mut parts: Vec<&str> = text.split([':', '=']).collect();
+    let count = parts.last().filter(|_| parts.len() > 1).and_then(|last| parse_amount(last));
+    if count.is_some() {
+        parts.pop();
     }
+    let is_name = |name: &&str| name.starts_with(|c: char| c.is_ascii_alphanumeric()) && !name.contains(' ');
+    let (name, model) = match parts[..] {
+        _ if !parts.iter().all(is_name) => return None,
+        [name] => (name, None),
+        [name, model] => (name, Some(model.to_owned())),
+        _ => return None,
+    };
+    Some(Device { name: name.to_owned(), model, count: count.unwrap_or(1), per })
+}
 
-    /// A count with an optional binary suffix: `4`, `100G`.
-    pub fn parse_count(text: &str) -> Option<u64> {
-        let digits = text.trim_end_matches(|c: char| c.is_ascii_alphabetic());
-        let power = match text[digits.len()..].to_ascii_uppercase().trim_end_matches('B') {
-            "" => 0,
-            unit if unit.len() == 1 => "KMGTP".find(unit)? as u32 + 1,
-            _ => return None,
-        };
-        digits.parse::<u64>().ok()?.checked_mul(1024_u64.pow(power))
-    }
+/// A count with an optional binary suffix: `4`, `100G`.
+pub fn parse_amount(text: &str) -> Option<u64> {
+    let digits = text.trim_end_matches(|c: char| c.is_ascii_alphabetic());
+    let power = match text[digits.len()..].to_ascii_uppercase().trim_end_matches('B') {
+        "" => 0,
+        unit if unit.len() == 1 => "KMGTP".find(unit)? as u32 + 1,
+        _ => return None,
+    };
+    digits.parse::<u64>().ok()?.checked_mul(1024_u64.pow(power))
 }
 
 #[cfg(test)]
@@ -119,12 +115,12 @@ mod tests {
     #[test]
     fn the_prefix_of_a_request_varies_by_release() {
         for text in ["gpu:2", "gres:gpu:2", "gres/gpu:2", "gres/gpu=2"] {
-            let device = Device::parse(text, Per::Node).unwrap();
+            let device = parse_device(text, Per::Node).unwrap();
             assert_eq!((device.name.as_str(), device.model, device.count), ("gpu", None, 2), "{text}");
         }
-        let slice = Device::parse("gpu:1g.10gb", Per::Node).unwrap();
+        let slice = parse_device("gpu:1g.10gb", Per::Node).unwrap();
         assert_eq!((slice.model.as_deref(), slice.count), (Some("1g.10gb"), 1));
-        assert_eq!(Device::parse("gpu:a100:many", Per::Node), None);
-        assert_eq!(Device::parse("gpu:-1", Per::Node), None);
+        assert_eq!(parse_device("gpu:a100:many", Per::Node), None);
+        assert_eq!(parse_device("gpu:-1", Per::Node), None);
     }
 }

@@ -1,10 +1,9 @@
 //! The sbatch options that make a shape. The command line and scripts share this one table.
 
 use jiff::SignedDuration;
+use qlens_model::{Device, Error, Memory, Per, Shape};
 
-use super::values::{parse_count, parse_mebibytes, parse_node_range, parse_time_limit};
-use super::{Device, Memory, Per, Shape};
-use crate::Error;
+use crate::values::{parse_count, parse_device, parse_mebibytes, parse_node_range, parse_time_limit};
 
 pub struct ShapeOption {
     pub long: &'static str,
@@ -12,7 +11,7 @@ pub struct ShapeOption {
     /// The value's name in help; `None` for a switch.
     pub value: Option<&'static str>,
     pub help: &'static str,
-    apply: fn(&mut Shape, &str) -> Option<()>,
+    read: fn(&mut Shape, &str) -> Option<()>,
 }
 
 const fn option(
@@ -20,9 +19,9 @@ const fn option(
     short: Option<char>,
     value: &'static str,
     help: &'static str,
-    apply: fn(&mut Shape, &str) -> Option<()>,
+    read: fn(&mut Shape, &str) -> Option<()>,
 ) -> ShapeOption {
-    ShapeOption { long, short, value: Some(value), help, apply }
+    ShapeOption { long, short, value: Some(value), help, read }
 }
 
 #[rustfmt::skip]
@@ -45,7 +44,7 @@ pub const SHAPE_OPTIONS: &[ShapeOption] = &[
     option("mem-per-gpu", None, "SIZE", "Memory for each GPU, such as 40G", |s, v| set_memory(s, v, Memory::PerGpu)),
     option("time", Some('t'), "TIME", "Time limit, such as 90 (minutes), 4:00:00, 2-0 or 4h", set_time),
     option("constraint", Some('C'), "EXPR", "Node features, such as 'a100&nvlink' or 'a100|h100'", |s, v| set_text(&mut s.constraint, v)),
-    ShapeOption { long: "exclusive", short: None, value: None, help: "Whole nodes", apply: set_exclusive },
+    ShapeOption { long: "exclusive", short: None, value: None, help: "Whole nodes", read: set_exclusive },
     option("nodelist", Some('w'), "HOSTS", "Nodes that it must have, such as gpu-[01-02]", |s, v| set_text(&mut s.required_nodes, v)),
     option("exclude", Some('x'), "HOSTS", "Nodes that it must not have, such as gpu-07", |s, v| set_text(&mut s.excluded_nodes, v)),
     option("account", Some('A'), "NAME", "The account to charge", |s, v| set_text(&mut s.account, v)),
@@ -54,15 +53,15 @@ pub const SHAPE_OPTIONS: &[ShapeOption] = &[
     option("licenses", Some('L'), "LIST", "Licences, such as matlab:1", |s, v| set_text(&mut s.licenses, v)),
 ];
 
-impl Shape {
-    /// Applies one option. As in sbatch, a later value replaces an earlier one.
-    pub fn set(&mut self, option: &ShapeOption, value: &str) -> Result<(), Error> {
+impl ShapeOption {
+    /// As in sbatch, a later value replaces an earlier one.
+    pub fn apply(&self, shape: &mut Shape, value: &str) -> Result<(), Error> {
         let value = value.trim();
-        (option.apply)(self, value).ok_or_else(|| {
-            Error::Usage(format!("cannot read --{} {value:?}. It takes: {}", option.long, option.help))
+        (self.read)(shape, value).ok_or_else(|| {
+            Error::Usage(format!("cannot read --{} {value:?}. It takes: {}", self.long, self.help))
         })?;
         // What is written back must be valid for sbatch, which reads neither `4h` nor `1.5G`.
-        let written = match (option.long, self.time_limit, self.memory) {
+        let written = match (self.long, shape.time_limit, shape.memory) {
             ("time", Some(limit), _) if value.contains(char::is_alphabetic) => written_time(limit),
             (long, _, Some(Memory::PerNode(size) | Memory::PerCpu(size) | Memory::PerGpu(size)))
                 if long.starts_with("mem") =>
@@ -72,8 +71,8 @@ impl Shape {
             _ => value.to_owned(),
         };
         let is_memory = |long: &str| long.starts_with("mem");
-        self.given.retain(|(long, _)| *long != option.long && !(is_memory(long) && is_memory(option.long)));
-        self.given.push((option.long, written));
+        shape.given.retain(|(long, _)| *long != self.long && !(is_memory(long) && is_memory(self.long)));
+        shape.given.push((self.long, written));
         Ok(())
     }
 }
@@ -123,7 +122,7 @@ fn set_exclusive(shape: &mut Shape, value: &str) -> Option<()> {
 
 fn set_gres(shape: &mut Shape, list: &str) -> Option<()> {
     let entries = list.split(',').filter(|entry| !entry.eq_ignore_ascii_case("none"));
-    let devices: Vec<Device> = entries.map(|entry| Device::parse(entry, Per::Node)).collect::<Option<_>>()?;
+    let devices: Vec<Device> = entries.map(|entry| parse_device(entry, Per::Node)).collect::<Option<_>>()?;
     let has_gpus = devices.iter().any(Device::is_gpu);
     let keeps_gpus = !has_gpus && shape.given.iter().any(|(long, _)| *long == "gpus-per-node");
     shape.devices.retain(|old| old.per != Per::Node || (old.is_gpu() && keeps_gpus));
@@ -135,7 +134,7 @@ fn set_gres(shape: &mut Shape, list: &str) -> Option<()> {
 
 fn set_gpus(shape: &mut Shape, list: &str, per: Per) -> Option<()> {
     let devices =
-        list.split(',').map(|entry| Device::parse(&format!("gpu:{entry}"), per)).collect::<Option<_>>()?;
+        list.split(',').map(|entry| parse_device(&format!("gpu:{entry}"), per)).collect::<Option<_>>()?;
     shape.devices.retain(|old| !(old.is_gpu() && old.per == per));
     add_devices(shape, devices)
 }

@@ -1,0 +1,54 @@
+//! What could not be seen, or limits an answer.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::Topic;
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct Note {
+    pub kind: NoteKind,
+    /// The commands that it concerns; empty for all.
+    pub topics: &'static [Topic],
+    pub text: String,
+}
+
+impl Note {
+    pub fn new(kind: NoteKind, topics: &'static [Topic], text: impl ToString) -> Self {
+        Self { kind, topics, text: text.to_string() }
+    }
+
+    pub fn on(topics: &'static [Topic], text: impl Into<String>) -> Self {
+        Self::new(NoteKind::Other, topics, text.into())
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum NoteKind {
+    /// The source, or what was asked of it, failed.
+    Failed,
+    /// The last read failed, so the rows are from an earlier one.
+    Stale,
+    /// The data is built in or made up.
+    Demo,
+    /// The data is someone's saved file, which may be filtered or old.
+    Saved,
+    /// A reply is missing, so what depends on it is unknown or left out.
+    Unread,
+    /// A reply is cut or inexact.
+    Partial,
+    /// The scheduler or the server hides something from the asker.
+    Hidden,
+    /// The scheduler said something that qlens does not know.
+    Unrecognized,
+    /// The answer rests on something that qlens takes to be so.
+    Assumed,
+    /// The answer leaves out a rule, an option or some rows.
+    LeftOut,
+    /// There is no history, or too little, for a forecast or a trend.
+    NoHistory,
+    /// Anything else that bears on the answer, and any kind of a later release.
+    #[serde(other)]
+    Other,
+}

@@ -1,0 +1,60 @@
+//! What a command asks a source for.
+
+use jiff::Timestamp;
+
+/// A part of what a scheduler knows. A command fetches, and shows notes on, only its own topics.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Topic {
+    /// Pools, and the nodes, runners or quota behind them.
+    Capacity,
+    /// The jobs that wait or run.
+    Jobs,
+    /// Each waiting job's place in line.
+    Order,
+    /// What a new job could get.
+    Fit,
+    /// Planned starts and explanations.
+    Plan,
+    /// The factors of each priority.
+    Priority,
+    /// The fair-share tree.
+    Shares,
+    /// Jobs that have ended.
+    Past,
+}
+
+/// What a command wants fetched.
+#[derive(Debug, Clone, Default)]
+pub struct Needs {
+    pub topics: Vec<Topic>,
+    /// How far back [`Topic::Past`] reaches; `None` is as far as the scheduler remembers.
+    pub since: Option<Timestamp>,
+    /// Where it ends, for a source that [reads it in windows](crate::Source::reads_past_in_windows).
+    pub until: Option<Timestamp>,
+}
+
+impl Needs {
+    pub fn of(topics: &[Topic]) -> Self {
+        Self { topics: topics.to_vec(), ..Self::default() }
+    }
+
+    #[must_use]
+    pub fn since(self, since: Option<Timestamp>) -> Self {
+        Self { since, ..self }
+    }
+
+    /// Everything about the present, as a snapshot folder holds it.
+    pub fn present() -> Self {
+        use Topic::{Capacity, Fit, Jobs, Order, Plan, Priority, Shares};
+        Self::of(&[Capacity, Jobs, Order, Fit, Plan, Priority, Shares])
+    }
+
+    /// No single job or node will be shown, so a source may leave out what only describes one.
+    pub fn is_for_totals(&self) -> bool {
+        self.topics == [Topic::Capacity, Topic::Jobs]
+    }
+
+    pub fn any(&self, topics: &[Topic]) -> bool {
+        topics.iter().any(|topic| self.topics.contains(topic))
+    }
+}
