@@ -29,7 +29,7 @@ pub struct Needs {
     pub topics: Vec<Topic>,
     /// How far back [`Topic::Past`] reaches; `None` is as far as the scheduler remembers.
     pub since: Option<Timestamp>,
-    /// Where it ends, for a source that [reads it in windows](crate::Source::reads_past_in_windows).
+    /// Where it ends, for a source that reads it in windows.
     pub until: Option<Timestamp>,
 }
 

@@ -1,6 +1,6 @@
 //! A node's generic resources: `gpu:a100:10(S:0-1)`, `gpu:(null):4(IDX:0-3)`, `shard:a100:3(3/4,0/4)`.
 
-use qlens_model::{Classes, Device};
+use qlens_model::Classes;
 
 use super::{Bound, Tres};
 use crate::hostlist::split_outside_brackets;

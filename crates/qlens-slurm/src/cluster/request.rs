@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use qlens_model::{Device, Memory, Per, Shape};
+use qlens_model::{Memory, Per, Shape};
 
 use super::{Phase, Tres, gres};
 use crate::formats::fields::JobField as F;

@@ -1,6 +1,6 @@
 //! The account tree, from `sshare` or its JSON.
 
-use qlens_model::{Details, Share, words};
+use qlens_model::{Details, Share, ShareKind, words};
 
 use crate::formats::fields::ShareField as F;
 use crate::formats::record::Record;
@@ -23,7 +23,7 @@ pub(super) fn tree(rows: &[Record<F>]) -> Vec<Share> {
         ancestors.truncate(ancestors.iter().rposition(is_parent).map_or(0, |at| at + 1));
         shares.push(Share {
             name: name.clone(),
-            kind: if is_user { "user" } else { "account" },
+            kind: if is_user { ShareKind::User } else { ShareKind::Account },
             parent: named_parent.or(ancestors.last().map(|(_, parent)| parent.clone())),
             depth: ancestors.len(),
             // The largest 31-bit number stands for `parent`.

@@ -16,7 +16,7 @@ use crate::hostlist;
 pub(super) fn fit(cluster: &Cluster, line: &Line, shape: &Shape) -> Result<Fits, Error> {
     hostlist::expand(shape.excluded_nodes.as_deref().unwrap_or_default()).map_err(Error::Usage)?;
     let mut fits = Fits::default();
-    let mut note = |text: String| fits.notes.extend((!fits.notes.contains(&text)).then_some(text));
+    let mut note = |text: String| fits.notes.push(qlens_model::Note::on(&[], text));
     for (at, partition) in
         cluster.partitions.iter().enumerate().filter(|(_, partition)| shape.concerns(&partition.name))
     {

@@ -69,9 +69,15 @@ impl Rules for SlurmRules {
         &self.snapshot
     }
 
-    fn fit(&self, shape: &Shape) -> Result<Fits, Error> {
+    fn fit(&self, shape: &Shape, run_times: &dyn RunTimes) -> Result<Fits, Error> {
         self.require_nodes()?;
-        fit::fit(&self.cluster, &self.line, shape)
+        let mut fits = fit::fit(&self.cluster, &self.line, shape)?;
+        let starts = Planner::new(self, run_times).new_job(shape);
+        for row in &mut fits.rows {
+            let planned = starts.iter().find(|(pool, _)| *pool == row.pool).map(|(_, start)| start.clone());
+            row.start = if row.now > Some(0) { Some(Start::At(self.cluster.now)) } else { planned };
+        }
+        Ok(fits)
     }
 
     fn availability(&self, classes: &Classes, user: Option<&str>) -> Result<Vec<Availability>, Error> {
@@ -79,12 +85,8 @@ impl Rules for SlurmRules {
         Ok(stock::stock(&self.cluster, classes, user))
     }
 
-    fn plan(&self, run_times: &dyn RunTimes) -> Plan {
-        Planner::new(self, run_times).finish()
-    }
-
-    fn plan_shape(&self, shape: &Shape, run_times: &dyn RunTimes) -> Vec<(String, Start)> {
-        Planner::new(self, run_times).new_job(shape)
+    fn plan(&self, scenario: qlens_model::Scenario) -> Plan {
+        Planner::new(self, scenario.run_times).finish()
     }
 
     fn explain(&self, job: usize, run_times: &dyn RunTimes) -> Explanation {
@@ -96,4 +98,9 @@ impl Rules for SlurmRules {
         let explanation = explain::explain(self, job, &mut planner);
         (planner.finish(), explanation)
     }
+}
+
+fn after(text: String) -> Start {
+    use qlens_model::Awaited::{Action, Jobs};
+    Start::After(if text.starts_with("after") { Jobs(text) } else { Action(text) })
 }

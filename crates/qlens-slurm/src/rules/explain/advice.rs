@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use qlens_model::{Advice, Request, Shape, Start, words};
+use qlens_model::{Advice, JobSize, Shape, Start, words};
 
 use super::changes::{self, Change};
 use crate::cluster::{Cluster, Job, Partition};
@@ -24,7 +24,7 @@ struct Trial<'a> {
     job: &'a Job,
     /// The start to beat.
     baseline: Time,
-    found: Vec<(Time, String, String, Option<Request>)>,
+    found: Vec<(Time, String, String, Option<JobSize>)>,
 }
 
 /// `planner` has played the turns before the job's own. `opens_at` is when its dependencies and begin time
@@ -50,7 +50,7 @@ pub(super) fn advice<'a>(
         command: changes::update(job, settings),
     };
 
-    match (rules.snapshot.jobs[index].reason.as_ref().map_or("", |reason| reason.code), opens_at) {
+    match (rules.snapshot.jobs[index].reason.as_ref().map_or("", |reason| reason.code.as_ref()), opens_at) {
         ("held", Some(from)) => trial.release(&own, from),
         ("dependency_failed", _) => {
             let due = job.eligible.map_or(0, |due| offset(cluster, due));
@@ -81,8 +81,8 @@ pub(super) fn advice<'a>(
         }
     }
     trial.found.sort_by_key(|(start, ..)| *start);
-    let advice = |(start, text, command, request): &(Time, String, String, Option<Request>)| Advice {
-        request: request.clone(),
+    let advice = |(start, text, command, request): &(Time, String, String, Option<JobSize>)| Advice {
+        size: request.clone(),
         text: format!("{text}."),
         command: command.clone(),
         gain_s: (baseline != FOREVER).then(|| baseline - start),

@@ -56,7 +56,7 @@ pub(super) fn obstacles<'a>(rules: &'a SlurmRules, planner: &Planner<'a>, index:
         let queue = case.queue(ask).filter(|_| nodes.is_some() || !waits_for_more);
         here.extend(nodes.into_iter().chain(queue));
         for mut reason in here {
-            if asks.len() > 1 && ["nodes", "queue"].contains(&reason.code) {
+            if asks.len() > 1 && ["nodes", "queue"].contains(&reason.code.as_ref()) {
                 reason.text = format!("In {}: {}", ask.partition.name, reason.text);
             }
             found.extend((!found.contains(&reason)).then_some(reason));
@@ -66,9 +66,9 @@ pub(super) fn obstacles<'a>(rules: &'a SlurmRules, planner: &Planner<'a>, index:
     if let Some(told) = &rules.snapshot.jobs[index].reason {
         let own_codes = WORKED_OUT
             .iter()
-            .find(|(told_codes, _)| told_codes.contains(&told.code))
+            .find(|(told_codes, _)| told_codes.contains(&told.code.as_ref()))
             .map_or(&[][..], |(_, own)| own);
-        if !found.iter().any(|reason| own_codes.contains(&reason.code)) {
+        if !found.iter().any(|reason| own_codes.contains(&reason.code.as_ref())) {
             found.insert(0, told.clone());
         }
     }
@@ -277,7 +277,7 @@ impl Case<'_, '_> {
         let suitable = shortage::suitable(self.cluster, ask.partition, &ask.demand);
         if suitable.is_empty() {
             return Some(Reason {
-                code: "nodes",
+                code: Code::Nodes,
                 ..shortage::when_empty(self.cluster, ask.partition, &ask.demand, ask.shape)
             });
         }

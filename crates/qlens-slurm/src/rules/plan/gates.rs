@@ -55,7 +55,7 @@ pub(super) fn unplanned_limit(ask: &Ask, size: &Tres) -> Option<Start> {
         cap.used(ask.cluster).is_some_and(|used| cost > 0 && used.saturating_add(cost) > cap.limit)
     };
     let cap = ask.caps.iter().filter(|cap| cap.is_shared() && !super::is_played(cap)).find(is_reached)?;
-    Some(Start::After(format!("once there is room in this limit: {cap}")))
+    Some(crate::rules::after(format!("once there is room in this limit: {cap}")))
 }
 
 impl Planner<'_> {
@@ -65,8 +65,8 @@ impl Planner<'_> {
         let reason = self.neutral[index].reason.as_ref()?;
         let objections: Option<Vec<Reason>> = asks.iter().map(|(_, ask)| ask.objection_to(job)).collect();
         let is_in_line = self.neutral[index].state == qlens_model::JobState::Waiting;
-        let after = |text: &str| Some(Start::After(text.to_owned()));
-        match (reason.code, objections.and_then(|objections| objections.into_iter().next())) {
+        let after = |text: &str| Some(crate::rules::after(text.to_owned()));
+        match (reason.code.as_ref(), objections.and_then(|objections| objections.into_iter().next())) {
             ("dependency_failed", _) => Some(Start::Never(reason.clone())),
             (_, Some(objection)) => Some(Start::Never(objection)),
             // With several partitions, the reason may be that of just one.
@@ -105,7 +105,7 @@ impl Planner<'_> {
                 used.saturating_add(cap.cost(&job.request.tres, ask.time_limit)) > cap.limit
             })
         };
-        self.neutral[index].reason.as_ref().is_some_and(|reason| LIMIT_REASONS.contains(&reason.code))
+        self.neutral[index].reason.as_ref().is_some_and(|reason| LIMIT_REASONS.contains(&reason.code.as_ref()))
             && !self.asks(job).iter().any(is_reached)
     }
 
@@ -146,24 +146,24 @@ impl Planner<'_> {
     fn term_gate(&self, term: &Term) -> Gate {
         let label = |index: usize| &self.neutral[index].label;
         if term.event == Event::Failure {
-            return Gate::Shut(Start::After(format!("only if job {} fails", term.target)));
+            return Gate::Shut(crate::rules::after(format!("only if job {} fails", term.target)));
         }
         if term.jobs.is_empty() {
-            return Gate::Shut(Start::After(format!("after job {}, which is not listed", term.target)));
+            return Gate::Shut(crate::rules::after(format!("after job {}, which is not listed", term.target)));
         }
         let mut latest = 0;
         for &other in &term.jobs {
             let time = match (self.span_of(other, term.task), term.event) {
                 (None, _) if self.starts[other].is_none() => return Gate::Awaits(other),
                 (None, _) => {
-                    return Gate::Shut(Start::After(format!(
+                    return Gate::Shut(crate::rules::after(format!(
                         "after job {}, which has no planned start",
                         label(other)
                     )));
                 }
                 (Some((start, _)), Event::Start(delay)) => start.saturating_add(delay),
                 (Some((_, FOREVER)), _) => {
-                    return Gate::Shut(Start::After(format!(
+                    return Gate::Shut(crate::rules::after(format!(
                         "after job {} ends, which has no time limit",
                         label(other)
                     )));

@@ -244,7 +244,7 @@ impl<'a> Planner<'a> {
             None if asks.is_empty() => {
                 Start::Unknown("it names a node, feature or reservation that qlens cannot follow".into())
             }
-            None => Start::After("once its partition is up".into()),
+            None => crate::rules::after("once its partition is up".into()),
         }
     }
 
@@ -275,7 +275,7 @@ impl<'a> Planner<'a> {
         }
         if !fits(&working) {
             let names = hostlist::fold(broken.iter().take(50).map(|node| cluster.nodes[*node].name.as_str()));
-            return Start::After(format!("once nodes return to service: {names}"));
+            return crate::rules::after(format!("once nodes return to service: {names}"));
         }
         let running = working.iter().flat_map(|node| self.floor.running_on(*node)).copied();
         let is_on_them = |placement: &&Placement| {
@@ -293,8 +293,8 @@ impl<'a> Planner<'a> {
                 Start::Unknown(format!("the plan finds no room before reservation {} ends", own.name))
             }
             ([], None) => Start::Unknown("what it needs is held by jobs with no known end".into()),
-            ([only], _) => Start::After(format!("after job {only} ends, which has no time limit")),
-            _ => Start::After(format!(
+            ([only], _) => crate::rules::after(format!("after job {only} ends, which has no time limit")),
+            _ => crate::rules::after(format!(
                 "after enough of these end, which have no time limit: {}",
                 words::list(&endless, 5)
             )),
