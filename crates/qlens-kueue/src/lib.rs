@@ -27,7 +27,7 @@ mod views;
 
 use qlens_model::{
     Availability, Capture, Classes, Error, Explanation, Fits, Needs, Plan, Pseudonyms, Rules, RunTimes,
-    Shape, Snapshot, Source, Start,
+    Scenario, Shape, Snapshot, Source,
 };
 
 pub use settings::{Settings, Transformation};
@@ -115,20 +115,19 @@ impl Rules for KueueRules {
         &self.snapshot
     }
 
-    fn fit(&self, shape: &Shape) -> Result<Fits, Error> {
-        fit::fit(&self.cluster, &self.snapshot.pools, shape)
+    fn fit(&self, shape: &Shape, run_times: &dyn RunTimes) -> Result<Fits, Error> {
+        let mut fits = fit::fit(&self.cluster, &self.snapshot.pools, shape)?;
+        let starts = Planner::new(&self.cluster, &self.snapshot, run_times).plan_shape(shape);
+        fits.rows.iter_mut().zip(starts).for_each(|(row, (_, start))| row.start = Some(start));
+        Ok(fits)
     }
 
     fn availability(&self, classes: &Classes, user: Option<&str>) -> Result<Vec<Availability>, Error> {
         fit::stock(&self.cluster, classes, user)
     }
 
-    fn plan(&self, run_times: &dyn RunTimes) -> Plan {
-        Planner::new(&self.cluster, &self.snapshot, run_times).plan()
-    }
-
-    fn plan_shape(&self, shape: &Shape, run_times: &dyn RunTimes) -> Vec<(String, Start)> {
-        Planner::new(&self.cluster, &self.snapshot, run_times).plan_shape(shape)
+    fn plan(&self, scenario: Scenario) -> Plan {
+        Planner::new(&self.cluster, &self.snapshot, scenario.run_times).plan()
     }
 
     fn explain(&self, job: usize, run_times: &dyn RunTimes) -> Explanation {

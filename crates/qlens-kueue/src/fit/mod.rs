@@ -61,7 +61,7 @@ pub(crate) fn fit(cluster: &Cluster, pools: &[Pool], shape: &Shape) -> Result<Fi
         ));
     }
     notes.extend(request.notes);
-    Ok(Fits { rows, notes })
+    Ok(Fits { rows, notes: notes.into_iter().map(|text| qlens_model::Note::on(&[], text)).collect() })
 }
 
 /// Fills in the counts as far as they are known. The error is what is short.

@@ -109,7 +109,7 @@ impl Planner<'_> {
                 command: change.command,
                 gain_s,
                 planned_start: Some(sooner),
-                request: None,
+                size: None,
             })
         };
         let plain = [reactivation(&subject), self.other_queues(&subject), other_flavors(&subject, entry)];

@@ -38,7 +38,7 @@ impl<'a> Planner<'a> {
 
     pub(crate) fn plan(&self) -> Plan {
         let cluster = self.cluster;
-        let mut plan = Plan { starts: vec![None; cluster.entries.len()], leaves_out: Vec::new() };
+        let mut plan = Plan { starts: vec![None; cluster.entries.len()], ..Plan::default() };
         let busy: Vec<usize> =
             (0..cluster.queues.len()).filter(|queue| !self.lineup[*queue].is_empty()).collect();
         let roots: BTreeSet<usize> = busy.iter().map(|queue| cluster.tree.root(*queue)).collect();
@@ -54,7 +54,11 @@ impl<'a> Planner<'a> {
                     Some(self.outside_the_plan(&cluster.obstacles(entry)).unwrap_or_else(no_quota_seen));
             }
         }
-        plan.leaves_out = self.leaves_out(&busy, is_rough);
+        plan.leaves_out = self
+            .leaves_out(&busy, is_rough)
+            .into_iter()
+            .map(|text| qlens_model::Note::on(&[], text))
+            .collect();
         plan
     }
 
@@ -160,7 +164,10 @@ impl<'a> Planner<'a> {
         if let Some(obstacle) = first(Lasts::Forever) {
             Some(Start::Never(obstacle.reason.clone()))
         } else if !events.is_empty() {
-            Some(Start::After(format!("after {}", words::list(&events, events.len()))))
+            Some(Start::After(qlens_model::Awaited::Action(format!(
+                "after {}",
+                words::list(&events, events.len())
+            ))))
         } else if !self.cluster.sees_all_workloads() {
             Some(Start::Unknown("Other namespaces' workloads are hidden.".into()))
         } else {

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap, VecDeque};
 
 use jiff::Timestamp;
-use qlens_model::{Start, words};
+use qlens_model::{Awaited, Start, words};
 
 use super::Planner;
 use crate::cluster::Standing;
@@ -108,7 +108,7 @@ impl<'a> Timeline<'a> {
             for admission in self.scheduler.settle() {
                 let checks = self.checks(&admission).map(|checks| format!("; then it must pass {checks}"));
                 let text = condition(ends, names.len() as u64, &listed) + &checks.unwrap_or_default();
-                self.starts.insert(admission.id, Start::After(text));
+                self.starts.insert(admission.id, Start::After(Awaited::Jobs(text)));
                 self.hold(admission, None);
             }
         }
@@ -129,14 +129,19 @@ impl<'a> Timeline<'a> {
                 cluster.entries.get(admission.id).is_some_and(|entry| entry.workload.is_preempting());
             let (start, end) = match self.checks(&admission) {
                 Some(checks) if now == cluster.now => {
-                    (Start::After(format!("after it passes {checks}")), None)
+                    (Start::After(Awaited::Action(format!("after it passes {checks}"))), None)
                 }
                 Some(checks) => {
                     let wait = words::duration(now.duration_since(cluster.now));
-                    (Start::After(format!("after it gets quota in {wait} and passes {checks}")), None)
+                    (
+                        Start::After(Awaited::Action(format!(
+                            "after it gets quota in {wait} and passes {checks}"
+                        ))),
+                        None,
+                    )
                 }
                 None if is_preempting && now == cluster.now => (
-                    Start::After("after the workloads that it preempted have stopped".into()),
+                    Start::After(Awaited::Jobs("after the workloads that it preempted have stopped".into())),
                     self.end_of(admission.id, now),
                 ),
                 None => (Start::At(now), self.end_of(admission.id, now)),
@@ -163,9 +168,9 @@ impl<'a> Timeline<'a> {
         for queue in self.queues() {
             let stuck = self.scheduler.strict_head(queue).filter(|head| head.ask.is_none());
             let start = match stuck.and_then(|head| self.name(head.id)) {
-                Some(head) => {
-                    Start::After(format!("once {head}, which blocks the queue, is changed or removed"))
-                }
+                Some(head) => Start::After(Awaited::Action(format!(
+                    "once {head}, which blocks the queue, is changed or removed"
+                ))),
                 None if gave_up => Start::Unknown(TOO_FAR.into()),
                 None => Start::Unknown(
                     "The end of every listed workload would not free the quota that it needs.".into(),

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use jiff::Timestamp;
-use qlens_model::Reason;
+use qlens_model::{Code, Reason};
 use serde_json::Value;
 
 use super::line::{self, Line, Standing};

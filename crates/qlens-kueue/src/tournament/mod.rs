@@ -7,7 +7,7 @@ use std::io::{self, BufRead, Read};
 use std::ops::ControlFlow;
 
 use jiff::Timestamp;
-use qlens_model::{Body, Reason, words};
+use qlens_model::{Body, Note, NoteKind, Reason, words};
 use serde::Serialize;
 
 use self::cycle::Cycle;
@@ -91,7 +91,7 @@ pub fn read(
     mut log: impl BufRead,
     filter: &Filter,
     each: impl FnMut(Round) -> ControlFlow<()>,
-) -> io::Result<Vec<String>> {
+) -> io::Result<Vec<Note>> {
     let mut folder = Folder { filter, each, held: Vec::new() };
     let (mut cycle, mut counts, mut bytes) = (Cycle::default(), Counts::default(), Vec::new());
     let mut cycle_bytes = 0;
@@ -215,7 +215,7 @@ impl Counts {
         self.shares += u64::from(line.message.starts_with("DominantResourceShare values"));
     }
 
-    fn notes(&self) -> Vec<String> {
+    fn notes(&self) -> Vec<Note> {
         const LEVEL: &str = "Shares need log level 4 (--zap-log-level=4), or 5 up to Kueue 0.17.";
         let lack = match self {
             Self { scheduler: 0, .. } => Some(format!("No line is from Kueue's scheduler. {LEVEL}")),
@@ -230,6 +230,9 @@ impl Counts {
             "Skipped {} of the scheduler, cut short or over 4 MiB.",
             words::count(self.damaged, "line")
         );
-        lack.into_iter().chain((self.damaged > 0).then_some(damage)).collect()
+        lack.into_iter()
+            .chain((self.damaged > 0).then_some(damage))
+            .map(|text| Note::new(NoteKind::Partial, &[], text))
+            .collect()
     }
 }

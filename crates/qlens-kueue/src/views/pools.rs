@@ -156,7 +156,7 @@ fn diagnosis(tally: &Tally, jobs: &[Job]) -> Option<Reason> {
         return borrows_all.then(|| Reason::new(Code::Healthy, text));
     };
     let codes: BTreeSet<&str> =
-        line.iter().filter_map(|job| Some(jobs[*job].reason.as_ref()?.code)).collect();
+        line.iter().filter_map(|job| Some(jobs[*job].reason.as_ref()?.code.as_ref())).collect();
     let lent = unsigned(tally.room(|cell, free| (tally.unused(cell) - free).max(0))? as Amount);
     let room = words::count(free, noun);
     let (code, text) = match free {

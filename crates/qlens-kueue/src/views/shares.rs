@@ -1,6 +1,6 @@
 //! The cohort tree with each node's exact weighted share.
 
-use qlens_model::{Details, Note, Share, Topic, words};
+use qlens_model::{Details, Note, Share, ShareKind, Topic, words};
 
 use crate::cluster::Cluster;
 use crate::objects::LocalQueue;
@@ -16,7 +16,7 @@ pub(super) fn all(cluster: &Cluster, notes: &mut Vec<Note>) -> Option<Vec<Share>
     for node in cluster.tree.top_down() {
         let share = of_node(cluster, node);
         let (name, depth) = (share.name.clone(), share.depth + 1);
-        if share.details.get("stale").is_some_and(|stale| stale == true) {
+        if share.details.get(qlens_model::Key::<bool>::new("stale")) == Some(true) {
             stale.push(name.clone());
         }
         shares.push(share);
@@ -45,8 +45,8 @@ pub(super) fn all(cluster: &Cluster, notes: &mut Vec<Note>) -> Option<Vec<Share>
 fn of_node(cluster: &Cluster, node: usize) -> Share {
     let (tree, name) = (&cluster.tree, &cluster.tree.nodes[node].name);
     let (kind, status) = match cluster.queues.get(node) {
-        Some(queue) => ("cluster_queue", Some(&queue.object.status)),
-        None => ("cohort", cluster.inventory.cohorts.get(name).map(|cohort| &cohort.status)),
+        Some(queue) => (ShareKind::ClusterQueue, Some(&queue.object.status)),
+        None => (ShareKind::Cohort, cluster.inventory.cohorts.get(name).map(|cohort| &cohort.status)),
     };
     let share = cluster.usage.share(tree, node);
     let value = Some(share.value()).filter(|_| !tree.nodes[node].under_cycle);
@@ -86,7 +86,7 @@ fn of_local_queue(cluster: &Cluster, local: &LocalQueue, depth: usize) -> Share 
     let usage = cluster.recent_usage(local);
     Share {
         name: local.metadata.id(),
-        kind: "local_queue",
+        kind: ShareKind::LocalQueue,
         parent: Some(local.spec.cluster_queue.clone()),
         depth,
         weight: Some(local.spec.fair_sharing.weight()),
