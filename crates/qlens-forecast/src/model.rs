@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use jiff::{SignedDuration, Timestamp};
-use qlens_model::{Job, JobState, RunTimes, Snapshot, Visibility};
+use qlens_model::{Job, JobState, Snapshot, Visibility};
 use serde::{Deserialize, Serialize};
 
 use crate::calibration::Calibration;
@@ -255,12 +255,10 @@ impl Model {
         }
         memory
     }
-}
 
-/// The mean of the latest runs of the most similar jobs, within the job's limit. With no similar
-/// job in its pool, that limit.
-impl RunTimes for Model {
-    fn reserved(&self, job: &Job) -> Option<SignedDuration> {
+    /// The mean of the latest runs of the most similar jobs, within the job's limit. With no similar
+    /// job in its pool, that limit.
+    pub fn likely_run_time(&self, job: &Job) -> Option<SignedDuration> {
         let learned = job.places.iter().find_map(|place| {
             self.memory.mean_run_s(&self.site.entry(&Record::in_pool(
                 job,

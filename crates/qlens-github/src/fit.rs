@@ -13,7 +13,7 @@ pub(crate) fn fit(fleet: &Fleet, shape: &Shape) -> Fits {
     let counted = rows.iter().any(|row| row.free.is_some());
     let note =
         "Runner pools count whole runners. One that submits its work to Slurm is no promise of a free GPU.";
-    Fits { rows, notes: counted.then(|| note.to_owned()).into_iter().collect() }
+    Fits { rows, notes: counted.then(|| qlens_model::Note::on(&[], note)).into_iter().collect() }
 }
 
 pub(crate) fn stock(fleet: &Fleet) -> Vec<Availability> {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use qlens_model::words::{count, grouped, list};
-use qlens_model::{JobState, Plan, RunTimes, Shape, Snapshot, Start};
+use qlens_model::{Awaited, JobState, Note, Plan, RunTimes, Shape, Snapshot, Start};
 
 use crate::backlog::{Ahead, Backlog};
 use crate::diagnosis::hopeless;
@@ -51,9 +51,11 @@ impl Choice {
         let verb = if most == 1 { "ends" } else { "end" };
         match self {
             Self::None => Start::Unknown("no listed runner has its labels".to_owned()),
-            Self::Offline(names) => Start::After(format!("once an offline runner comes back: {names}")),
+            Self::Offline(names) => {
+                Start::After(Awaited::Action(format!("once an offline runner comes back: {names}")))
+            }
             Self::Online(runners) => {
-                Start::After(format!("after {from}{} {verb} on {runners}", count(most, "job")))
+                Start::After(Awaited::Jobs(format!("after {from}{} {verb} on {runners}", count(most, "job"))))
             }
         }
     }
@@ -136,10 +138,10 @@ impl<'a> Planner<'a> {
             self.backlog.add(index);
         } else if fleet.is_passed_over(job) {
             // Something that the API does not show has kept it from that runner so far.
-            return Start::After(format!(
+            return Start::After(Awaited::Action(format!(
                 "when the idle runner {} takes it",
                 fleet.runners[runner].listed.name
-            ));
+            )));
         }
         Start::At(start)
     }
@@ -171,16 +173,22 @@ impl<'a> Planner<'a> {
         if !self.fleet.runners_are_whole {
             leaves_out.push("Runners that could not be listed are left out.");
         }
-        Plan { starts: self.starts, leaves_out: leaves_out.into_iter().map(str::to_owned).collect() }
+        Plan {
+            starts: self.starts,
+            leaves_out: leaves_out.into_iter().map(|text| Note::on(&[], text)).collect(),
+            arrivals: Vec::new(),
+        }
     }
 }
 
 fn out_of_line(job: &Job) -> Option<Start> {
     let reason = job.reason.as_ref()?;
-    Some(match (job.state, reason.code) {
-        (JobState::Blocked, "approval") => Start::After("after its approval or wait timer".to_owned()),
+    Some(match (job.state, reason.code.as_ref()) {
+        (JobState::Blocked, "approval") => {
+            Start::After(Awaited::Action("after its approval or wait timer".to_owned()))
+        }
         (JobState::Blocked, "concurrency") => {
-            Start::After("after the job that holds its place ends".to_owned())
+            Start::After(Awaited::Jobs("after the job that holds its place ends".to_owned()))
         }
         (JobState::Blocked | JobState::Stuck, _) => Start::Unknown(reason.text.clone()),
         _ => return None,

@@ -1,8 +1,8 @@
 //! The answers for one reading of GitHub.
 
 use qlens_model::{
-    Availability, Capture, Classes, Error, Explanation, Fits, Plan, Rules, RunTimes, Shape, Snapshot, Start,
-    Visibility,
+    Availability, Capture, Classes, Error, Explanation, Fits, Plan, Rules, RunTimes, Scenario, Shape,
+    Snapshot, Visibility,
 };
 
 use crate::fleet::Fleet;
@@ -51,23 +51,21 @@ impl Rules for Runners {
         &self.snapshot
     }
 
-    fn fit(&self, shape: &Shape) -> Result<Fits, Error> {
-        Ok(fit::fit(&self.fleet, shape))
+    fn fit(&self, shape: &Shape, run_times: &dyn RunTimes) -> Result<Fits, Error> {
+        let planner = Planner::play(&self.fleet, &self.snapshot, run_times);
+        let mut fits = fit::fit(&self.fleet, shape);
+        for (row, pool) in fits.rows.iter_mut().zip(fit::chosen(&self.fleet, shape)) {
+            row.start = Some(planner.start_of_new(pool, shape));
+        }
+        Ok(fits)
     }
 
     fn availability(&self, _classes: &Classes, _user: Option<&str>) -> Result<Vec<Availability>, Error> {
         Ok(fit::stock(&self.fleet))
     }
 
-    fn plan(&self, run_times: &dyn RunTimes) -> Plan {
-        Planner::play(&self.fleet, &self.snapshot, run_times).into_plan()
-    }
-
-    fn plan_shape(&self, shape: &Shape, run_times: &dyn RunTimes) -> Vec<(String, Start)> {
-        let planner = Planner::play(&self.fleet, &self.snapshot, run_times);
-        fit::chosen(&self.fleet, shape)
-            .map(|pool| (pool.name.clone(), planner.start_of_new(pool, shape)))
-            .collect()
+    fn plan(&self, scenario: Scenario) -> Plan {
+        Planner::play(&self.fleet, &self.snapshot, scenario.run_times).into_plan()
     }
 
     fn explain(&self, job: usize, run_times: &dyn RunTimes) -> Explanation {

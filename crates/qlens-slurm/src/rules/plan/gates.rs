@@ -105,7 +105,10 @@ impl Planner<'_> {
                 used.saturating_add(cap.cost(&job.request.tres, ask.time_limit)) > cap.limit
             })
         };
-        self.neutral[index].reason.as_ref().is_some_and(|reason| LIMIT_REASONS.contains(&reason.code.as_ref()))
+        self.neutral[index]
+            .reason
+            .as_ref()
+            .is_some_and(|reason| LIMIT_REASONS.contains(&reason.code.as_ref()))
             && !self.asks(job).iter().any(is_reached)
     }
 
@@ -149,7 +152,10 @@ impl Planner<'_> {
             return Gate::Shut(crate::rules::after(format!("only if job {} fails", term.target)));
         }
         if term.jobs.is_empty() {
-            return Gate::Shut(crate::rules::after(format!("after job {}, which is not listed", term.target)));
+            return Gate::Shut(crate::rules::after(format!(
+                "after job {}, which is not listed",
+                term.target
+            )));
         }
         let mut latest = 0;
         for &other in &term.jobs {

@@ -241,7 +241,11 @@ impl<'a> Planner<'a> {
             if preempts { "preemption, " } else { "" },
             if self.cluster.hides("reservations") { "hidden reservations, " } else { "" }
         );
-        Plan { starts: self.starts, arrivals: Vec::new(), leaves_out: vec![qlens_model::Note::on(&[], leaves_out)] }
+        Plan {
+            starts: self.starts,
+            arrivals: Vec::new(),
+            leaves_out: vec![qlens_model::Note::on(&[], leaves_out)],
+        }
     }
 
     /// When a new job would start in each partition that the shape names.
@@ -260,7 +264,9 @@ impl<'a> Planner<'a> {
                     crate::rules::after("once the partition is up".into())
                 }
                 // A reservation that has yet to begin is a matter of waiting.
-                (_, Admission::Refused(reason), _) if reason.code.as_ref() != "reservation" => Start::Never(reason),
+                (_, Admission::Refused(reason), _) if reason.code.as_ref() != "reservation" => {
+                    Start::Never(reason)
+                }
                 (_, _, Some(cause)) => Start::Unknown(cause.into()),
                 (_, Admission::Unknown(cause), _) => Start::Unknown(cause),
                 (Ok(size), ..) => ask
