@@ -158,7 +158,7 @@ impl Row for QueueRow {
     fn texts(&self) -> Option<Vec<&str>> {
         let Self { id, label, name, pool, request, user, account, details, reason, .. } = self;
         let texts = job_texts([id, label, name, pool, request], [user, account], details);
-        Some(texts.chain(reason.as_ref().map(|reason| reason.code)).collect())
+        Some(texts.chain(reason.as_ref().map(|reason| reason.code.as_ref())).collect())
     }
 
     fn likely_start(&self) -> Option<Timestamp> {

@@ -72,22 +72,22 @@ mod tests {
 
     use super::*;
 
-    fn code(online: u64, free: Option<u64>, waiting: Option<u64>) -> &'static str {
+    fn code(online: u64, free: Option<u64>, waiting: Option<u64>) -> Code {
         let capacity = Capacity { total: Some(8), online: Some(online), busy: None, free };
         of(&StatusRow { capacity, waiting, ..StatusRow::default() }).code
     }
 
     #[test]
     fn each_rule_has_its_case() {
-        assert_eq!(code(0, Some(0), Some(3)), "down");
-        assert_eq!(code(8, Some(0), Some(3)), "saturated");
-        assert_eq!(code(8, Some(2), Some(3)), "idle_with_queue");
-        assert_eq!(code(8, Some(0), Some(0)), "healthy");
+        assert_eq!(code(0, Some(0), Some(3)), Code::Down);
+        assert_eq!(code(8, Some(0), Some(3)), Code::Saturated);
+        assert_eq!(code(8, Some(2), Some(3)), Code::IdleWithQueue);
+        assert_eq!(code(8, Some(0), Some(0)), Code::Healthy);
     }
 
     #[test]
     fn what_cannot_be_seen_is_never_healthy() {
-        assert_eq!(code(8, Some(2), None), "unknown");
-        assert_eq!(code(8, None, Some(0)), "unknown");
+        assert_eq!(code(8, Some(2), None), Code::Unknown);
+        assert_eq!(code(8, None, Some(0)), Code::Unknown);
     }
 }

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use jiff::Timestamp;
-use qlens_model::{Availability, Classes, Error, Fit, Job, Shape, Start, Topic, words};
+use qlens_model::{Availability, Classes, Error, Fit, Job, Shape, Start, words};
 use serde::{Deserialize, Serialize};
 
 use crate::reading::Answered;
@@ -61,43 +61,24 @@ impl Survey<'_> {
                 user: self.applicant(source, shape.user.as_deref()).map(str::to_owned),
                 ..shape.clone()
             };
-            let fits = source.rules.fit(shape)?;
-            notes.extend(fits.notes);
+            let fits = source.rules.fit(shape, &source.run_times())?;
+notes.extend(fits.notes.into_iter().map(|note| note.text));
             if !shape.unmodelled.is_empty() {
                 notes.push(format!("The counts leave out {}.", words::list(&shape.unmodelled, 8)));
             }
-            // Where a copy starts now there is nothing to plan, and planning costs more than counting.
-            let waits = |fit: &&Fit| fit.now.unwrap_or(0) == 0 && fit.exists != Some(0);
-            let pools: Vec<String> = fits.rows.iter().filter(waits).map(|fit| fit.pool.clone()).collect();
-            let must_plan = !pools.is_empty() && self.needs.any(&[Topic::Plan]);
-            let starts = if must_plan {
-                source.rules.plan_shape(&Shape { pools, ..shape.clone() }, &source.run_times())
-            } else {
-                Vec::new()
-            };
             let owner = Job {
                 user: shape.user.clone().or(source.me.map(str::to_owned)),
                 account: shape.account.clone(),
                 ..Job::default()
             };
             let row = |fit: Fit| {
-                let planned =
-                    starts.iter().find(|(pool, _)| *pool == fit.pool).map(|(_, start)| start.clone());
-                let start = match fit.short.clone() {
-                    _ if fit.now > Some(0) => Some(Start::At(source.snapshot.taken_at)),
-                    Some(short) if fit.exists == Some(0) => Some(Start::Never(short)),
-                    _ => planned,
-                };
-                let request = shape.size_in(&fit.pool);
-                // The past cannot tell when a shape starts in a pool that may not hold it at all.
-                let forecast = (waits(&&fit) && fit.exists.is_some())
-                    .then(|| source.hindsight.forecast_new(source.snapshot, &request, &owner));
-                notes.extend(
-                    forecast.filter(|_| must_plan).and_then(|forecast| outlook::lack(source, forecast)),
-                );
-                FitRow { outlook: Outlook::new(start.as_ref(), forecast.flatten().and_then(Result::ok)), fit }
-            };
-            Ok(fits.rows.into_iter().map(row).collect())
+// The past cannot tell when a shape starts in a pool that may not hold it at all.
+let only_waits = fit.now.unwrap_or(0) == 0 && fit.exists > Some(0) && !fit.start.as_ref().is_some_and(Start::needs_action);
+let forecast = only_waits.then(|| source.hindsight.forecast_new(source.snapshot, &shape.size_in(&fit.pool), &owner));
+notes.extend(forecast.and_then(|forecast| outlook::lack(source, forecast)));
+FitRow { outlook: Outlook::new(fit.start.as_ref(), forecast.flatten().and_then(Result::ok)), fit }
+};
+Ok(fits.rows.into_iter().map(row).collect())
         })?;
         rank(&mut report);
         Ok(report)

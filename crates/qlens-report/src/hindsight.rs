@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
 use qlens_forecast::{Forecast, Model, NoForecast, Record};
-use qlens_model::{Error, Job, JobState, Request, RunTimes, Snapshot};
+use qlens_model::{Error, Job, JobSize, JobState, RunTimes, Snapshot};
 
 use crate::Samples;
 
@@ -54,12 +54,12 @@ impl Hindsight {
     pub(crate) fn forecast_new(
         &self,
         snapshot: &Snapshot,
-        request: &Request,
+        size: &JobSize,
         owner: &Job,
     ) -> Option<Result<Forecast, NoForecast>> {
-        let Request { gpus, cpus, time_limit, .. } = *request;
+        let JobSize { gpus, cpus, time_limit, .. } = *size;
         let job = Job { gpus, cpus, time_limit, tasks: 1, ..owner.clone() };
-        Some(self.model.as_ref()?.forecast_new(snapshot, &request.pool, &job))
+        Some(self.model.as_ref()?.forecast_new(snapshot, &size.pool, &job))
     }
 }
 

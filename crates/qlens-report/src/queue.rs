@@ -209,7 +209,7 @@ impl Survey<'_> {
             let prospects = self.prospects(source);
             let rows = self.queue_rows(source, prospects, &self.filter.owner, notes)?;
             if rows.iter().any(|row| row.outlook.planned_start.is_some()) {
-                notes.extend(prospects.plan.leaves_out.clone());
+                notes.extend(prospects.plan.leaves_out.iter().map(|note| note.text.clone()));
             }
             if rows.is_empty() && self.filter.narrows_pools() {
                 notes.extend(self.waiting_beside(source.snapshot));

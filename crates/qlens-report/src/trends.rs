@@ -93,7 +93,7 @@ impl ShareSample {
         let mut counts: HashMap<_, usize> = HashMap::new();
         shares.clone().for_each(|share| *counts.entry((&share.parent, &share.name)).or_default() += 1);
         let sample = |share: &Share| {
-            let used = share.details.get("effective_usage").map_or(share.share, |usage| usage.as_f64())?;
+            let used = share.details.get(Share::EFFECTIVE_USAGE).unwrap_or(share.share)?;
             let point = SharePoint { at: snapshot.taken_at, used };
             Some(Self { parent: share.parent.clone(), name: share.name.clone(), point })
         };

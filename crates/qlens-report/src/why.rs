@@ -125,7 +125,7 @@ impl<'a> Survey<'a> {
             if let Some(never) = job.outlook.start_condition.clone().filter(|_| job.outlook.is_never()) {
                 obstacles.retain(|obstacle| obstacle.text != never.text);
                 obstacles.insert(0, never);
-            } else if obstacles.iter().any(|obstacle| ["queue", "priority"].contains(&obstacle.code)) {
+            } else if obstacles.iter().any(|obstacle| matches!(obstacle.code, Code::Queue | Code::Priority)) {
                 obstacles.extend(priority_gap(entry, &ahead));
             }
             let ahead_by_user = by_user(&ahead);
@@ -134,7 +134,7 @@ impl<'a> Survey<'a> {
                 ahead_by_user,
                 obstacles,
                 advice: advice.clone(),
-                plan_leaves_out: prospects.plan.leaves_out.clone(),
+                plan_leaves_out: prospects.plan.leaves_out.iter().map(|note| note.text.clone()).collect(),
                 track_record,
                 timeline: in_depth.then(|| Timeline::of(source, &prospects.plan, index, &entry.place.pool)),
                 ..WhyRow::default()
@@ -150,8 +150,7 @@ impl<'a> Survey<'a> {
 fn ranked(source: Answered, job: &Job, advice: Vec<Advice>) -> Vec<AdviceRow> {
     let row = |advice: Advice| {
         let forecast = advice
-            .request
-            .as_ref()
+            .size.as_ref()
             .and_then(|request| source.hindsight.forecast_new(source.snapshot, request, job)?.ok());
         AdviceRow {
             forecast: forecast

@@ -81,7 +81,7 @@ pub(super) fn demand(series: &mut Series, readings: &[Reading], status: &[Source
         let oldest = row.oldest_wait_s.or((known(row.waiting) == Some(0)).then_some(0));
         series.set(Metric::OldestWait, &[source, pool], oldest.map(|seconds| seconds as f64));
         if let Some(diagnosis) = &row.diagnosis {
-            series.set(Metric::Diagnosis, &[source, pool, ("code", diagnosis.code)], Some(1.0));
+            series.set(Metric::Diagnosis, &[source, pool, ("code", diagnosis.code.as_ref())], Some(1.0));
         }
     }
 }
@@ -99,7 +99,7 @@ pub(super) fn reasons(series: &mut Series, readings: &[Reading], queue: &[Source
         let mut counts = BTreeMap::new();
         for row in queue.iter().filter(|row| row.source == reading.name && row.second_queue.is_none()) {
             if whole_of.get(&*row.id).is_none_or(|whole| wholes.insert((*whole, &row.pool))) {
-                let reason = row.reason.as_ref().map_or("unknown", |reason| reason.code);
+                let reason = row.reason.as_ref().map_or("unknown", |reason| reason.code.as_ref());
                 let key = [
                     ("source", &*row.source),
                     ("pool", &row.pool),

@@ -134,7 +134,7 @@ impl<'a, Row> Table<'a, Row> {
     pub(crate) fn details(mut self, rank: u8, details: impl Fn(&'a Row) -> &'a Details) -> Self {
         let mut headings: Vec<&str> = Vec::new();
         for (heading, _) in self.rows.iter().flat_map(|row| details(row).columns()) {
-            if !headings.contains(heading) {
+            if !headings.contains(&&**heading) {
                 headings.push(heading);
             }
         }

@@ -1,3 +1,4 @@
+use qlens_model::Code;
 use qlens_report::{FitRow, Report, Sourced};
 
 use super::{Context, count, text};

@@ -15,7 +15,7 @@ mod why;
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
 use qlens_forecast::Forecast;
-use qlens_model::{Reason, words};
+use qlens_model::{Code, Reason, words};
 use qlens_report::{Outlook, Report, SourceState};
 
 use crate::output::Table;
@@ -79,10 +79,10 @@ impl<'a> Context<'a> {
 
     /// A planned start in a table's cell.
     fn start(&self, source: &str, outlook: &Outlook) -> String {
-        match (outlook.planned_start, outlook.start_condition.as_ref().map(|condition| condition.code)) {
+        match (outlook.planned_start, outlook.start_condition.as_ref().map(|condition| &condition.code)) {
             (Some(start), _) if start <= self.now_at(source) => "now".into(),
             (Some(start), _) => self.time(start),
-            (None, Some("never")) => "never".into(),
+            (None, Some(Code::Never)) => "never".into(),
             (None, Some(_)) => "?".into(),
             (None, None) => String::new(),
         }
@@ -149,8 +149,8 @@ pub(crate) fn span(seconds: Option<i64>) -> String {
 /// A code that qlens does not know is shown as the scheduler wrote it.
 fn brief(reason: Option<&Reason>) -> String {
     match reason {
-        Some(Reason { code: "other", text }) => text.clone(),
-        Some(reason) => reason.code.replace('_', " "),
+        Some(Reason { code: Code::Other, text }) => text.clone(),
+        Some(reason) => reason.code.as_ref().replace('_', " "),
         None => String::new(),
     }
 }

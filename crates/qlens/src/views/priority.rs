@@ -135,7 +135,7 @@ pub(crate) fn share_table(rows: &[Sourced<Share>]) -> Table<'_, Sourced<Share>> 
     Table::of(rows)
         .column("NAME", |row| format!("{:indent$}{}", "", row.name, indent = row.depth.min(16) * 2))
         .cut_to(20)
-        .column("KIND", |row| row.kind.replace('_', " "))
+        .column("KIND", |row| <&str>::from(row.kind).replace('_', " "))
         .optional(3)
         .number("WEIGHT", |row| row.weight.map(|weight| weight.to_string()).unwrap_or_default())
         .number("SHARE", share)

@@ -1,4 +1,4 @@
-use qlens_model::{Capacity, Details, PoolPart, words};
+use qlens_model::{Capacity, Code, Details, PoolPart, words};
 use qlens_report::{Report, Sourced, StatusRow};
 
 use super::{Context, brief, count, span};
@@ -34,7 +34,7 @@ pub(crate) fn status(report: &Report<StatusRow>, context: &Context) -> Page {
             .text("No pool to show. Those with no capacity and no jobs appear with --all.");
     }
     let is_notable = |row: &&Sourced<StatusRow>| {
-        row.diagnosis.as_ref().is_some_and(|diagnosis| !["healthy", "unknown"].contains(&diagnosis.code))
+        row.diagnosis.as_ref().is_some_and(|diagnosis| !matches!(diagnosis.code, Code::Healthy | Code::Unknown))
     };
     let sentence = |row: &Sourced<StatusRow>| {
         (row.pool.clone(), row.diagnosis.as_ref().map(|diagnosis| diagnosis.text.clone()).unwrap_or_default())
@@ -125,9 +125,9 @@ fn table<'a>(lines: &'a [Line<'a>], gauge: fn(Capacity) -> String, context: &Con
         .optional(6)
         .column("DIAGNOSIS", |line| line.own(|row| brief(row.diagnosis.as_ref())))
         .details(2, Line::details)
-        .tones(|line| match line.pool.diagnosis.as_ref().map(|diagnosis| diagnosis.code) {
+        .tones(|line| match line.pool.diagnosis.as_ref().map(|diagnosis| &diagnosis.code) {
             _ if line.part.is_some() => Tone::Faint,
-            Some("down" | "no_runner") => Tone::Trouble,
+            Some(Code::Down | Code::NoRunner) => Tone::Trouble,
             _ => Tone::Plain,
         })
 }
