@@ -62,7 +62,7 @@ impl Survey<'_> {
                 ..shape.clone()
             };
             let fits = source.rules.fit(shape, &source.run_times())?;
-notes.extend(fits.notes.into_iter().map(|note| note.text));
+            notes.extend(fits.notes.into_iter().map(|note| note.text));
             if !shape.unmodelled.is_empty() {
                 notes.push(format!("The counts leave out {}.", words::list(&shape.unmodelled, 8)));
             }
@@ -72,13 +72,20 @@ notes.extend(fits.notes.into_iter().map(|note| note.text));
                 ..Job::default()
             };
             let row = |fit: Fit| {
-// The past cannot tell when a shape starts in a pool that may not hold it at all.
-let only_waits = fit.now.unwrap_or(0) == 0 && fit.exists > Some(0) && !fit.start.as_ref().is_some_and(Start::needs_action);
-let forecast = only_waits.then(|| source.hindsight.forecast_new(source.snapshot, &shape.size_in(&fit.pool), &owner));
-notes.extend(forecast.and_then(|forecast| outlook::lack(source, forecast)));
-FitRow { outlook: Outlook::new(fit.start.as_ref(), forecast.flatten().and_then(Result::ok)), fit }
-};
-Ok(fits.rows.into_iter().map(row).collect())
+                // The past cannot tell when a shape starts in a pool that may not hold it at all.
+                let only_waits = fit.now.unwrap_or(0) == 0
+                    && fit.exists > Some(0)
+                    && !fit.start.as_ref().is_some_and(Start::needs_action);
+                let forecast = only_waits.then(|| {
+                    source.hindsight.forecast_new(source.snapshot, &shape.size_in(&fit.pool), &owner)
+                });
+                notes.extend(forecast.and_then(|forecast| outlook::lack(source, forecast)));
+                FitRow {
+                    outlook: Outlook::new(fit.start.as_ref(), forecast.flatten().and_then(Result::ok)),
+                    fit,
+                }
+            };
+            Ok(fits.rows.into_iter().map(row).collect())
         })?;
         rank(&mut report);
         Ok(report)

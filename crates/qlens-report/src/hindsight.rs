@@ -76,6 +76,6 @@ impl RunTimes for LimitsOrLearned<'_> {
             .filter(|_| job.state == JobState::Running)
             .map(|start| self.snapshot.taken_at.duration_since(start));
         // Of a job that has outrun its like, the history tells nothing.
-        job.time_limit.or_else(|| self.model?.of(job).filter(|run| Some(*run) > so_far))
+        job.time_limit.or_else(|| self.model?.likely_run_time(job).filter(|run| Some(*run) > so_far))
     }
 }

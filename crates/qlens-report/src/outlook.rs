@@ -2,7 +2,7 @@ use std::sync::{Arc, LazyLock, OnceLock};
 
 use jiff::Timestamp;
 use qlens_forecast::{Forecast, NoForecast};
-use qlens_model::{Awaited, Code, Note, NoteKind, Explanation, Plan, Reason, Start, Topic};
+use qlens_model::{Awaited, Code, Explanation, Note, NoteKind, Plan, Reason, Start, Topic};
 use serde::{Deserialize, Serialize};
 
 use crate::Survey;
@@ -22,14 +22,16 @@ impl Outlook {
     pub(crate) fn new(start: Option<&Start>, forecast: Option<Forecast>) -> Self {
         let (planned_start, start_condition) = match start {
             Some(Start::At(instant)) => (Some(*instant), None),
-            Some(Start::After(Awaited::Jobs(condition) | Awaited::Action(condition))) => (None, Some(Reason::new(Code::After, condition))),
+            Some(Start::After(Awaited::Jobs(condition) | Awaited::Action(condition))) => {
+                (None, Some(Reason::new(Code::After, condition)))
+            }
             Some(Start::Never(cause)) => (None, Some(Reason::new(Code::Never, &cause.text))),
             Some(Start::Unknown(cause)) => (None, Some(Reason::new(Code::Unknown, cause))),
             None => (None, None),
         };
         // The past knows how long queues take, but not when someone will mend a node or a request.
         let needs_action = start.is_some_and(Start::needs_action);
-Self { planned_start, start_condition, forecast: forecast.filter(|_| !needs_action) }
+        Self { planned_start, start_condition, forecast: forecast.filter(|_| !needs_action) }
     }
 
     pub fn is_never(&self) -> bool {
@@ -56,7 +58,11 @@ impl Prospects {
         if model.is_some()
             && source.snapshot.jobs.iter().any(|job| job.time_limit.is_none() && job.ended.is_none())
         {
-            plan.leaves_out.push(Note::new(NoteKind::Assumed, &[], "A job with no limit is taken to run as long as those like it have."));
+            plan.leaves_out.push(Note::new(
+                NoteKind::Assumed,
+                &[],
+                "A job with no limit is taken to run as long as those like it have.",
+            ));
         }
         Self { plan, forecasts: model.map(|model| model.forecasts(source.snapshot)).unwrap_or_default() }
     }

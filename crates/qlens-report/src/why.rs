@@ -150,7 +150,8 @@ impl<'a> Survey<'a> {
 fn ranked(source: Answered, job: &Job, advice: Vec<Advice>) -> Vec<AdviceRow> {
     let row = |advice: Advice| {
         let forecast = advice
-            .size.as_ref()
+            .size
+            .as_ref()
             .and_then(|request| source.hindsight.forecast_new(source.snapshot, request, job)?.ok());
         AdviceRow {
             forecast: forecast

@@ -97,10 +97,11 @@ impl Query {
             "limit" => self.limit = value.parse::<usize>()?.clamp(1, LARGEST_LIMIT),
             "cells" => self.with_cells = value.parse()?,
             "hops" => self.hops = value.parse()?,
-            _ => qlens_sbatch::set(shape,
-                SHAPE_OPTIONS.iter().find(|option| option.long == name).ok_or("no such parameter")?,
-                value,
-            )?,
+            _ => SHAPE_OPTIONS
+                .iter()
+                .find(|option| option.long == name)
+                .ok_or("no such parameter")?
+                .apply(shape, value)?,
         }
         Ok(())
     }

@@ -10,7 +10,7 @@ pub(crate) struct ShapeFlags(Vec<(&'static str, String)>);
 
 impl ShapeFlags {
     pub(crate) fn apply_to(&self, shape: &mut Shape) -> Result<(), Error> {
-        self.0.iter().try_for_each(|(long, value)| qlens_sbatch::set_option(&mut shape, long, value))
+        self.0.iter().try_for_each(|(long, value)| qlens_sbatch::set_option(shape, long, value))
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use qlens_model::{Capacity, JobState, Node, Share, Unit, Visibility};
+use qlens_model::{Capacity, JobState, Node, Share, ShareKind, Unit, Visibility};
 use qlens_report::{QueueRow, Reading, Sourced, StatusRow};
 
 use super::catalogue::Metric;
@@ -121,11 +121,11 @@ pub(super) fn shares(series: &mut Series, shares: &[Sourced<Share>]) {
         let share = if row.unbounded { Some(f64::NAN) } else { row.share };
         let source = ("source", &*row.source);
         match row.kind {
-            "cluster_queue" => {
+            ShareKind::ClusterQueue => {
                 let cohort = ("cohort", row.parent.as_deref().unwrap_or_default());
                 series.set(Metric::QueueShare, &[source, ("cluster_queue", &row.name), cohort], share);
             }
-            "cohort" => series.set(Metric::CohortShare, &[source, ("cohort", &row.name)], share),
+            ShareKind::Cohort => series.set(Metric::CohortShare, &[source, ("cohort", &row.name)], share),
             _ => {}
         }
     }

@@ -1,4 +1,4 @@
-use qlens_model::{Job, JobState, Place, Shape, Source};
+use qlens_model::{Job, JobState, Place, Source};
 
 use super::*;
 

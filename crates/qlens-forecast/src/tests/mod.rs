@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use fastrand::Rng;
 use jiff::SignedDuration;
-use qlens_model::{Job, JobState, RunTimes, Snapshot, Visibility};
+use qlens_model::{Job, JobState, Snapshot, Visibility};
 
 use self::simulation::{history, job, known_at, pools, snapshot};
 use crate::backtest::backtest_with;
@@ -146,7 +146,7 @@ fn damaged_or_foreign_bytes_are_refused() {
 fn run_times_are_learned_by_name_where_there_are_no_limits() {
     let run = |name: &str, pool: &str| {
         let record = Record { name: name.into(), pool: pool.into(), tasks: 1, ..Record::default() };
-        LIVE.0.of(&job(&record)).map(|run| run.as_secs())
+        LIVE.0.likely_run_time(&job(&record)).map(|run| run.as_secs())
     };
     assert!((240..=360).contains(&run("lint", "ci").unwrap()));
     assert!((1200..=1800).contains(&run("build", "ci").unwrap()));

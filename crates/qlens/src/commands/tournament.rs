@@ -37,7 +37,7 @@ pub(super) fn run(flags: &TournamentFlags, cli: &Cli, printer: &Printer) -> Resu
         if written.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
     });
     written?;
-    let mut notes = notes.map_err(unreadable)?;
+    let mut notes: Vec<_> = notes.map_err(unreadable)?.into_iter().map(|note| note.text).collect();
     // The log's own fault is no answer; a filter that matches nothing is an empty one.
     if rows == 0 && !notes.is_empty() {
         return Err(Error::Unavailable(notes.join(" ")).into());

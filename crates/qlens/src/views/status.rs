@@ -34,7 +34,9 @@ pub(crate) fn status(report: &Report<StatusRow>, context: &Context) -> Page {
             .text("No pool to show. Those with no capacity and no jobs appear with --all.");
     }
     let is_notable = |row: &&Sourced<StatusRow>| {
-        row.diagnosis.as_ref().is_some_and(|diagnosis| !matches!(diagnosis.code, Code::Healthy | Code::Unknown))
+        row.diagnosis
+            .as_ref()
+            .is_some_and(|diagnosis| !matches!(diagnosis.code, Code::Healthy | Code::Unknown))
     };
     let sentence = |row: &Sourced<StatusRow>| {
         (row.pool.clone(), row.diagnosis.as_ref().map(|diagnosis| diagnosis.text.clone()).unwrap_or_default())

@@ -48,6 +48,7 @@ pub(crate) fn round(round: &Round, zone: &TimeZone) -> Page {
         )
     });
     page.items(
-        preemptions.chain(round.flags.iter().map(|flag| (flag.code.as_ref().replace('_', " "), flag.text.clone()))),
+        preemptions
+            .chain(round.flags.iter().map(|flag| (flag.code.as_ref().replace('_', " "), flag.text.clone()))),
     )
 }

@@ -1,6 +1,6 @@
 //! The questions that a user asks one at a time, answered from the readings at hand or by a server.
 
-use qlens_model::{Error, Shape};
+use qlens_model::Error;
 use qlens_report::questions::{self, Question, Terms};
 use qlens_report::{Filter, Reading, Report, Row};
 use qlens_server::Client;

@@ -68,9 +68,7 @@ fn parse(source: &dyn Source, input: &[u8]) -> Option<Box<dyn Rules>> {
 fn ask_about(rules: &dyn Rules, shape: &Shape) {
     shape.size_in("pool");
     shape.flags();
-    if rules.fit(shape).is_ok() {
-        rules.plan_shape(shape, &TimeLimits);
-    }
+    drop(rules.fit(shape, &TimeLimits));
 }
 
 fn answer(source: &dyn Source, input: &[u8]) -> bool {
