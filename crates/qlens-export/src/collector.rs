@@ -13,7 +13,7 @@ use serde_json::Value;
 use signal_hook::consts::{SIGINT, SIGTERM};
 
 use crate::Record;
-use crate::sinks::{Chunk, Failure, Sink};
+use crate::sinks::{Chunk, Sink, WriteError};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
@@ -95,10 +95,10 @@ impl Collector<'_> {
             all += chunk.len();
             match self.write(&chunk, stop) {
                 Ok(()) => {}
-                Err(Failure::Closed(error)) => return Err(error),
-                Err(Failure::Refused { records, why }) => (dropped, cause) = (dropped + records, why),
+                Err(WriteError::Closed(error)) => return Err(error),
+                Err(WriteError::Refused { records, why }) => (dropped, cause) = (dropped + records, why),
                 // The other chunks would only wait as long for the same answer.
-                Err(Failure::Unreachable { why, .. }) => {
+                Err(WriteError::Unreachable { why, .. }) => {
                     let untried = round.by_ref().count() as u64;
                     (all, dropped, cause) = (all + untried, dropped + chunk.len() + untried, why);
                 }
@@ -119,10 +119,10 @@ impl Collector<'_> {
         Ok(())
     }
 
-    fn write(&self, chunk: &Chunk, stop: &Stop) -> Result<(), Failure> {
+    fn write(&self, chunk: &Chunk, stop: &Stop) -> Result<(), WriteError> {
         let mut outcome = self.sink.write(chunk);
         for retry in 0..self.retries {
-            let Err(Failure::Unreachable { why, retry_after }) = &outcome else { break };
+            let Err(WriteError::Unreachable { why, retry_after }) = &outcome else { break };
             let pause = retry_after
                 .unwrap_or(FIRST_PAUSE.saturating_mul(2u32.saturating_pow(retry)))
                 .min(LONGEST_PAUSE);

@@ -10,7 +10,7 @@ use reqwest::blocking::{Client, ClientBuilder};
 use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue, RETRY_AFTER};
 
 use super::options::Options;
-use super::{Dialect, Failure};
+use super::{Dialect, WriteError};
 
 const WEBHOOK_TIMEOUT: Duration = Duration::from_secs(30);
 const MOST_REPLY_BYTES: u64 = 64 << 10;
@@ -83,10 +83,10 @@ impl Endpoint {
     }
 
     /// Sends a body that holds so many `records`, and gives the reply's.
-    pub(super) fn post(&self, body: Vec<u8>, records: u64) -> Result<Vec<u8>, Failure> {
+    pub(super) fn post(&self, body: Vec<u8>, records: u64) -> Result<Vec<u8>, WriteError> {
         let response =
             self.client.post(self.url.clone()).timeout(self.timeout).body(body).send().map_err(|cause| {
-                Failure::Unreachable {
+                WriteError::Unreachable {
                     why: format!("no reply from {} ({})", self.origin(), root_cause(&cause.without_url())),
                     retry_after: None,
                 }
@@ -100,9 +100,9 @@ impl Endpoint {
         }
         let why = format!("{} answered {status}", self.origin());
         if !(self.may_pass)(status.as_u16()) {
-            return Err(Failure::Refused { records, why });
+            return Err(WriteError::Refused { records, why });
         }
         let seconds = response.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
-        Err(Failure::Unreachable { why, retry_after: seconds.map(Duration::from_secs) })
+        Err(WriteError::Unreachable { why, retry_after: seconds.map(Duration::from_secs) })
     }
 }

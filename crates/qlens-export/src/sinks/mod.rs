@@ -47,9 +47,9 @@ impl FromStr for SinkKind {
     }
 }
 
-pub struct Sink(Target);
+pub struct Sink(Destination);
 
-enum Target {
+enum Destination {
     Stdout(Dialect),
     File(PathBuf),
     Webhook(http::Endpoint),
@@ -58,7 +58,7 @@ enum Target {
 }
 
 /// Why a chunk was not taken.
-pub(crate) enum Failure {
+pub(crate) enum WriteError {
     /// Another try may succeed.
     Unreachable { why: String, retry_after: Option<Duration> },
     /// This many records were turned down, and would be again.
@@ -71,40 +71,39 @@ impl Sink {
     /// `options` are `KEY=VALUE`. Everything is checked here, and nothing is sent.
     pub fn open(kind: SinkKind, options: &[String], dialect: Dialect) -> Result<Self, Error> {
         let mut options = Options::new(options)?;
-        let target = match kind {
-            SinkKind::Stdout => Target::Stdout(dialect),
-            SinkKind::DoNothing => Target::Nothing,
-            SinkKind::Webhook => Target::Webhook(http::webhook(&mut options, dialect)?),
-            SinkKind::Otel => Target::Otlp(otlp::Exporter::new(&mut options, dialect)?),
+        let destination = match kind {
+            SinkKind::Stdout => Destination::Stdout(dialect),
+            SinkKind::DoNothing => Destination::Nothing,
+            SinkKind::Webhook => Destination::Webhook(http::webhook(&mut options, dialect)?),
+            SinkKind::Otel => Destination::Otlp(otlp::Exporter::new(&mut options, dialect)?),
             SinkKind::File => {
                 // GCM's manual has the second spelling.
                 let path = options.text("file_path").or(options.text("filepath"));
-                Target::File(
+                Destination::File(
                     path.ok_or_else(|| Error::Usage("the file sink needs -o file_path=FILE".into()))?.into(),
                 )
             }
         };
         options.finish()?;
-        if let Target::File(path) = &target {
+        if let Destination::File(path) = &destination {
             append(path, "").map_err(|cause| Error::Usage(format!("{}: {cause}", path.display())))?;
         }
-        Ok(Self(target))
+        Ok(Self(destination))
     }
 
-    pub(crate) fn write(&self, chunk: &Chunk) -> Result<(), Failure> {
+    pub(crate) fn write(&self, chunk: &Chunk) -> Result<(), WriteError> {
         match &self.0 {
-            Target::Nothing => Ok(()),
-            Target::Webhook(endpoint) => endpoint.post(chunk.array().into(), chunk.len()).map(drop),
-            Target::Otlp(exporter) => exporter.export(chunk),
-            Target::File(path) => append(path, &chunk.lines()).map_err(|cause| Failure::Unreachable {
-                why: format!("{}: {cause}", path.display()),
-                retry_after: None,
+            Destination::Nothing => Ok(()),
+            Destination::Webhook(endpoint) => endpoint.post(chunk.array().into(), chunk.len()).map(drop),
+            Destination::Otlp(exporter) => exporter.export(chunk),
+            Destination::File(path) => append(path, &chunk.lines()).map_err(|cause| {
+                WriteError::Unreachable { why: format!("{}: {cause}", path.display()), retry_after: None }
             }),
-            Target::Stdout(dialect) => {
+            Destination::Stdout(dialect) => {
                 let text = if *dialect == Dialect::Gcm { chunk.array() + "\n" } else { chunk.lines() };
                 io::stdout().write_all(text.as_bytes()).map_err(|cause| match cause.kind() {
-                    ErrorKind::BrokenPipe => Failure::Closed(cause),
-                    _ => Failure::Refused { records: chunk.len(), why: format!("stdout: {cause}") },
+                    ErrorKind::BrokenPipe => WriteError::Closed(cause),
+                    _ => WriteError::Refused { records: chunk.len(), why: format!("stdout: {cause}") },
                 })
             }
         }

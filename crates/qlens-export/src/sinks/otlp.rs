@@ -23,7 +23,7 @@ use serde_json::Value;
 
 use super::http::{self, Endpoint, variable};
 use super::options::{self, Options};
-use super::{Chunk, Dialect, Failure};
+use super::{Chunk, Dialect, WriteError};
 use crate::Record;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -154,7 +154,7 @@ impl Exporter {
         Ok(Self { endpoint, dialect, resource: attributes(&resource(options, dialect)?.into()), compresses })
     }
 
-    pub(super) fn export(&self, chunk: &Chunk) -> Result<(), Failure> {
+    pub(super) fn export(&self, chunk: &Chunk) -> Result<(), WriteError> {
         if chunk.records.is_empty() {
             return Ok(());
         }
@@ -170,7 +170,7 @@ impl Exporter {
             ExportLogsServiceResponse::decode(&reply[..]).ok().and_then(|reply| reply.partial_success);
         match partial.filter(|partial| partial.rejected_log_records > 0) {
             None => Ok(()),
-            Some(partial) => Err(Failure::Refused {
+            Some(partial) => Err(WriteError::Refused {
                 records: partial.rejected_log_records.unsigned_abs().min(chunk.len()),
                 why: format!("{} rejected them: {}", self.endpoint.origin(), partial.error_message),
             }),

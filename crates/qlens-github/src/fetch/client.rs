@@ -57,7 +57,7 @@ pub(super) fn describe(target: &Target, error: &dyn std::error::Error) -> String
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub(super) struct Answer {
+pub(super) struct Response {
     pub status: i32,
     pub headers: BTreeMap<String, String>,
     pub body: String,
@@ -65,7 +65,7 @@ pub(super) struct Answer {
     settled: Option<String>,
 }
 
-impl Answer {
+impl Response {
     pub(super) fn none(message: &str) -> Self {
         Self {
             status: NO_REPLY,
@@ -104,7 +104,7 @@ impl Answer {
 struct Backoff {
     until: Timestamp,
     strikes: u32,
-    refusal: Answer,
+    refusal: Response,
 }
 
 pub(super) struct Client<'a> {
@@ -119,7 +119,7 @@ pub(super) struct Client<'a> {
     backoff: Backoff,
     server_errors: u32,
     /// The failure after which nothing more is sent. It answers every later request.
-    halt: Option<Answer>,
+    halt: Option<Response>,
 }
 
 impl<'a> Client<'a> {
@@ -154,7 +154,7 @@ impl<'a> Client<'a> {
 
     /// Ends the read: this answers every later request.
     pub(super) fn give_up(&mut self, message: &str) {
-        self.halt.get_or_insert(Answer::none(message));
+        self.halt.get_or_insert(Response::none(message));
     }
 
     pub(super) fn token_was_rejected(&self) -> bool {
@@ -163,11 +163,11 @@ impl<'a> Client<'a> {
 
     /// A 304 comes back as the 200 that it confirms. With `settled`, a reply kept for the same
     /// value is not asked for again.
-    pub(super) fn get(&mut self, url: &str, settled: Option<&str>) -> Answer {
+    pub(super) fn get(&mut self, url: &str, settled: Option<&str>) -> Response {
         if !Url::parse(url).is_ok_and(|url| url.origin() == self.target.api.origin()) {
-            return Answer::none("the next page is on another host, to which qlens sends nothing");
+            return Response::none("the next page is on another host, to which qlens sends nothing");
         }
-        let kept = match self.cache.get::<Answer>(url) {
+        let kept = match self.cache.get::<Response>(url) {
             Some(kept) if settled.is_some() && kept.settled.as_deref() == settled => return kept,
             kept => kept,
         };
@@ -186,14 +186,14 @@ impl<'a> Client<'a> {
         answer
     }
 
-    fn send_within_limits(&mut self, url: &str, etag: Option<&String>) -> Answer {
+    fn send_within_limits(&mut self, url: &str, etag: Option<&String>) -> Response {
         loop {
             self.sit_out_backoff();
             if let Some(halt) = &self.halt {
                 return halt.clone();
             }
             let answer =
-                self.send(url, etag).unwrap_or_else(|cause| Answer::none(&describe(self.target, &*cause)));
+                self.send(url, etag).unwrap_or_else(|cause| Response::none(&describe(self.target, &*cause)));
             self.server_time = answer.exchange().date().or(self.server_time);
             if let Some(limit) = answer.rate_limit() {
                 self.back_off(&limit, answer);
@@ -226,7 +226,7 @@ impl<'a> Client<'a> {
         }
     }
 
-    fn back_off(&mut self, limit: &Failure, refusal: Answer) {
+    fn back_off(&mut self, limit: &Failure, refusal: Response) {
         let server_time = self.server_time.unwrap_or_else(Timestamp::now);
         let until_reset = limit.quota_reset().map(|reset| reset.duration_since(server_time).as_secs() + 1);
         let doubling = 60 << self.backoff.strikes.min(6);
@@ -237,7 +237,7 @@ impl<'a> Client<'a> {
         self.cache.put(BACKOFF_KEY, &self.backoff);
     }
 
-    fn send(&self, url: &str, etag: Option<&String>) -> Result<Answer, Box<dyn std::error::Error>> {
+    fn send(&self, url: &str, etag: Option<&String>) -> Result<Response, Box<dyn std::error::Error>> {
         let mut request = self.http.request(Method::GET, url);
         if let Some(token) = &self.token {
             request = request.bearer_auth(token.expose());
@@ -250,7 +250,7 @@ impl<'a> Client<'a> {
             |name: &str| Some((name.to_owned(), response.headers().get(name)?.to_str().ok()?.to_owned()));
         let headers = KEPT_HEADERS.into_iter().filter_map(header).collect();
         let status = response.status().as_u16().into();
-        let mut answer = Answer { status, headers, body: Body::read(response)?.text()?, settled: None };
+        let mut answer = Response { status, headers, body: Body::read(response)?.text()?, settled: None };
         if let Some(token) = &self.token {
             let is_ok = answer.is_ok();
             answer.body = token.hidden_in(answer.body, is_ok);

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use qlens_model::{Body, Reply, words};
 use url::form_urlencoded::byte_serialize;
 
-use super::client::{Answer, Client};
+use super::client::{Client, Response};
 use crate::read::wire::Run;
 use crate::read::{Content, pages};
 
@@ -22,7 +22,7 @@ const MOST_PAGES: usize = 1000;
 
 /// Which finished runs to read as well.
 #[derive(Clone, Copy)]
-pub(super) enum History {
+pub(super) enum FinishedRuns {
     None,
     Since(Timestamp),
     All,
@@ -30,7 +30,7 @@ pub(super) enum History {
 
 /// The pages of one listing.
 #[derive(Default)]
-struct Listing {
+struct Pages {
     replies: Vec<Reply>,
     ids: BTreeSet<u64>,
     runs: Vec<Run>,
@@ -43,7 +43,7 @@ struct Listing {
     failure: Option<i32>,
 }
 
-impl Listing {
+impl Pages {
     fn is_short(&self) -> bool {
         self.failure.is_none() && (self.ids.len() as u64) < self.promised
     }
@@ -53,7 +53,7 @@ impl Listing {
     }
 
     /// Takes in a page, and says whether it held anything new.
-    fn add(&mut self, answer: Answer, path: String) -> bool {
+    fn add(&mut self, answer: Response, path: String) -> bool {
         let file = format!(
             "{}.json",
             path.split('?').next().unwrap_or_default().trim_matches('/').replace('/', "-")
@@ -62,7 +62,7 @@ impl Listing {
         let pages = pages(&reply).ok().filter(|pages| !pages.is_empty()).unwrap_or_else(|| {
             let message =
                 "the reply is not from GitHub's API. Check the API URL, which on a server ends in /api/v3";
-            reply = Answer::none(message).into_reply(file, path);
+            reply = Response::none(message).into_reply(file, path);
             Vec::new()
         });
         self.failure = reply.status;
@@ -104,19 +104,19 @@ impl Crawl<'_> {
         self.list(&format!("/{scope}/actions/runners"), "", None);
     }
 
-    pub(super) fn jobs(&mut self, repo: &str, history: History) {
-        let mut runs = Vec::from_iter(self.runs(repo, history).into_values());
+    pub(super) fn jobs(&mut self, repo: &str, finished: FinishedRuns) {
+        let mut runs = Vec::from_iter(self.runs(repo, finished).into_values());
         // If a rate limit cuts the read short, the longest waits are those to have.
         runs.sort_by_key(|run| (!run.is_open(), run.created_at));
         for run in runs {
-            let wanted = match history {
-                History::None => run.is_open(),
-                History::Since(since) => run.is_open() || run.updated_at.is_none_or(|at| at >= since),
-                History::All => true,
+            let wanted = match finished {
+                FinishedRuns::None => run.is_open(),
+                FinishedRuns::Since(since) => run.is_open() || run.updated_at.is_none_or(|at| at >= since),
+                FinishedRuns::All => true,
             };
             if wanted {
                 // Earlier attempts waited too.
-                let all_attempts = !matches!(history, History::None) && run.run_attempt > Some(1);
+                let all_attempts = !matches!(finished, FinishedRuns::None) && run.run_attempt > Some(1);
                 let settled = (!run.is_open()).then(|| format!("{:?}", run.version()));
                 let path = format!("/repos/{repo}/actions/runs/{}/jobs", run.id);
                 let listing =
@@ -130,7 +130,7 @@ impl Crawl<'_> {
 
     /// Filtered listings come from a search index that can lag. The newest unfiltered page and the
     /// runs that were open last time make up for it.
-    fn runs(&mut self, repo: &str, history: History) -> BTreeMap<u64, Run> {
+    fn runs(&mut self, repo: &str, finished: FinishedRuns) -> BTreeMap<u64, Run> {
         let path = format!("/repos/{repo}/actions/runs");
         let newest = self.paged(&path, "exclude_pull_requests=true&", None, false);
         self.replies.extend(newest.replies);
@@ -141,10 +141,12 @@ impl Crawl<'_> {
         for status in OPEN_STATUSES {
             found.extend(self.runs_with_status(&path, status, None));
         }
-        match history {
-            History::None => {}
-            History::Since(since) => found.extend(self.runs_with_status(&path, "completed", Some(since))),
-            History::All => found.extend(self.runs_with_status(&path, "completed", None)),
+        match finished {
+            FinishedRuns::None => {}
+            FinishedRuns::Since(since) => {
+                found.extend(self.runs_with_status(&path, "completed", Some(since)))
+            }
+            FinishedRuns::All => found.extend(self.runs_with_status(&path, "completed", None)),
         }
         found.sort_by_key(Run::version);
         let mut runs: BTreeMap<u64, Run> = found.into_iter().map(|run| (run.id, run)).collect();
@@ -163,7 +165,7 @@ impl Crawl<'_> {
         if answer.status == 404 {
             return false;
         }
-        let mut one = Listing::default();
+        let mut one = Pages::default();
         one.add(answer, path.to_owned());
         self.replies.extend(one.replies);
         runs.extend(one.runs.into_iter().map(|run| (run.id, run)));
@@ -210,7 +212,7 @@ impl Crawl<'_> {
 
     /// Reads a listing and keeps its replies. Pages are offsets, so an item that leaves during the
     /// read hides another; a second pass finds it.
-    fn list(&mut self, path: &str, query: &str, settled: Option<&str>) -> Listing {
+    fn list(&mut self, path: &str, query: &str, settled: Option<&str>) -> Pages {
         let mut listing = self.paged(path, query, settled, true);
         self.replies.append(&mut listing.replies);
         if listing.is_short() && (listing.shifted || !listing.is_capped()) {
@@ -222,13 +224,13 @@ impl Crawl<'_> {
     }
 
     /// One pass over a listing, with the largest pages that the server can manage.
-    fn paged(&mut self, path: &str, query: &str, settled: Option<&str>, to_the_end: bool) -> Listing {
+    fn paged(&mut self, path: &str, query: &str, settled: Option<&str>, to_the_end: bool) -> Pages {
         let urls = PAGE_SIZES.map(|size| self.client.target.url(&format!("{path}?{query}per_page={size}")));
         // A run whose jobs needed small pages last time still does.
         let first = urls.iter().position(|url| path.ends_with("/jobs") && self.client.cache.has(url));
-        let mut listing = Listing::default();
+        let mut listing = Pages::default();
         for (url, size) in urls.into_iter().zip(PAGE_SIZES).skip(first.unwrap_or(0)) {
-            listing = Listing::default();
+            listing = Pages::default();
             let (mut next, mut bytes) = (Some(url), 0);
             for page in 1.. {
                 let Some(url) = next.take() else { break };

@@ -21,50 +21,50 @@ use crate::notes::{OF_JOBS, OF_RUNNERS};
 use crate::policy::{Policy, Setup};
 use cache::Cache;
 use client::Client;
-use crawl::{Crawl, History};
+use crawl::{Crawl, FinishedRuns};
 use target::Target;
-use token::Lease;
+use token::InstallationToken;
 
 pub(crate) struct Fetcher {
     environment: Environment,
     /// Held for a whole read, because GitHub asks for one request at a time.
-    session: Mutex<Session>,
+    state: Mutex<FetcherState>,
 }
 
 /// What lasts from one read to the next within a process.
 #[derive(Default)]
-struct Session {
-    lease: Option<Lease>,
+struct FetcherState {
+    app_token: Option<InstallationToken>,
     /// The cache of a process that has no folder for one.
     scratch: Option<TempDir>,
 }
 
 impl Fetcher {
     pub(crate) fn new(environment: Environment) -> Self {
-        Self { environment, session: Mutex::default() }
+        Self { environment, state: Mutex::default() }
     }
 
     pub(crate) fn fetch(&self, settings: &Settings, policy: Policy, needs: &Needs) -> Result<Capture, Error> {
-        let mut session = self.session.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
         let target = Target::find(settings, &self.environment)?;
-        let mut crawl = Crawl { client: self.connect(settings, &target, &mut session)?, replies: Vec::new() };
+        let mut crawl = Crawl { client: self.connect(settings, &target, &mut state)?, replies: Vec::new() };
         let anonymous = crawl.client.is_anonymous();
         let mut user = None;
         if needs.any(OF_JOBS) {
-            let history = match needs.since {
-                _ if !needs.any(&[Topic::Past]) => History::None,
-                Some(since) => History::Since(since),
-                None => History::All,
+            let finished = match needs.since {
+                _ if !needs.any(&[Topic::Past]) => FinishedRuns::None,
+                Some(since) => FinishedRuns::Since(since),
+                None => FinishedRuns::All,
             };
             user = if anonymous || settings.app.is_some() { None } else { crawl.login() };
-            target.repos.iter().for_each(|repo| crawl.jobs(repo, history));
+            target.repos.iter().for_each(|repo| crawl.jobs(repo, finished));
         }
         if needs.any(OF_RUNNERS) {
             target.repos.iter().for_each(|repo| crawl.runners(&format!("repos/{repo}")));
             target.orgs.iter().for_each(|org| crawl.runners(&format!("orgs/{org}")));
         }
         if crawl.client.token_was_rejected() {
-            session.lease = None;
+            state.app_token = None;
         }
         let name = if let [repo] = target.repos.as_slice() { repo } else { crate::KIND };
         let mut capture =
@@ -81,7 +81,7 @@ impl Fetcher {
         &self,
         settings: &Settings,
         target: &'a Target,
-        session: &mut Session,
+        state: &mut FetcherState,
     ) -> Result<Client<'a>, Error> {
         let http = client::http(target, settings.timeout())?;
         let (token, identity) = match &settings.app {
@@ -89,12 +89,12 @@ impl Fetcher {
                 return Err(Error::Usage("set token_file or app, not both".to_owned()));
             }
             Some(app) => {
-                let lease = match session.lease.take().filter(Lease::outlasts_a_read) {
-                    Some(lease) => lease,
-                    None => Lease::request(app, target, &http)?,
+                let app_token = match state.app_token.take().filter(InstallationToken::outlasts_a_read) {
+                    Some(app_token) => app_token,
+                    None => InstallationToken::request(app, target, &http)?,
                 };
                 (
-                    Some(Token::new(&session.lease.insert(lease).token, "GitHub's reply")?),
+                    Some(Token::new(&state.app_token.insert(app_token).token, "GitHub's reply")?),
                     format!("installation {}", app.installation),
                 )
             }
@@ -104,13 +104,13 @@ impl Fetcher {
             }
         };
         let cache =
-            self.open_cache(settings, &format!("{} {identity}", target.api), session).map_err(|cause| {
+            self.open_cache(settings, &format!("{} {identity}", target.api), state).map_err(|cause| {
                 Error::Usage(format!("no cache for GitHub's replies ({cause}); check cache_dir"))
             })?;
         Ok(Client::new(target, http, token, cache, settings.timeout()))
     }
 
-    fn open_cache(&self, settings: &Settings, identity: &str, session: &mut Session) -> io::Result<Cache> {
+    fn open_cache(&self, settings: &Settings, identity: &str, state: &mut FetcherState) -> io::Result<Cache> {
         if let Some(folder) = &settings.cache_dir {
             return Cache::open(folder, identity);
         }
@@ -119,7 +119,7 @@ impl Fetcher {
         if let Some(Ok(cache)) = usual.map(|folder| Cache::open(&folder, identity)) {
             return Ok(cache);
         }
-        let scratch = session.scratch.take().map_or_else(TempDir::new, Ok)?;
-        Cache::open(session.scratch.insert(scratch).path(), identity)
+        let scratch = state.scratch.take().map_or_else(TempDir::new, Ok)?;
+        Cache::open(state.scratch.insert(scratch).path(), identity)
     }
 }

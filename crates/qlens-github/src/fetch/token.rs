@@ -61,12 +61,12 @@ fn in_hosts_file(host: &str, environment: &Environment) -> Option<String> {
 
 /// An App installation's token, which lasts an hour.
 #[derive(Clone, Deserialize)]
-pub(super) struct Lease {
+pub(super) struct InstallationToken {
     pub token: String,
     expires_at: Timestamp,
 }
 
-impl Lease {
+impl InstallationToken {
     pub(super) fn outlasts_a_read(&self) -> bool {
         self.expires_at.duration_since(Timestamp::now()) > SignedDuration::from_mins(15)
     }

@@ -12,7 +12,7 @@ use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::process::Command;
 use tokio::time::{Instant, timeout_at};
 
-use super::{FIXED_VARIABLES, Request, UNSET_PREFIXES};
+use super::{FIXED_VARIABLES, SlurmCommand, UNSET_PREFIXES};
 
 /// As a shell reports a command that it cannot start.
 const NOT_FOUND: i32 = 127;
@@ -30,7 +30,7 @@ impl Local {
         Self { env: env.clone(), timeout, deadline: Instant::now() + timeout }
     }
 
-    fn command(&self, request: &Request) -> Command {
+    fn command(&self, request: &SlurmCommand) -> Command {
         let mut command = Command::new(&request.arguments[0]);
         for (name, _) in std::env::vars_os() {
             if UNSET_PREFIXES.iter().any(|prefix| name.as_encoded_bytes().starts_with(prefix.as_bytes())) {
@@ -46,7 +46,7 @@ impl Local {
         self.deadline = Instant::now() + self.timeout;
     }
 
-    pub(super) async fn run(&mut self, requests: &[Request]) -> Result<Vec<Reply>, Error> {
+    pub(super) async fn run(&mut self, requests: &[SlurmCommand]) -> Result<Vec<Reply>, Error> {
         let held = Arc::default();
         let start = |request| {
             tokio::spawn(timeout_at(self.deadline, output(self.command(request), Arc::clone(&held))))

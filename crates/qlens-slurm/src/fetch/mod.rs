@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use qlens_model::{Capture, Error, Needs, Reply};
-use requests::Request;
+use requests::SlurmCommand;
 
 use crate::formats::fields::ConfigField;
 use crate::{KIND, Settings, formats};
@@ -29,7 +29,7 @@ const FIXED_VARIABLES: [(&str, &str); 4] =
 /// Somewhere to run Slurm's commands.
 enum Shell {
     Local(local::Local),
-    Ssh(Box<ssh::Session>),
+    Ssh(Box<ssh::Connection>),
 }
 
 impl Shell {
@@ -37,7 +37,7 @@ impl Shell {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
         runtime.map_err(|cause| Error::Unavailable(cause.to_string()))?.block_on(async {
             let shell = match &settings.ssh {
-                Some(host) => Self::Ssh(Box::new(ssh::Session::open(host, settings).await?)),
+                Some(host) => Self::Ssh(Box::new(ssh::Connection::open(host, settings).await?)),
                 None => Self::Local(local::Local::new(&settings.env, timeout(settings))),
             };
             work(shell).await
@@ -45,7 +45,7 @@ impl Shell {
     }
 
     /// One reply for each request, in order.
-    async fn run(&mut self, requests: &[Request]) -> Result<Vec<Reply>, Error> {
+    async fn run(&mut self, requests: &[SlurmCommand]) -> Result<Vec<Reply>, Error> {
         match self {
             Self::Local(local) => local.run(requests).await,
             Self::Ssh(session) => session.run(requests).await,
@@ -115,7 +115,7 @@ async fn ask(mut shell: Shell, needs: &Needs) -> Result<Capture, Error> {
     Ok(capture)
 }
 
-impl Request {
+impl SlurmCommand {
     fn reply(&self, status: i32, stdout: Vec<u8>, stderr: &str) -> Reply {
         let mut reply = Reply::new(self.file, self.arguments.clone(), stdout);
         reply.status = Some(status).filter(|status| *status != 0);

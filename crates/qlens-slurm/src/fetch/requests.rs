@@ -40,13 +40,13 @@ const DAY: SignedDuration = SignedDuration::from_hours(24);
 const MOST_WINDOWS: i32 = 60;
 
 #[derive(Debug, Clone)]
-pub(super) struct Request {
+pub(super) struct SlurmCommand {
     pub file: &'static str,
     pub arguments: Vec<String>,
 }
 
-fn request(file: &'static str, command: &str) -> Request {
-    Request { file, arguments: command.split(' ').map(str::to_owned).collect() }
+fn request(file: &'static str, command: &str) -> SlurmCommand {
+    SlurmCommand { file, arguments: command.split(' ').map(str::to_owned).collect() }
 }
 
 /// Random, because a job's name can hold any fixed delimiter.
@@ -54,7 +54,7 @@ pub(super) fn delimiter() -> String {
     format!("~{}~", std::iter::repeat_with(fastrand::alphanumeric).take(8).collect::<String>())
 }
 
-pub(super) fn opening() -> Vec<Request> {
+pub(super) fn opening() -> Vec<SlurmCommand> {
     vec![
         request(NOW, "date +%s"),
         request(USER, "id -un"),
@@ -68,7 +68,7 @@ pub(super) fn for_needs(
     needs: &Needs,
     config: Option<&Record<ConfigField>>,
     user: Option<&str>,
-) -> Vec<Request> {
+) -> Vec<SlurmCommand> {
     use Topic::{Capacity, Fit, Jobs, Order, Plan, Priority, Shares};
     let config = config.map(Config::new);
     let may = |holds: fn(&Config) -> bool| config.as_ref().is_none_or(holds);
@@ -124,7 +124,7 @@ fn job_columns(needs: &Needs) -> String {
     wanted.map(|(name, suffix)| format!("{name}:{suffix}")).collect::<Vec<_>>().join(",")
 }
 
-fn priorities() -> Request {
+fn priorities() -> SlurmCommand {
     request("sprio.txt", "sprio -h -o %i|%r|%Y|%S|%A|%B|%F|%J|%P|%Q|%N|%T")
 }
 
@@ -134,7 +134,7 @@ pub(super) fn following(
     needs: &Needs,
     config: Option<&Record<ConfigField>>,
     replies: &[Reply],
-) -> Vec<Request> {
+) -> Vec<SlurmCommand> {
     let is_needed = needs.any(&[Topic::Order, Topic::Plan])
         && !needs.any(&[Topic::Priority])
         && config.map(Config::new).is_none_or(|config| config.has_factors)
@@ -164,7 +164,11 @@ pub(super) fn windows(needs: &Needs, now: Timestamp) -> Vec<(Timestamp, Timestam
 }
 
 /// `-D` lists each run of a requeued job, since each had its own wait.
-pub(super) fn for_past(needs: &Needs, config: Option<&Record<ConfigField>>, now: Timestamp) -> Vec<Request> {
+pub(super) fn for_past(
+    needs: &Needs,
+    config: Option<&Record<ConfigField>>,
+    now: Timestamp,
+) -> Vec<SlurmCommand> {
     let has_accounting = config.map(Config::new).is_none_or(|config| config.has_accounting);
     let window = |(start, end): (Timestamp, Timestamp)| {
         let [start, end] = [start, end].map(|time| time.strftime("%FT%T"));

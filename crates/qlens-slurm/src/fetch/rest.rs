@@ -17,7 +17,7 @@ use crate::{KIND, Settings};
 /// Old releases answer a missing or bad token with 511.
 const REFUSALS: [i32; 3] = [401, 403, 511];
 
-struct Server {
+struct Slurmrestd {
     client: Client,
     base: String,
     token: Token,
@@ -32,7 +32,7 @@ pub(super) fn fetch(
     timeout: Duration,
 ) -> Result<Capture, Error> {
     use Topic::{Capacity, Fit, Jobs, Order, Plan, Priority, Shares};
-    let mut server = Server::new(url, settings, timeout)?;
+    let mut server = Slurmrestd::new(url, settings, timeout)?;
     let version = match &settings.api_version {
         Some(version) => version.clone(),
         None => server.newest_version()?,
@@ -79,7 +79,7 @@ pub(super) fn fetch(
     Ok(capture)
 }
 
-impl Server {
+impl Slurmrestd {
     fn new(url: &str, settings: &Settings, timeout: Duration) -> Result<Self, Error> {
         let usage = |text: &str| Error::Usage(text.to_owned());
         // The URL is not quoted back, in case it holds a password.

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use qlens_model::{Error, Reply};
 
-use super::{Request, Shell};
+use super::{Shell, SlurmCommand};
 use crate::formats::fields::ConfigField;
 use crate::{Slurm, formats};
 
@@ -67,7 +67,7 @@ impl Slurm {
             return Err(Error::Usage("slurmrestd has no sprio; use --slurm or --ssh HOST".into()));
         }
         let request =
-            [Request { file: "output", arguments: arguments.iter().map(|&word| word.into()).collect() }];
+            [SlurmCommand { file: "output", arguments: arguments.iter().map(|&word| word.into()).collect() }];
         let mut replies = Shell::with(settings, async |mut shell| shell.run(&request).await)?;
         let reply = replies.remove(0);
         match reply.status {

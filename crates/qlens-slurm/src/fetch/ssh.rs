@@ -13,7 +13,7 @@ use tokio::process::{Child, ChildStdin, ChildStdout, Command};
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, timeout, timeout_at};
 
-use super::{FIXED_VARIABLES, Request, UNSET_PREFIXES, local, requests};
+use super::{FIXED_VARIABLES, SlurmCommand, UNSET_PREFIXES, local, requests};
 use crate::Settings;
 
 /// Quoted so that any login shell passes it on. Some sites put Slurm on `PATH` only at login.
@@ -22,7 +22,7 @@ const REMOTE_SHELL: &str =
 /// Time for a person to type a password or a one-time code.
 const PROMPT_TIME: Duration = Duration::from_secs(120);
 
-pub(super) struct Session {
+pub(super) struct Connection {
     host: String,
     /// Held so that `ssh` ends with the session.
     _child: Child,
@@ -35,7 +35,7 @@ pub(super) struct Session {
     deadline: Instant,
 }
 
-impl Session {
+impl Connection {
     pub(super) async fn open(host: &str, settings: &Settings) -> Result<Self, Error> {
         let (env, limit) = (&settings.env, super::timeout(settings));
         let unavailable =
@@ -118,13 +118,13 @@ impl Session {
     }
 }
 
-impl Session {
+impl Connection {
     pub(super) fn renew(&mut self) {
         self.deadline = Instant::now() + self.timeout;
     }
 
-    pub(super) async fn run(&mut self, requests: &[Request]) -> Result<Vec<Reply>, Error> {
-        let line = |request: &Request| {
+    pub(super) async fn run(&mut self, requests: &[SlurmCommand]) -> Result<Vec<Reply>, Error> {
+        let line = |request: &SlurmCommand| {
             format!(
                 "ask {}\n",
                 request.arguments.iter().map(|word| shell_word(word)).collect::<Vec<_>>().join(" ")
