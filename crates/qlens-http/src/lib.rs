@@ -1,6 +1,9 @@
-//! How every HTTP client of qlens is set up, so that a token goes only where it is meant to.
+//! How every HTTP client of qlens is set up, so that a token goes only where it is meant to, and how
+//! requests are logged.
 //!
 //! This crate serves the `qlens` binary, whose commands and JSON are the stable interface.
+
+mod log;
 
 use std::error::Error;
 use std::net::IpAddr;
@@ -8,6 +11,8 @@ use std::net::IpAddr;
 use reqwest::Url;
 use reqwest::blocking::ClientBuilder;
 use reqwest::redirect::Policy;
+
+pub use log::{LOG_TARGET, RequestLog};
 
 /// For a client that talks only to `url`.
 pub fn confine(builder: ClientBuilder, url: &Url) -> ClientBuilder {

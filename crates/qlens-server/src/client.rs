@@ -5,6 +5,7 @@ use std::io::{self, Read};
 use std::path::PathBuf;
 use std::time::Duration;
 
+use qlens_http::RequestLog;
 use qlens_model::{Error, Token};
 use qlens_report::Answer;
 use reqwest::{StatusCode, Url};
@@ -96,6 +97,8 @@ impl Client {
         query.terms.filter.viewer.get_or_insert_with(|| self.me.clone());
         (query.limit, query.with_cells) = (LARGEST_LIMIT, true);
         let url = format!("{}/api/v1/{question}?{}", self.url, query.encode());
+        let method = if query.terms.shape.document.is_some() { "POST" } else { "GET" };
+        let log = RequestLog::http(method, &url);
         let mut request = match query.terms.shape.document {
             Some(document) => self.http.post(url).body(document),
             None => self.http.get(url),
@@ -106,7 +109,7 @@ impl Client {
         // A timeout on the client would begin anew with each part of the reply.
         let response = request.timeout(self.timeout).send().map_err(|cause| failed(&cause))?;
         let status = response.status();
-        let body = self.text_of(response).map_err(|cause| failed(&cause))?;
+        let body = self.text_of(response, log).map_err(|cause| failed(&cause))?;
         if !status.is_success() {
             return Err(match (status, serde_json::from_str(&body).map(|Refusal { error }| error)) {
                 (StatusCode::BAD_REQUEST, Ok(error)) => Miss::NoAnswer(Error::Usage(error)),
@@ -131,7 +134,8 @@ impl Client {
     }
 
     /// Read whole before it is parsed, which takes many times its size.
-    fn text_of(&self, response: reqwest::blocking::Response) -> io::Result<String> {
+    fn text_of(&self, response: reqwest::blocking::Response, mut log: RequestLog) -> io::Result<String> {
+        log.status(response.status().as_u16());
         let is_success = response.status().is_success();
         let mut bytes = Vec::with_capacity(64 << 10);
         if response.take(LARGEST_REPLY + 1).read_to_end(&mut bytes)? as u64 > LARGEST_REPLY {
@@ -140,6 +144,7 @@ impl Client {
                 LARGEST_REPLY >> 20
             )));
         }
+        log.size(bytes.len());
         let text = String::from_utf8(bytes).unwrap_or_default();
         Ok(match &self.token {
             Some(token) => token.hidden_in(text, is_success),

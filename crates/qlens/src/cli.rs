@@ -272,6 +272,9 @@ pub(crate) struct ReadingFlags {
     /// The zone of times in tables, and of saved times that have none [default: the local one]
     #[arg(long, global = true, env = "QLENS_TIMEZONE", value_name = "ZONE", value_parser = qlens_model::zone::parse)]
     pub timezone: Option<TimeZone>,
+    /// Log each request to a scheduler or a server on stderr, with its status, size and time
+    #[arg(short, long, global = true)]
+    pub verbose: bool,
 }
 
 impl Cli {

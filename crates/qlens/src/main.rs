@@ -13,6 +13,7 @@ mod servers;
 mod shape_flags;
 mod sources;
 mod top;
+mod verbose;
 mod views;
 
 use std::io::ErrorKind;
@@ -36,7 +37,8 @@ enum Outcome {
 }
 
 fn main() -> ExitCode {
-    let outcome = commands::run(&cli::Cli::read()).unwrap_or_else(|error| {
+    let cli = cli::Cli::read();
+    let outcome = verbose::start(&cli).and_then(|()| commands::run(&cli)).unwrap_or_else(|error| {
         if error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe) {
             return Outcome::Answered;
         }

@@ -14,9 +14,10 @@ impl ShapeFlags {
     }
 }
 
-/// The rest of sbatch's options are taken too, so that a whole command can be pasted. `--wait` is qlens's own.
+/// The rest of sbatch's options are taken too, so that a whole command can be pasted. qlens has its own
+/// `--wait` and `--verbose`.
 fn others() -> impl Iterator<Item = (&'static str, Option<char>, bool)> {
-    qlens_sbatch::other_options().filter(|(long, ..)| *long != "wait")
+    qlens_sbatch::other_options().filter(|(long, ..)| !["wait", "verbose"].contains(long))
 }
 
 fn flag(long: &'static str, short: Option<char>, needs_value: bool) -> Arg {

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
+use qlens_http::RequestLog;
 use qlens_model::{Body, Error, Reply, Token};
 use reqwest::Method;
 use reqwest::blocking::RequestBuilder;
@@ -245,12 +246,15 @@ impl<'a> Client<'a> {
         if let Some(etag) = etag {
             request = request.header(IF_NONE_MATCH, etag);
         }
+        let mut log = RequestLog::http("GET", url);
         let response = request.send()?;
         let header =
             |name: &str| Some((name.to_owned(), response.headers().get(name)?.to_str().ok()?.to_owned()));
         let headers = KEPT_HEADERS.into_iter().filter_map(header).collect();
         let status = response.status().as_u16().into();
+        log.status(status);
         let mut answer = Response { status, headers, body: Body::read(response)?.text()?, settled: None };
+        log.size(answer.body.len());
         if let Some(token) = &self.token {
             let is_ok = answer.is_ok();
             answer.body = token.hidden_in(answer.body, is_ok);

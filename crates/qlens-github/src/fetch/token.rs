@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use jiff::{SignedDuration, Timestamp};
+use qlens_http::RequestLog;
 use qlens_model::{Body, Error, Token, secret_file};
 use reqwest::Method;
 use ring::rand::SystemRandom;
@@ -76,9 +77,12 @@ impl InstallationToken {
         let failed = |cause: &dyn std::error::Error| Error::Unavailable(describe(target, cause));
         let claim = Token::new(&signed_claim(app)?, "the App's claim")?;
         let request = http.request(Method::POST, &url).bearer_auth(claim.expose());
+        let mut log = RequestLog::http("POST", &url);
         let response = request.send().map_err(|cause| failed(&cause))?;
         let status = response.status().as_u16();
+        log.status(status);
         let text = Body::read(response).and_then(|body| body.text()).map_err(|cause| failed(&cause))?;
+        log.size(text.len());
         let body: Value = Body::from(claim.hidden_in(text, false)).json().unwrap_or_default();
         Self::deserialize(&body).map_err(|_| {
             Error::Unavailable(format!(

@@ -5,6 +5,7 @@ use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use http_body_util::{BodyExt, LengthLimitError, Limited};
+use qlens_http::RequestLog;
 use qlens_model::{Body, Error, Reply, words};
 use serde_json::Value;
 use tokio::task::spawn_blocking;
@@ -30,6 +31,8 @@ pub(super) struct Client {
     pub(super) context: String,
     pub(super) namespace: String,
     server: String,
+    /// The server's URL without any credentials or query, for the log.
+    base: String,
     owner_label: Option<String>,
     timeout: Duration,
     deadline: Instant,
@@ -45,6 +48,8 @@ impl Client {
         let url = &config.cluster_url;
         let port = url.port().map(|port| format!(":{port}")).unwrap_or_default();
         let server = format!("{}{port}", url.host().unwrap_or_default());
+        let base =
+            format!("{}://{server}{}", url.scheme_str().unwrap_or("https"), url.path().trim_end_matches('/'));
         let namespace = settings.namespace.clone().unwrap_or_else(|| config.default_namespace.clone());
         // This runs any credential plugin, which may hang, or wait for a person to log in.
         let login_time = if std::io::stderr().is_terminal() && !settings.is_unattended {
@@ -71,6 +76,7 @@ impl Client {
         };
         Ok(Some(Self {
             server,
+            base,
             namespace,
             inner: inner.map_err(|cause| Error::Unavailable(format!("context {context}: {cause}")))?,
             context,
@@ -101,18 +107,23 @@ impl Client {
     }
 
     async fn exchange(&self, path: &str) -> Result<(u16, Vec<u8>), String> {
+        // A page's token is long, and means nothing to a reader.
+        let shown = path.split_inclusive("&continue").next().unwrap_or(path);
         let mut retries = 0;
         loop {
+            let mut log = RequestLog::http("GET", &format!("{}{shown}", self.base));
             let request = http::Request::get(path).header("accept", "application/json");
             let request = request.body(Vec::new().into()).map_err(|cause| cause.to_string())?;
             let response = (self.inner.send(request).await)
                 .map_err(|cause| format!("cannot reach {}: {}", self.server, describe(&cause)))?;
             let status = response.status().as_u16();
+            log.status(status);
             let asked =
                 response.headers().get("retry-after").and_then(|value| value.to_str().ok()?.parse().ok());
             let pause = Duration::from_secs(asked.unwrap_or(1u32).into());
             if status == 429 && retries < MOST_RETRIES && Instant::now() + pause < self.deadline {
                 retries += 1;
+                drop(log);
                 sleep(pause).await;
                 continue;
             }
@@ -121,7 +132,9 @@ impl Client {
                 true => format!("a reply is larger than the limit of {} MiB", Body::MAX_BYTES >> 20),
                 false => format!("the reply of {} broke off: {cause}", self.server),
             })?;
-            return Ok((status, body.to_bytes().into()));
+            let body = body.to_bytes();
+            log.size(body.len());
+            return Ok((status, body.into()));
         }
     }
 

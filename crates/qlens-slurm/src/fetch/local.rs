@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
+use qlens_http::RequestLog;
 use qlens_model::{Body, Error, Reply};
 use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::process::Command;
@@ -48,8 +49,9 @@ impl Local {
 
     pub(super) async fn run(&mut self, requests: &[SlurmCommand]) -> Result<Vec<Reply>, Error> {
         let held = Arc::default();
-        let start = |request| {
-            tokio::spawn(timeout_at(self.deadline, output(self.command(request), Arc::clone(&held))))
+        let start = |request: &SlurmCommand| {
+            let log = RequestLog::command(request.line());
+            tokio::spawn(timeout_at(self.deadline, output(self.command(request), Arc::clone(&held), log)))
         };
         let running: Vec<_> = requests.iter().map(start).collect();
         let mut replies = Vec::new();
@@ -69,12 +71,18 @@ impl Local {
     }
 }
 
-async fn output(mut command: Command, held: Arc<AtomicU64>) -> io::Result<(i32, Vec<u8>, Vec<u8>)> {
+async fn output(
+    mut command: Command,
+    held: Arc<AtomicU64>,
+    mut log: RequestLog,
+) -> io::Result<(i32, Vec<u8>, Vec<u8>)> {
     let mut child = command.spawn()?;
     let (stdout, stderr) =
         tokio::try_join!(drain(child.stdout.take(), &held), drain(child.stderr.take(), &held))?;
     let status = child.wait().await?;
     let code = status.code().ok_or_else(|| io::Error::other(format!("ended by {status}")))?;
+    log.status(code);
+    log.size(stdout.len());
     Ok((code, stdout, stderr))
 }
 

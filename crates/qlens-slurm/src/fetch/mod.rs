@@ -9,6 +9,7 @@ mod ssh;
 use std::time::Duration;
 
 use jiff::Timestamp;
+use qlens_model::words::shell_word;
 use qlens_model::{Capture, Error, Needs, Reply};
 use requests::SlurmCommand;
 
@@ -116,6 +117,11 @@ async fn ask(mut shell: Shell, needs: &Needs) -> Result<Capture, Error> {
 }
 
 impl SlurmCommand {
+    /// As it is typed in a shell.
+    fn line(&self) -> String {
+        self.arguments.iter().map(|word| shell_word(word)).collect::<Vec<_>>().join(" ")
+    }
+
     fn reply(&self, status: i32, stdout: Vec<u8>, stderr: &str) -> Reply {
         let mut reply = Reply::new(self.file, self.arguments.clone(), stdout);
         reply.status = Some(status).filter(|status| *status != 0);

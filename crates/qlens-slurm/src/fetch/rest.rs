@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use jiff::Timestamp;
-use qlens_http::root_cause;
+use qlens_http::{RequestLog, root_cause};
 use qlens_model::{Body, Capture, Error, Needs, Reply, Token, Topic};
 use regex::Regex;
 use reqwest::Url;
@@ -110,13 +110,16 @@ impl Slurmrestd {
         };
         let mut token = HeaderValue::from_str(self.token.expose()).map_err(|cause| unreachable(&cause))?;
         token.set_sensitive(true);
-        let mut request = self.client.get(format!("{}{path}", self.base)).header("X-SLURM-USER-TOKEN", token);
+        let url = format!("{}{path}", self.base);
+        let mut log = RequestLog::http("GET", &url);
+        let mut request = self.client.get(url).header("X-SLURM-USER-TOKEN", token);
         if let Some(user) = &self.user {
             request = request.header("X-SLURM-USER-NAME", user);
         }
         let left = self.deadline.saturating_duration_since(Instant::now());
         let response = request.timeout(left).send().map_err(|cause| unreachable(&cause.without_url()))?;
         let status = i32::from(response.status().as_u16());
+        log.status(status);
         if REFUSALS.contains(&status) && !path.starts_with("/slurmdb") {
             return Err(Error::Unavailable(format!(
                 "slurmrestd refused the token (HTTP {status}); renew token_file if that is set, or else: export $(scontrol token)"
@@ -125,7 +128,9 @@ impl Slurmrestd {
         let body = Body::read(response).map_err(|cause| unreachable(&cause))?;
         let mut reply = Reply::to_get(file, path, body);
         reply.status = Some(status);
-        reply.body = self.token.hidden_in(reply.text()?, reply.succeeded()).into();
+        let text = reply.text()?;
+        log.size(text.len());
+        reply.body = self.token.hidden_in(text, reply.succeeded()).into();
         Ok(reply)
     }
 

@@ -6,6 +6,7 @@ use std::process::Stdio;
 use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 
+use qlens_http::RequestLog;
 use qlens_model::words::shell_word;
 use qlens_model::{Body, Error, Reply};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
@@ -44,6 +45,7 @@ impl Connection {
         command.args(["-o", "BatchMode=yes"].iter().filter(|_| settings.is_unattended));
         command.args(["-T", "--", host, REMOTE_SHELL]).kill_on_drop(true);
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let mut log = RequestLog::command(format!("ssh {host}"));
         let mut child = command.spawn().map_err(|cause| unavailable(&cause))?;
         let (input, output) =
             child.stdin.take().zip(child.stdout.take()).ok_or_else(|| unavailable(&"no pipes"))?;
@@ -65,12 +67,14 @@ impl Connection {
         };
         session.send(&preamble(env, &session.mark)).await?;
         // This part is whatever the login scripts print.
-        if session.part().await?.is_none() {
+        let Some((greeting, status)) = session.part().await? else {
             return Err(Error::Unavailable(format!(
                 "ssh {host} gave no shell within {} s",
                 login_time.as_secs()
             )));
-        }
+        };
+        log.status(status);
+        log.size(greeting.len());
         session.deadline = Instant::now() + limit;
         Ok(session)
     }
@@ -124,17 +128,16 @@ impl Connection {
     }
 
     pub(super) async fn run(&mut self, requests: &[SlurmCommand]) -> Result<Vec<Reply>, Error> {
-        let line = |request: &SlurmCommand| {
-            format!(
-                "ask {}\n",
-                request.arguments.iter().map(|word| shell_word(word)).collect::<Vec<_>>().join(" ")
-            )
-        };
-        self.send(&requests.iter().map(line).collect::<String>()).await?;
+        let script: String = requests.iter().map(|request| format!("ask {}\n", request.line())).collect();
+        self.send(&script).await?;
         let mut replies = Vec::new();
         for request in requests {
+            // The shell runs them one after another, so each begins as the last ends.
+            let mut log = RequestLog::command(format!("ssh {} {}", self.host, request.line()));
             replies.push(match self.part().await?.zip(self.part().await?) {
                 Some(((stdout, status), (stderr, _))) => {
+                    log.status(status);
+                    log.size(stdout.len());
                     request.reply(status, stdout, &String::from_utf8_lossy(&stderr))
                 }
                 None => request.timed_out(self.timeout),

@@ -106,6 +106,9 @@ pub(crate) fn quietly(
 
 /// It is drawn only when it moves: a steady tick would wipe out ssh's prompt for a password.
 fn progress_bar(name: &str) -> Result<ProgressBar> {
+    if crate::verbose::is_on() {
+        return Ok(ProgressBar::hidden());
+    }
     let style = ProgressStyle::with_template("{prefix} [{bar:24}] {msg}")?.progress_chars("=> ");
     Ok(ProgressBar::new(2)
         .with_style(style)

@@ -49,6 +49,7 @@ mod top_terminal;
 mod tournament;
 mod transports;
 mod trends;
+mod verbose;
 mod wait;
 
 /// The Slurm recording that is built in.
