@@ -2,15 +2,16 @@
 
 use std::collections::HashMap;
 
+use qlens_model::{JobRecord, PoolSize};
 use serde::Serialize;
 
+use crate::TooLittleHistory;
 use crate::calibration::LEVELS;
 use crate::hazard::PROMPT_S;
 use crate::learner::Effort;
 use crate::model::require_history;
 use crate::replay::Replay;
 use crate::site::Outcome;
-use crate::{PoolSize, Record, TooLittleHistory};
 
 /// Rolling quantiles are those of this many of the pool's latest starts.
 const ROLLING_STARTS: usize = 200;
@@ -49,7 +50,7 @@ pub struct Scores {
 
 /// Forecasts each job on arrival from what was known then. `progress` hears of jobs done and in all.
 pub fn backtest(
-    records: &[Record],
+    records: &[JobRecord],
     pools: &[PoolSize],
     progress: impl FnMut(usize, usize),
 ) -> Result<Backtest, TooLittleHistory> {
@@ -57,7 +58,7 @@ pub fn backtest(
 }
 
 pub(crate) fn backtest_with(
-    records: &[Record],
+    records: &[JobRecord],
     pools: &[PoolSize],
     mut progress: impl FnMut(usize, usize),
     effort: Effort,
@@ -83,7 +84,7 @@ pub(crate) fn backtest_with(
 }
 
 /// Each start and the wait that it ended, in order.
-fn starts_by_pool(records: &[Record]) -> HashMap<&str, Vec<(i64, i64)>> {
+fn starts_by_pool(records: &[JobRecord]) -> HashMap<&str, Vec<(i64, i64)>> {
     let mut starts = HashMap::<_, Vec<_>>::new();
     for record in records {
         let start = Outcome::of(record).started.map(|at| (at, at - record.eligible.as_second()));

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use jiff::{SignedDuration, Timestamp};
-use qlens_model::{Job, JobState, Snapshot, Visibility};
+use qlens_model::{Job, JobRecord, JobState, PoolSize, Snapshot, Visibility};
 use serde::{Deserialize, Serialize};
 
 use crate::calibration::Calibration;
@@ -15,7 +15,7 @@ use crate::memory::Memory;
 use crate::network::{Network, Scale};
 use crate::replay::Replay;
 use crate::site::{Entry, Key, MACHINE, Outcome, POOL, Site};
-use crate::{LoadError, NoForecast, PoolSize, Record, TooLittleHistory, TrackRecord};
+use crate::{LoadError, NoForecast, TooLittleHistory, TrackRecord};
 
 /// Raise it with any change to the stored fields, the features or the network's outputs.
 const FORMAT: u32 = 1;
@@ -55,12 +55,12 @@ pub struct Model {
 }
 
 /// Learns from what happened before `now`. Records may come in any order, but for those of one second.
-pub fn train(records: &[Record], pools: &[PoolSize], now: Timestamp) -> Result<Model, TooLittleHistory> {
+pub fn train(records: &[JobRecord], pools: &[PoolSize], now: Timestamp) -> Result<Model, TooLittleHistory> {
     train_with(records, pools, now, Effort::FULL)
 }
 
 pub(crate) fn train_with(
-    records: &[Record],
+    records: &[JobRecord],
     pools: &[PoolSize],
     now: Timestamp,
     effort: Effort,
@@ -69,8 +69,8 @@ pub(crate) fn train_with(
         records.iter().map(|record| record.eligible).filter(|&at| at < now).collect();
     arrivals.sort_unstable();
     let from = arrivals.get(arrivals.len().saturating_sub(MOST_RECORDS)).copied().unwrap_or(now);
-    let overlaps = |record: &&Record| record.eligible >= from || record.ended.is_none_or(|at| at >= from);
-    let records: Vec<Record> = records.iter().filter(overlaps).cloned().collect();
+    let overlaps = |record: &&JobRecord| record.eligible >= from || record.ended.is_none_or(|at| at >= from);
+    let records: Vec<JobRecord> = records.iter().filter(overlaps).cloned().collect();
     let now = now.as_second();
     require_history(&records, now)?;
 
@@ -79,7 +79,7 @@ pub(crate) fn train_with(
     Ok(Model { reach_s: now - from.as_second(), ..replay.into_model(now) })
 }
 
-pub(crate) fn require_history(records: &[Record], now: i64) -> Result<(), TooLittleHistory> {
+pub(crate) fn require_history(records: &[JobRecord], now: i64) -> Result<(), TooLittleHistory> {
     let starts = records.iter().filter_map(|record| Outcome::of(record).started);
     match starts.filter(|&at| at < now).count() as u64 {
         started if started < LEAST_STARTS => Err(TooLittleHistory { started, needed: LEAST_STARTS }),
@@ -160,7 +160,7 @@ impl Model {
     /// For a job that would join `pool` now. Only its user, account, name, size and limit are read.
     pub fn forecast_new(&self, snapshot: &Snapshot, pool: &str, job: &Job) -> Result<Forecast, NoForecast> {
         self.can_answer(snapshot)?;
-        let entry = self.site.entry(&Record::in_pool(job, pool, snapshot.taken_at));
+        let entry = self.site.entry(&JobRecord::in_pool(job, pool, snapshot.taken_at));
         let mut queue = self.lines(snapshot).remove(&entry.keys[MACHINE]).unwrap_or_default().queue;
         let place = queue.waiting.len();
         queue.waiting.push(entry);
@@ -217,7 +217,7 @@ impl Model {
         let mut lines = BTreeMap::<Key, Line>::new();
         for (index, job) in jobs {
             for (place_index, place) in job.places.iter().enumerate().filter(|(_, place)| !place.barred) {
-                let entry = self.site.entry(&Record::in_pool(job, &place.pool, eligible(job)));
+                let entry = self.site.entry(&JobRecord::in_pool(job, &place.pool, eligible(job)));
                 let line = lines.entry(entry.keys[MACHINE]).or_default();
                 match job.state {
                     JobState::Waiting => {
@@ -237,7 +237,8 @@ impl Model {
     /// The memory, with the starts and ends that the snapshot shows to have happened since training.
     fn memory_at(&self, snapshot: &Snapshot) -> Cow<'_, Memory> {
         let mut events = Vec::new();
-        for record in snapshot.jobs.iter().filter(|job| job.started.is_some()).filter_map(Record::from_job) {
+        for record in snapshot.jobs.iter().filter(|job| job.started.is_some()).filter_map(JobRecord::from_job)
+        {
             let Outcome { started: Some(started), ended } = Outcome::of(&record) else { continue };
             let entry = self.site.entry(&record);
             events.push((started, None, entry));
@@ -260,7 +261,7 @@ impl Model {
     /// job in its pool, that limit.
     pub fn likely_run_time(&self, job: &Job) -> Option<SignedDuration> {
         let learned = job.places.iter().find_map(|place| {
-            self.memory.mean_run_s(&self.site.entry(&Record::in_pool(
+            self.memory.mean_run_s(&self.site.entry(&JobRecord::in_pool(
                 job,
                 &place.pool,
                 Timestamp::UNIX_EPOCH,

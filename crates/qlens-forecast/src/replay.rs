@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use fastrand::Rng;
+use qlens_model::{JobRecord, PoolSize};
 use rustc_hash::FxHashMap;
 
 use crate::calibration::Judge;
@@ -11,7 +12,6 @@ use crate::learner::{Effort, Learner};
 use crate::memory::Use;
 use crate::model::{LEAST_STARTS, Model};
 use crate::site::{Entry, Key, MACHINE, Outcome, POOL, Site};
-use crate::{PoolSize, Record};
 
 /// A waiting job is looked at again each time its age has grown about this many times.
 const LOOK_AGAIN_FACTOR: f32 = 6.0;
@@ -62,7 +62,7 @@ pub(crate) struct Replay {
 }
 
 impl Replay {
-    pub(crate) fn new(records: &[Record], pools: &[PoolSize], effort: Effort) -> Self {
+    pub(crate) fn new(records: &[JobRecord], pools: &[PoolSize], effort: Effort) -> Self {
         let site = Site::new(pools);
         let track = |(index, record)| Tracked {
             record: index,

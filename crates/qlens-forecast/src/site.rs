@@ -4,10 +4,8 @@ use std::collections::BTreeMap;
 use std::hash::{Hash, Hasher};
 
 use fnv::FnvHasher;
-use qlens_model::Unit;
+use qlens_model::{JobRecord, PoolSize, Unit};
 use serde::{Deserialize, Serialize};
-
-use crate::{PoolSize, Record};
 
 /// Names a group of jobs. It is a hash, so a stored model holds no user's or job's name.
 pub(crate) type Key = u64;
@@ -45,7 +43,7 @@ pub(crate) struct Outcome {
 }
 
 impl Outcome {
-    pub(crate) fn of(record: &Record) -> Self {
+    pub(crate) fn of(record: &JobRecord) -> Self {
         let eligible = record.eligible.as_second();
         let started = record.started.map(|at| at.as_second().max(eligible));
         Self { started, ended: record.ended.map(|at| at.as_second().max(started.unwrap_or(eligible))) }
@@ -88,7 +86,7 @@ impl Site {
         Self(pools.iter().map(|pool| (pool.name.clone(), machine(pool))).collect())
     }
 
-    pub(crate) fn entry(&self, record: &Record) -> Entry {
+    pub(crate) fn entry(&self, record: &JobRecord) -> Entry {
         let unlisted = || Machine { key: key((MACHINE, &record.pool)), counts: Counts::Jobs, capacity: None };
         let machine = self.0.get(&record.pool).copied().unwrap_or_else(unlisted);
         let size = match machine.counts {

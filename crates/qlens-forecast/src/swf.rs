@@ -3,9 +3,9 @@
 use std::collections::{BTreeSet, HashSet};
 
 use jiff::{SignedDuration, Timestamp};
-use qlens_model::{Unit, words};
+use qlens_model::{JobRecord, PoolSize, Unit, words};
 
-use crate::{PoolSize, Record, SwfError};
+use crate::SwfError;
 
 const FIELDS: usize = 18;
 /// Every pool lists all the others, so their number must stay modest.
@@ -15,7 +15,7 @@ const MOST_LINES: usize = 5_000_000;
 /// A log of one machine. Each of its queues is a pool, and all pools share all processors.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Trace {
-    pub records: Vec<Record>,
+    pub records: Vec<JobRecord>,
     pub pools: Vec<PoolSize>,
 }
 
@@ -60,7 +60,7 @@ pub fn parse_swf(text: &str) -> Result<Trace, SwfError> {
     Ok(Trace { records, pools: queues.iter().map(pool).collect() })
 }
 
-fn parse_job(line: &str, epoch: u64) -> Result<Option<Record>, String> {
+fn parse_job(line: &str, epoch: u64) -> Result<Option<JobRecord>, String> {
     let fields: Vec<&str> = line.split_whitespace().take(FIELDS + 1).collect();
     if fields.len() != FIELDS {
         return Err(format!(
@@ -78,7 +78,7 @@ fn parse_job(line: &str, epoch: u64) -> Result<Option<Record>, String> {
     let (id, submit) = (required(1, "job number")?, required(2, "submit time")?);
     let Some(wait) = field(3, "wait")? else { return Ok(None) };
     let run = field(4, "run time")?;
-    Ok(Some(Record {
+    Ok(Some(JobRecord {
         id: id.to_string(),
         pool: label(15).map_or("default".to_owned(), |queue| format!("queue {queue}")),
         user: label(12),

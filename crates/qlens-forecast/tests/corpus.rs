@@ -6,7 +6,8 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use flate2::read::MultiGzDecoder;
 use jiff::Timestamp;
-use qlens_forecast::{Record, backtest};
+use qlens_forecast::backtest;
+use qlens_model::JobRecord;
 use serde::Deserialize;
 
 #[derive(Deserialize)]
@@ -26,10 +27,10 @@ struct CiJob {
 impl CiJob {
     /// Skipped jobs never queued, and a job that started before its creation is a re-run's copy.
     /// The log lost sight of some jobs, so only completed ones are taken.
-    fn into_record(self) -> Option<Record> {
+    fn into_record(self) -> Option<JobRecord> {
         let ran = !self.runner_name.is_empty();
         let ended = self.completed_at.parse().ok()?;
-        (self.conclusion != "skipped" && self.started_at >= self.created_at).then(|| Record {
+        (self.conclusion != "skipped" && self.started_at >= self.created_at).then(|| JobRecord {
             id: self.job_id,
             pool: self.labels,
             name: format!("{} / {}", self.workflow_name, self.name),
@@ -37,7 +38,7 @@ impl CiJob {
             eligible: self.created_at,
             started: ran.then_some(self.started_at),
             ended: Some(ended),
-            ..Record::default()
+            ..JobRecord::default()
         })
     }
 }
@@ -48,7 +49,7 @@ fn a_week_of_ci_jobs_beats_rolling_quantiles() -> Result<()> {
     let file = File::open(corpus.join("github/iree-jobs-2026-04-22_29.csv.gz"))?;
     let jobs: Vec<CiJob> =
         csv::Reader::from_reader(MultiGzDecoder::new(file)).deserialize().collect::<Result<_, _>>()?;
-    let records: Vec<Record> = jobs.into_iter().filter_map(CiJob::into_record).collect();
+    let records: Vec<JobRecord> = jobs.into_iter().filter_map(CiJob::into_record).collect();
 
     let result = backtest(&records, &[], |_, _| ())?;
     println!("forecast {:?}\nrolling  {:?}", result.forecast, result.rolling);

@@ -9,7 +9,7 @@ const TRACE: &str = "; MaxProcs: 64\n; UnixStartTime: 1000\n; Note: a: b\n\
 fn reads_started_and_withdrawn_jobs_on_queues_that_share_a_machine() {
     let trace = parse_swf(TRACE).unwrap();
     let [ran, withdrawn] = trace.records.as_slice() else { panic!("{:?}", trace.records) };
-    let times = |record: &qlens_forecast::Record| {
+    let times = |record: &qlens_model::JobRecord| {
         [Some(record.eligible), record.started, record.ended].map(|at| at.map(|at| at.as_second()))
     };
     assert_eq!(times(ran), [Some(1010), Some(1015), Some(1115)]);

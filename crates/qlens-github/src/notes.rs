@@ -1,6 +1,6 @@
 //! What could not be read: an error where the question cannot do without it, and a note elsewhere.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use qlens_model::Topic::{Capacity, Fit, Jobs, Order, Past, Plan, Priority};
 use qlens_model::words::{count, list};
@@ -86,6 +86,14 @@ pub(crate) fn on_reading(records: &Records, origin: Origin) -> Vec<Note> {
         );
     }
     notes
+}
+
+pub(crate) fn held_runs_by_name(records: &Records) -> BTreeMap<String, String> {
+    let named = |run: &wire::Run| {
+        let text = format!("Run {} is held by an approval or a concurrency group, with no jobs yet.", run.id);
+        run.html_url.clone().into_iter().chain([run.id.to_string()]).map(move |name| (name, text.clone()))
+    };
+    held_runs_without_jobs(records).into_iter().flat_map(named).collect()
 }
 
 fn held_runs_without_jobs(records: &Records) -> Vec<&wire::Run> {

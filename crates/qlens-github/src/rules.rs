@@ -22,6 +22,7 @@ pub(crate) struct Runners {
 impl Runners {
     pub(crate) fn new(mut records: Records, policy: &Policy, capture: &Capture) -> Result<Self, Error> {
         let mut notes = notes::on_reading(&records, capture.origin);
+        let held_without_jobs = notes::held_runs_by_name(&records);
         let refused = records.runners.is_empty() && records.runner_failures().next().is_some();
         let fleet = Fleet::new(&mut records, policy)?;
         notes.extend(notes::on_fleet(&fleet, capture.origin));
@@ -39,6 +40,7 @@ impl Runners {
                     + records.open_runs_unread()
                     > 0,
             misses_open_jobs: fleet.has_queue && !fleet.queue_is_whole,
+            held_without_jobs,
             shares: None,
             notes,
         };

@@ -16,7 +16,7 @@ use jiff::Timestamp;
 pub use error::Error;
 pub use file::History;
 pub use past::StoredJobs;
-pub use samples::StoredSamples;
+pub use samples::{JobCounts, StoredSamples};
 pub use training::Training;
 pub use writing::Changes;
 
@@ -27,15 +27,9 @@ pub struct SourceKey {
     pub name: String,
 }
 
-impl From<&qlens_report::Reading> for SourceKey {
-    fn from(reading: &qlens_report::Reading) -> Self {
-        Self { kind: reading.kind.clone(), name: reading.name.clone() }
-    }
-}
-
 /// A stretch of a scheduler's past that has been read whole.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Stretch {
+pub struct SyncedSpan {
     pub from: Timestamp,
     pub until: Timestamp,
 }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use jiff::Timestamp;
-use qlens_report::{PastJob, PastJobs};
+use qlens_model::{PastJob, PastJobs};
 use rusqlite::{Connection, Row};
 
 use crate::error::Cause;

@@ -1,12 +1,12 @@
 //! What the history knows of a source.
 
 use jiff::SignedDuration;
-use qlens_forecast::{Model, PoolSize, Record};
-use qlens_model::Unit;
+use qlens_forecast::Model;
+use qlens_model::{JobRecord, PoolSize, Unit};
 use rusqlite::{OptionalExtension, Row};
 
 use crate::file::source_id;
-use crate::{Error, History, SourceKey, Stretch, instant};
+use crate::{Error, History, SourceKey, SyncedSpan, instant};
 
 impl History {
     pub fn sources(&self) -> Result<Vec<SourceKey>, Error> {
@@ -18,12 +18,13 @@ impl History {
         })
     }
 
-    pub fn synced(&self, key: &SourceKey) -> Result<Option<Stretch>, Error> {
+    pub fn synced(&self, key: &SourceKey) -> Result<Option<SyncedSpan>, Error> {
         self.read(|connection| {
             let query = "SELECT synced_from, synced_until FROM sources WHERE kind = ? AND name = ?";
             let ends =
                 connection.query_row(query, (&key.kind, &key.name), |row| row.try_into()).optional()?;
-            Ok(ends.and_then(|(from, until)| Some(Stretch { from: instant(from)?, until: instant(until)? })))
+            Ok(ends
+                .and_then(|(from, until)| Some(SyncedSpan { from: instant(from)?, until: instant(until)? })))
         })
     }
 
@@ -49,14 +50,14 @@ impl History {
     }
 
     /// The newest `most`, oldest first.
-    pub fn jobs(&self, key: &SourceKey, most: Option<u32>) -> Result<Vec<Record>, Error> {
+    pub fn jobs(&self, key: &SourceKey, most: Option<u32>) -> Result<Vec<JobRecord>, Error> {
         self.read(|connection| {
             let mut query = connection.prepare(
                 "SELECT id, pool, user, account, name, gpus, cpus, tasks, time_limit_s, eligible, started, ended
                  FROM jobs WHERE source = ? ORDER BY submitted DESC, id DESC LIMIT ?",
             )?;
             let bounds = (source_id(connection, key)?, most.map_or(-1, i64::from));
-            let mut records: Vec<Record> = query.query_map(bounds, record)?.collect::<Result<_, _>>()?;
+            let mut records: Vec<JobRecord> = query.query_map(bounds, record)?.collect::<Result<_, _>>()?;
             records.reverse();
             Ok(records)
         })
@@ -87,8 +88,8 @@ pub(crate) fn count(row: &Row, column: usize) -> rusqlite::Result<Option<u64>> {
     Ok(row.get::<_, Option<i64>>(column)?.map(i64::unsigned_abs))
 }
 
-fn record(row: &Row) -> rusqlite::Result<Record> {
-    Ok(Record {
+fn record(row: &Row) -> rusqlite::Result<JobRecord> {
+    Ok(JobRecord {
         id: row.get(0)?,
         pool: row.get(1)?,
         user: row.get(2)?,

@@ -3,8 +3,7 @@
 use std::path::PathBuf;
 
 use jiff::Timestamp;
-use qlens_model::Snapshot;
-use qlens_report::{PoolPoint, PoolSample, Samples, SharePoint, ShareSample, StatusRow};
+use qlens_model::{Pool, PoolPoint, PoolSample, Samples, SharePoint, ShareSample, Snapshot};
 use rusqlite::{Connection, Row, Transaction};
 
 use crate::error::Cause;
@@ -13,6 +12,14 @@ use crate::{History, SourceKey, instant};
 
 /// Twice Slurm's usual half-life of usage. A large tree would fill the file if kept for longer.
 const SHARES_KEPT_S: i64 = 14 * 86_400;
+
+/// The jobs of one pool, counted. `None` is unknown.
+#[derive(Debug, Clone, Copy)]
+pub struct JobCounts {
+    pub running: Option<u64>,
+    pub waiting: Option<u64>,
+    pub oldest_wait_s: Option<i64>,
+}
 
 /// One source's samples. The file is opened only when they are asked for.
 pub struct StoredSamples {
@@ -81,28 +88,26 @@ impl Samples for StoredSamples {
     }
 }
 
-pub(crate) fn keep(transaction: &Transaction, source: i64, snapshot: &Snapshot) -> Result<(), Cause> {
+pub(crate) fn keep(
+    transaction: &Transaction,
+    source: i64,
+    snapshot: &Snapshot,
+    counts: &[JobCounts],
+) -> Result<(), Cause> {
     let period_start = |period_s: i64| snapshot.taken_at.as_second() / period_s * period_s;
     let mut keep_size = transaction.prepare("INSERT OR REPLACE INTO pools VALUES (?, ?, ?, ?, ?)")?;
     let mut keep_pool =
         transaction.prepare("INSERT OR REPLACE INTO pool_samples VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")?;
-    for StatusRow { pool, unit, capacity, running, waiting, oldest_wait_s, overlaps, .. } in
-        StatusRow::sampled(snapshot)
-    {
+    for (pool, &JobCounts { running, waiting, oldest_wait_s }) in snapshot.pools.iter().zip(counts) {
+        let Pool { name, unit, capacity, overlaps, .. } = pool;
         let [total, online, busy, free, running, waiting] =
             [capacity.total, capacity.online, capacity.busy, capacity.free, running, waiting]
                 .map(|count| i64::try_from(count?).ok());
         if total.is_some() {
-            keep_size.execute((
-                source,
-                &pool,
-                unit.noun(),
-                total,
-                serde_json::json!(overlaps).to_string(),
-            ))?;
+            keep_size.execute((source, name, unit.noun(), total, serde_json::json!(overlaps).to_string()))?;
         }
         let at = period_start(PoolSample::PERIOD_S);
-        keep_pool.execute((source, at, &pool, total, online, busy, free, running, waiting, oldest_wait_s))?;
+        keep_pool.execute((source, at, name, total, online, busy, free, running, waiting, oldest_wait_s))?;
     }
     let mut keep_share = transaction.prepare("INSERT OR IGNORE INTO share_samples VALUES (?, ?, ?, ?, ?)")?;
     let at = period_start(ShareSample::period_s(snapshot));

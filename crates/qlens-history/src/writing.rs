@@ -3,12 +3,12 @@
 use std::collections::HashSet;
 
 use jiff::{SignedDuration, Timestamp};
-use qlens_forecast::{Model, Record};
-use qlens_model::{Job, JobState, Snapshot, Visibility};
+use qlens_forecast::Model;
+use qlens_model::{Job, JobRecord, JobState, Snapshot, Visibility};
 use rusqlite::{Transaction, params};
 
 use crate::error::Cause;
-use crate::{Error, History, SourceKey, Stretch, samples};
+use crate::{Error, History, JobCounts, SourceKey, SyncedSpan, samples};
 
 /// A row that has ended stays as it is, since a second account of it can only be an older one.
 /// Until a job starts or ends, the queue's word on it (`?16`) outweighs accounting's.
@@ -34,7 +34,7 @@ impl History {
         &mut self,
         key: &SourceKey,
         snapshot: &Snapshot,
-        stretch: Option<Stretch>,
+        stretch: Option<SyncedSpan>,
     ) -> Result<Changes, Error> {
         self.write(key, |transaction, source| {
             extend_stretch(transaction, source, stretch)?;
@@ -43,19 +43,21 @@ impl History {
     }
 
     /// Keeps a reading of the present: its jobs, a sample of each pool and share, and the forecasts for it.
+    /// `counts` has one item for each of the snapshot's pools.
     pub fn add_present(
         &mut self,
         key: &SourceKey,
         snapshot: &Snapshot,
+        counts: &[JobCounts],
         model: Option<&Model>,
-        stretch: Option<Stretch>,
+        stretch: Option<SyncedSpan>,
     ) -> Result<Changes, Error> {
         let forecasts = model.map(|model| model.forecasts(snapshot)).unwrap_or_default();
         self.write(key, |transaction, source| {
             extend_stretch(transaction, source, stretch)?;
             let Changes(kept) = keep_jobs(transaction, source, snapshot, true)?;
             let closed = close_vanished(transaction, source, snapshot)?;
-            samples::keep(transaction, source, snapshot)?;
+            samples::keep(transaction, source, snapshot, counts)?;
             let mut keep =
                 transaction.prepare("INSERT OR IGNORE INTO forecasts VALUES (?, ?, ?, ?, ?, ?, ?, ?)")?;
             for (job, forecasts) in snapshot.jobs.iter().zip(&forecasts) {
@@ -98,8 +100,8 @@ fn submitted(job: &Job) -> i64 {
     job.submitted.or(job.eligible).map_or(0, Timestamp::as_second)
 }
 
-fn extend_stretch(transaction: &Transaction, source: i64, stretch: Option<Stretch>) -> Result<(), Cause> {
-    let Some(Stretch { from, until }) = stretch else { return Ok(()) };
+fn extend_stretch(transaction: &Transaction, source: i64, stretch: Option<SyncedSpan>) -> Result<(), Cause> {
+    let Some(SyncedSpan { from, until }) = stretch else { return Ok(()) };
     // A stretch that does not touch the known one replaces it, or the gap would pass for read.
     let update = "
         UPDATE sources SET
@@ -119,9 +121,21 @@ fn keep_jobs(
     let mut keep = transaction.prepare(KEEP_JOB)?;
     let mut changed = 0;
     let count = |number: u64| i64::try_from(number).unwrap_or(i64::MAX);
-    for (job, record) in snapshot.jobs.iter().filter_map(|job| Some((job, Record::from_job(job)?))) {
-        let Record { id, pool, user, account, name, gpus, cpus, tasks, time_limit, eligible, started, ended } =
-            record;
+    for (job, record) in snapshot.jobs.iter().filter_map(|job| Some((job, JobRecord::from_job(job)?))) {
+        let JobRecord {
+            id,
+            pool,
+            user,
+            account,
+            name,
+            gpus,
+            cpus,
+            tasks,
+            time_limit,
+            eligible,
+            started,
+            ended,
+        } = record;
         let [started, ended] = [started, ended].map(|time| time.map(Timestamp::as_second));
         changed += keep.execute(params![
             source,

@@ -1,3 +1,5 @@
+use std::collections::BTreeMap;
+
 use jiff::Timestamp;
 
 use crate::{Job, Needs, Node, Note, Pool, Share};
@@ -13,6 +15,8 @@ pub struct Snapshot {
     /// `None` where nodes or runners could not be listed.
     pub nodes: Option<Vec<Node>>,
     pub jobs: Vec<Job>,
+    /// Work that has no job yet, by each id or URL that names it, with a sentence on what holds it.
+    pub held_without_jobs: BTreeMap<String, String>,
     pub visibility: Visibility,
     /// Anyone with an account on the cluster is known to be able to see all of this for themselves.
     pub is_public: bool,

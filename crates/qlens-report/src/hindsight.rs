@@ -2,11 +2,9 @@
 
 use std::sync::Arc;
 
-use jiff::{SignedDuration, Timestamp};
-use qlens_forecast::{Forecast, Model, NoForecast, Record};
-use qlens_model::{Error, Job, JobSize, JobState, RunTimes, Snapshot};
-
-use crate::Samples;
+use jiff::SignedDuration;
+use qlens_forecast::{Forecast, Model, NoForecast};
+use qlens_model::{Job, JobSize, JobState, PastJobs, RunTimes, Samples, Snapshot};
 
 #[derive(Clone, Default)]
 pub struct Hindsight {
@@ -16,38 +14,6 @@ pub struct Hindsight {
     /// Past jobs, which the scheduler itself may have forgotten.
     pub jobs: Option<Arc<dyn PastJobs>>,
     pub samples: Option<Arc<dyn Samples>>,
-}
-
-/// A history can hold millions of jobs, so it lends them one at a time.
-pub trait PastJobs: Send + Sync {
-    /// In any order, those that joined the line at or after `since`.
-    fn each(&self, since: Option<Timestamp>, visit: &mut dyn FnMut(PastJob)) -> Result<(), Error>;
-}
-
-/// As a [`Record`] has it.
-#[derive(Debug, Clone, Copy)]
-pub struct PastJob<'a> {
-    pub id: &'a str,
-    pub pool: &'a str,
-    pub user: Option<&'a str>,
-    pub account: Option<&'a str>,
-    pub gpus: Option<u64>,
-    pub cpus: Option<u64>,
-    pub tasks: u64,
-    pub eligible: Timestamp,
-    pub started: Option<Timestamp>,
-    pub ended: Option<Timestamp>,
-}
-
-impl PastJobs for Vec<Record> {
-    fn each(&self, since: Option<Timestamp>, visit: &mut dyn FnMut(PastJob)) -> Result<(), Error> {
-        for record in self.iter().filter(|record| Some(record.eligible) >= since) {
-            let Record { ref id, ref pool, gpus, cpus, tasks, eligible, started, ended, .. } = *record;
-            let (user, account) = (record.user.as_deref(), record.account.as_deref());
-            visit(PastJob { id, pool, user, account, gpus, cpus, tasks, eligible, started, ended });
-        }
-        Ok(())
-    }
 }
 
 impl Hindsight {

@@ -92,12 +92,8 @@ impl<'a> Survey<'a> {
 
     fn no_such_job(&self, typed: &str) -> Error {
         let mut text = format!("no job {typed:?} is listed");
-        // A source can know of work that has no job yet.
-        let mut notes = self.answered().flat_map(|source| &source.snapshot.notes);
-        let is_named =
-            |word: &str| word.contains("://") && (word == typed || word.ends_with(&format!("/{typed}")));
-        if let Some(note) = notes.find(|note| note.text.split([' ', ',', '(', ')']).any(is_named)) {
-            return Error::Unavailable(format!("{text}. {}", note.text));
+        if let Some(held) = self.answered().find_map(|source| source.snapshot.held_without_jobs.get(typed)) {
+            return Error::Unavailable(format!("{text}. {held}"));
         }
         let open =
             || self.answered().flat_map(|source| source.snapshot.jobs.iter().map(move |job| (source, job)));

@@ -1,9 +1,9 @@
 //! Pools and shares over time.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use qlens_model::{Error, Share, Snapshot, Unit};
+use qlens_model::{Error, PoolPoint, PoolSample, Samples, SharePoint, ShareSample, Unit};
 use serde::{Deserialize, Serialize};
 
 use crate::reading::Answered;
@@ -11,43 +11,6 @@ use crate::{Report, StatusRow, Survey};
 
 /// A longer stretch is cut into about so many steps.
 const MOST_POINTS: i64 = 96;
-
-/// The samples that a history keeps of one source, oldest first.
-pub trait Samples: Send + Sync {
-    fn of_pools(&self, since: Option<Timestamp>) -> Result<Vec<PoolSample>, Error>;
-
-    /// Of the children of `parent`, or of the roots.
-    fn of_shares(&self, parent: Option<&str>, since: Option<Timestamp>) -> Result<Vec<ShareSample>, Error>;
-}
-
-#[derive(Debug, Clone)]
-pub struct PoolSample {
-    pub pool: String,
-    pub point: PoolPoint,
-}
-
-/// The highest of each value within one step.
-#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
-pub struct PoolPoint {
-    pub at: Timestamp,
-    pub total: Option<f64>,
-    pub busy: Option<f64>,
-    pub waiting: Option<f64>,
-}
-
-#[derive(Debug, Clone)]
-pub struct ShareSample {
-    pub parent: Option<String>,
-    pub name: String,
-    pub point: SharePoint,
-}
-
-#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
-pub struct SharePoint {
-    pub at: Timestamp,
-    /// The usage that counts against it: `effective_usage` where there is one, and else `share`.
-    pub used: f64,
-}
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct PoolTrend {
@@ -66,39 +29,10 @@ pub struct ShareTrend {
     pub points: Vec<SharePoint>,
 }
 
-impl PoolSample {
-    /// Pools are sampled no more often than this, however often they are read.
-    pub const PERIOD_S: i64 = 300;
-
-    fn of(row: &StatusRow, at: Timestamp) -> Self {
-        let [total, busy, waiting] =
-            [row.capacity.total, row.capacity.busy, row.waiting].map(|count| count.map(|count| count as f64));
-        Self { pool: row.pool.clone(), point: PoolPoint { at, total, busy, waiting } }
-    }
-}
-
-impl ShareSample {
-    /// A tree of thousands would otherwise outweigh the rest of the history.
-    pub fn period_s(snapshot: &Snapshot) -> i64 {
-        if snapshot.shares.as_ref().is_some_and(|shares| shares.len() > 100) {
-            3600
-        } else {
-            PoolSample::PERIOD_S
-        }
-    }
-
-    /// A name that stands twice under one parent, once for each partition, has no one value.
-    pub fn all(snapshot: &Snapshot) -> Vec<Self> {
-        let shares = snapshot.shares.iter().flatten();
-        let mut counts: HashMap<_, usize> = HashMap::new();
-        shares.clone().for_each(|share| *counts.entry((&share.parent, &share.name)).or_default() += 1);
-        let sample = |share: &Share| {
-            let used = share.details.get(Share::EFFECTIVE_USAGE).unwrap_or(share.share)?;
-            let point = SharePoint { at: snapshot.taken_at, used };
-            Some(Self { parent: share.parent.clone(), name: share.name.clone(), point })
-        };
-        shares.filter(|share| counts[&(&share.parent, &share.name)] == 1).filter_map(sample).collect()
-    }
+fn present_point(row: &StatusRow, at: Timestamp) -> PoolPoint {
+    let [total, busy, waiting] =
+        [row.capacity.total, row.capacity.busy, row.waiting].map(|count| count.map(|count| count as f64));
+    PoolPoint { at, total, busy, waiting }
 }
 
 /// A whole number of sampling periods.
@@ -139,7 +73,7 @@ impl Survey<'_> {
             }
             let trend = |row: StatusRow| {
                 let mut all = by_pool.remove(&row.pool).unwrap_or_default();
-                all.push(PoolSample::of(&row, now).point);
+                all.push(present_point(&row, now));
                 let point = |(at, step): (Timestamp, &[PoolPoint])| {
                     let of =
                         |field: fn(&PoolPoint) -> Option<f64>| step.iter().filter_map(field).reduce(f64::max);

@@ -5,12 +5,12 @@ use std::str::FromStr;
 
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
-use qlens_model::{Error, JobState, Snapshot, words};
+use qlens_model::{Error, JobState, PastJob, Snapshot, words};
 use serde::{Deserialize, Serialize};
 
 use crate::queue::{require_jobs, waited_s};
 use crate::reading::Answered;
-use crate::{PastJob, Report, Survey, TrackRecord};
+use crate::{Report, Survey, TrackRecord};
 
 /// The upper ends of the histogram's bins; a last bin takes the rest.
 const BIN_ENDS_S: [i64; 7] = [60, 300, 900, 3600, 4 * 3600, 12 * 3600, 86_400];

@@ -102,13 +102,19 @@ impl Poller {
         let Some(path) = self.policy.history.clone() else { return Ok(()) };
         // A connection that fails is not kept, so the next poll opens the file anew.
         let mut history = self.history.take().map_or_else(|| History::create(&path), Ok)?;
-        let key = SourceKey::from(&*reading);
+        let key = crate::history::key_of(reading);
         let model = history.model(&key)?;
         let samples =
             StoredSamples { path: path.clone(), key: key.clone(), with_shares: !self.policy.hides_names };
         reading.hindsight.samples = Some(Arc::new(samples));
         if self.input.is_live() {
-            history.add_present(&key, snapshot, model.as_ref(), None)?;
+            history.add_present(
+                &key,
+                snapshot,
+                &crate::history::job_counts(snapshot),
+                model.as_ref(),
+                None,
+            )?;
             self.train_if_due(path, key);
         }
         reading.hindsight.lack = (model.is_none() && !self.input.is_demo)

@@ -3,9 +3,9 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use qlens_history::{History, SourceKey, StoredJobs, StoredSamples};
-use qlens_model::{Error, Needs, Topic};
-use qlens_report::{Hindsight, Reading};
+use qlens_history::{History, JobCounts, SourceKey, StoredJobs, StoredSamples};
+use qlens_model::{Error, Needs, Snapshot, Topic};
+use qlens_report::{Hindsight, Reading, StatusRow};
 
 use crate::cli::Cli;
 use crate::config::{Config, user_folder};
@@ -34,8 +34,7 @@ pub(crate) fn required_path(cli: &Cli, config: &Config) -> Result<PathBuf, Error
 pub(crate) fn recall(path: Option<&PathBuf>, readings: &mut [Reading], needs: &Needs) {
     let Some(path) = path else { return };
     for reading in readings.iter_mut() {
-        let samples =
-            StoredSamples { path: path.clone(), key: SourceKey::from(&*reading), with_shares: true };
+        let samples = StoredSamples { path: path.clone(), key: key_of(reading), with_shares: true };
         reading.hindsight.samples = Some(Arc::new(samples));
     }
     if !needs.any(&[Topic::Plan, Topic::Past]) {
@@ -44,9 +43,7 @@ pub(crate) fn recall(path: Option<&PathBuf>, readings: &mut [Reading], needs: &N
     let history = History::open(path);
     for reading in readings.iter_mut().filter(|reading| reading.outcome.is_ok()) {
         let recalled = match &history {
-            Ok(Some(history)) => {
-                hindsight(history, path, SourceKey::from(&*reading)).map_err(|error| error.to_string())
-            }
+            Ok(Some(history)) => hindsight(history, path, key_of(reading)).map_err(|error| error.to_string()),
             Ok(None) => Ok(Hindsight { lack: Some(NO_MODEL.into()), ..Hindsight::default() }),
             Err(error) => Err(error.to_string()),
         };
@@ -59,6 +56,17 @@ pub(crate) fn recall(path: Option<&PathBuf>, readings: &mut [Reading], needs: &N
             }
         }
     }
+}
+
+pub(crate) fn key_of(reading: &Reading) -> SourceKey {
+    SourceKey { kind: reading.kind.clone(), name: reading.name.clone() }
+}
+
+/// Each pool's jobs as `status` counts them, for the history's samples.
+pub(crate) fn job_counts(snapshot: &Snapshot) -> Vec<JobCounts> {
+    let counts =
+        |StatusRow { running, waiting, oldest_wait_s, .. }| JobCounts { running, waiting, oldest_wait_s };
+    StatusRow::sampled(snapshot).into_iter().map(counts).collect()
 }
 
 fn hindsight(history: &History, path: &Path, key: SourceKey) -> Result<Hindsight, qlens_history::Error> {

@@ -159,7 +159,7 @@ fn a_forecast_is_the_reports_own_as_a_wait() {
     let now = readings[0].outcome.as_ref().unwrap().snapshot().taken_at;
     let at = |seconds_ago: i64| Timestamp::from_second(now.as_second() - seconds_ago).ok();
     let past = |number: i64| {
-        qlens_forecast::Record::from_job(&Job {
+        qlens_model::JobRecord::from_job(&Job {
             id: format!("past-{number}"),
             state: JobState::Ended,
             places: vec![Place { pool: "short".into(), ..Place::default() }],

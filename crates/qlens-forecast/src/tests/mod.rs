@@ -6,17 +6,17 @@ use std::sync::LazyLock;
 
 use fastrand::Rng;
 use jiff::SignedDuration;
-use qlens_model::{Job, JobState, Snapshot, Visibility};
+use qlens_model::{Job, JobRecord, JobState, Snapshot, Visibility};
 
 use self::simulation::{history, job, known_at, pools, snapshot};
 use crate::backtest::backtest_with;
 use crate::learner::Effort;
 use crate::model::train_with;
-use crate::{Backtest, LoadError, Model, NoForecast, Record, TooLittleHistory};
+use crate::{Backtest, LoadError, Model, NoForecast, TooLittleHistory};
 
 const SMALL: Effort = Effort { widths: [12, 12], batch: 16, reviews: 2.0 };
 
-static HISTORY: LazyLock<Vec<Record>> = LazyLock::new(|| history(7, 500));
+static HISTORY: LazyLock<Vec<JobRecord>> = LazyLock::new(|| history(7, 500));
 static BACKTEST: LazyLock<Backtest> = LazyLock::new(|| backtest(&HISTORY));
 /// A model, and the site at the instant of its training, when several jobs wait.
 static LIVE: LazyLock<(Model, Snapshot)> = LazyLock::new(|| {
@@ -25,7 +25,7 @@ static LIVE: LazyLock<(Model, Snapshot)> = LazyLock::new(|| {
     (train_with(&HISTORY, &pools(), snapshot.taken_at, SMALL).unwrap(), snapshot)
 });
 
-fn backtest(records: &[Record]) -> Backtest {
+fn backtest(records: &[JobRecord]) -> Backtest {
     backtest_with(records, &pools(), |_, _| (), SMALL).unwrap()
 }
 
@@ -145,7 +145,7 @@ fn damaged_or_foreign_bytes_are_refused() {
 #[test]
 fn run_times_are_learned_by_name_where_there_are_no_limits() {
     let run = |name: &str, pool: &str| {
-        let record = Record { name: name.into(), pool: pool.into(), tasks: 1, ..Record::default() };
+        let record = JobRecord { name: name.into(), pool: pool.into(), tasks: 1, ..JobRecord::default() };
         LIVE.0.likely_run_time(&job(&record)).map(|run| run.as_secs())
     };
     assert!((240..=360).contains(&run("lint", "ci").unwrap()));
@@ -156,10 +156,10 @@ fn run_times_are_learned_by_name_where_there_are_no_limits() {
 #[test]
 fn held_jobs_leave_no_record_and_the_rest_convert_without_loss() {
     let record = &HISTORY[3];
-    assert_eq!(Record::from_job(&job(record)).as_ref(), Some(record));
-    assert_eq!(Record::from_job(&Job { state: JobState::Blocked, ..job(record) }), None);
+    assert_eq!(JobRecord::from_job(&job(record)).as_ref(), Some(record));
+    assert_eq!(JobRecord::from_job(&Job { state: JobState::Blocked, ..job(record) }), None);
     let cancelled_while_held = Job { submitted: record.ended, eligible: None, started: None, ..job(record) };
-    assert_eq!(Record::from_job(&cancelled_while_held), None);
+    assert_eq!(JobRecord::from_job(&cancelled_while_held), None);
 }
 
 #[test]

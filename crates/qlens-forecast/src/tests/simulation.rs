@@ -2,16 +2,14 @@
 
 use fastrand::Rng;
 use jiff::{SignedDuration, Timestamp};
-use qlens_model::{Job, JobState, Place, Snapshot, Unit, Visibility};
-
-use crate::{PoolSize, Record};
+use qlens_model::{Job, JobRecord, JobState, Place, PoolSize, Snapshot, Unit, Visibility};
 
 pub(super) fn pools() -> Vec<PoolSize> {
     vec![PoolSize { name: "gpu".into(), unit: Unit::Gpu, total: Some(16), overlaps: Vec::new() }]
 }
 
 /// Some jobs arrive in the same second, and some are withdrawn.
-pub(super) fn history(seed: u64, jobs: usize) -> Vec<Record> {
+pub(super) fn history(seed: u64, jobs: usize) -> Vec<JobRecord> {
     let mut rng = Rng::with_seed(seed);
     let mut now = Timestamp::from_second(1_700_000_000).unwrap();
     let (mut gpus_free_at, mut runners_free_at) = (vec![now; 16], vec![now; 2]);
@@ -34,7 +32,7 @@ pub(super) fn history(seed: u64, jobs: usize) -> Vec<Record> {
             free_at[..units].fill(end);
             (Some(start), end)
         };
-        Record {
+        JobRecord {
             id: id.to_string(),
             pool: pool.into(),
             user: gpus.map(|_| format!("user{}", rng.u8(..3))),
@@ -45,15 +43,15 @@ pub(super) fn history(seed: u64, jobs: usize) -> Vec<Record> {
             eligible: now,
             started,
             ended: Some(ended),
-            ..Record::default()
+            ..JobRecord::default()
         }
     };
     (0..jobs).map(&mut arrive).collect()
 }
 
 /// The history as it could have been recorded at `now`.
-pub(super) fn known_at(records: &[Record], now: Timestamp) -> Vec<Record> {
-    let known = |record: &Record| Record {
+pub(super) fn known_at(records: &[JobRecord], now: Timestamp) -> Vec<JobRecord> {
+    let known = |record: &JobRecord| JobRecord {
         started: record.started.filter(|&at| at < now),
         ended: record.ended.filter(|&at| at < now),
         ..record.clone()
@@ -61,12 +59,12 @@ pub(super) fn known_at(records: &[Record], now: Timestamp) -> Vec<Record> {
     records.iter().filter(|record| record.eligible <= now).map(known).collect()
 }
 
-pub(super) fn snapshot(records: &[Record], now: Timestamp) -> Snapshot {
+pub(super) fn snapshot(records: &[JobRecord], now: Timestamp) -> Snapshot {
     let jobs = known_at(records, now).iter().filter(|record| record.ended.is_none()).map(job).collect();
     Snapshot { taken_at: now, jobs, visibility: Visibility::All, ..Snapshot::default() }
 }
 
-pub(super) fn job(record: &Record) -> Job {
+pub(super) fn job(record: &JobRecord) -> Job {
     Job {
         id: record.id.clone(),
         name: record.name.clone(),

@@ -51,6 +51,7 @@ impl SlurmRules {
             is_public: cluster.config.as_ref().is_some_and(|config| !config.hides_anything()),
             is_partial: cluster.lost_past,
             misses_open_jobs: false,
+            held_without_jobs: Default::default(),
             shares: cluster.shares.take(),
             notes,
         };

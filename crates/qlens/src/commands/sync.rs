@@ -3,7 +3,7 @@
 use anyhow::{Result, bail};
 use indicatif::{ProgressBar, ProgressStyle};
 use jiff::{SignedDuration, Timestamp};
-use qlens_history::{Changes, History, SourceKey, Stretch};
+use qlens_history::{Changes, History, SourceKey, SyncedSpan};
 use qlens_model::Topic::{Capacity, Jobs, Order, Past};
 use qlens_model::{Error, Needs, Rules, words};
 use qlens_report::{Report, SourceState, Sourced};
@@ -129,13 +129,16 @@ impl Sync<'_> {
         let known = self.history.synced(self.key)?.filter(|known| known.until >= since);
         let resume_at =
             known.map_or(since, |known| known.until.checked_sub(OVERLAP).unwrap_or(since).min(now));
-        let backlog =
-            known.filter(|known| since < known.from).map(|known| Stretch { from: since, until: known.from });
+        let backlog = known
+            .filter(|known| since < known.from)
+            .map(|known| SyncedSpan { from: since, until: known.from });
         let mut from = if backlog.is_some() { since } else { resume_at };
         if self.input.is_live() && self.input.source.reads_past_in_windows() {
             // The backlog is read from its newest end, so that what is known stays in one piece.
             let backwards = backlog.into_iter().flat_map(|backlog| windows(backlog).into_iter().rev());
-            self.read_windows(backwards.chain(windows(Stretch { from: resume_at, until: now })).collect())?;
+            self.read_windows(
+                backwards.chain(windows(SyncedSpan { from: resume_at, until: now })).collect(),
+            )?;
             from = now;
         }
 
@@ -146,9 +149,11 @@ impl Sync<'_> {
         self.notes.extend(gaps.map(|note| note.text.clone()));
         // A read that may have missed something is kept, but is not counted as whole.
         let is_whole = self.input.is_live() && !snapshot.is_partial;
-        let stretch = is_whole.then_some(Stretch { from, until: now });
+        let stretch = is_whole.then_some(SyncedSpan { from, until: now });
         let model = self.history.model(self.key)?;
-        let Changes(changed) = self.history.add_present(self.key, snapshot, model.as_ref(), stretch)?;
+        let counts = crate::history::job_counts(snapshot);
+        let Changes(changed) =
+            self.history.add_present(self.key, snapshot, &counts, model.as_ref(), stretch)?;
         self.changed += changed;
         self.history.prune(self.key, retention)?;
         self.progress.inc(1);
@@ -175,7 +180,7 @@ impl Sync<'_> {
         })
     }
 
-    fn read_windows(&mut self, windows: Vec<Stretch>) -> Result<()> {
+    fn read_windows(&mut self, windows: Vec<SyncedSpan>) -> Result<()> {
         self.progress.inc_length(windows.len() as u64);
         for window in windows {
             self.progress.set_message(format!("reading from {}", window.from.strftime("%-d %b")));
@@ -193,8 +198,8 @@ impl Sync<'_> {
     }
 }
 
-fn windows(whole: Stretch) -> Vec<Stretch> {
-    let window = |from: Timestamp| Stretch {
+fn windows(whole: SyncedSpan) -> Vec<SyncedSpan> {
+    let window = |from: Timestamp| SyncedSpan {
         from,
         until: from.checked_add(WINDOW).unwrap_or(whole.until).min(whole.until),
     };

@@ -4,8 +4,7 @@ use std::f64::consts::TAU;
 
 use fastrand::Rng;
 use jiff::{SignedDuration, Timestamp};
-use qlens_forecast::Record;
-use qlens_model::{Pool, Rules, Start, TimeLimits};
+use qlens_model::{JobRecord, Pool, Rules, Start, TimeLimits};
 
 use super::units;
 
@@ -16,16 +15,16 @@ const LONGEST_RUN: SignedDuration = SignedDuration::from_hours(12);
 const SHORTEST_WAIT: SignedDuration = SignedDuration::from_mins(2);
 
 struct Pattern {
-    job: Record,
+    job: JobRecord,
     planned_wait: SignedDuration,
     longest_run: SignedDuration,
 }
 
 /// The same every time.
-pub(super) fn simulate(rules: &dyn Rules) -> Vec<Record> {
+pub(super) fn simulate(rules: &dyn Rules) -> Vec<JobRecord> {
     let (snapshot, now) = (rules.snapshot(), rules.snapshot().taken_at);
     let pattern = |(job, start)| {
-        let job = Record::from_job(job)?;
+        let job = JobRecord::from_job(job)?;
         let planned_wait = match start {
             Some(Start::At(start)) => start.duration_since(now).max(SHORTEST_WAIT),
             Some(Start::Never(_)) => return None,
@@ -46,11 +45,11 @@ pub(super) fn simulate(rules: &dyn Rules) -> Vec<Record> {
         .collect();
     let mut rng = Rng::with_seed(1);
     let past = snapshot.pools.iter().flat_map(|pool| of_pool(pool, &patterns, now, rng.fork()));
-    (0..).zip(past).map(|(number, job)| Record { id: format!("past-{number}"), ..job }).collect()
+    (0..).zip(past).map(|(number, job)| JobRecord { id: format!("past-{number}"), ..job }).collect()
 }
 
 /// Arrivals keep the pool about as busy as it was recorded, and come more often by day.
-fn of_pool(pool: &Pool, patterns: &[Pattern], now: Timestamp, mut rng: Rng) -> Vec<Record> {
+fn of_pool(pool: &Pool, patterns: &[Pattern], now: Timestamp, mut rng: Rng) -> Vec<JobRecord> {
     let is_here = |pattern: &&Pattern| pattern.job.pool == pool.name && units(&pattern.job, pool) > 0;
     let patterns: Vec<&Pattern> = patterns.iter().filter(is_here).collect();
     let Some(busy) = pool.capacity.busy.filter(|busy| *busy > 0) else { return Vec::new() };
@@ -61,7 +60,7 @@ fn of_pool(pool: &Pool, patterns: &[Pattern], now: Timestamp, mut rng: Rng) -> V
         let started = eligible + pattern.planned_wait.mul_f64(crowding * (0.15 + 0.55 * rng.f64()));
         let run = pattern.longest_run.mul_f64(0.2 + 0.8 * rng.f64());
         let [started, ended] = [started, started + run].map(|time| Some(time).filter(|time| *time < now));
-        past.push(Record { tasks: 1, eligible, started, ended, ..pattern.job.clone() });
+        past.push(JobRecord { tasks: 1, eligible, started, ended, ..pattern.job.clone() });
         let pause = 2.0 * rng.f64() / (1.0 - 0.6 * wave(1.0));
         eligible += run.mul_f64(pause * units(&pattern.job, pool) as f64 / busy as f64);
     }

@@ -6,8 +6,7 @@ mod samples;
 
 use std::sync::Arc;
 
-use qlens_forecast::{PoolSize, Record};
-use qlens_model::{JobState, Needs, Pool, Topic, Unit};
+use qlens_model::{JobRecord, JobState, Needs, Pool, PoolSize, Topic, Unit};
 use qlens_report::{Hindsight, Reading};
 
 const NOTE: &str =
@@ -18,8 +17,8 @@ pub(crate) fn invent(reading: &mut Reading, needs: &Needs) {
     let snapshot = rules.snapshot();
     let has_own_past = snapshot.jobs.iter().any(|job| job.state == JobState::Ended);
     let invented = if has_own_past { Vec::new() } else { jobs::simulate(rules.as_ref()) };
-    let all: Vec<Record> =
-        invented.iter().cloned().chain(snapshot.jobs.iter().filter_map(Record::from_job)).collect();
+    let all: Vec<JobRecord> =
+        invented.iter().cloned().chain(snapshot.jobs.iter().filter_map(JobRecord::from_job)).collect();
     let sizes: Vec<PoolSize> = snapshot.pools.iter().map(PoolSize::from).collect();
     let training = needs.any(&[Topic::Plan]).then(|| qlens_forecast::train(&all, &sizes, snapshot.taken_at));
     reading.hindsight = Hindsight {
@@ -32,7 +31,7 @@ pub(crate) fn invent(reading: &mut Reading, needs: &Needs) {
 }
 
 /// How much of its pool a job takes.
-fn units(record: &Record, pool: &Pool) -> u64 {
+fn units(record: &JobRecord, pool: &Pool) -> u64 {
     match pool.unit {
         Unit::Gpu => record.gpus.unwrap_or(0),
         Unit::Cpu => record.cpus.unwrap_or(1),

@@ -2,9 +2,9 @@
 
 use fastrand::Rng;
 use jiff::{SignedDuration, Timestamp};
-use qlens_forecast::Record;
-use qlens_model::{Error, Pool, Snapshot};
-use qlens_report::{PoolPoint, PoolSample, Samples, SharePoint, ShareSample};
+use qlens_model::{
+    Error, JobRecord, Pool, PoolPoint, PoolSample, Samples, SharePoint, ShareSample, Snapshot,
+};
 
 use super::units;
 
@@ -16,7 +16,7 @@ pub(super) struct Replayed {
 }
 
 impl Replayed {
-    pub(super) fn of(snapshot: &Snapshot, jobs: &[Record]) -> Self {
+    pub(super) fn of(snapshot: &Snapshot, jobs: &[JobRecord]) -> Self {
         let first = jobs.iter().map(|job| job.eligible).min().unwrap_or(snapshot.taken_at);
         let newest_first: Vec<Timestamp> = (1..=REACH_S / PoolSample::PERIOD_S)
             .map(|period| snapshot.taken_at - SignedDuration::from_secs(period * PoolSample::PERIOD_S))
@@ -35,7 +35,7 @@ impl Replayed {
     }
 }
 
-fn of_pool(pool: &Pool, jobs: &[Record], newest_first: &[Timestamp]) -> Vec<PoolSample> {
+fn of_pool(pool: &Pool, jobs: &[JobRecord], newest_first: &[Timestamp]) -> Vec<PoolSample> {
     let blank = |at: &Timestamp| PoolPoint {
         at: *at,
         total: pool.capacity.total.map(|total| total as f64),

@@ -1,8 +1,8 @@
 //! Pools and shares over time, as lines of small bars.
 
 use jiff::Timestamp;
-use qlens_model::words;
-use qlens_report::{PoolPoint, PoolTrend, Report, ShareTrend, Sourced};
+use qlens_model::{PoolPoint, words};
+use qlens_report::{PoolTrend, Report, ShareTrend, Sourced};
 
 use super::{Context, bar};
 use crate::output::{Page, Table};

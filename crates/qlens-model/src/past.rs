@@ -1,14 +1,15 @@
-//! What the forecast is told about the past.
+//! Jobs as a history keeps them, and as a forecast learns from them.
 
 use jiff::{SignedDuration, Timestamp};
-use qlens_model::{Job, JobState, Pool, Unit};
+
+use crate::{Error, Job, JobState, Pool, Unit};
 
 /// One job as history keeps it.
 ///
 /// With neither `started` nor `ended` it still waits; with `ended` alone it was withdrawn from the
 /// queue. A job that has vanished must be closed or left out, or it stands in the queue for ever.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Record {
+pub struct JobRecord {
     pub id: String,
     pub pool: String,
     pub user: Option<String>,
@@ -27,7 +28,7 @@ pub struct Record {
     pub ended: Option<Timestamp>,
 }
 
-impl Record {
+impl JobRecord {
     /// The job in the first pool that considers it. `None` if it is not known to have stood in line.
     pub fn from_job(job: &Job) -> Option<Self> {
         let place = job.places.iter().find(|place| !place.barred)?;
@@ -40,7 +41,8 @@ impl Record {
         Some(Self::in_pool(job, &place.pool, eligible?))
     }
 
-    pub(crate) fn in_pool(job: &Job, pool: &str, eligible: Timestamp) -> Self {
+    /// The job as if it had joined the line of `pool` at `eligible`.
+    pub fn in_pool(job: &Job, pool: &str, eligible: Timestamp) -> Self {
         Self {
             id: job.id.clone(),
             pool: pool.to_owned(),
@@ -55,6 +57,38 @@ impl Record {
             started: job.started.filter(|_| !job.state.is_queued()),
             ended: job.ended.filter(|_| job.state == JobState::Ended),
         }
+    }
+}
+
+/// A history can hold millions of jobs, so it lends them one at a time.
+pub trait PastJobs: Send + Sync {
+    /// In any order, those that joined the line at or after `since`.
+    fn each(&self, since: Option<Timestamp>, visit: &mut dyn FnMut(PastJob)) -> Result<(), Error>;
+}
+
+/// As a [`JobRecord`] has it.
+#[derive(Debug, Clone, Copy)]
+pub struct PastJob<'a> {
+    pub id: &'a str,
+    pub pool: &'a str,
+    pub user: Option<&'a str>,
+    pub account: Option<&'a str>,
+    pub gpus: Option<u64>,
+    pub cpus: Option<u64>,
+    pub tasks: u64,
+    pub eligible: Timestamp,
+    pub started: Option<Timestamp>,
+    pub ended: Option<Timestamp>,
+}
+
+impl PastJobs for Vec<JobRecord> {
+    fn each(&self, since: Option<Timestamp>, visit: &mut dyn FnMut(PastJob)) -> Result<(), Error> {
+        for record in self.iter().filter(|record| Some(record.eligible) >= since) {
+            let JobRecord { ref id, ref pool, gpus, cpus, tasks, eligible, started, ended, .. } = *record;
+            let (user, account) = (record.user.as_deref(), record.account.as_deref());
+            visit(PastJob { id, pool, user, account, gpus, cpus, tasks, eligible, started, ended });
+        }
+        Ok(())
     }
 }
 
