@@ -28,11 +28,11 @@ pub enum Level {
 }
 
 /// The records of one round, made as they are sent.
-pub type Round = Box<dyn Iterator<Item = Record>>;
+pub type RoundRecords = Box<dyn Iterator<Item = Record>>;
 
 /// What became of all the rounds.
 #[derive(Debug, Clone, Copy, Default)]
-pub struct Tally {
+pub struct RecordCounts {
     pub sent: u64,
     pub dropped: u64,
     /// Rounds in which nothing could be read.
@@ -55,10 +55,10 @@ impl Collector<'_> {
     /// only where another round could do no better: on bad usage, or when stdout is closed.
     pub fn run<E: From<Error> + From<io::Error>>(
         &self,
-        mut read: impl FnMut(Timestamp) -> Result<Round, Error>,
-    ) -> Result<Tally, E> {
+        mut read: impl FnMut(Timestamp) -> Result<RoundRecords, Error>,
+    ) -> Result<RecordCounts, E> {
         let stop = Stop::on_signals()?;
-        let mut tally = Tally::default();
+        let mut tally = RecordCounts::default();
         loop {
             let (began, collected_at) = (Instant::now(), Timestamp::now());
             match read(collected_at) {
@@ -77,10 +77,10 @@ impl Collector<'_> {
 
     fn deliver(
         &self,
-        round: Round,
+        round: RoundRecords,
         collected_at: Timestamp,
         stop: &Stop,
-        tally: &mut Tally,
+        tally: &mut RecordCounts,
     ) -> io::Result<()> {
         let mut round = round.map(Value::Object).map(|record| (record.to_string(), record)).peekable();
         let (mut all, mut dropped, mut cause) = (0, 0, String::new());

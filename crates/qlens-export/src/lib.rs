@@ -9,7 +9,7 @@ mod metrics;
 mod records;
 mod sinks;
 
-pub use collector::{Collector, Level, Round, Tally};
+pub use collector::{Collector, Level, RecordCounts, RoundRecords};
 pub use metrics::{Health, Metrics};
 pub use records::{Record, records};
 pub use sinks::{Dialect, Sink, SinkKind};

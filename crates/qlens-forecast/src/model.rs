@@ -4,7 +4,9 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use jiff::{SignedDuration, Timestamp};
+use qlens_model::zone::Rfc3339;
 use qlens_model::{Job, JobRecord, JobState, PoolSize, Snapshot, Visibility};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::calibration::Calibration;
@@ -28,10 +30,13 @@ const STALE_AFTER_DAYS: i64 = 30;
 const BATCH: usize = 256;
 
 /// The instants by which a job has started one time in ten, half of the time, and nine times in ten.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Forecast {
+    #[schemars(with = "Rfc3339")]
     pub p10: Timestamp,
+    #[schemars(with = "Rfc3339")]
     pub p50: Timestamp,
+    #[schemars(with = "Rfc3339")]
     pub p90: Timestamp,
     /// The started jobs of this pool that the model has learned from.
     pub samples: u64,

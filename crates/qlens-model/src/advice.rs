@@ -1,8 +1,10 @@
 //! Why one job waits, and the one policy by which every scheduler's advice is chosen and ranked.
 
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::zone::Rfc3339;
 use crate::{JobSize, Reason, Start};
 
 const MOST_ADVICE: usize = 5;
@@ -26,7 +28,7 @@ pub struct Trial {
     pub size: Option<JobSize>,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Advice {
     pub text: String,
     /// What makes the change, quoted for a shell. qlens never runs it.
@@ -34,6 +36,7 @@ pub struct Advice {
     /// How much sooner the job starts; `None` if it has no planned start as it stands.
     pub gain_s: Option<i64>,
     /// Its planned start after the change; `None` if the change only clears its way to the queue.
+    #[schemars(with = "Option<Rfc3339>")]
     pub planned_start: Option<Timestamp>,
     /// The job after the change, if the change is to what a forecast goes by.
     #[serde(skip)]

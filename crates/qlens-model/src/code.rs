@@ -1,4 +1,5 @@
-//! The stable codes of reasons, obstacles and diagnoses. The table in the docs is made from these.
+//! The stable codes of reasons, obstacles and diagnoses. The tables of docs/codes.md are made from these,
+//! and each `x-section` begins one.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -23,16 +24,16 @@ impl Reason {
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Code {
-    // Why there is no planned start.
     /// The start hangs on something that has no time, such as a hold or a job with no limit.
+    #[schemars(extend("x-section" = "Why there is no planned start"))]
     After,
     /// It cannot start as submitted, however long it waits.
     Never,
     /// qlens cannot tell, and the text says why.
     Unknown,
 
-    // A pool's diagnosis.
     /// No job is kept waiting.
+    #[schemars(extend("x-section" = "A pool's diagnosis"))]
     Healthy,
     /// Jobs wait, and nothing is free.
     Saturated,
@@ -57,8 +58,8 @@ pub enum Code {
     /// The runners are GitHub's own, whose capacity is not shown.
     Hosted,
 
-    // The jobs ahead.
     /// Jobs of higher priority are waiting.
+    #[schemars(extend("x-section" = "The jobs ahead"))]
     Priority,
     /// The factor of its priority on which it trails most.
     PriorityFactor,
@@ -71,8 +72,8 @@ pub enum Code {
     /// The scheduler gives a reason or a status that qlens does not know.
     Other,
 
-    // How a job ended.
     /// It succeeded.
+    #[schemars(extend("x-section" = "How a job ended"))]
     Completed,
     /// It failed.
     Failed,
@@ -85,8 +86,8 @@ pub enum Code {
     /// It was cancelled in the queue.
     Abandoned,
 
-    // Slurm.
     /// What it needs is busy.
+    #[schemars(extend("x-section" = "Slurm"))]
     Resources,
     /// Slurm has not looked at it since it last changed.
     NotTried,
@@ -163,8 +164,8 @@ pub enum Code {
     /// The suitable nodes are reserved, or kept to another user.
     Reserved,
 
-    // Kueue.
     /// Too little quota is unused.
+    #[schemars(extend("x-section" = "Kueue"))]
     Quota,
     /// Other queues have borrowed its queue's quota.
     QuotaLent,
@@ -233,8 +234,8 @@ pub enum Code {
     /// In a cycle of `tournament`, the shares do not explain the winner.
     Unexplained,
 
-    // GitHub Actions.
     /// It waits for a runner.
+    #[schemars(extend("x-section" = "GitHub Actions"))]
     Queued,
     /// It was just queued, and a runner is idle.
     Starting,
@@ -273,6 +274,7 @@ pub enum Code {
 
     /// A code of a later release, as a server sent it.
     #[serde(untagged)]
+    #[schemars(skip)]
     #[strum(default, transparent)]
     Later(Box<str>),
 }

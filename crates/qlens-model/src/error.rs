@@ -1,9 +1,12 @@
 /// Why a source gave no answer. Each message is shown to the user as it is.
-#[derive(Debug, Clone, thiserror::Error)]
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
     /// The scheduler could not be asked, or it refused.
     #[error("{0}")]
     Unavailable(String),
+    /// The source's first read is still under way.
+    #[error("{0}")]
+    NotReadYet(String),
     /// A reply or a saved file is cut, foreign or too large.
     #[error("{file}: {cause}")]
     Unreadable { file: String, cause: String },

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{Details, Note, Reason, Start, Unit};
@@ -15,7 +16,7 @@ pub struct Fits {
 }
 
 /// How many copies of a shape one pool could take. `None` is unknown.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Fit {
     pub pool: String,
     /// On an empty, healthy pool.
@@ -34,11 +35,12 @@ pub struct Fit {
     /// What to paste in order to submit the shape here, quoted for a shell.
     pub submit: Option<String>,
     #[serde(flatten)]
+    #[schemars(skip)]
     pub details: Details,
 }
 
 /// One cell of the table of all shapes: jobs of `size` units on one class of hardware.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Availability {
     pub pool: String,
     /// `any`, a model, a feature, or `a100+` for "or better".
@@ -56,7 +58,7 @@ pub struct Availability {
 }
 
 /// The most to ask for each GPU or CPU while leaving as much for the node's others.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Headroom {
     pub cpus_per_gpu: Option<u64>,
     pub memory_mib_per_gpu: Option<u64>,

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::Topic;
+use crate::{Error, Topic};
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Note {
@@ -23,11 +23,21 @@ impl Note {
     }
 }
 
+impl From<&Error> for Note {
+    fn from(error: &Error) -> Self {
+        let is_pending = matches!(error, Error::NotReadYet(_));
+        Self::new(if is_pending { NoteKind::NotReadYet } else { NoteKind::Failed }, &[], error)
+    }
+}
+
+/// What a note is about. Match on this, and not on its text.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum NoteKind {
     /// The source, or what was asked of it, failed.
     Failed,
+    /// The source's first read is still under way.
+    NotReadYet,
     /// The last read failed, so the rows are from an earlier one.
     Stale,
     /// The data is built in or made up.

@@ -1,5 +1,6 @@
 //! What jobs wait for: pools, their nodes, and the shares that divide them.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{Details, Key, Reason};
@@ -21,7 +22,7 @@ pub struct Pool {
     pub details: Details,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Unit {
     Gpu,
@@ -42,7 +43,7 @@ impl Unit {
 }
 
 /// Counts in a pool's unit. `None` is unknown.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Capacity {
     pub total: Option<u64>,
     /// In service, whether busy or not.
@@ -52,17 +53,19 @@ pub struct Capacity {
     pub free: Option<u64>,
 }
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct PoolPart {
     pub name: String,
     #[serde(flatten)]
     pub capacity: Capacity,
     #[serde(flatten)]
+    #[schemars(skip)]
     pub details: Details,
 }
 
 /// A node or a runner. GPU counts are of whole GPUs.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "NodeRow")]
 pub struct Node {
     pub name: String,
     pub pools: Vec<String>,
@@ -72,11 +75,13 @@ pub struct Node {
     /// Unused GPUs that a new job could really get.
     pub gpus_usable: Option<u64>,
     #[serde(flatten)]
+    #[schemars(skip)]
     pub details: Details,
 }
 
 /// A node of the fair-share tree.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "ShareRow")]
 pub struct Share {
     pub name: String,
     pub kind: ShareKind,
@@ -89,10 +94,13 @@ pub struct Share {
     pub unbounded: bool,
     pub dominant_resource: Option<String>,
     #[serde(flatten)]
+    #[schemars(skip)]
     pub details: Details,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr)]
+#[derive(
+    Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr, JsonSchema,
+)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum ShareKind {

@@ -3,8 +3,10 @@
 use std::collections::HashMap;
 
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::zone::Rfc3339;
 use crate::{Error, Share, Snapshot};
 
 /// The samples that a history keeps of one source, oldest first.
@@ -23,8 +25,9 @@ pub struct PoolSample {
 }
 
 /// The highest of each value within one step.
-#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize, JsonSchema)]
 pub struct PoolPoint {
+    #[schemars(with = "Rfc3339")]
     pub at: Timestamp,
     pub total: Option<f64>,
     pub busy: Option<f64>,
@@ -39,8 +42,9 @@ pub struct ShareSample {
     pub point: SharePoint,
 }
 
-#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize, JsonSchema)]
 pub struct SharePoint {
+    #[schemars(with = "Rfc3339")]
     pub at: Timestamp,
     /// The usage that counts against it: `effective_usage` where there is one, and else `share`.
     pub used: f64,

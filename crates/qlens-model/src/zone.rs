@@ -3,6 +3,13 @@
 use jiff::Timestamp;
 use jiff::fmt::temporal::{DateTimeParser, DateTimePrinter};
 use jiff::tz::TimeZone;
+use schemars::JsonSchema;
+
+/// An instant, in RFC 3339.
+// It stands for `Timestamp` in schemas, since schemars knows only an older jiff.
+#[derive(JsonSchema)]
+#[schemars(rename = "Instant", extend("format" = "date-time"))]
+pub struct Rfc3339(pub String);
 
 /// Its name or its POSIX rule. A copied `/etc/localtime` has neither, and goes by its offset at `instant`.
 pub fn written(zone: &TimeZone, instant: Timestamp) -> Option<String> {

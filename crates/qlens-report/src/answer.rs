@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 use qlens_model::{Availability, Details, Node, Share};
+use schemars::JsonSchema;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -10,7 +11,7 @@ use crate::{
     StatusRow, WaitsRow, WhyRow,
 };
 
-pub trait Answer: Serialize + DeserializeOwned + Send + 'static {
+pub trait Answer: JsonSchema + Serialize + DeserializeOwned + Send + 'static {
     type Row: Row;
 
     /// The part that has the rows.
@@ -27,7 +28,7 @@ pub trait Answer: Serialize + DeserializeOwned + Send + 'static {
     fn details(&mut self) -> Vec<&mut Details>;
 }
 
-pub trait Row: Serialize + DeserializeOwned + Default + Send + 'static {
+pub trait Row: JsonSchema + Serialize + DeserializeOwned + Default + Send + 'static {
     fn details(&mut self) -> Vec<&mut Details> {
         Vec::new()
     }
@@ -45,6 +46,7 @@ pub trait Row: Serialize + DeserializeOwned + Default + Send + 'static {
         None
     }
 
+    /// The start that views show first, by which they also sort.
     fn likely_start(&self) -> Option<Timestamp> {
         None
     }
@@ -162,7 +164,7 @@ impl Row for QueueRow {
     }
 
     fn likely_start(&self) -> Option<Timestamp> {
-        self.outlook.likely_start()
+        self.estimate.likely_start().or(self.fallback_start())
     }
 }
 

@@ -1,9 +1,7 @@
 use std::collections::BTreeMap;
 
-use qlens_model::{Error, Job, Pool, Snapshot, Visibility, words};
+use qlens_model::{Error, Pool, words};
 use regex::Regex;
-
-use crate::reading::Answered;
 
 /// Which pools and jobs to show. It never changes a position or a count.
 #[derive(Debug, Clone, Default)]
@@ -22,40 +20,6 @@ pub enum Owner {
     Anyone,
     Me,
     Named(Vec<String>),
-}
-
-impl Owner {
-    pub(crate) fn owns(&self, source: Answered, job: &Job) -> bool {
-        self.includes(source, job.user.as_deref())
-    }
-
-    pub(crate) fn includes(&self, source: Answered, user: Option<&str>) -> bool {
-        match self {
-            Self::Anyone => true,
-            Self::Me => user.is_some() && user == source.me,
-            Self::Named(names) => user.is_some_and(|user| names.iter().any(|name| name == user)),
-        }
-    }
-
-    /// An empty list would wrongly say that the viewer has no jobs.
-    pub(crate) fn check(&self, source: Answered) -> Result<(), Error> {
-        let Snapshot { visibility, me: reader, jobs, .. } = source.snapshot;
-        let is_hidden = |me| {
-            *visibility == Visibility::Own
-                && me != reader.as_deref()
-                && !jobs.iter().any(|job| self.owns(source, job))
-        };
-        match (self, source.me) {
-            (Self::Me, None) => {
-                Err(Error::Unavailable("this source does not say who you are; use --user NAME".into()))
-            }
-            (Self::Me, me) if is_hidden(me) => Err(Error::Unavailable(
-                "the scheduler hides your jobs from the server's account; read it directly to see them"
-                    .into(),
-            )),
-            _ => Ok(()),
-        }
-    }
 }
 
 impl Filter {

@@ -3,17 +3,19 @@
 use std::cmp::Reverse;
 
 use jiff::Timestamp;
-use qlens_model::{Availability, Classes, Error, Fit, Job, Shape, Start, words};
+use qlens_model::{Availability, Classes, Error, Fit, Job, Shape, Start};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::reading::Answered;
-use crate::{Filter, Outlook, Report, Survey, outlook};
+use crate::reading::AnsweredSource;
+use crate::wording::Caveat;
+use crate::{Filter, Report, Scope, StartEstimate, estimate};
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct FitRow {
     /// Of one such job, if it were submitted now.
     #[serde(flatten)]
-    pub outlook: Outlook,
+    pub estimate: StartEstimate,
     // Last, since its details take every field that is left.
     #[serde(flatten)]
     pub fit: Fit,
@@ -26,13 +28,13 @@ impl FitRow {
     }
 
     pub fn is_hopeless(&self) -> bool {
-        self.fit.exists == Some(0) || self.outlook.is_never()
+        self.fit.exists == Some(0) || self.estimate.is_never()
     }
 
     /// Sooner first, and then roomier. An unknown count may be more than none.
     fn rank(&self, now: Timestamp) -> impl Ord + use<> {
         let Fit { exists, free, now: starting, .. } = self.fit;
-        let wait = self.outlook.likely_start().map_or(i64::MAX, |start| start.duration_since(now).as_secs());
+        let wait = self.estimate.likely_start().map_or(i64::MAX, |start| start.duration_since(now).as_secs());
         let room = [starting, free, exists].map(|count| count.map_or(1, |count| count.saturating_mul(2)));
         (
             self.is_hopeless(),
@@ -52,19 +54,19 @@ pub(crate) fn rank(report: &mut Report<FitRow>) {
     report.rows.sort_by_cached_key(|row| row.rank(taken_at(&row.source).unwrap_or_default()));
 }
 
-impl Survey<'_> {
+impl Scope<'_> {
     /// Best first, across all sources.
     pub fn fit(&self, shape: &Shape) -> Result<Report<FitRow>, Error> {
         let filter = Filter { pools: shape.pools.clone(), ..self.filter.clone() };
-        let mut report = Survey { filter: &filter, ..*self }.gather(|source, notes| {
+        let mut report = Scope { filter: &filter, ..*self }.gather(|source, notes| {
             let shape = &Shape {
-                user: self.applicant(source, shape.user.as_deref()).map(str::to_owned),
+                user: self.limited_user(source, shape.user.as_deref()).map(str::to_owned),
                 ..shape.clone()
             };
             let fits = source.rules.fit(shape, &source.run_times())?;
-            notes.extend(fits.notes.into_iter().map(|note| note.text));
+            notes.extend(fits.notes);
             if !shape.unmodelled.is_empty() {
-                notes.push(format!("The counts leave out {}.", words::list(&shape.unmodelled, 8)));
+                notes.push(Caveat::UnmodelledOptions(&shape.unmodelled).into());
             }
             let owner = Job {
                 user: shape.user.clone().or(source.me.map(str::to_owned)),
@@ -76,12 +78,13 @@ impl Survey<'_> {
                 let only_waits = fit.now.unwrap_or(0) == 0
                     && fit.exists > Some(0)
                     && !fit.start.as_ref().is_some_and(Start::needs_action);
-                let forecast = only_waits.then(|| {
-                    source.hindsight.forecast_new(source.snapshot, &shape.size_in(&fit.pool), &owner)
-                });
-                notes.extend(forecast.and_then(|forecast| outlook::lack(source, forecast)));
+                let forecast = only_waits
+                    .then(|| source.history.forecast_new(source.snapshot, &shape.size_in(&fit.pool), &owner));
+                notes.extend(
+                    forecast.and_then(|forecast| estimate::why_no_forecast(source.history, forecast)),
+                );
                 FitRow {
-                    outlook: Outlook::new(fit.start.as_ref(), forecast.flatten().and_then(Result::ok)),
+                    estimate: StartEstimate::new(fit.start.as_ref(), forecast.flatten().and_then(Result::ok)),
                     fit,
                 }
             };
@@ -92,13 +95,13 @@ impl Survey<'_> {
     }
 
     /// Through a server, the limits that apply are the asker's and not those of the server's account.
-    fn applicant<'s>(&self, source: Answered<'s>, named: Option<&'s str>) -> Option<&'s str> {
+    fn limited_user<'s>(&self, source: AnsweredSource<'s>, named: Option<&'s str>) -> Option<&'s str> {
         named.or(source.me.filter(|_| self.filter.viewer.is_some()))
     }
 
     pub fn availability(&self, classes: &Classes, user: Option<&str>) -> Result<Report<Availability>, Error> {
         self.gather(|source, _| {
-            let mut rows = source.rules.availability(classes, self.applicant(source, user))?;
+            let mut rows = source.rules.availability(classes, self.limited_user(source, user))?;
             rows.retain(|row| self.filter.shows_pool(&row.pool));
             Ok(rows)
         })

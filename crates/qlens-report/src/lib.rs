@@ -2,42 +2,48 @@
 //! other view only present it. Nothing here does I/O or knows one scheduler from another.
 
 mod answer;
-mod diagnosis;
+
+mod estimate;
 mod filter;
 mod fit;
-mod hindsight;
+mod history;
 mod listings;
 mod lookup;
 mod moment;
-mod outlook;
 mod overview;
+mod position;
 mod priority;
 pub mod questions;
 mod queue;
 mod reading;
+mod report;
+mod scope;
 mod second_queue;
 mod status;
-mod survey;
 mod timeline;
 mod trends;
 mod waits;
 mod watch;
 mod why;
+mod wording;
 
 pub use answer::{Answer, Row};
+pub use estimate::StartEstimate;
 pub use filter::{Filter, Owner, nearest};
 pub use fit::FitRow;
-pub use hindsight::Hindsight;
+pub use history::SourceHistory;
 pub use listings::RunningRow;
 pub use moment::{Moment, parse_span};
-pub use outlook::Outlook;
 pub use overview::Overview;
+pub use position::Ahead;
 pub use priority::{PriorityRow, Rival};
-pub use queue::{Ahead, QueueRow};
-pub use reading::Reading;
+pub use queue::QueueRow;
+pub use reading::{Provenance, Reading};
+pub use report::{Report, SourceState, Sourced};
+pub use scope::Scope;
 pub use second_queue::SecondQueue;
 pub use status::StatusRow;
-pub use survey::{Origin, Report, SourceState, Sourced, Survey};
+
 pub use trends::{PoolTrend, ShareTrend};
 pub use waits::{Grouping, WaitsRow};
 pub use watch::{Progress, Watch};

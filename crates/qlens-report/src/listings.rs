@@ -1,14 +1,16 @@
 //! Reports that list what a snapshot holds: running jobs, nodes and shares.
 
 use jiff::Timestamp;
-use qlens_model::{Details, Error, Job, JobState, Node, Share};
+use qlens_model::zone::Rfc3339;
+use qlens_model::{Details, Error, Job, JobState, Node, Note, Share};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::queue::{require_jobs, waited_s};
-use crate::reading::Answered;
-use crate::{Owner, Report, SecondQueue, Survey};
+use crate::position::waited_s;
+use crate::reading::AnsweredSource;
+use crate::{Owner, Report, Scope, SecondQueue};
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct RunningRow {
     pub pool: String,
     pub id: String,
@@ -22,15 +24,17 @@ pub struct RunningRow {
     pub request: String,
     pub waited_s: Option<i64>,
     pub running_s: Option<i64>,
+    #[schemars(with = "Option<Rfc3339>")]
     pub ends_by: Option<Timestamp>,
     /// The job that it submitted to another scheduler, which may still be waiting.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub second_queue: Option<Box<SecondQueue>>,
     #[serde(flatten)]
+    #[schemars(skip)]
     pub details: Details,
 }
 
-impl Survey<'_> {
+impl Scope<'_> {
     pub fn running(&self) -> Result<Report<RunningRow>, Error> {
         self.gather(|source, notes| self.running_rows(source, &self.filter.owner, notes))
     }
@@ -38,13 +42,12 @@ impl Survey<'_> {
     /// Pool by pool, the first to end first.
     pub(crate) fn running_rows(
         &self,
-        source: Answered,
+        source: AnsweredSource,
         owner: &Owner,
-        notes: &mut Vec<String>,
+        notes: &mut Vec<Note>,
     ) -> Result<Vec<RunningRow>, Error> {
         let snapshot = source.snapshot;
-        require_jobs(snapshot)?;
-        owner.check(source)?;
+        source.check_jobs(owner)?;
         let mut second_queues = self.second_queues(source, notes);
         let row = |(index, job): (usize, &Job)| RunningRow {
             pool: job.places.first().map(|place| place.pool.clone()).unwrap_or_default(),
@@ -53,7 +56,7 @@ impl Survey<'_> {
             name: job.name.clone(),
             user: job.user.clone(),
             account: job.account.clone(),
-            mine: Owner::Me.owns(source, job),
+            mine: source.is_of(&Owner::Me, job),
             gpus: job.gpus,
             pods: job.pods,
             request: job.request.clone(),
@@ -67,7 +70,7 @@ impl Survey<'_> {
             .jobs
             .iter()
             .enumerate()
-            .filter(|(_, job)| job.state == JobState::Running && owner.owns(source, job));
+            .filter(|(_, job)| job.state == JobState::Running && source.is_of(owner, job));
         let mut rows: Vec<RunningRow> =
             jobs.map(row).filter(|row| self.filter.shows_pool(&row.pool)).collect();
         rows.sort_by_cached_key(|row| {
@@ -97,7 +100,7 @@ impl Survey<'_> {
             let snapshot = source.snapshot;
             let shares =
                 snapshot.shares.as_ref().ok_or_else(|| Error::Unavailable("no shares were read".into()))?;
-            self.filter.owner.check(source)?;
+            source.check_owner(&self.filter.owner)?;
             let wanted: Vec<&str> = match &self.filter.owner {
                 Owner::Anyone => self
                     .filter

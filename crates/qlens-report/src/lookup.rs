@@ -2,11 +2,11 @@
 
 use qlens_model::{Error, Job, JobState, words};
 
-use crate::reading::Answered;
-use crate::{Owner, Survey};
+use crate::reading::AnsweredSource;
+use crate::{Owner, Scope};
 
 /// A source, and a job's index in its snapshot.
-pub(crate) type Found<'a> = (Answered<'a>, usize);
+pub(crate) type Found<'a> = (AnsweredSource<'a>, usize);
 
 /// From the surest way to name a job to the loosest.
 const NAMINGS: [fn(&Job, &str) -> bool; 4] = [
@@ -35,7 +35,7 @@ fn pasted_id(typed: &str) -> Option<&str> {
     Some(rest.split([';', '.']).next().filter(is_number).unwrap_or(rest)).filter(|id| *id != typed)
 }
 
-impl<'a> Survey<'a> {
+impl<'a> Scope<'a> {
     pub(crate) fn find(&self, typed: &str) -> Result<Found<'a>, Error> {
         self.require_one()?;
         let typed = typed.trim();
@@ -49,7 +49,7 @@ impl<'a> Survey<'a> {
             .answered()
             .flat_map(|source| (0..source.snapshot.jobs.len()).map(move |index| (source, index)));
         let job = |(source, index): &Found<'a>| &source.snapshot.jobs[*index];
-        let jobs = jobs.filter(|found| self.filter.owner.owns(found.0, job(found)));
+        let jobs = jobs.filter(|found| found.0.is_of(&self.filter.owner, job(found)));
         let matches = |(text, names): (&str, fn(&Job, &str) -> bool)| {
             jobs.clone().filter(|found| names(job(found), text)).collect::<Vec<_>>()
         };
@@ -61,7 +61,7 @@ impl<'a> Survey<'a> {
             .ok_or_else(|| self.no_such_job(typed))?;
         // Of several, people mean one that is still open, and their own.
         let preferences: [&dyn Fn(&Found<'a>) -> bool; 2] =
-            [&|one| job(one).state != JobState::Ended, &|one| Owner::Me.owns(one.0, job(one))];
+            [&|one| job(one).state != JobState::Ended, &|one| one.0.is_of(&Owner::Me, job(one))];
         for is_preferred in preferences {
             if found.iter().any(is_preferred) {
                 found.retain(is_preferred);
@@ -98,7 +98,7 @@ impl<'a> Survey<'a> {
         let open =
             || self.answered().flat_map(|source| source.snapshot.jobs.iter().map(move |job| (source, job)));
         let own: Vec<&str> = open()
-            .filter(|(source, job)| job.state.is_queued() && Owner::Me.owns(*source, job))
+            .filter(|(source, job)| job.state.is_queued() && source.is_of(&Owner::Me, job))
             .map(|(_, job)| job.label.as_str())
             .collect();
         let is_name = typed.contains(char::is_alphabetic);

@@ -1,10 +1,12 @@
 use qlens_model::Error;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Owner, QueueRow, Report, RunningRow, Sourced, StatusRow, Survey};
+use crate::wording::Caveat;
+use crate::{Owner, QueueRow, Report, RunningRow, Scope, Sourced, StatusRow};
 
 /// One person's jobs above the summary of all pools. The rows are those that wait.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Overview {
     #[serde(flatten)]
     pub queued: Report<QueueRow>,
@@ -14,7 +16,7 @@ pub struct Overview {
     pub knows_jobs: bool,
 }
 
-impl Survey<'_> {
+impl Scope<'_> {
     pub fn overview(&self) -> Result<Overview, Error> {
         let owner = if self.filter.owner == Owner::Anyone { &Owner::Me } else { &self.filter.owner };
         let mut running = Vec::new();
@@ -24,10 +26,10 @@ impl Survey<'_> {
                 rows.retain(|row| !row.second_queue.as_ref().is_some_and(|second| second.state.is_queued()));
                 knows_jobs = true;
                 running.extend(rows.into_iter().map(|row| Sourced { source: source.name.to_owned(), row }));
-                self.queue_rows(source, self.prospects(source), owner, notes)
+                self.queue_rows(source, self.predictions(source), owner, notes)
             }
             Err(gap) => {
-                notes.push(format!("Your jobs are not shown: {gap}."));
+                notes.push(Caveat::OwnJobsUnknown(gap).into());
                 Ok(Vec::new())
             }
         })?;

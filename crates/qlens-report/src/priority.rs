@@ -1,12 +1,14 @@
 //! The factors of each priority, and what puts one job before the next.
 
-use qlens_model::{Error, Snapshot, words};
+use qlens_model::{Error, Snapshot};
+use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use crate::queue::{self, Entry};
-use crate::{Report, Survey};
+use crate::position::{self, JobInPool};
+use crate::wording::{Caveat, WhyAhead};
+use crate::{Report, Scope};
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct PriorityRow {
     pub pool: String,
     pub id: String,
@@ -17,6 +19,7 @@ pub struct PriorityRow {
     pub position: Option<u64>,
     pub total: Option<i64>,
     #[serde(serialize_with = "as_map", deserialize_with = "from_map")]
+    #[schemars(with = "std::collections::BTreeMap<String, f64>")]
     pub factors: Vec<(String, f64)>,
     /// Only when one job is asked about.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -24,7 +27,7 @@ pub struct PriorityRow {
 }
 
 /// The job just ahead in the same pool.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Rival {
     #[serde(flatten)]
     pub job: PriorityRow,
@@ -42,8 +45,8 @@ fn from_map<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<(String, f
 }
 
 impl PriorityRow {
-    fn new(entry: &Entry) -> Self {
-        let Entry { job, place, .. } = *entry;
+    fn new(queued: &JobInPool) -> Self {
+        let JobInPool { job, place, .. } = *queued;
         Self {
             pool: place.pool.clone(),
             id: job.id.clone(),
@@ -51,7 +54,7 @@ impl PriorityRow {
             name: job.name.clone(),
             user: job.user.clone(),
             account: job.account.clone(),
-            position: entry.position(),
+            position: queued.position(),
             total: place.priority,
             factors: place.factors.clone(),
             job_ahead: None,
@@ -64,35 +67,32 @@ impl PriorityRow {
 }
 
 /// The visible job just before this one.
-pub(crate) fn rival<'a>(entries: &[Entry<'a>], entry: &Entry) -> Option<Entry<'a>> {
-    let before = entry.position()?.checked_sub(1);
-    entries.iter().find(|other| other.place.pool == entry.place.pool && other.position() == before).copied()
+fn rival<'a>(all_queued: &[JobInPool<'a>], queued: &JobInPool) -> Option<JobInPool<'a>> {
+    let before = queued.position()?.checked_sub(1);
+    all_queued
+        .iter()
+        .find(|other| other.place.pool == queued.place.pool && other.position() == before)
+        .copied()
 }
 
-pub(crate) fn why_ahead(rival: &Entry, entry: &Entry) -> String {
+fn why_ahead<'a>(rival: &JobInPool<'a>, queued: &JobInPool) -> WhyAhead<'a> {
     let label = &rival.job.label;
-    let lead = rival.place.priority.zip(entry.place.priority).map(|(theirs, ours)| theirs - ours);
+    let lead = rival.place.priority.zip(queued.place.priority).map(|(theirs, ours)| theirs - ours);
     if let Some(precedence) =
-        rival.place.precedence.filter(|_| rival.place.precedence != entry.place.precedence)
+        rival.place.precedence.filter(|_| rival.place.precedence != queued.place.precedence)
     {
-        return format!("Job {label} goes first whatever its priority, because it has {precedence}.");
+        return WhyAhead::Precedence { label, what: precedence };
     }
-    let own = PriorityRow::new(entry);
+    let own = PriorityRow::new(queued);
     let gaps =
         rival.place.factors.iter().map(|(name, value)| (name, value - own.factor(name).unwrap_or(0.0)));
     match (lead, gaps.filter(|(name, _)| *name != "rounding").max_by(|a, b| a.1.total_cmp(&b.1))) {
-        (Some(lead @ 1..), Some((name, gap))) if gap > 0.0 && !own.factors.is_empty() => {
-            format!(
-                "Job {label} leads by {}, mostly on {} ({gap:+.0}).",
-                words::count(lead as u64, "point"),
-                name.replace('_', " ")
-            )
+        (Some(lead @ 1..), Some((factor, gap))) if gap > 0.0 && !own.factors.is_empty() => {
+            WhyAhead::Factor { label, lead: lead as u64, factor, gap }
         }
-        (Some(lead @ 1..), _) => {
-            format!("Job {label} has a priority higher by {}.", words::grouped(lead as u64))
-        }
-        (Some(0) | None, _) => format!("Job {label} has no higher priority, but came first."),
-        (Some(_), _) => format!("Job {label} goes first by a rule that comes before priority."),
+        (Some(lead @ 1..), _) => WhyAhead::Priority { label, lead: lead as u64 },
+        (Some(0) | None, _) => WhyAhead::Age { label },
+        (Some(_), _) => WhyAhead::OtherRule { label },
     }
 }
 
@@ -100,22 +100,24 @@ fn has_factors(snapshot: &Snapshot) -> bool {
     snapshot.jobs.iter().flat_map(|job| &job.places).any(|place| !place.factors.is_empty())
 }
 
-impl Survey<'_> {
+impl Scope<'_> {
     pub fn priorities(&self) -> Result<Report<PriorityRow>, Error> {
         self.gather(|source, notes| {
             let snapshot = source.snapshot;
-            queue::require_jobs(snapshot)?;
-            self.filter.owner.check(source)?;
-            let mut entries = queue::entries(snapshot);
-            entries.retain(|entry| self.filter.shows_pool(&entry.place.pool) && self.filter.owner.owns(source, entry.job));
-            let all = entries.len();
+            source.check_jobs(&self.filter.owner)?;
+            let mut all_queued = position::jobs_in_pools(snapshot);
+            all_queued.retain(|queued| {
+                self.filter.shows_pool(&queued.place.pool) && source.is_of(&self.filter.owner, queued.job)
+            });
+            let all = all_queued.len();
             let has_factors = has_factors(snapshot);
-            entries.retain(|entry| if has_factors { !entry.place.factors.is_empty() } else { entry.place.priority.is_some() });
-            if entries.len() < all {
-                let left_out = words::count((all - entries.len()) as u64, "job");
-                notes.push(format!("Not listed: {left_out} whose priority the scheduler does not work out, such as held ones."));
+            all_queued.retain(|queued| {
+                if has_factors { !queued.place.factors.is_empty() } else { queued.place.priority.is_some() }
+            });
+            if all_queued.len() < all {
+                notes.push(Caveat::WithoutPriority { jobs: (all - all_queued.len()) as u64 }.into());
             }
-            Ok(entries.iter().map(PriorityRow::new).collect())
+            Ok(all_queued.iter().map(PriorityRow::new).collect())
         })
     }
 
@@ -135,17 +137,19 @@ impl Survey<'_> {
             }
             if let Some(reason) = job.reason.as_ref().filter(|_| job.places.iter().all(|place| place.barred))
             {
-                notes.push(format!("Job {} is not in line. {}", job.label, reason.text));
+                notes.push(Caveat::NotInLine { label: &job.label, reason }.into());
             }
-            let entries = queue::entries(source.snapshot);
-            let compared = |entry: &Entry| {
-                let rival = rival(&entries, entry)
-                    .map(|rival| Rival { job: PriorityRow::new(&rival), because: why_ahead(&rival, entry) });
-                PriorityRow { job_ahead: rival.map(Box::new), ..PriorityRow::new(entry) }
+            let all_queued = position::jobs_in_pools(source.snapshot);
+            let compared = |queued: &JobInPool| {
+                let rival = rival(&all_queued, queued).map(|rival| Rival {
+                    job: PriorityRow::new(&rival),
+                    because: why_ahead(&rival, queued).to_string(),
+                });
+                PriorityRow { job_ahead: rival.map(Box::new), ..PriorityRow::new(queued) }
             };
-            Ok(entries
+            Ok(all_queued
                 .iter()
-                .filter(|entry| entry.index == index && self.filter.shows_pool(&entry.place.pool))
+                .filter(|queued| queued.index == index && self.filter.shows_pool(&queued.place.pool))
                 .map(compared)
                 .collect())
         })

@@ -6,15 +6,15 @@ use qlens_model::Topic::{Capacity, Fit, Jobs, Order, Past, Plan, Priority, Share
 use qlens_model::{Availability, Classes, Error, Node, Shape, Share, Topic};
 
 use crate::{
-    Filter, FitRow, Grouping, Moment, Overview, PoolTrend, PriorityRow, QueueRow, Report, RunningRow,
-    ShareTrend, StatusRow, Survey, WaitsRow, WhyRow,
+    Filter, FitRow, Grouping, Moment, Overview, PoolTrend, PriorityRow, QueueRow, Report, RunningRow, Scope,
+    ShareTrend, StatusRow, WaitsRow, WhyRow,
 };
 
 pub struct Question<Answer> {
     /// Also the last part of its route.
     pub name: &'static str,
     pub topics: &'static [Topic],
-    pub answer: fn(&Survey, &Terms) -> Result<Answer, Error>,
+    pub answer: fn(&Scope, &Terms) -> Result<Answer, Error>,
 }
 
 /// What a question is asked with. Each question reads only what concerns it.
@@ -43,67 +43,65 @@ impl Terms {
 pub const OVERVIEW: Question<Overview> = Question {
     name: "overview",
     topics: &[Capacity, Jobs, Order, Plan],
-    answer: |survey, _| survey.overview(),
+    answer: |scope, _| scope.overview(),
 };
 
 pub const STATUS: Question<Report<StatusRow>> =
-    Question { name: "status", topics: &[Capacity, Jobs], answer: |survey, terms| survey.status(terms.all) };
+    Question { name: "status", topics: &[Capacity, Jobs], answer: |scope, terms| scope.status(terms.all) };
 
 pub const QUEUE: Question<Report<QueueRow>> =
-    Question { name: "queue", topics: &[Jobs, Order, Plan], answer: |survey, _| survey.queue() };
+    Question { name: "queue", topics: &[Jobs, Order, Plan], answer: |scope, _| scope.queue() };
 
 pub const RUNNING: Question<Report<RunningRow>> =
-    Question { name: "running", topics: &[Jobs], answer: |survey, _| survey.running() };
+    Question { name: "running", topics: &[Jobs], answer: |scope, _| scope.running() };
 
 pub const NODES: Question<Report<Node>> =
-    Question { name: "nodes", topics: &[Capacity], answer: |survey, _| survey.nodes() };
+    Question { name: "nodes", topics: &[Capacity], answer: |scope, _| scope.nodes() };
 
 pub const SHAPES: Question<Report<Availability>> = Question {
     name: "shapes",
     topics: &[Fit],
-    answer: |survey, terms| survey.availability(&terms.classes, terms.shape.user.as_deref()),
+    answer: |scope, terms| scope.availability(&terms.classes, terms.shape.user.as_deref()),
 };
 
 pub const FIT: Question<Report<FitRow>> =
-    Question { name: "fit", topics: &[Fit, Plan], answer: |survey, terms| survey.fit(&terms.shape) };
+    Question { name: "fit", topics: &[Fit, Plan], answer: |scope, terms| scope.fit(&terms.shape) };
 
 pub const WHY: Question<Report<WhyRow>> = Question {
     name: "why",
     topics: &[Jobs, Order, Plan, Priority],
-    answer: |survey, terms| {
-        survey.why(terms.job.as_deref().ok_or_else(|| Error::Usage("name a job".into()))?)
-    },
+    answer: |scope, terms| scope.why(terms.job.as_deref().ok_or_else(|| Error::Usage("name a job".into()))?),
 };
 
 pub const PRIORITY: Question<Report<PriorityRow>> = Question {
     name: "priority",
     topics: &[Jobs, Order, Priority],
-    answer: |survey, terms| {
-        terms.job.as_ref().map_or_else(|| survey.priorities(), |job| survey.priority_of(job))
+    answer: |scope, terms| {
+        terms.job.as_ref().map_or_else(|| scope.priorities(), |job| scope.priority_of(job))
     },
 };
 
 pub const SHARES: Question<Report<Share>> =
-    Question { name: "shares", topics: &[Shares], answer: |survey, _| survey.shares() };
+    Question { name: "shares", topics: &[Shares], answer: |scope, _| scope.shares() };
 
 pub const WAITS: Question<Report<WaitsRow>> = Question {
     name: "waits",
     topics: &[Jobs, Past],
-    answer: |survey, terms| {
-        survey.waits(|now| terms.since.instant(now, &terms.zone()), terms.by, &terms.zone())
+    answer: |scope, terms| {
+        scope.waits(|now| terms.since.instant(now, &terms.zone()), terms.by, &terms.zone())
     },
 };
 
 pub const TRENDS: Question<Report<PoolTrend>> = Question {
     name: "trends",
     topics: &[Capacity, Jobs],
-    answer: |survey, terms| survey.pool_trends(|now| terms.since.instant(now, &terms.zone())),
+    answer: |scope, terms| scope.pool_trends(|now| terms.since.instant(now, &terms.zone())),
 };
 
 pub const SHARE_TRENDS: Question<Report<ShareTrend>> = Question {
     name: "share-trends",
     topics: &[Shares],
-    answer: |survey, terms| {
-        survey.share_trends(terms.parent.as_deref(), |now| terms.since.instant(now, &terms.zone()))
+    answer: |scope, terms| {
+        scope.share_trends(terms.parent.as_deref(), |now| terms.since.instant(now, &terms.zone()))
     },
 };

@@ -1,17 +1,21 @@
 //! Waiting jobs in order, each with what is ahead of it.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
 use jiff::Timestamp;
-use qlens_model::{Basis, Code, Details, Error, Job, JobState, Place, Reason, Snapshot, Visibility, words};
+use qlens_model::zone::Rfc3339;
+use qlens_model::{Basis, Details, Error, JobState, Note, Place, Reason, Snapshot};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::outlook::Prospects;
-use crate::reading::Answered;
-use crate::{Outlook, Owner, Report, SecondQueue, StatusRow, Survey};
+use crate::estimate::{Predictions, why_no_forecast};
+use crate::position::{Ahead, JobInPool, jobs_in_pools, waited_s};
+use crate::reading::AnsweredSource;
+use crate::wording::{Caveat, Obstacle};
+use crate::{Owner, Report, Scope, SecondQueue, StartEstimate, StatusRow};
 
 /// One job in one pool.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct QueueRow {
     pub pool: String,
     pub id: String,
@@ -35,113 +39,30 @@ pub struct QueueRow {
     pub ahead: Option<Ahead>,
     pub waited_s: Option<i64>,
     pub reason: Option<Reason>,
+    /// The scheduler's own estimate, if it makes one.
+    #[schemars(with = "Option<Rfc3339>")]
     pub scheduler_start: Option<Timestamp>,
     #[serde(flatten)]
-    pub outlook: Outlook,
+    pub estimate: StartEstimate,
     /// For a job that has a runner, and waits in another scheduler.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub second_queue: Option<Box<SecondQueue>>,
     #[serde(flatten)]
+    #[schemars(skip)]
     pub details: Details,
 }
 
-/// All that is in line before a job. Each task of an array counts.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Ahead {
-    pub jobs: u64,
-    pub gpus: Option<u64>,
-    pub pods: Option<u64>,
-}
-
-/// A queued job's place, with its index among the snapshot's jobs.
-#[derive(Clone, Copy)]
-pub(crate) struct Entry<'a> {
-    pub index: usize,
-    pub job: &'a Job,
-    pub place: &'a Place,
-    pub place_index: usize,
-    pub ahead: Option<Ahead>,
-    pub line_length: Option<u64>,
-}
-
-impl Entry<'_> {
-    pub(crate) fn position(&self) -> Option<u64> {
-        self.place.position.map(|(position, _)| position)
-    }
-
-    fn state(&self) -> JobState {
-        if self.place.barred && self.job.state == JobState::Waiting {
-            JobState::Blocked
-        } else {
-            self.job.state
-        }
+impl QueueRow {
+    /// The scheduler's estimate, where the plan has no start and does not rule one out.
+    pub fn fallback_start(&self) -> Option<Timestamp> {
+        self.scheduler_start.filter(|_| self.estimate.planned_start.is_none() && !self.estimate.is_never())
     }
 }
 
-pub(crate) fn waited_s(snapshot: &Snapshot, job: &Job) -> Option<i64> {
-    let until = job.started.or(job.ended).unwrap_or(snapshot.taken_at);
-    job.eligible
-        .filter(|eligible| *eligible <= until)
-        .map(|eligible| until.duration_since(eligible).as_secs())
-}
-
-/// Pool by pool: those in line by position, then the rest.
-pub(crate) fn entries(snapshot: &Snapshot) -> Vec<Entry<'_>> {
-    let queued = snapshot.jobs.iter().enumerate().filter(|(_, job)| job.state.is_queued());
-    let mut entries: Vec<Entry> = queued
-        .flat_map(|(index, job)| {
-            job.places.iter().enumerate().map(move |(place_index, place)| Entry {
-                index,
-                place_index,
-                job,
-                place,
-                ahead: None,
-                line_length: None,
-            })
-        })
-        .collect();
-    let pool_order: HashMap<&str, usize> =
-        (0..).zip(&snapshot.pools).map(|(at, pool)| (&*pool.name, at)).collect();
-    entries.sort_by_cached_key(|entry| {
-        let pool = (pool_order.get(&*entry.place.pool), &entry.place.pool);
-        (pool, entry.state() as u8, entry.position().unwrap_or(u64::MAX), entry.job.submitted)
-    });
-    for line in entries.chunk_by_mut(|a, b| a.place.pool == b.place.pool) {
-        count_ahead(line, snapshot.visibility);
-    }
-    entries
-}
-
-fn count_ahead(line: &mut [Entry], visibility: Visibility) {
-    let length = line.iter().filter_map(Entry::position).max().filter(|_| visibility == Visibility::All);
-    let mut ahead = Ahead { jobs: 0, gpus: Some(0), pods: Some(0) };
-    let mut next = 1;
-    let mut wholes = HashSet::new();
-    for entry in line {
-        let Some(position) = entry.position() else { continue };
-        if position > next {
-            // Jobs that cannot be seen hold the positions between, and their sizes are unknown.
-            ahead = Ahead { jobs: ahead.jobs + position - next, gpus: None, pods: None };
-        }
-        let job = entry.job;
-        entry.ahead = Some(Ahead { pods: job.pods.and(ahead.pods), gpus: job.gpus.and(ahead.gpus), ..ahead });
-        entry.line_length = length;
-        let add =
-            |sum: Option<u64>, each: Option<u64>| Some(sum?.saturating_add(each?.saturating_mul(job.tasks)));
-        let is_new = job.part_of.as_ref().is_none_or(|whole| wholes.insert(whole));
-        ahead = Ahead {
-            jobs: ahead.jobs + job.tasks * u64::from(is_new),
-            gpus: add(ahead.gpus, job.gpus),
-            pods: add(ahead.pods, job.pods),
-        };
-        next = position + 1;
-    }
-}
-
-pub(crate) fn row(source: Answered, prospects: &Prospects, entry: &Entry) -> QueueRow {
+pub(crate) fn row(source: AnsweredSource, predictions: &Predictions, queued: &JobInPool) -> QueueRow {
     let snapshot = source.snapshot;
-    let Entry { job, place, .. } = *entry;
-    let barred = || Reason::new(Code::Barred, "This pool will not start it; it waits in another.");
+    let JobInPool { job, place, .. } = *queued;
+
     QueueRow {
         pool: place.pool.clone(),
         id: job.id.clone(),
@@ -149,31 +70,31 @@ pub(crate) fn row(source: Answered, prospects: &Prospects, entry: &Entry) -> Que
         name: job.name.clone(),
         user: job.user.clone(),
         account: job.account.clone(),
-        mine: Owner::Me.owns(source, job),
-        state: entry.state(),
+        mine: source.is_of(&Owner::Me, job),
+        state: queued.state(),
         tasks: job.tasks,
         gpus: job.gpus,
         pods: job.pods,
         request: job.request.clone(),
         time_limit_s: job.time_limit.map(|limit| limit.as_secs()),
         priority: place.priority,
-        position: entry.position(),
+        position: queued.position(),
         position_basis: place.position.map(|(_, basis)| basis),
-        line_length: entry.line_length,
-        ahead: entry.ahead,
+        line_length: queued.line_length,
+        ahead: queued.ahead,
         waited_s: waited_s(snapshot, job),
-        reason: if entry.state() == job.state { job.reason.clone() } else { Some(barred()) },
+        reason: if queued.state() == job.state { job.reason.clone() } else { Some(Obstacle::Barred.into()) },
         scheduler_start: job.scheduler_start,
-        outlook: prospects.outlook(entry.index, entry.place_index),
+        estimate: predictions.estimate(queued.index, queued.place_index),
         second_queue: None,
         details: job.details.clone(),
     }
 }
 
 /// The row of a job that is in no line of its own source.
-pub(crate) fn row_out_of_line(source: Answered, index: usize, second: Option<SecondQueue>) -> QueueRow {
+pub(crate) fn row_out_of_line(source: AnsweredSource, index: usize, second: Option<SecondQueue>) -> QueueRow {
     let (job, nowhere) = (&source.snapshot.jobs[index], Place::default());
-    let entry = Entry {
+    let queued = JobInPool {
         index,
         job,
         place_index: 0,
@@ -181,13 +102,14 @@ pub(crate) fn row_out_of_line(source: Answered, index: usize, second: Option<Sec
         ahead: None,
         line_length: None,
     };
-    let row = row(source, &Prospects::default(), &entry);
+    let row = row(source, &Predictions::default(), &queued);
     match second {
         Some(second) if second.state.is_queued() => QueueRow {
             state: JobState::Waiting,
             waited_s: second.total_wait_s,
             reason: Some(second.as_reason()),
-            outlook: second.outlook.clone(),
+            scheduler_start: second.scheduler_start,
+            estimate: second.estimate.clone(),
             second_queue: Some(Box::new(second)),
             ..row
         },
@@ -195,21 +117,13 @@ pub(crate) fn row_out_of_line(source: Answered, index: usize, second: Option<Sec
     }
 }
 
-/// A list that was never read must not look like an empty one.
-pub(crate) fn require_jobs(snapshot: &Snapshot) -> Result<(), Error> {
-    match snapshot.visibility {
-        Visibility::Nothing => Err(Error::Unavailable("no list of jobs was read".into())),
-        Visibility::Own | Visibility::All => Ok(()),
-    }
-}
-
-impl Survey<'_> {
+impl Scope<'_> {
     pub fn queue(&self) -> Result<Report<QueueRow>, Error> {
         self.gather(|source, notes| {
-            let prospects = self.prospects(source);
-            let rows = self.queue_rows(source, prospects, &self.filter.owner, notes)?;
-            if rows.iter().any(|row| row.outlook.planned_start.is_some()) {
-                notes.extend(prospects.plan.leaves_out.iter().map(|note| note.text.clone()));
+            let predictions = self.predictions(source);
+            let rows = self.queue_rows(source, predictions, &self.filter.owner, notes)?;
+            if rows.iter().any(|row| row.estimate.planned_start.is_some()) {
+                notes.extend(predictions.plan.leaves_out.clone());
             }
             if rows.is_empty() && self.filter.narrows_pools() {
                 notes.extend(self.waiting_beside(source.snapshot));
@@ -219,7 +133,7 @@ impl Survey<'_> {
     }
 
     /// A pool with no line of its own is not free if others wait for the same machines.
-    fn waiting_beside(&self, snapshot: &Snapshot) -> Option<String> {
+    fn waiting_beside(&self, snapshot: &Snapshot) -> Option<Note> {
         let shown = snapshot.pools.iter().filter(|pool| self.filter.shows_pool(&pool.name));
         let beside: HashSet<&String> =
             shown.flat_map(|pool| &pool.overlaps).filter(|other| !self.filter.shows_pool(other)).collect();
@@ -227,23 +141,22 @@ impl Survey<'_> {
             .filter(|row| beside.contains(&row.pool))
             .filter_map(|row| Some((row.pool, row.waiting.filter(|waiting| *waiting > 0)?)))
             .collect();
-        (!waiting.is_empty())
-            .then(|| format!("Jobs wait for the same machines in other pools: {}.", words::tally(waiting)))
+        (!waiting.is_empty()).then(|| Caveat::WaitingInOtherPools(waiting).into())
     }
 
     pub(crate) fn queue_rows(
         &self,
-        source: Answered,
-        prospects: &Prospects,
+        source: AnsweredSource,
+        predictions: &Predictions,
         owner: &Owner,
-        notes: &mut Vec<String>,
+        notes: &mut Vec<Note>,
     ) -> Result<Vec<QueueRow>, Error> {
         let snapshot = source.snapshot;
-        require_jobs(snapshot)?;
-        owner.check(source)?;
+        source.check_jobs(owner)?;
         let mut handed_on: Vec<_> = self.second_queues(source, notes).into_iter().collect();
-        handed_on
-            .retain(|(index, second)| second.state.is_queued() && owner.owns(source, &snapshot.jobs[*index]));
+        handed_on.retain(|(index, second)| {
+            second.state.is_queued() && source.is_of(owner, &snapshot.jobs[*index])
+        });
         handed_on.sort_by_key(|(index, second)| (second.position.unwrap_or(u64::MAX), *index));
         // They are further along than any job that still waits for a runner.
         let mut rows: Vec<QueueRow> = handed_on
@@ -252,16 +165,17 @@ impl Survey<'_> {
             .collect();
         let needs_sorting = !rows.is_empty();
         rows.retain(|row| self.filter.shows_pool(&row.pool));
-        let is_shown =
-            |entry: &&Entry| self.filter.shows_pool(&entry.place.pool) && owner.owns(source, entry.job);
-        let entries = entries(snapshot);
-        let shown = entries.iter().filter(is_shown);
+        let is_shown = |queued: &&JobInPool| {
+            self.filter.shows_pool(&queued.place.pool) && source.is_of(owner, queued.job)
+        };
+        let all_queued = jobs_in_pools(snapshot);
+        let shown = all_queued.iter().filter(is_shown);
         rows.reserve(shown.clone().count());
-        rows.extend(shown.clone().map(|entry| row(source, prospects, entry)));
-        if rows.iter().all(|row| row.outlook.forecast.is_none()) {
-            notes.extend(
-                shown.into_iter().find_map(|entry| prospects.lack(source, entry.index, entry.place_index)),
-            );
+        rows.extend(shown.clone().map(|queued| row(source, predictions, queued)));
+        if rows.iter().all(|row| row.estimate.forecast.is_none()) {
+            notes.extend(shown.into_iter().find_map(|queued| {
+                why_no_forecast(source.history, predictions.forecast(queued.index, queued.place_index))
+            }));
         }
         if needs_sorting {
             rows.sort_by_cached_key(|row| snapshot.pools.iter().position(|pool| pool.name == row.pool));

@@ -1,11 +1,23 @@
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use qlens_model::{Error, Rules, Snapshot};
+use qlens_model::{Error, Job, Note, Rules, Snapshot, Visibility};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
-use crate::hindsight::LimitsOrLearned;
-use crate::outlook::Memo;
-use crate::{Filter, Hindsight, Origin};
+use crate::estimate::Predictions;
+use crate::history::LimitsOrLearned;
+use crate::{Filter, Owner, SourceHistory};
+
+/// Where a source's data comes from.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Provenance {
+    #[default]
+    Live,
+    Recording,
+    Demo,
+}
 
 /// What came of reading one source. It is cheap to clone.
 #[derive(Clone)]
@@ -13,8 +25,8 @@ pub struct Reading {
     pub name: String,
     pub kind: String,
     pub outcome: Result<Arc<dyn Rules>, Error>,
-    pub origin: Origin,
-    pub hindsight: Hindsight,
+    pub origin: Provenance,
+    pub history: SourceHistory,
     /// It is read only for the jobs that another source hands to it, and gives no rows.
     pub is_background: bool,
     /// A later attempt to read the source failed.
@@ -22,20 +34,21 @@ pub struct Reading {
     /// Where people's names are hidden, what each is called instead.
     pub pseudonyms: Arc<HashMap<String, String>>,
     /// About the reading itself, such as that it is the demo.
-    pub notes: Vec<String>,
-    memo: Memo,
+    pub notes: Vec<Note>,
+    /// Made on first use, so that a server works them out once for all who ask.
+    predictions: Arc<OnceLock<Predictions>>,
 }
 
 /// A source that answered.
 #[derive(Clone, Copy)]
-pub(crate) struct Answered<'a> {
+pub(crate) struct AnsweredSource<'a> {
     pub name: &'a str,
     pub rules: &'a dyn Rules,
     pub snapshot: &'a Snapshot,
-    pub hindsight: &'a Hindsight,
+    pub history: &'a SourceHistory,
     /// The user of the asker's own jobs.
     pub me: Option<&'a str>,
-    pub memo: &'a Memo,
+    pub predictions: &'a OnceLock<Predictions>,
 }
 
 impl Reading {
@@ -44,17 +57,17 @@ impl Reading {
             name: name.to_owned(),
             kind: kind.to_owned(),
             outcome: outcome.map(Arc::from),
-            origin: Origin::Live,
-            hindsight: Hindsight::default(),
+            origin: Provenance::Live,
+            history: SourceHistory::default(),
             is_background: false,
             is_stale: false,
             pseudonyms: Arc::default(),
             notes: Vec::new(),
-            memo: Memo::default(),
+            predictions: Arc::default(),
         }
     }
 
-    pub(crate) fn answered<'a>(&'a self, filter: &'a Filter) -> Result<Answered<'a>, Error> {
+    pub(crate) fn answered<'a>(&'a self, filter: &'a Filter) -> Result<AnsweredSource<'a>, Error> {
         let rules = self.outcome.as_deref().map_err(Error::clone)?;
         let snapshot = rules.snapshot();
         let me = match &filter.viewer {
@@ -63,19 +76,57 @@ impl Reading {
             }
             None => snapshot.me.as_ref(),
         };
-        Ok(Answered {
+        Ok(AnsweredSource {
             name: &self.name,
             rules,
             snapshot,
-            hindsight: &self.hindsight,
+            history: &self.history,
             me: me.map(String::as_str),
-            memo: &self.memo,
+            predictions: &self.predictions,
         })
     }
 }
 
-impl<'a> Answered<'a> {
+impl<'a> AnsweredSource<'a> {
+    pub(crate) fn is_of(self, owner: &Owner, job: &Job) -> bool {
+        self.is_user(owner, job.user.as_deref())
+    }
+
+    pub(crate) fn is_user(self, owner: &Owner, user: Option<&str>) -> bool {
+        match owner {
+            Owner::Anyone => true,
+            Owner::Me => user.is_some() && user == self.me,
+            Owner::Named(names) => user.is_some_and(|user| names.iter().any(|name| name == user)),
+        }
+    }
+
+    /// An empty list would wrongly say that the viewer has no jobs.
+    pub(crate) fn check_owner(self, owner: &Owner) -> Result<(), Error> {
+        let Snapshot { visibility, me: reader, jobs, .. } = self.snapshot;
+        let is_hidden = |me| {
+            *visibility == Visibility::Own
+                && me != reader.as_deref()
+                && !jobs.iter().any(|job| self.is_of(owner, job))
+        };
+        let cause = match (owner, self.me) {
+            (Owner::Me, None) => "this source does not say who you are; use --user NAME",
+            (Owner::Me, me) if is_hidden(me) => {
+                "the scheduler hides your jobs from the server's account; read it directly to see them"
+            }
+            _ => return Ok(()),
+        };
+        Err(Error::Unavailable(cause.into()))
+    }
+
+    /// A list that was never read must not look like an empty one.
+    pub(crate) fn check_jobs(self, owner: &Owner) -> Result<(), Error> {
+        match self.snapshot.visibility {
+            Visibility::Nothing => Err(Error::Unavailable("no list of jobs was read".into())),
+            Visibility::Own | Visibility::All => self.check_owner(owner),
+        }
+    }
+
     pub(crate) fn run_times(self) -> LimitsOrLearned<'a> {
-        LimitsOrLearned { snapshot: self.snapshot, model: self.hindsight.model.as_deref() }
+        LimitsOrLearned { snapshot: self.snapshot, model: self.history.model.as_deref() }
     }
 }

@@ -2,15 +2,19 @@
 
 use std::collections::HashMap;
 
-use qlens_model::{Code, Job, JobState, Reason, Snapshot, words};
+use jiff::Timestamp;
+use qlens_model::zone::Rfc3339;
+use qlens_model::{Job, JobState, Note, Reason, Snapshot};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::queue::{self, Ahead, waited_s};
-use crate::reading::Answered;
-use crate::{Outlook, Survey};
+use crate::position::{self, Ahead, waited_s};
+use crate::reading::AnsweredSource;
+use crate::wording::{Caveat, Obstacle};
+use crate::{Scope, StartEstimate};
 
 /// The job that was submitted, where it stands, and the wait across both queues.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct SecondQueue {
     pub source: String,
     pub pool: String,
@@ -21,8 +25,10 @@ pub struct SecondQueue {
     pub reason: Option<Reason>,
     pub waited_s: Option<i64>,
     pub total_wait_s: Option<i64>,
+    #[schemars(with = "Option<Rfc3339>")]
+    pub scheduler_start: Option<Timestamp>,
     #[serde(flatten)]
-    pub outlook: Outlook,
+    pub estimate: StartEstimate,
     /// Its index in that source's snapshot.
     #[serde(skip)]
     pub(crate) index: usize,
@@ -30,30 +36,17 @@ pub struct SecondQueue {
 
 impl SecondQueue {
     pub(crate) fn as_reason(&self) -> Reason {
-        let place =
-            self.position.map(|position| format!("number {} ", words::grouped(position))).unwrap_or_default();
-        Reason::new(
-            Code::SecondQueue,
-            format!(
-                "It has a runner, but its work waits in {} as job {}, {place}in {}.",
-                self.source, self.id, self.pool
-            ),
-        )
+        let Self { source, id, pool, position, .. } = self;
+        Obstacle::SecondQueue { source, id, pool, position: *position }.into()
     }
 }
 
-impl<'a> Survey<'a> {
-    pub(crate) fn source_named(&self, name: &str) -> Result<Answered<'a>, String> {
-        let reading =
-            self.readings.iter().find(|reading| reading.name == name).ok_or("it is not among the sources")?;
-        reading.answered(self.filter).map_err(|error| error.to_string())
-    }
-
+impl<'a> Scope<'a> {
     /// By the index of each of the source's jobs that has handed work on.
     pub(crate) fn second_queues(
         &self,
-        source: Answered,
-        notes: &mut Vec<String>,
+        source: AnsweredSource,
+        notes: &mut Vec<Note>,
     ) -> HashMap<usize, SecondQueue> {
         let mut by_target: HashMap<&str, Vec<(usize, &Job)>> = HashMap::new();
         for (index, job) in
@@ -67,15 +60,18 @@ impl<'a> Survey<'a> {
         for (name, jobs) in by_target {
             match self.source_named(name) {
                 Ok(target) => found.extend(self.join(source, &jobs, target)),
-                Err(cause) => notes.push(format!(
-                    "Running jobs may still wait in {name}, which could not be read: {cause}."
-                )),
+                Err(cause) => notes.push(Caveat::SecondQueueUnread { source: name, cause }.into()),
             }
         }
         found
     }
 
-    fn join(&self, source: Answered, jobs: &[(usize, &Job)], target: Answered) -> Vec<(usize, SecondQueue)> {
+    fn join(
+        &self,
+        source: AnsweredSource,
+        jobs: &[(usize, &Job)],
+        target: AnsweredSource,
+    ) -> Vec<(usize, SecondQueue)> {
         let mut by_name: HashMap<&str, Vec<(usize, &Job)>> = HashMap::new();
         target
             .snapshot
@@ -83,7 +79,7 @@ impl<'a> Survey<'a> {
             .iter()
             .enumerate()
             .for_each(|(index, job)| by_name.entry(&job.name).or_default().push((index, job)));
-        let (entries, prospects) = (queue::entries(target.snapshot), self.prospects(target));
+        let (all_queued, predictions) = (position::jobs_in_pools(target.snapshot), self.predictions(target));
         let follow = |(own_index, own): &(usize, &Job)| {
             let (handoff, began) = own.handoff.as_ref().zip(own.started)?;
             // Every job of a runner reuses the name, so only what was submitted since is this one's.
@@ -94,22 +90,23 @@ impl<'a> Survey<'a> {
             let submitted: Vec<&(usize, &Job)> = named.filter(|(_, job)| is_its(job)).collect();
             let (index, job) =
                 **submitted.iter().max_by_key(|(_, job)| (job.state.is_queued(), job.submitted))?;
-            let best = entries
+            let best = all_queued
                 .iter()
-                .filter(|entry| entry.index == index)
-                .min_by_key(|entry| entry.position().unwrap_or(u64::MAX));
+                .filter(|queued| queued.index == index)
+                .min_by_key(|queued| queued.position().unwrap_or(u64::MAX));
             let there = waited_together_s(target.snapshot, submitted.iter().map(|(_, job)| *job));
             let second = SecondQueue {
                 source: target.name.to_owned(),
-                pool: best.map(|entry| entry.place).or(job.places.first())?.pool.clone(),
+                pool: best.map(|queued| queued.place).or(job.places.first())?.pool.clone(),
                 id: job.id.clone(),
                 state: job.state,
-                position: best.and_then(|entry| entry.position()),
-                ahead: best.and_then(|entry| entry.ahead),
+                position: best.and_then(|queued| queued.position()),
+                ahead: best.and_then(|queued| queued.ahead),
                 reason: job.reason.clone(),
                 waited_s: waited_s(target.snapshot, job),
                 total_wait_s: waited_s(source.snapshot, own).map(|first| first + there),
-                outlook: prospects.outlook(index, best.map_or(0, |entry| entry.place_index)),
+                scheduler_start: job.scheduler_start,
+                estimate: predictions.estimate(index, best.map_or(0, |queued| queued.place_index)),
                 index,
             };
             Some((*own_index, second))

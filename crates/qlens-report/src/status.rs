@@ -3,12 +3,14 @@
 use std::collections::{HashMap, HashSet};
 
 use qlens_model::{Capacity, Details, Error, JobState, PoolPart, Reason, Snapshot, Unit, Visibility};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::queue::waited_s;
-use crate::{Report, Survey, diagnosis};
+use crate::position::waited_s;
+use crate::wording::Diagnosis;
+use crate::{Report, Scope};
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct StatusRow {
     pub pool: String,
     pub unit: Unit,
@@ -25,17 +27,19 @@ pub struct StatusRow {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub in_second_queue: Option<u64>,
     pub oldest_wait_s: Option<i64>,
+    #[schemars(with = "Reason")]
     pub diagnosis: Option<Reason>,
     /// MIG slices, which are never added to whole GPUs.
     pub slices: Option<Capacity>,
     pub parts: Vec<PoolPart>,
     pub overlaps: Vec<String>,
     #[serde(flatten)]
+    #[schemars(skip)]
     pub details: Details,
 }
 
 #[derive(Default, Clone, Copy)]
-struct Demand {
+struct PoolJobs {
     running: u64,
     waiting: u64,
     blocked: u64,
@@ -43,8 +47,8 @@ struct Demand {
     oldest_wait_s: Option<i64>,
 }
 
-fn demand(snapshot: &Snapshot) -> HashMap<&str, Demand> {
-    let mut by_pool: HashMap<&str, Demand> = HashMap::new();
+fn demand(snapshot: &Snapshot) -> HashMap<&str, PoolJobs> {
+    let mut by_pool: HashMap<&str, PoolJobs> = HashMap::new();
     let mut wholes = HashSet::new();
     for job in &snapshot.jobs {
         for place in &job.places {
@@ -93,7 +97,7 @@ fn rows(snapshot: &Snapshot) -> Vec<StatusRow> {
             overlaps: pool.overlaps.clone(),
             details: pool.details.clone(),
         };
-        row.diagnosis = Some(pool.diagnosis.clone().unwrap_or_else(|| diagnosis::of(&row)));
+        row.diagnosis = Some(pool.diagnosis.clone().unwrap_or_else(|| row.diagnose().into()));
         row
     };
     snapshot.pools.iter().map(row).collect()
@@ -114,6 +118,22 @@ impl StatusRow {
         rows(snapshot).into_iter().map(sample).collect()
     }
 
+    fn diagnose(&self) -> Diagnosis {
+        // A pool with nothing but slices is judged by those.
+        let (noun, capacity) = match self.slices {
+            Some(slices) if self.capacity.total == Some(0) => ("MIG slice", slices),
+            _ => (self.unit.noun(), self.capacity),
+        };
+        match (capacity.total, capacity.online, capacity.free, self.waiting) {
+            (Some(total @ 1..), Some(0), None | Some(0), _) => Diagnosis::Down { noun, total },
+            (.., None) => Diagnosis::QueueUnknown,
+            (.., None, _) => Diagnosis::CapacityUnknown,
+            (.., Some(free), Some(0)) => Diagnosis::Healthy { noun, free },
+            (.., Some(0), Some(waiting)) => Diagnosis::Saturated { noun, waiting },
+            (.., Some(free), Some(waiting)) => Diagnosis::IdleWithQueue { noun, free, waiting },
+        }
+    }
+
     pub(crate) fn is_all_zero(&self) -> bool {
         let jobs = [self.running, self.waiting, self.blocked, self.stuck];
         let Capacity { total, busy, free, .. } = self.capacity;
@@ -123,7 +143,7 @@ impl StatusRow {
     }
 }
 
-impl Survey<'_> {
+impl Scope<'_> {
     pub fn status(&self, with_empty: bool) -> Result<Report<StatusRow>, Error> {
         self.gather(|source, notes| {
             let mut rows = rows(source.snapshot);
@@ -138,5 +158,31 @@ impl Survey<'_> {
             rows.retain(|row| self.filter.shows_pool(&row.pool) && (with_empty || !row.is_all_zero()));
             Ok(rows)
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use qlens_model::Code;
+
+    use super::*;
+
+    fn code(online: u64, free: Option<u64>, waiting: Option<u64>) -> Code {
+        let capacity = Capacity { total: Some(8), online: Some(online), busy: None, free };
+        Reason::from(StatusRow { capacity, waiting, ..StatusRow::default() }.diagnose()).code
+    }
+
+    #[test]
+    fn each_diagnosis_has_its_case() {
+        assert_eq!(code(0, Some(0), Some(3)), Code::Down);
+        assert_eq!(code(8, Some(0), Some(3)), Code::Saturated);
+        assert_eq!(code(8, Some(2), Some(3)), Code::IdleWithQueue);
+        assert_eq!(code(8, Some(0), Some(0)), Code::Healthy);
+    }
+
+    #[test]
+    fn what_cannot_be_seen_is_never_healthy() {
+        assert_eq!(code(8, Some(2), None), Code::Unknown);
+        assert_eq!(code(8, None, Some(0)), Code::Unknown);
     }
 }

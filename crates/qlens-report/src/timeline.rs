@@ -1,38 +1,42 @@
 //! The stretch of the plan that leads up to one job.
 
 use jiff::Timestamp;
+use qlens_model::zone::Rfc3339;
 use qlens_model::{Job, JobState, Plan, RunTimes, Start};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::reading::Answered;
+use crate::reading::AnsweredSource;
 
-const MOST_TURNS: usize = 10;
+const MOST_RUNS: usize = 10;
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct Timeline {
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+pub struct JobTimeline {
     /// In order of ending: the pool's last jobs to end before this one starts or, if it has no planned
     /// start, its first to end from now on. They need not be on the nodes that it would get.
-    pub before: Vec<Turn>,
+    pub before: Vec<PlannedRun>,
     /// How many more of the pool's jobs end earlier than those.
     pub earlier: u64,
-    pub own: Option<Turn>,
+    pub own: Option<PlannedRun>,
 }
 
 /// A job's time on the cluster. For an array, that of its next task.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Turn {
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct PlannedRun {
     pub id: String,
     pub label: String,
     pub name: String,
     pub user: Option<String>,
     pub request: String,
     pub is_running: bool,
+    #[schemars(with = "Rfc3339")]
     pub starts: Timestamp,
+    #[schemars(with = "Option<Rfc3339>")]
     pub ends: Option<Timestamp>,
 }
 
-impl Timeline {
-    pub(crate) fn of(source: Answered, plan: &Plan, own: usize, pool: &str) -> Self {
+impl JobTimeline {
+    pub(crate) fn of(source: AnsweredSource, plan: &Plan, own: usize, pool: &str) -> Self {
         let (jobs, run_times) = (&source.snapshot.jobs, source.run_times());
         let span = |index: usize| {
             let job = &jobs[index];
@@ -43,10 +47,10 @@ impl Timeline {
             };
             Some((starts, job.ends_by.or_else(|| starts.checked_add(run_times.real(job)?).ok())))
         };
-        let turn = |index: usize| {
+        let run = |index: usize| {
             let (starts, ends) = span(index)?;
             let Job { id, label, name, user, request, state, .. } = jobs[index].clone();
-            Some(Turn {
+            Some(PlannedRun {
                 id,
                 label,
                 name,
@@ -69,8 +73,8 @@ impl Timeline {
             .filter(|(end, _)| own_start.is_none_or(|start| *end <= start))
             .collect();
         ends.sort_unstable();
-        let earlier = if own_start.is_some() { ends.len().saturating_sub(MOST_TURNS) } else { 0 };
-        let before = ends[earlier..].iter().take(MOST_TURNS).filter_map(|(_, index)| turn(*index)).collect();
-        Self { before, earlier: earlier as u64, own: turn(own) }
+        let earlier = if own_start.is_some() { ends.len().saturating_sub(MOST_RUNS) } else { 0 };
+        let before = ends[earlier..].iter().take(MOST_RUNS).filter_map(|(_, index)| run(*index)).collect();
+        Self { before, earlier: earlier as u64, own: run(own) }
     }
 }

@@ -3,16 +3,18 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use qlens_model::{Error, PoolPoint, PoolSample, Samples, SharePoint, ShareSample, Unit};
+use qlens_model::{Error, Note, PoolPoint, PoolSample, Samples, SharePoint, ShareSample, Unit};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::reading::Answered;
-use crate::{Report, StatusRow, Survey};
+use crate::reading::AnsweredSource;
+use crate::wording::Caveat;
+use crate::{Report, Scope, StatusRow};
 
 /// A longer stretch is cut into about so many steps.
 const MOST_POINTS: i64 = 96;
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct PoolTrend {
     pub pool: String,
     pub unit: Unit,
@@ -21,7 +23,7 @@ pub struct PoolTrend {
     pub points: Vec<PoolPoint>,
 }
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct ShareTrend {
     pub name: String,
     pub parent: Option<String>,
@@ -49,13 +51,21 @@ fn steps<P>(points: &[P], at: fn(&P) -> Timestamp, step_s: i64) -> impl Iterator
         .map(move |step| (Timestamp::from_second(start(&step[0])).unwrap_or_default(), step))
 }
 
-fn samples<'a>(source: Answered<'a>) -> Result<&'a dyn Samples, Error> {
-    let lack =
-        || Error::Unavailable("no history is kept of it; `qlens serve` or `qlens sync` keeps one".into());
-    source.hindsight.samples.as_deref().ok_or_else(lack)
+/// What `read` finds in the source's history, or else nothing and a note.
+fn kept<Sample>(
+    source: AnsweredSource,
+    notes: &mut Vec<Note>,
+    read: impl FnOnce(&dyn Samples) -> Result<Vec<Sample>, Error>,
+) -> Vec<Sample> {
+    match source.history.samples.as_deref().map(read) {
+        Some(Ok(samples)) => return samples,
+        Some(Err(cause)) => notes.push(Caveat::NoTrend(&cause).into()),
+        None => notes.push(Caveat::NoSamples.into()),
+    }
+    Vec::new()
 }
 
-impl Survey<'_> {
+impl Scope<'_> {
     /// `since` gives the window's start for a source's own instant. The present is the last sample.
     pub(crate) fn pool_trends(
         &self,
@@ -63,9 +73,7 @@ impl Survey<'_> {
     ) -> Result<Report<PoolTrend>, Error> {
         self.gather(|source, notes| {
             let now = source.snapshot.taken_at;
-            let kept = samples(source).and_then(|samples| samples.of_pools(since(now)));
-            let kept =
-                kept.inspect_err(|gap| notes.push(format!("There is no trend: {gap}."))).unwrap_or_default();
+            let kept = kept(source, notes, |samples| samples.of_pools(since(now)));
             let step_s = step_s(kept.first().map(|sample| sample.point.at), now, PoolSample::PERIOD_S);
             let mut by_pool: BTreeMap<String, Vec<PoolPoint>> = BTreeMap::new();
             for PoolSample { pool, point } in kept.into_iter().filter(|sample| sample.point.at < now) {
@@ -99,9 +107,7 @@ impl Survey<'_> {
         self.gather(|source, notes| {
             let (snapshot, now) = (source.snapshot, source.snapshot.taken_at);
             snapshot.shares.as_ref().ok_or_else(|| Error::Unavailable("no shares were read".into()))?;
-            let kept = samples(source).and_then(|samples| samples.of_shares(parent, since(now)));
-            let kept =
-                kept.inspect_err(|gap| notes.push(format!("There is no trend: {gap}."))).unwrap_or_default();
+            let kept = kept(source, notes, |samples| samples.of_shares(parent, since(now)));
             let step_s =
                 step_s(kept.first().map(|sample| sample.point.at), now, ShareSample::period_s(snapshot));
             let mut by_name: BTreeMap<String, Vec<SharePoint>> = BTreeMap::new();

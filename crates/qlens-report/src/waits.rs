@@ -6,11 +6,13 @@ use std::str::FromStr;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use qlens_model::{Error, JobState, PastJob, Snapshot, words};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::queue::{require_jobs, waited_s};
-use crate::reading::Answered;
-use crate::{Report, Survey, TrackRecord};
+use crate::position::waited_s;
+use crate::reading::AnsweredSource;
+use crate::wording::Caveat;
+use crate::{Report, Scope, TrackRecord};
 
 /// The upper ends of the histogram's bins; a last bin takes the rest.
 const BIN_ENDS_S: [i64; 7] = [60, 300, 900, 3600, 4 * 3600, 12 * 3600, 86_400];
@@ -88,7 +90,7 @@ impl FromStr for Grouping {
     }
 }
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct WaitsRow {
     pub pool: String,
     pub group: Option<String>,
@@ -110,7 +112,7 @@ pub struct WaitsRow {
     pub track_record: Option<TrackRecord>,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Bin {
     /// `None` for the last bin.
     pub under_s: Option<i64>,
@@ -121,7 +123,7 @@ pub struct Bin {
 type Waits = BTreeMap<i64, u64>;
 
 #[derive(Default)]
-struct Tally {
+struct WaitCounts {
     group: Option<String>,
     started: Waits,
     waiting: Waits,
@@ -137,7 +139,7 @@ fn quantile(waits: &Waits, percent: u64) -> Option<i64> {
     })
 }
 
-impl Tally {
+impl WaitCounts {
     fn row(self, pool: String, track_record: Option<TrackRecord>) -> WaitsRow {
         let mut all = self.started.clone();
         self.waiting.iter().for_each(|(wait, jobs)| *all.entry(*wait).or_default() += jobs);
@@ -165,17 +167,17 @@ impl Tally {
 }
 
 /// A pool, and a [`Grouping::key`].
-type Key = (String, i64, String);
+type GroupKey = (String, i64, String);
 
-struct Tallies<'a> {
+struct GroupedWaits<'a> {
     by: Grouping,
     zone: &'a TimeZone,
-    all: BTreeMap<Key, Tally>,
+    all: BTreeMap<GroupKey, WaitCounts>,
     /// Its buffers serve every look-up.
-    sought: Key,
+    sought: GroupKey,
 }
 
-impl Tallies<'_> {
+impl GroupedWaits<'_> {
     fn add(&mut self, job: &PastJob, state: JobState, wait: i64) {
         let (number, name) = self.by.key(job, self.zone);
         job.pool.clone_into(&mut self.sought.0);
@@ -184,7 +186,7 @@ impl Tallies<'_> {
         let tally = match self.all.get_mut(&self.sought) {
             Some(known) => known,
             None => {
-                let new = Tally { group: self.by.label(job, self.zone), ..Tally::default() };
+                let new = WaitCounts { group: self.by.label(job, self.zone), ..WaitCounts::default() };
                 self.all.entry(self.sought.clone()).or_insert(new)
             }
         };
@@ -222,11 +224,11 @@ impl Tallies<'_> {
     /// The jobs of the history that have left the queue, and that the scheduler no longer lists.
     fn add_forgotten(
         &mut self,
-        source: Answered,
+        source: AnsweredSource,
         since: Option<Timestamp>,
         owns: impl Fn(Option<&str>) -> bool,
     ) -> Result<(), Error> {
-        let Some(past) = &source.hindsight.jobs else { return Ok(()) };
+        let Some(past) = &source.history.jobs else { return Ok(()) };
         let listed: HashSet<_> = source.snapshot.jobs.iter().map(|job| (&*job.id, job.started)).collect();
         past.each(since, &mut |job| {
             if let Some(left) = job.started.or(job.ended).filter(|left| job.eligible <= *left)
@@ -239,7 +241,7 @@ impl Tallies<'_> {
     }
 }
 
-impl Survey<'_> {
+impl Scope<'_> {
     /// `since` gives the window's start for a source's own instant. A job counts if it joined the
     /// line within the window, or is still in it.
     pub fn waits(
@@ -250,18 +252,17 @@ impl Survey<'_> {
     ) -> Result<Report<WaitsRow>, Error> {
         self.gather(|source, notes| {
             let snapshot = source.snapshot;
-            require_jobs(snapshot)?;
-            self.filter.owner.check(source)?;
+            source.check_jobs(&self.filter.owner)?;
             let since = since(snapshot.taken_at);
-            let owns = |user: Option<&str>| self.filter.owner.includes(source, user);
-            let mut tallies = Tallies { by, zone, all: BTreeMap::new(), sought: Key::default() };
+            let owns = |user: Option<&str>| source.is_user(&self.filter.owner, user);
+            let mut tallies = GroupedWaits { by, zone, all: BTreeMap::new(), sought: GroupKey::default() };
             if let Err(cause) = tallies.add_forgotten(source, since, owns) {
                 // A part of the past would pass for all of it.
                 tallies.all.clear();
-                notes.push(format!("This answer has no earlier jobs, because {cause}."));
+                notes.push(Caveat::NoEarlierJobs(cause).into());
             }
             tallies.add_listed(snapshot, since, owns);
-            let record = source.hindsight.model.as_deref().map(TrackRecord::of);
+            let record = source.history.model.as_deref().map(TrackRecord::of);
             let shown = tallies.all.into_iter().filter(|((pool, ..), _)| self.filter.shows_pool(pool));
             Ok(shown.map(|((pool, ..), tally)| tally.row(pool, record)).collect())
         })

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use qlens_model::{Error, JobState, Topic};
 
 use crate::lookup::Found;
-use crate::{Report, Survey, WhyRow};
+use crate::{Report, Scope, WhyRow};
 
 pub enum Progress {
     Queued(Report<WhyRow>),
@@ -22,7 +22,7 @@ pub enum Progress {
 
 impl Progress {
     pub fn of(report: Report<WhyRow>) -> Self {
-        match report.rows.first().map(|row| (row.job.state, row.started, row.job.outlook.is_never())) {
+        match report.rows.first().map(|row| (row.job.state, row.started, row.job.estimate.is_never())) {
             Some((_, _, true)) => Self::Hopeless(report),
             Some((JobState::Running, ..) | (JobState::Ended, Some(_), _)) => Self::Started(report),
             Some((JobState::Ended, None, _)) => Self::Cancelled(report),
@@ -51,22 +51,22 @@ impl Watch {
     }
 
     /// The error is for a job that was never there.
-    pub fn look(&mut self, survey: &Survey) -> Result<Progress, Error> {
+    pub fn look(&mut self, scope: &Scope) -> Result<Progress, Error> {
         let (source, index) = match &self.pinned {
-            Some(pinned) => match survey.source_named(&pinned.source).map(|source| pinned.find_in(source)) {
+            Some(pinned) => match scope.source_named(&pinned.source).map(|source| pinned.find_in(source)) {
                 Ok(Some(found)) => found,
-                Ok(None) if survey.needs.any(&[Topic::Past]) && survey.misses_open_jobs() => {
+                Ok(None) if scope.needs.any(&[Topic::Past]) && scope.misses_open_jobs() => {
                     let cause = format!("job {} is not listed, but the queue was not read whole", self.typed);
                     return Ok(Progress::Unread(Error::Unavailable(cause)));
                 }
                 Ok(None) => return Ok(Progress::Gone { since: pinned.submitted }),
-                Err(cause) => return Ok(Progress::Unread(Error::Unavailable(cause))),
+                Err(cause) => return Ok(Progress::Unread(cause)),
             },
-            None => match survey.find(&self.typed) {
+            None => match scope.find(&self.typed) {
                 Ok(found) => self.pin(found),
                 Err(error)
                     if !matches!(error, Error::Usage(_))
-                        && survey.asked().any(|reading| reading.outcome.is_err()) =>
+                        && scope.asked().any(|reading| reading.outcome.is_err()) =>
                 {
                     return Ok(Progress::Unread(error));
                 }
@@ -76,13 +76,13 @@ impl Watch {
         // Whether its work has started is for the second queue to say.
         let job = &source.snapshot.jobs[index];
         if let Some(handoff) = job.handoff.as_ref().filter(|_| job.state == JobState::Running)
-            && survey.readings.iter().any(|reading| reading.name == handoff.source)
-            && let Err(cause) = survey.source_named(&handoff.source)
+            && scope.readings.iter().any(|reading| reading.name == handoff.source)
+            && let Err(cause) = scope.source_named(&handoff.source)
         {
             return Ok(Progress::Unread(Error::Unavailable(format!("{}: {cause}", handoff.source))));
         }
-        Ok(match Progress::of(survey.why_of((source, index), false)?) {
-            Progress::Hopeless(_) => Progress::Hopeless(survey.why_of((source, index), true)?),
+        Ok(match Progress::of(scope.why_of((source, index), false)?) {
+            Progress::Hopeless(_) => Progress::Hopeless(scope.why_of((source, index), true)?),
             progress => progress,
         })
     }
@@ -102,7 +102,7 @@ impl Watch {
 
 impl Pinned {
     /// A task gets an id of its own when it starts, and an array has started when any task has.
-    fn find_in<'a>(&self, source: crate::reading::Answered<'a>) -> Option<Found<'a>> {
+    fn find_in<'a>(&self, source: crate::reading::AnsweredSource<'a>) -> Option<Found<'a>> {
         let is_it = |job: &qlens_model::Job| match (&self.array, &job.array) {
             (Some((array, task)), Some((its, tasks))) => {
                 array == its && task.is_none_or(|task| tasks.contains(&task))

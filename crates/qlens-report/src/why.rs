@@ -5,35 +5,43 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use qlens_forecast::{Forecast, Model};
-use qlens_model::{Advice, Code, Error, Explanation, Job, Reason, words};
+use qlens_model::zone::Rfc3339;
+use qlens_model::{Advice, Code, Error, Explanation, Job, Note, Reason, Start};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::estimate::why_no_forecast;
 use crate::lookup::Found;
-use crate::queue::{self, Entry};
-use crate::reading::Answered;
-use crate::timeline::Timeline;
-use crate::{QueueRow, Report, Survey};
+use crate::position::{self, JobInPool};
+use crate::reading::AnsweredSource;
+use crate::timeline::JobTimeline;
+use crate::wording::Obstacle;
+use crate::{QueueRow, Report, Scope, queue};
 
 /// The job's row of the queue, with its explanation. A job in several pools has a row for each.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct WhyRow {
     #[serde(flatten)]
     pub job: QueueRow,
+    #[schemars(with = "Option<Rfc3339>")]
     pub started: Option<Timestamp>,
+    #[schemars(with = "Option<Rfc3339>")]
     pub ended: Option<Timestamp>,
+    #[schemars(with = "Option<Rfc3339>")]
     pub ends_by: Option<Timestamp>,
     /// Whose jobs are ahead, most first.
     pub ahead_by_user: Vec<UserAhead>,
     /// If the job can never start, the first has the code `never`.
     pub obstacles: Vec<Reason>,
+    /// Best first, by the plan.
     pub advice: Vec<AdviceRow>,
     /// How the forecasts have fared at this site.
     pub track_record: Option<TrackRecord>,
     pub plan_leaves_out: Vec<String>,
-    pub timeline: Option<Timeline>,
+    pub timeline: Option<JobTimeline>,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct AdviceRow {
     #[serde(flatten)]
     pub advice: Advice,
@@ -41,7 +49,7 @@ pub struct AdviceRow {
     pub forecast: Option<Forecast>,
 }
 
-#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Serialize, Deserialize, JsonSchema)]
 pub struct TrackRecord {
     pub samples: u64,
     pub median_error_s: i64,
@@ -56,13 +64,13 @@ impl TrackRecord {
     }
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct UserAhead {
     pub user: String,
     pub jobs: u64,
 }
 
-impl<'a> Survey<'a> {
+impl<'a> Scope<'a> {
     pub fn why(&self, typed: &str) -> Result<Report<WhyRow>, Error> {
         self.why_of(self.find(typed)?, true)
     }
@@ -84,10 +92,10 @@ impl<'a> Survey<'a> {
 
     fn rows_of(
         &self,
-        source: Answered,
+        source: AnsweredSource,
         index: usize,
         in_depth: bool,
-        notes: &mut Vec<String>,
+        notes: &mut Vec<Note>,
     ) -> Vec<WhyRow> {
         let (snapshot, job) = (source.snapshot, &source.snapshot.jobs[index]);
         if !job.state.is_queued() {
@@ -108,25 +116,26 @@ impl<'a> Survey<'a> {
         }
         let Explanation { obstacles, advice } =
             if in_depth { self.explanation(source, index) } else { Explanation::default() };
-        let (prospects, entries) = (self.prospects(source), queue::entries(snapshot));
-        let advice = ranked(source, job, advice);
-        let row = |entry: &Entry| {
-            let is_ahead = |other: &&Entry| {
-                other.place.pool == entry.place.pool
+        let (predictions, all_queued) = (self.predictions(source), position::jobs_in_pools(snapshot));
+        let advice: Vec<AdviceRow> =
+            advice.into_iter().map(|advice| AdviceRow::new(source, job, advice)).collect();
+        let row = |queued: &JobInPool| {
+            let is_ahead = |other: &&JobInPool| {
+                other.place.pool == queued.place.pool
                     && other.position().is_some()
-                    && other.position() < entry.position()
+                    && other.position() < queued.position()
             };
-            let ahead: Vec<&Entry> = entries.iter().filter(is_ahead).collect();
-            let job = queue::row(source, prospects, entry);
-            notes.extend(prospects.lack(source, index, entry.place_index));
+            let ahead: Vec<&JobInPool> = all_queued.iter().filter(is_ahead).collect();
+            let job = queue::row(source, predictions, queued);
+            notes.extend(why_no_forecast(source.history, predictions.forecast(index, queued.place_index)));
             let track_record =
-                job.outlook.forecast.and(source.hindsight.model.as_deref()).map(TrackRecord::of);
+                job.estimate.forecast.and(source.history.model.as_deref()).map(TrackRecord::of);
             let mut obstacles = obstacles.clone();
-            if let Some(never) = job.outlook.start_condition.clone().filter(|_| job.outlook.is_never()) {
-                obstacles.retain(|obstacle| obstacle.text != never.text);
-                obstacles.insert(0, never);
+            if let Some(Some(Start::Never(cause))) = predictions.plan.starts.get(index) {
+                obstacles.retain(|obstacle| obstacle != cause);
+                obstacles.insert(0, Reason::new(Code::Never, &cause.text));
             } else if obstacles.iter().any(|obstacle| matches!(obstacle.code, Code::Queue | Code::Priority)) {
-                obstacles.extend(priority_gap(entry, &ahead));
+                obstacles.extend(priority_gap(queued, &ahead));
             }
             let ahead_by_user = by_user(&ahead);
             WhyRow {
@@ -134,41 +143,37 @@ impl<'a> Survey<'a> {
                 ahead_by_user,
                 obstacles,
                 advice: advice.clone(),
-                plan_leaves_out: prospects.plan.leaves_out.iter().map(|note| note.text.clone()).collect(),
+                plan_leaves_out: predictions.plan.leaves_out.iter().map(|note| note.text.clone()).collect(),
                 track_record,
-                timeline: in_depth.then(|| Timeline::of(source, &prospects.plan, index, &entry.place.pool)),
+                timeline: in_depth
+                    .then(|| JobTimeline::of(source, &predictions.plan, index, &queued.place.pool)),
                 ..WhyRow::default()
             }
         };
-        let mut rows: Vec<WhyRow> = entries.iter().filter(|entry| entry.index == index).map(row).collect();
+        let mut rows: Vec<WhyRow> =
+            all_queued.iter().filter(|queued| queued.index == index).map(row).collect();
         rows.sort_by_key(|row| row.job.position.unwrap_or(u64::MAX));
         rows
     }
 }
 
-/// By the likely start of the changed job: its forecast, unless even the plan has it start sooner.
-fn ranked(source: Answered, job: &Job, advice: Vec<Advice>) -> Vec<AdviceRow> {
-    let row = |advice: Advice| {
+impl AdviceRow {
+    /// Advice never leaves a job in need of action, so the past can tell of the changed job. Its forecast is
+    /// dropped where even the plan has it start sooner.
+    fn new(source: AnsweredSource, job: &Job, advice: Advice) -> Self {
         let forecast = advice
             .size
             .as_ref()
-            .and_then(|request| source.hindsight.forecast_new(source.snapshot, request, job)?.ok());
-        AdviceRow {
-            forecast: forecast
-                .filter(|forecast| advice.planned_start.is_none_or(|start| forecast.p50 < start)),
-            advice,
-        }
-    };
-    let mut rows: Vec<AdviceRow> = advice.into_iter().map(row).collect();
-    rows.sort_by_key(|row| {
-        row.forecast.map(|forecast| forecast.p50).or(row.advice.planned_start).unwrap_or(Timestamp::MAX)
-    });
-    rows
+            .and_then(|size| source.history.forecast_new(source.snapshot, size, job)?.ok());
+        let is_sooner = |forecast: &Forecast| advice.planned_start.is_none_or(|start| forecast.p50 < start);
+        Self { forecast: forecast.filter(is_sooner), advice }
+    }
 }
 
-fn by_user(ahead: &[&Entry]) -> Vec<UserAhead> {
+fn by_user(ahead: &[&JobInPool]) -> Vec<UserAhead> {
     let mut counts: BTreeMap<&String, u64> = BTreeMap::new();
-    for (user, tasks) in ahead.iter().filter_map(|entry| Some((entry.job.user.as_ref()?, entry.job.tasks))) {
+    for (user, tasks) in ahead.iter().filter_map(|queued| Some((queued.job.user.as_ref()?, queued.job.tasks)))
+    {
         *counts.entry(user).or_default() += tasks;
     }
     let mut users: Vec<UserAhead> =
@@ -178,13 +183,13 @@ fn by_user(ahead: &[&Entry]) -> Vec<UserAhead> {
 }
 
 /// The factor on which the jobs of higher priority lead it most, on average.
-fn priority_gap(entry: &Entry, ahead: &[&Entry]) -> Option<Reason> {
-    let own = entry.place.priority?;
-    let higher: Vec<&&Entry> = ahead
+fn priority_gap(queued: &JobInPool, ahead: &[&JobInPool]) -> Option<Reason> {
+    let own = queued.place.priority?;
+    let higher: Vec<&&JobInPool> = ahead
         .iter()
         .filter(|other| other.place.priority > Some(own) && !other.place.factors.is_empty())
         .collect();
-    let mean = |value: &dyn Fn(&Entry) -> f64| {
+    let mean = |value: &dyn Fn(&JobInPool) -> f64| {
         higher.iter().map(|other| value(other)).sum::<f64>() / higher.len() as f64
     };
     let theirs = |name: &String| {
@@ -192,11 +197,11 @@ fn priority_gap(entry: &Entry, ahead: &[&Entry]) -> Option<Reason> {
             other.place.factors.iter().find(|(known, _)| known == name).map_or(0.0, |(_, value)| *value)
         })
     };
-    let gaps = entry
+    let gaps = queued
         .place
         .factors
         .iter()
-        .filter(|_| !higher.is_empty() && entry.place.factors.len() > 1)
+        .filter(|_| !higher.is_empty() && queued.place.factors.len() > 1)
         .map(|(name, value)| (name, *value, theirs(name)));
     let (name, value, theirs) = gaps.max_by(|a, b| (a.2 - a.1).total_cmp(&(b.2 - b.1)))?;
     // Where the priority is a factor itself, the source has already said so.
@@ -204,12 +209,6 @@ fn priority_gap(entry: &Entry, ahead: &[&Entry]) -> Option<Reason> {
         return None;
     }
     let lead = mean(&|other| (other.place.priority.unwrap_or(own) - own) as f64);
-    let text = format!(
-        "Its priority, {}, trails {} by {} on average, mostly on {}: {value:.0} against {theirs:.0}.",
-        words::grouped(own.unsigned_abs()),
-        words::count(higher.len() as u64, "job"),
-        words::grouped(lead.round() as u64),
-        name.trim_start_matches("tres:").replace("gres/gpu", "GPUs").replace('_', " "),
-    );
-    Some(Reason::new(Code::PriorityFactor, text))
+    let jobs = higher.len() as u64;
+    Some(Obstacle::PriorityFactor { priority: own, jobs, lead, factor: name, own: value, theirs }.into())
 }

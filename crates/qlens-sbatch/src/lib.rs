@@ -7,5 +7,5 @@ mod script;
 mod values;
 
 pub use options::{SHAPE_OPTIONS, ShapeOption};
-pub use script::{other_options, read_script, set_option};
+pub use script::{other_options, read_flags, read_script, set_option};
 pub use values::{parse_amount, parse_device, parse_mebibytes, parse_time_limit};

@@ -85,6 +85,13 @@ pub fn read_script(script: &str) -> Result<Shape, Error> {
     Ok(shape)
 }
 
+/// Reads the flags of one directive, without its `#SBATCH`.
+pub fn read_flags(flags: &str) -> Result<Shape, Error> {
+    let mut shape = Shape::default();
+    read_directive(&mut shape, flags).map_err(|cause| Error::Usage(cause.to_string()))?;
+    Ok(shape)
+}
+
 fn read_directive(shape: &mut Shape, options: &str) -> Result<(), Box<dyn std::error::Error>> {
     let words = shlex::split(options).ok_or("a quote is not closed")?;
     let mut parser = lexopt::Parser::from_args(words);

@@ -39,7 +39,11 @@ test("I see a source go stale, and recover", async (t) => {
   const page = await open(t, `${(await serve(t, home, "--interval", "1s")).url}/#/queue`);
   await shows(page, ".age", /Live · \d+s old/);
   setQueue(null);
-  await shows(page, ".banner", /fake is stale.*Unable to contact slurm controller.*tell its operator/);
+  await shows(
+    page,
+    ".banner",
+    /fake has stopped answering. Stale: .*Unable to contact slurm controller.*tell its operator/,
+  );
   await shows(page, ".age", "Stale");
   assert.equal(await page.locator("td.job").count(), 2);
   setQueue(queueOf(3));
@@ -109,4 +113,20 @@ test("a guarded server shows nothing until it is given its token", async (t) => 
   await page.keyboard.press("Enter");
   await shows(page, "td.job", "train-0");
   assert.doesNotMatch(page.url(), /0123/);
+});
+
+test("where the plan has no start I see the scheduler's, unless the job can never start", async (t) => {
+  const StartTime = Math.floor(Date.now() / 1000) + 7200;
+  const { home } = loginNode(t, [
+    { JobID: 1, StartTime, Reason: "Dependency", Dependency: "afterok:99(unfulfilled)" },
+    { JobID: 2, StartTime, Reason: "DependencyNeverSatisfied", Dependency: "afterok:98(failed)" },
+  ]);
+  const { url } = await serve(t, home);
+  const page = await open(t, `${url}/#/queue`);
+  await shows(page, "tr:has(a[href$='/1']) td.start", /\d\d:\d\dthe scheduler's estimate/);
+  await shows(page, "tr:has(a[href$='/2']) td.start", /^✕ neveras submitted$/);
+  await shows(await open(t, `${url}/#/job/1`), ".facts", /The scheduler's estimate.*\d\d:\d\d/);
+  const never = await open(t, `${url}/#/job/2`);
+  await shows(never, ".facts", "never");
+  assert.doesNotMatch(await never.locator(".facts").innerText(), /scheduler/i);
 });

@@ -16,12 +16,13 @@ use qlens_export::Metrics;
 use qlens_model::{Body, Cells, Classes, Error, Needs, Shape, Topic, words};
 use qlens_report::questions::{self, Question};
 use qlens_report::{Answer, Reading};
-use serde::Serialize;
+
 use tokio::sync::Semaphore;
 
-use crate::board::{Board, State};
-use crate::wire::{Page, Query, Refusal, Sent};
-use crate::{Client, Recall, ShapeReader, Unanswered, joining, openapi, page};
+use crate::cache::{CacheState, ReadingCache};
+use crate::reply::JsonReply;
+use crate::wire::{About, ApiQuery, Paging, Sent};
+use crate::{Recall, ServerClient, ShapeReader, Unanswered, joining, openapi, page};
 
 const LARGEST_BODY: usize = 256 << 10;
 const ANSWER_TIME: Duration = Duration::from_secs(20);
@@ -30,34 +31,9 @@ const WORKERS: usize = 8;
 /// Servers that name each other would otherwise pass a question round for ever.
 const MOST_HOPS: usize = 3;
 
-#[derive(Clone)]
-pub(crate) struct Reply {
-    status: StatusCode,
-    pub body: Bytes,
-}
-
-impl Reply {
-    fn json(status: StatusCode, value: &impl Serialize) -> Self {
-        match serde_json::to_vec(value) {
-            Ok(body) => Self { status, body: body.into() },
-            Err(cause) => Self::refusal(StatusCode::INTERNAL_SERVER_ERROR, cause),
-        }
-    }
-
-    pub(crate) fn refusal(status: StatusCode, error: impl ToString) -> Self {
-        Self::json(status, &Refusal { error: error.to_string() })
-    }
-}
-
-impl IntoResponse for Reply {
-    fn into_response(self) -> Response {
-        (self.status, [(CONTENT_TYPE, "application/json")], self.body).into_response()
-    }
-}
-
 pub(crate) struct Api {
-    board: Arc<Board>,
-    others: Vec<Client>,
+    cache: Arc<ReadingCache>,
+    others: Vec<ServerClient>,
     classes: Classes,
     read_shape: ShapeReader,
     recall: Recall,
@@ -68,17 +44,17 @@ type Shared = axum::extract::State<Arc<Api>>;
 
 impl Api {
     pub(crate) fn new(
-        board: Arc<Board>,
-        others: Vec<Client>,
+        cache: Arc<ReadingCache>,
+        others: Vec<ServerClient>,
         classes: Classes,
         read_shape: ShapeReader,
         recall: Recall,
     ) -> Self {
-        Self { board, others, classes, read_shape, recall, workers: Arc::new(Semaphore::new(WORKERS)) }
+        Self { cache, others, classes, read_shape, recall, workers: Arc::new(Semaphore::new(WORKERS)) }
     }
 
     pub(crate) fn router(self: Arc<Self>) -> Router {
-        let description = Reply::json(StatusCode::OK, &openapi::document());
+        let description = JsonReply::json(StatusCode::OK, &openapi::document());
         let routes = [
             route(&questions::OVERVIEW),
             route(&questions::STATUS),
@@ -103,9 +79,11 @@ impl Api {
             .route("/readyz", get(readiness))
             .route("/metrics", get(metrics))
             .fallback(async || {
-                Reply::refusal(StatusCode::NOT_FOUND, "no such route; /api/v1/openapi.json lists them")
+                JsonReply::refusal(StatusCode::NOT_FOUND, "no such route; /api/v1/openapi.json lists them")
             })
-            .method_not_allowed_fallback(async || Reply::refusal(StatusCode::METHOD_NOT_ALLOWED, "use GET"))
+            .method_not_allowed_fallback(async || {
+                JsonReply::refusal(StatusCode::METHOD_NOT_ALLOWED, "use GET")
+            })
             .layer(DefaultBodyLimit::max(LARGEST_BODY))
             .with_state(self)
     }
@@ -115,8 +93,8 @@ impl Api {
         question: &'static Question<A>,
         query: String,
         document: String,
-    ) -> Reply {
-        let state = self.board.state();
+    ) -> JsonReply {
+        let state = self.cache.state();
         // Another server's answer changes with its polls, not with ours.
         let is_kept = self.others.is_empty() && document.is_empty();
         let place = if is_kept { state.kept(&format!("{}?{query}", question.name)) } else { Arc::default() };
@@ -137,30 +115,32 @@ impl Api {
         };
         match tokio::time::timeout(ANSWER_TIME, work).await {
             Ok(Some(reply)) => reply,
-            Ok(None) => Reply::refusal(
+            Ok(None) => JsonReply::refusal(
                 StatusCode::INTERNAL_SERVER_ERROR,
                 "qlens itself failed on this question; please report it",
             ),
-            Err(_) => Reply::refusal(StatusCode::SERVICE_UNAVAILABLE, "the server is too busy; try again"),
+            Err(_) => {
+                JsonReply::refusal(StatusCode::SERVICE_UNAVAILABLE, "the server is too busy; try again")
+            }
         }
     }
 
     fn answer<A: Answer>(
         &self,
         question: &Question<A>,
-        state: &State,
+        state: &CacheState,
         query: &str,
         document: &str,
-    ) -> Result<Reply, Reply> {
-        let bad_request = |error: Error| Reply::refusal(StatusCode::BAD_REQUEST, error);
+    ) -> Result<JsonReply, JsonReply> {
+        let bad_request = |error: Error| JsonReply::refusal(StatusCode::BAD_REQUEST, error);
         let shape = if document.is_empty() { Ok(Shape::default()) } else { (self.read_shape)(document) };
-        let mut query = shape.and_then(|shape| Query::parse(query, shape)).map_err(bad_request)?;
+        let mut query = shape.and_then(|shape| ApiQuery::parse(query, shape)).map_err(bad_request)?;
         query.terms.classes = self.classes.clone();
         // A cluster tells its own name, so until each has answered, none can be ruled out.
         let is_unread = state.health.iter().any(|health| health.poll_duration.is_none());
         let status = if is_unread { StatusCode::SERVICE_UNAVAILABLE } else { StatusCode::BAD_REQUEST };
         let mut readings =
-            self.picked(state, &query.sources).map_err(|error| Reply::refusal(status, error))?;
+            self.picked(state, &query.sources).map_err(|error| JsonReply::refusal(status, error))?;
         if question.topics.contains(&Topic::Past) {
             (self.recall)(
                 &mut readings,
@@ -172,7 +152,7 @@ impl Api {
         let mut answer = joining::join(question, &query, &readings, others).map_err(
             |Unanswered { error, may_pass }| match error {
                 Error::Usage(_) => bad_request(error),
-                _ => Reply::refusal(
+                _ => JsonReply::refusal(
                     if may_pass { StatusCode::SERVICE_UNAVAILABLE } else { StatusCode::NOT_FOUND },
                     error,
                 ),
@@ -189,18 +169,18 @@ impl Api {
         let (total, end) = (rows.len(), query.offset.saturating_add(query.limit));
         rows.truncate(end);
         rows.drain(..query.offset.min(total));
-        let page = Page { offset: query.offset, total, next_offset: (end < total).then_some(end) };
+        let page = Paging { offset: query.offset, total, next_offset: (end < total).then_some(end) };
         let cells = answer
             .details()
             .into_iter()
             .filter(|_| query.with_cells)
             .map(|details| details.swap_cells(Cells::default()))
             .collect();
-        Ok(Reply::json(StatusCode::OK, &Sent { page, cells, answer }))
+        Ok(JsonReply::json(StatusCode::OK, &Sent { page, cells, answer }))
     }
 
     /// The others stay in the background, since they may be a second queue.
-    fn picked(&self, state: &State, names: &[String]) -> Result<Vec<Reading>, Error> {
+    fn picked(&self, state: &CacheState, names: &[String]) -> Result<Vec<Reading>, Error> {
         // A link names one source, even if that is also the name of a kind.
         let is_name = |name: &String| state.readings.iter().any(|reading| reading.name == *name);
         let goes_by = |reading: &Reading, name: &String| {
@@ -232,31 +212,28 @@ fn route<A: Answer>(question: &'static Question<A>) -> Router<Arc<Api>> {
     let handler = async move |api: Shared, RawQuery(query): RawQuery, body: Result<Bytes, BytesRejection>| {
         let too_large = |refused: BytesRejection| {
             let limit = LARGEST_BODY >> 10;
-            Reply::refusal(
+            JsonReply::refusal(
                 refused.status(),
                 format!("the body is cut short, or past the limit of {limit} KiB"),
             )
         };
         let document = Body::from(&body.map_err(too_large)?[..]).text_within(1 << 20);
-        let document = document.map_err(|cause| Reply::refusal(StatusCode::BAD_REQUEST, cause))?;
-        Ok::<_, Reply>(api.0.reply(question, query.unwrap_or_default(), document).await)
+        let document = document.map_err(|cause| JsonReply::refusal(StatusCode::BAD_REQUEST, cause))?;
+        Ok::<_, JsonReply>(api.0.reply(question, query.unwrap_or_default(), document).await)
     };
     let methods =
         if question.name == questions::FIT.name { get(handler).post(handler) } else { get(handler) };
     Router::new().route(&format!("/api/v1/{}", question.name), methods)
 }
 
-async fn about(api: Shared) -> Reply {
-    let state = api.board.state();
-    let sources = api.board.schedules(&state);
-    Reply::json(
-        StatusCode::OK,
-        &serde_json::json!({"version": env!("CARGO_PKG_VERSION"), "sources": sources}),
-    )
+async fn about(api: Shared) -> JsonReply {
+    let state = api.cache.state();
+    let sources = api.cache.schedules(&state);
+    JsonReply::json(StatusCode::OK, &About { version: env!("CARGO_PKG_VERSION"), sources })
 }
 
 async fn readiness(api: Shared) -> (StatusCode, &'static str) {
-    if api.board.state().is_ready() {
+    if api.cache.state().is_ready() {
         (StatusCode::OK, "ready\n")
     } else {
         (StatusCode::SERVICE_UNAVAILABLE, "no source has been read yet\n")
@@ -264,7 +241,7 @@ async fn readiness(api: Shared) -> (StatusCode, &'static str) {
 }
 
 async fn metrics(api: Shared) -> Response {
-    match tokio::task::spawn_blocking(move || api.board.metrics()).await {
+    match tokio::task::spawn_blocking(move || api.cache.metrics()).await {
         Ok(text) => ([(CONTENT_TYPE, Metrics::CONTENT_TYPE)], text).into_response(),
         Err(_) => StatusCode::INTERNAL_SERVER_ERROR.into_response(),
     }

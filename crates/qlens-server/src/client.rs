@@ -11,7 +11,7 @@ use qlens_report::Answer;
 use reqwest::{StatusCode, Url};
 use serde::Deserialize;
 
-use crate::wire::{LARGEST_LIMIT, Query, Refusal, Sent};
+use crate::wire::{ApiQuery, LARGEST_LIMIT, Refusal, Sent};
 
 const DEFAULT_TIMEOUT_S: u64 = 30;
 const LARGEST_REPLY: u64 = 500 << 20;
@@ -29,7 +29,7 @@ pub struct ClientSettings {
     pub timeout_s: Option<u64>,
 }
 
-pub struct Client {
+pub struct ServerClient {
     /// Goes before the names of its sources, so that those of two servers differ.
     pub(crate) name: Option<String>,
     pub(crate) url: String,
@@ -39,13 +39,13 @@ pub struct Client {
     http: reqwest::blocking::Client,
 }
 
-pub(crate) enum Miss {
+pub(crate) enum AskError {
     /// The server answered, and has nothing: no such job, or no source that could tell.
     NoAnswer(Error),
     Failed(Error),
 }
 
-impl Client {
+impl ServerClient {
     pub fn new(name: Option<&str>, settings: ClientSettings) -> Result<Self, Error> {
         let written =
             if settings.url.contains("://") { settings.url } else { format!("http://{}", settings.url) };
@@ -89,10 +89,13 @@ impl Client {
         }
     }
 
-    pub(crate) fn ask<A: Answer>(&self, question: &str, mut query: Query) -> Result<A, Miss> {
+    pub(crate) fn ask<A: Answer>(&self, question: &str, mut query: ApiQuery) -> Result<A, AskError> {
         let failed = |cause: &dyn std::error::Error| {
             let cause = qlens_http::root_cause(cause);
-            Miss::Failed(Error::Unavailable(format!("the server at {} gave no answer: {cause}", self.url)))
+            AskError::Failed(Error::Unavailable(format!(
+                "the server at {} gave no answer: {cause}",
+                self.url
+            )))
         };
         query.terms.filter.viewer.get_or_insert_with(|| self.me.clone());
         (query.limit, query.with_cells) = (LARGEST_LIMIT, true);
@@ -112,12 +115,12 @@ impl Client {
         let body = self.text_of(response, log).map_err(|cause| failed(&cause))?;
         if !status.is_success() {
             return Err(match (status, serde_json::from_str(&body).map(|Refusal { error }| error)) {
-                (StatusCode::BAD_REQUEST, Ok(error)) => Miss::NoAnswer(Error::Usage(error)),
-                (StatusCode::NOT_FOUND, Ok(error)) => Miss::NoAnswer(Error::Unavailable(error)),
-                (StatusCode::SERVICE_UNAVAILABLE, Ok(error)) => Miss::Failed(Error::Unavailable(error)),
+                (StatusCode::BAD_REQUEST, Ok(error)) => AskError::NoAnswer(Error::Usage(error)),
+                (StatusCode::NOT_FOUND, Ok(error)) => AskError::NoAnswer(Error::Unavailable(error)),
+                (StatusCode::SERVICE_UNAVAILABLE, Ok(error)) => AskError::Failed(Error::Unavailable(error)),
                 (_, said) => {
                     let said = said.unwrap_or_else(|_| "is it a qlens server?".into());
-                    Miss::Failed(Error::Unavailable(format!(
+                    AskError::Failed(Error::Unavailable(format!(
                         "the server at {} answered {status}: {said}",
                         self.url
                     )))

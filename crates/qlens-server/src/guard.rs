@@ -16,8 +16,8 @@ use axum::middleware::{Next, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
 use subtle::ConstantTimeEq;
 
-use crate::api::Reply;
 use crate::page;
+use crate::reply::JsonReply;
 
 /// They tell nothing of the queue, and a load balancer has no token.
 const OPEN_ROUTES: [&str; 2] = ["/healthz", "/readyz"];
@@ -61,20 +61,20 @@ async fn check(State(guard): State<Arc<Guard>>, request: Request, next: Next) ->
     let (headers, path) = (request.headers(), request.uri().path());
     let is_open = OPEN_ROUTES.contains(&path) || page::has(path);
     let mut response = if !guard.knows_host(headers.get(HOST)) {
-        Reply::refusal(
+        JsonReply::refusal(
             StatusCode::MISDIRECTED_REQUEST,
             "this server does not go by that name; see --allow-host",
         )
         .into_response()
     } else if !is_open && !guard.accepts(headers.get(AUTHORIZATION)) {
-        let refusal = Reply::refusal(
+        let refusal = JsonReply::refusal(
             StatusCode::UNAUTHORIZED,
             "this server needs its token, which qlens takes from QLENS_TOKEN for --server, and else from token_file",
         );
         ([(WWW_AUTHENTICATE, "Bearer")], refusal).into_response()
     } else {
         let too_slow =
-            |_| Reply::refusal(StatusCode::REQUEST_TIMEOUT, "the request took too long").into_response();
+            |_| JsonReply::refusal(StatusCode::REQUEST_TIMEOUT, "the request took too long").into_response();
         tokio::time::timeout(REQUEST_TIME, next.run(request)).await.unwrap_or_else(too_slow)
     };
     for (name, value) in [

@@ -2,10 +2,10 @@
 
 use qlens_model::{Error, Needs};
 use qlens_report::questions::{Question, Terms};
-use qlens_report::{Answer, Reading, SourceState, Survey};
+use qlens_report::{Answer, Reading, Scope, SourceState};
 
-use crate::client::{Client, Miss};
-use crate::wire::Query;
+use crate::client::{AskError, ServerClient};
+use crate::wire::ApiQuery;
 
 /// `sources` picks among those of the servers. The error says whether anything failed, or whether
 /// there is just no answer.
@@ -13,12 +13,12 @@ pub fn ask<A: Answer>(
     question: &Question<A>,
     terms: &Terms,
     readings: &[Reading],
-    servers: &[Client],
+    servers: &[ServerClient],
     sources: &[String],
 ) -> Result<A, Unanswered> {
     join(
         question,
-        &Query { terms: terms.clone(), sources: sources.to_vec(), ..Query::default() },
+        &ApiQuery { terms: terms.clone(), sources: sources.to_vec(), ..ApiQuery::default() },
         readings,
         servers,
     )
@@ -33,21 +33,15 @@ pub struct Unanswered {
 
 pub(crate) fn join<A: Answer>(
     question: &Question<A>,
-    query: &Query,
+    query: &ApiQuery,
     readings: &[Reading],
-    servers: &[Client],
+    servers: &[ServerClient],
 ) -> Result<A, Unanswered> {
-    let failure = |name: &str, kind: &str, error: &Error| SourceState {
-        name: name.into(),
-        kind: kind.into(),
-        notes: vec![error.to_string()],
-        ..SourceState::default()
-    };
     let (mut answers, mut errors, mut failed) = (Vec::new(), Vec::new(), Vec::new());
-    let survey = Survey { readings, needs: &Needs::of(question.topics), filter: &query.terms.filter };
-    std::thread::scope(|scope| {
-        let start = |server: &'_ Client| {
-            Some(Query {
+    let scope = Scope { readings, needs: &Needs::of(question.topics), filter: &query.terms.filter };
+    std::thread::scope(|threads| {
+        let start = |server: &'_ ServerClient| {
+            Some(ApiQuery {
                 sources: server.own_sources(&query.sources)?,
                 hops: query.hops + 1,
                 ..query.clone()
@@ -55,29 +49,31 @@ pub(crate) fn join<A: Answer>(
         };
         let asked = servers.iter().filter_map(|server| Some((server, start(server)?)));
         let running: Vec<_> = asked
-            .map(|(server, query)| (server, scope.spawn(move || server.ask::<A>(question.name, query))))
+            .map(|(server, query)| (server, threads.spawn(move || server.ask::<A>(question.name, query))))
             .collect();
 
         match readings
             .iter()
             .any(|reading| !reading.is_background)
-            .then(|| (question.answer)(&survey, &query.terms))
+            .then(|| (question.answer)(&scope, &query.terms))
         {
             Some(Ok(answer)) => answers.push(answer),
             Some(Err(error)) => {
                 errors.push(error);
-                failed.extend(survey.asked().filter_map(|reading| {
-                    Some(failure(&reading.name, &reading.kind, reading.outcome.as_ref().err()?))
-                }));
+                failed.extend(SourceState::failures(readings));
             }
             None => {}
         }
         for (server, thread) in running {
             match thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)) {
                 Ok(answer) => answers.push(answer),
-                Err(Miss::NoAnswer(error)) => errors.push(error),
-                Err(Miss::Failed(error)) => {
-                    failed.push(failure(server.name.as_ref().unwrap_or(&server.url), "qlens", &error));
+                Err(AskError::NoAnswer(error)) => errors.push(error),
+                Err(AskError::Failed(error)) => {
+                    failed.push(SourceState::failed(
+                        server.name.as_ref().unwrap_or(&server.url),
+                        "qlens",
+                        &error,
+                    ));
                     errors.push(error);
                 }
             }
@@ -87,9 +83,7 @@ pub(crate) fn join<A: Answer>(
     let Some(mut whole) = answers.next() else {
         let error = match &errors[..] {
             [] => Error::Usage("no source has that name".into()),
-            [first, rest @ ..] if rest.iter().all(|error| error.to_string() == first.to_string()) => {
-                first.clone()
-            }
+            [first, rest @ ..] if rest.iter().all(|error| error == first) => first.clone(),
             _ => Error::Unavailable(errors.iter().map(ToString::to_string).collect::<Vec<_>>().join("; ")),
         };
         return Err(Unanswered { error, may_pass: !failed.is_empty() });

@@ -8,6 +8,7 @@ use qlens_report::Owner;
 use qlens_report::questions::Terms;
 use qlens_sbatch::SHAPE_OPTIONS;
 use regex::RegexBuilder;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub(crate) const DEFAULT_LIMIT: usize = 1000;
@@ -16,7 +17,7 @@ pub(crate) const LARGEST_LIMIT: usize = 1_000_000;
 const LARGEST_PATTERN: usize = 1 << 20;
 
 #[derive(Debug, Clone, Default)]
-pub(crate) struct Query {
+pub(crate) struct ApiQuery {
     pub terms: Terms,
     pub sources: Vec<String>,
     /// Like the page's bounds, these two apply to the joined answer, and are not passed on.
@@ -30,28 +31,49 @@ pub(crate) struct Query {
     pub hops: usize,
 }
 
-#[derive(Serialize, Deserialize)]
+/// One page of an answer.
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[schemars(inline)]
 pub(crate) struct Sent<A> {
-    pub page: Page,
+    pub page: Paging,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(skip)]
     pub cells: Vec<Cells>,
     #[serde(flatten)]
     pub answer: A,
 }
 
-#[derive(Serialize, Deserialize)]
-pub(crate) struct Page {
+/// Which of the rows a page holds.
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub(crate) struct Paging {
     pub offset: usize,
     pub total: usize,
     pub next_offset: Option<usize>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Refusal {
     pub error: String,
 }
 
-impl Query {
+#[derive(Serialize, JsonSchema)]
+pub(crate) struct About<'a> {
+    pub version: &'a str,
+    pub sources: Vec<SourceSchedule<'a>>,
+}
+
+/// How often a source is read.
+#[derive(Serialize, JsonSchema)]
+pub(crate) struct SourceSchedule<'a> {
+    pub name: &'a str,
+    pub kind: &'a str,
+    /// `None` for a recording, which is read once.
+    pub interval_s: Option<u64>,
+    /// In the demo, whose jobs the page shows as the viewer's own.
+    pub demo_user: Option<&'a str>,
+}
+
+impl ApiQuery {
     /// `shape` is that of the request's body, which options override.
     pub(crate) fn parse(text: &str, shape: Shape) -> Result<Self, Error> {
         let mut query = Self { limit: DEFAULT_LIMIT, ..Self::default() };

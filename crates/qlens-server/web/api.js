@@ -23,7 +23,7 @@ export class Refusal extends Error {
 
 /** The viewer's clock may be wrong, and the age of the data must not be. */
 let serverLeadMs = 0;
-/** @type {Schedule[]} */
+/** @type {Api.SourceSchedule[]} */
 export let schedules = [];
 
 export function serverNow() {
@@ -54,9 +54,9 @@ export async function readSchedules() {
 }
 
 /**
- * @template {keyof Rows} Question
- * @param {Question} question @param {Params} [params] @param {string} [body]
- * @returns {Promise<Answer<Rows[Question]>>}
+ * @template {Question} Q
+ * @param {Q} question @param {Params} [params] @param {string} [body]
+ * @returns {Promise<Answer<Row<Q>>>}
  */
 export function ask(question, params = {}, body = undefined) {
   const asked = query(params);
@@ -83,7 +83,12 @@ export function orRefusal(asking) {
   });
 }
 
-/** @param {SourceState[]} sources @param {string} name @returns {Clock} */
+/** The text of its last note of this kind. @param {Api.SourceState} source @param {Api.NoteKind} kind */
+export function noteOf(source, kind) {
+  return source.notes[source.note_kinds.lastIndexOf(kind)];
+}
+
+/** @param {Api.SourceState[]} sources @param {string} name @returns {Clock} */
 export function clockOf(sources, name) {
   const source = sources.find((source) => source.name === name);
   const takenAt = Date.parse(source?.taken_at ?? "");

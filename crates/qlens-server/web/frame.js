@@ -1,6 +1,6 @@
 // What surrounds every page: the way to the others, the age of the data, and what is wrong with it.
 
-import { serverNow } from "./api.js";
+import { noteOf, serverNow } from "./api.js";
 import { h } from "./dom.js";
 import { banner } from "./parts/states.js";
 import { link } from "./route.js";
@@ -12,7 +12,7 @@ const PAGES = { overview: "Overview", queue: "Queue", fit: "What fits", shares: 
 const LIVE_FOR_S = 600;
 const THEME_MARKS = { auto: "◐", light: "○", dark: "●" };
 
-/** @param {Route} route @param {SourceState[]} sources @param {boolean} isCutOff */
+/** @param {Route} route @param {Api.SourceState[]} sources @param {boolean} isCutOff */
 export function masthead(route, sources, isCutOff) {
   const tab = (/** @type {[string, string]} */ [page, title]) =>
     h("a", { href: link([page]), "aria-current": page === route.page && "page" }, title);
@@ -37,12 +37,12 @@ export function masthead(route, sources, isCutOff) {
   );
 }
 
-/** @param {SourceState} source */
+/** @param {Api.SourceState} source */
 function ageOf(source) {
   return (serverNow() - Date.parse(source.taken_at ?? "")) / 1000;
 }
 
-/** The age is that of the oldest source on the page. @param {SourceState[]} sources @param {boolean} isCutOff */
+/** The age is that of the oldest source on the page. @param {Api.SourceState[]} sources @param {boolean} isCutOff */
 function freshness(sources, isCutOff) {
   const read = sources.filter((source) => source.taken_at);
   const ages = read.filter((source) => source.origin === "live").map(ageOf);
@@ -54,18 +54,20 @@ function freshness(sources, isCutOff) {
   return h("span.age", null, read.length > 0 && "Recording");
 }
 
-/** @param {SourceState[]} sources */
+/** @param {Api.SourceState[]} sources */
 export function warnings(sources) {
-  const warning = (/** @type {SourceState} */ source) => {
+  const warning = (/** @type {Api.SourceState} */ source) => {
+    if (noteOf(source, "not_read_yet"))
+      return banner("note", `${source.name} has not been read yet.`, "Its pools and jobs will appear when it answers.");
     if (!source.ok) {
       const advice = "Its pools and jobs are missing here. The server keeps trying; its operator can run qlens doctor.";
       return banner("bad", `${source.name} could not be read.`, `${sentence(source.notes[0] ?? "")} ${advice}`);
     }
-    const cause = source.notes.find((note) => note.startsWith("Stale: "))?.slice("Stale: ".length) ?? "";
+    const cause = noteOf(source, "stale") ?? "it is stale";
     const advice = "Places and starts may have changed. The server keeps trying; if this lasts, tell its operator.";
-    return source.stale && banner("warn", `${source.name} is stale.`, `${sentence(cause)} ${advice}`);
+    return source.stale && banner("warn", `${source.name} has stopped answering.`, `${sentence(cause)} ${advice}`);
   };
-  const narrowed = (/** @type {SourceState} */ source) =>
+  const narrowed = (/** @type {Api.SourceState} */ source) =>
     source.own_jobs_only &&
     banner(
       "warn",
@@ -84,13 +86,13 @@ export function warnings(sources) {
   );
 }
 
-/** When each source was read, and what it could not show. @param {SourceState[]} sources */
+/** When each source was read, and what it could not show. @param {Api.SourceState[]} sources */
 export function footnotes(sources) {
   const byName = Map.groupBy(sources, (source) => source.name);
   const everywhere = (/** @type {string} */ note) =>
     byName.size > 1 && [...byName.values()].every((states) => states.some((state) => state.notes.includes(note)));
   const all = [...new Set(sources.flatMap((source) => source.notes))];
-  const entry = (/** @type {SourceState[]} */ [source, ...again]) => {
+  const entry = (/** @type {Api.SourceState[]} */ [source, ...again]) => {
     if (!source) return null;
     const notes = [...new Set([source, ...again].flatMap((state) => state.notes))].filter((note) => !everywhere(note));
     const when =

@@ -25,7 +25,13 @@ const main = /** @type {HTMLElement} */ (document.getElementById("main"));
 const dialog = /** @type {HTMLDialogElement} */ (document.getElementById("viewer"));
 
 /** What is on screen. `place` is the address without its filters. */
-let shown = { address: "", place: "", hasAnswer: false, isCutOff: false, sources: /** @type {SourceState[]} */ ([]) };
+let shown = {
+  address: "",
+  place: "",
+  hasAnswer: false,
+  isCutOff: false,
+  sources: /** @type {Api.SourceState[]} */ ([]),
+};
 /** Only the latest drawing may reach the screen. */
 let latest = 0;
 let timer = 0;

@@ -9,7 +9,7 @@ const THEMES = ["auto", "light", "dark"];
 /** @type {Record<string, string>} */
 let demoNames = {};
 
-/** @param {Schedule[]} schedules */
+/** @param {Api.SourceSchedule[]} schedules */
 export function suggestNames(schedules) {
   demoNames = Object.fromEntries(schedules.flatMap(({ kind, demo_user }) => (demo_user ? [[kind, demo_user]] : [])));
 }

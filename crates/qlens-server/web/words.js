@@ -19,7 +19,7 @@ export function count(value, noun) {
   return `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
 }
 
-/** @param {Unit} unit */
+/** @param {Api.Unit} unit */
 export function noun(unit) {
   return UNITS[unit];
 }
@@ -52,24 +52,24 @@ export function day(at, now) {
   return at > now && at - now < 6 * DAY_MS ? weekdayOf(at) : dateOf(at);
 }
 
-/** In the viewer's zone. @param {Instant | number} instant @param {Clock} clock */
+/** In the viewer's zone. @param {Api.Instant | number} instant @param {Clock} clock */
 export function time(instant, clock) {
   const at = new Date(instant).getTime();
   const isToday = new Date(at).toDateString() === new Date(clock.now).toDateString();
   return isToday ? hourOf(at) : `${day(at, clock.now)} ${hourOf(at)}`;
 }
 
-/** A start, which is "now" only if the data is fresh. @param {Instant} instant @param {Clock} clock */
+/** A start, which is "now" only if the data is fresh. @param {Api.Instant} instant @param {Clock} clock */
 export function start(instant, clock) {
   return Date.parse(instant) <= clock.takenAt && !clock.isStale ? "now" : time(instant, clock);
 }
 
-/** @param {Instant} instant @param {Clock} clock */
+/** @param {Api.Instant} instant @param {Clock} clock */
 export function secondsTo(instant, clock) {
   return (Date.parse(instant) - clock.now) / 1000;
 }
 
-/** @param {Instant} instant @param {Clock} clock */
+/** @param {Api.Instant} instant @param {Clock} clock */
 export function fromNow(instant, clock) {
   return secondsTo(instant, clock) > 0 ? `in ${duration(secondsTo(instant, clock))}` : "";
 }
@@ -89,7 +89,7 @@ export function dotted(...parts) {
   return parts.filter(Boolean).join(" · ");
 }
 
-/** @param {TrackRecord} record */
+/** @param {Api.TrackRecord} record */
 export function trackRecord(record) {
   const held =
     record.within_p90 === null ? "" : `, and “nine times in ten” held ${number(record.within_p90 * 100)}% of the time`;

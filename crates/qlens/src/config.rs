@@ -10,13 +10,12 @@ use qlens_model::{Body, Classes, Error};
 use qlens_server::ClientSettings;
 use serde::Deserialize;
 
+use crate::cli::LONGEST_TIMEOUT_S;
 use crate::output::Format;
 use crate::schedulers::Scheduler;
 
 const MAX_BYTES: u64 = 1 << 20;
 const SERVER_KIND: &str = "qlens";
-
-pub(crate) const LONGEST_TIMEOUT_S: u64 = 86_400;
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -25,7 +24,7 @@ pub(crate) struct Config {
     pub path: Option<PathBuf>,
     pub format: Option<Format>,
     #[serde(rename = "sources")]
-    entries: BTreeMap<String, Entry>,
+    entries: BTreeMap<String, SourceTable>,
     #[serde(skip)]
     pub sources: BTreeMap<String, Scheduler>,
     #[serde(skip)]
@@ -38,12 +37,12 @@ pub(crate) struct Config {
 /// A `[sources.NAME]` table.
 #[derive(Debug, Deserialize)]
 #[serde(try_from = "toml::Table")]
-enum Entry {
+enum SourceTable {
     Scheduler(Scheduler),
     Server(ClientSettings),
 }
 
-impl TryFrom<toml::Table> for Entry {
+impl TryFrom<toml::Table> for SourceTable {
     type Error = String;
 
     fn try_from(table: toml::Table) -> Result<Self, String> {
@@ -75,7 +74,7 @@ impl TryFrom<toml::Table> for Entry {
     }
 }
 
-impl Entry {
+impl SourceTable {
     fn of(mut table: toml::Table) -> Result<Self, String> {
         let entry = if table.get("kind").and_then(toml::Value::as_str) == Some(SERVER_KIND) {
             table.remove("kind");
@@ -152,8 +151,8 @@ impl Config {
         let mut config: Self = table.try_into()?;
         for (name, entry) in std::mem::take(&mut config.entries) {
             match entry {
-                Entry::Scheduler(scheduler) => drop(config.sources.insert(name, scheduler)),
-                Entry::Server(server) => drop(config.servers.insert(name, server)),
+                SourceTable::Scheduler(scheduler) => drop(config.sources.insert(name, scheduler)),
+                SourceTable::Server(server) => drop(config.servers.insert(name, server)),
             }
         }
         Ok(config)

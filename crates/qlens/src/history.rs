@@ -5,12 +5,11 @@ use std::sync::Arc;
 
 use qlens_history::{History, JobCounts, SourceKey, StoredJobs, StoredSamples};
 use qlens_model::{Error, Needs, Snapshot, Topic};
-use qlens_report::{Hindsight, Reading, StatusRow};
+use qlens_report::{Reading, SourceHistory, StatusRow};
 
 use crate::cli::Cli;
 use crate::config::{Config, user_folder};
-
-const NO_MODEL: &str = "No forecast yet: `qlens sync` learns one from this source's past.";
+use crate::wording::Caveat;
 
 /// Recordings use only a history that is named for them, never the user's own.
 pub(crate) fn path(cli: &Cli, config: &Config) -> Option<PathBuf> {
@@ -35,7 +34,7 @@ pub(crate) fn recall(path: Option<&PathBuf>, readings: &mut [Reading], needs: &N
     let Some(path) = path else { return };
     for reading in readings.iter_mut() {
         let samples = StoredSamples { path: path.clone(), key: key_of(reading), with_shares: true };
-        reading.hindsight.samples = Some(Arc::new(samples));
+        reading.history.samples = Some(Arc::new(samples));
     }
     if !needs.any(&[Topic::Plan, Topic::Past]) {
         return;
@@ -43,17 +42,17 @@ pub(crate) fn recall(path: Option<&PathBuf>, readings: &mut [Reading], needs: &N
     let history = History::open(path);
     for reading in readings.iter_mut().filter(|reading| reading.outcome.is_ok()) {
         let recalled = match &history {
-            Ok(Some(history)) => hindsight(history, path, key_of(reading)).map_err(|error| error.to_string()),
-            Ok(None) => Ok(Hindsight { lack: Some(NO_MODEL.into()), ..Hindsight::default() }),
+            Ok(Some(history)) => recalled(history, path, key_of(reading)).map_err(|error| error.to_string()),
+            Ok(None) => {
+                Ok(SourceHistory { why_no_model: Some(Caveat::NotSynced.into()), ..SourceHistory::default() })
+            }
             Err(error) => Err(error.to_string()),
         };
         match recalled {
-            Ok(hindsight) => {
-                reading.hindsight = Hindsight { samples: reading.hindsight.samples.take(), ..hindsight }
+            Ok(recalled) => {
+                reading.history = SourceHistory { samples: reading.history.samples.take(), ..recalled }
             }
-            Err(error) => {
-                reading.notes.push(format!("This answer has no forecast or earlier jobs, because {error}."))
-            }
+            Err(error) => reading.notes.push(Caveat::HistoryFailed(&error).into()),
         }
     }
 }
@@ -69,8 +68,13 @@ pub(crate) fn job_counts(snapshot: &Snapshot) -> Vec<JobCounts> {
     StatusRow::sampled(snapshot).into_iter().map(counts).collect()
 }
 
-fn hindsight(history: &History, path: &Path, key: SourceKey) -> Result<Hindsight, qlens_history::Error> {
+fn recalled(history: &History, path: &Path, key: SourceKey) -> Result<SourceHistory, qlens_history::Error> {
     let model = history.model(&key)?.map(Arc::new);
     let jobs = Arc::new(StoredJobs { path: path.to_owned(), key });
-    Ok(Hindsight { lack: model.is_none().then(|| NO_MODEL.into()), model, jobs: Some(jobs), samples: None })
+    Ok(SourceHistory {
+        why_no_model: model.is_none().then(|| Caveat::NotSynced.into()),
+        model,
+        jobs: Some(jobs),
+        samples: None,
+    })
 }

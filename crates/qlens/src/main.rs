@@ -4,7 +4,7 @@ mod cli;
 mod commands;
 mod config;
 mod demo_past;
-mod feed;
+
 mod history;
 mod output;
 mod saved;
@@ -15,6 +15,7 @@ mod sources;
 mod top;
 mod verbose;
 mod views;
+mod wording;
 
 use std::io::ErrorKind;
 use std::process::ExitCode;

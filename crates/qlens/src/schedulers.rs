@@ -1,5 +1,7 @@
 //! The wiring: the one file that names each scheduler.
 
+use std::collections::BTreeMap;
+
 use qlens_github::GitHub;
 use qlens_kueue::Kueue;
 use qlens_model::{Error, Source};
@@ -7,7 +9,6 @@ use qlens_slurm::Slurm;
 use serde::Deserialize;
 
 use crate::cli::SourceFlags;
-use crate::config::Config;
 
 /// A scheduler with its settings.
 #[derive(Debug, Clone, Deserialize)]
@@ -25,8 +26,8 @@ impl Scheduler {
     }
 
     /// Those that flags ask for. Each keeps the other settings of a configured source that is the same.
-    pub(crate) fn flagged(flags: &SourceFlags, config: &Config) -> Vec<Self> {
-        let configured = || config.sources.values().cloned();
+    pub(crate) fn flagged(flags: &SourceFlags, configured: &BTreeMap<String, Self>) -> Vec<Self> {
+        let configured = || configured.values().cloned();
         let slurm = |ssh: Option<String>, slurmrestd: Option<String>| {
             let same = configured().find(
                 |one| matches!(one, Self::Slurm(own) if (&own.ssh, &own.slurmrestd) == (&ssh, &slurmrestd)),

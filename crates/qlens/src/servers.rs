@@ -1,7 +1,7 @@
 //! Choosing the running servers to ask.
 
 use qlens_model::Error;
-use qlens_server::{Client, ClientSettings};
+use qlens_server::{ClientSettings, ServerClient};
 
 use crate::cli::{Cli, Command};
 use crate::config::Config;
@@ -10,7 +10,7 @@ use crate::config::Config;
 const PEER_TIMEOUT_S: u64 = 8;
 
 /// `uses_config` is false where flags name the sources.
-pub(crate) fn choose(cli: &Cli, config: &Config, uses_config: bool) -> Result<Vec<Client>, Error> {
+pub(crate) fn choose(cli: &Cli, config: &Config, uses_config: bool) -> Result<Vec<ServerClient>, Error> {
     let is_serving = matches!(cli.command, Some(Command::Serve(_)));
     let flagged = cli.sources.server.iter().map(|url| {
         let same = config.servers.values().find(|server| server.url == *url).cloned();
@@ -28,7 +28,7 @@ pub(crate) fn choose(cli: &Cli, config: &Config, uses_config: bool) -> Result<Ve
             settings.me.entry("slurm".into()).or_insert(login);
         }
         settings.me.extend(cli.sources.namespace.clone().map(|namespace| ("kueue".into(), namespace)));
-        Client::new(name, settings)
+        ServerClient::new(name, settings)
     };
     flagged.chain(configured).map(client).collect()
 }

@@ -3,15 +3,14 @@
 use std::collections::BTreeSet;
 
 use qlens_model::{Capture, Error, Needs, Source, Topic, words};
-use qlens_report::{Origin, Reading};
-use qlens_server::Client;
+use qlens_report::{Provenance, Reading};
+use qlens_server::ServerClient;
 
 use crate::cli::{Cli, Command};
 use crate::config::Config;
 use crate::schedulers::Scheduler;
+use crate::wording::Caveat;
 use crate::{saved, servers};
-
-const DEMO_NOTE: &str = "This is the demo: recordings built into qlens, not your cluster.";
 
 /// One source, ready to be read.
 pub(crate) struct Input {
@@ -24,12 +23,11 @@ pub(crate) struct Input {
     pub is_demo: bool,
     /// It was not asked for, and is read only as another's second queue.
     is_background: bool,
-    notes: Vec<String>,
 }
 
 pub(crate) struct Sources {
     pub inputs: Vec<Input>,
-    pub servers: Vec<Client>,
+    pub servers: Vec<ServerClient>,
 }
 
 impl Sources {
@@ -44,10 +42,10 @@ impl Sources {
             recorded,
             is_demo: false,
             is_background: false,
-            notes: Vec::new(),
         };
         let no_config = Config::default();
-        let mut flagged = Scheduler::flagged(flags, if flags.demo { &no_config } else { config });
+        let mut flagged =
+            Scheduler::flagged(flags, if flags.demo { &no_config.sources } else { &config.sources });
         // Beside a server, a namespace only says who asks.
         flagged.retain(|scheduler| {
             flags.server.is_none()
@@ -61,7 +59,7 @@ impl Sources {
         {
             inputs.push(Input {
                 is_demo: true,
-                notes: vec![DEMO_NOTE.into()],
+
                 ..input(None, settings_for(&demo, &flagged, &no_config)?, Some(demo))
             });
         }
@@ -179,11 +177,12 @@ impl Input {
             self.source.kind(),
             capture.and_then(|capture| self.source.parse(&capture, needs)),
         );
-        (reading.is_background, reading.notes) = (self.is_background, self.notes.clone());
+        reading.is_background = self.is_background;
+        reading.notes.extend(self.is_demo.then(|| Caveat::Demo.into()));
         reading.origin = match (self.is_demo, self.is_live()) {
-            (true, _) => Origin::Demo,
-            (false, false) => Origin::Recording,
-            (false, true) => Origin::Live,
+            (true, _) => Provenance::Demo,
+            (false, false) => Provenance::Recording,
+            (false, true) => Provenance::Live,
         };
         reading
     }

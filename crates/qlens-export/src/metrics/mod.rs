@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use qlens_model::{Classes, Error, Needs, Topic};
-use qlens_report::{Filter, Reading, Report, Sourced, Survey};
+use qlens_report::{Filter, Reading, Report, Scope, Sourced};
 
 use catalogue::Metric;
 use series::Series;
@@ -47,17 +47,17 @@ impl Metrics {
     /// a reading that it has seen already adds nothing to them.
     pub fn new(readings: &[Reading], classes: &Classes, previous: &Self) -> Self {
         let (needs, filter) = (Needs::present(), Filter::default());
-        let survey = Survey { readings, needs: &needs, filter: &filter };
+        let scope = Scope { readings, needs: &needs, filter: &filter };
         // No series holds a queued job's planned start, which is the costly part of that report.
-        let unplanned = Survey { needs: &Needs::of(&[Topic::Jobs]), ..survey };
+        let unplanned = Scope { needs: &Needs::of(&[Topic::Jobs]), ..scope };
         let mut series = Series::default();
-        let status = rows(survey.status(true));
+        let status = rows(scope.status(true));
         pools::capacity(&mut series, &status);
-        pools::nodes(&mut series, &rows(survey.nodes()));
+        pools::nodes(&mut series, &rows(scope.nodes()));
         pools::demand(&mut series, readings, &status);
         pools::reasons(&mut series, readings, &rows(unplanned.queue()));
-        pools::shares(&mut series, &rows(survey.shares()));
-        shapes::fits(&mut series, &survey, classes);
+        pools::shares(&mut series, &rows(scope.shares()));
+        shapes::fits(&mut series, &scope, classes);
         let starts = previous.starts.after(readings);
         starts.add_to(&mut series);
         Self { text: series.into_text(), starts }

@@ -6,12 +6,12 @@ use qlens_model::{Capacity, JobState, Node, Share, ShareKind, Unit, Visibility};
 use qlens_report::{QueueRow, Reading, Sourced, StatusRow};
 
 use super::catalogue::Metric;
-use super::series::{Label, Series};
+use super::series::{Series, SeriesLabel};
 
 const UNITS: [Metric; 4] = [Metric::Capacity, Metric::Online, Metric::Busy, Metric::Free];
 const GPUS: [Metric; 4] = [Metric::Gpus, Metric::OnlineGpus, Metric::BusyGpus, Metric::UsableGpus];
 
-pub(super) fn unit_label(unit: Unit) -> Label<'static> {
+pub(super) fn unit_label(unit: Unit) -> SeriesLabel<'static> {
     let name = match unit {
         Unit::Gpu => "gpu",
         Unit::Cpu => "cpu",
@@ -20,7 +20,7 @@ pub(super) fn unit_label(unit: Unit) -> Label<'static> {
     ("unit", name)
 }
 
-fn state_label(state: JobState) -> Label<'static> {
+fn state_label(state: JobState) -> SeriesLabel<'static> {
     let name = match state {
         JobState::Waiting => "waiting",
         JobState::Blocked => "blocked",
@@ -33,7 +33,7 @@ fn state_label(state: JobState) -> Label<'static> {
 
 pub(super) fn capacity(series: &mut Series, status: &[Sourced<StatusRow>]) {
     for row in status {
-        let mut add = |metrics: [Metric; 4], of: Label, Capacity { total, online, busy, free }| {
+        let mut add = |metrics: [Metric; 4], of: SeriesLabel, Capacity { total, online, busy, free }| {
             for (metric, count) in metrics.into_iter().zip([total, online, busy, free]) {
                 series.count(metric, &[("source", &row.source), ("pool", &row.pool), of], count);
             }

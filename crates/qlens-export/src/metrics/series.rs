@@ -10,7 +10,7 @@ use prometheus_client::registry::Registry;
 
 use super::catalogue::Metric;
 
-pub(super) type Label<'a> = (&'static str, &'a str);
+pub(super) type SeriesLabel<'a> = (&'static str, &'a str);
 type Family<T> = BTreeMap<Vec<(&'static str, String)>, T>;
 
 #[derive(Debug, Clone)]
@@ -40,23 +40,23 @@ pub(super) struct Series {
     histograms: BTreeMap<Metric, Family<Histogram>>,
 }
 
-fn owned(labels: &[Label]) -> Vec<(&'static str, String)> {
+fn owned(labels: &[SeriesLabel]) -> Vec<(&'static str, String)> {
     labels.iter().map(|(name, value)| (*name, (*value).to_owned())).collect()
 }
 
 impl Series {
     /// Unknown is not zero: `None` makes no series.
-    pub(super) fn set(&mut self, metric: Metric, labels: &[Label], value: Option<f64>) {
+    pub(super) fn set(&mut self, metric: Metric, labels: &[SeriesLabel], value: Option<f64>) {
         if let Some(value) = value {
             self.gauges.entry(metric).or_default().insert(owned(labels), value);
         }
     }
 
-    pub(super) fn count(&mut self, metric: Metric, labels: &[Label], count: Option<u64>) {
+    pub(super) fn count(&mut self, metric: Metric, labels: &[SeriesLabel], count: Option<u64>) {
         self.set(metric, labels, count.map(|count| count as f64));
     }
 
-    pub(super) fn histogram(&mut self, metric: Metric, labels: &[Label], histogram: Histogram) {
+    pub(super) fn histogram(&mut self, metric: Metric, labels: &[SeriesLabel], histogram: Histogram) {
         self.histograms.entry(metric).or_default().insert(owned(labels), histogram);
     }
 

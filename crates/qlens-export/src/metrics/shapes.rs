@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use qlens_model::{Classes, Shape};
-use qlens_report::Survey;
+use qlens_report::Scope;
 
 use super::catalogue::Metric;
 use super::pools::unit_label;
@@ -26,11 +26,11 @@ fn shape(options: &[(&str, &str)]) -> Shape {
     shape
 }
 
-pub(super) fn fits(series: &mut Series, survey: &Survey, classes: &Classes) {
+pub(super) fn fits(series: &mut Series, scope: &Scope, classes: &Classes) {
     // A pool that the polling account may not use has no room for it, which says nothing of the pool.
     let mut open_pools = HashSet::new();
     for (name, options) in STANDARD_SHAPES {
-        let Ok(report) = survey.fit(&shape(options)) else { continue };
+        let Ok(report) = scope.fit(&shape(options)) else { continue };
         for row in report.rows.iter().filter(|row| !row.is_hopeless()) {
             let state = report.sources.iter().find(|state| state.name == row.source);
             let Some(taken_at) = state.and_then(|state| state.taken_at) else { continue };
@@ -38,8 +38,8 @@ pub(super) fn fits(series: &mut Series, survey: &Survey, classes: &Classes) {
             let labels @ [source, pool, shape] =
                 [("source", &*row.source), ("pool", &row.fit.pool), ("shape", name)];
             series.count(Metric::Startable, &labels, row.fit.now);
-            series.set(Metric::PlannedWait, &labels, row.outlook.planned_start.map(wait));
-            if let Some(forecast) = row.outlook.forecast {
+            series.set(Metric::PlannedWait, &labels, row.estimate.planned_start.map(wait));
+            if let Some(forecast) = row.estimate.forecast {
                 series.count(Metric::ForecastSamples, &labels, Some(forecast.samples));
                 // Prometheus keeps the label `quantile` for summaries.
                 for (percentile, start) in [("10", forecast.p10), ("50", forecast.p50), ("90", forecast.p90)]
@@ -51,7 +51,7 @@ pub(super) fn fits(series: &mut Series, survey: &Survey, classes: &Classes) {
             open_pools.insert((row.source.clone(), row.fit.pool.clone()));
         }
     }
-    for row in rows(survey.availability(classes, None)) {
+    for row in rows(scope.availability(classes, None)) {
         if row.exists != Some(0) && open_pools.contains(&(row.source.clone(), row.pool.clone())) {
             let size = row.size.to_string();
             let (source, pool) = (("source", &*row.source), ("pool", &*row.pool));

@@ -171,11 +171,11 @@ fn a_forecast_is_the_reports_own_as_a_wait() {
         })
     };
     let records: Vec<_> = (1..=250).filter_map(past).collect();
-    readings[0].hindsight.model = Some(qlens_forecast::train(&records, &[], now).unwrap().into());
-    let survey = Survey { readings: &readings, needs: &Needs::present(), filter: &Filter::default() };
+    readings[0].history.model = Some(qlens_forecast::train(&records, &[], now).unwrap().into());
+    let scope = Scope { readings: &readings, needs: &Needs::present(), filter: &Filter::default() };
     let fits =
-        survey.fit(&qlens_sbatch::read_script("#!/bin/sh\n#SBATCH -p short --gres=gpu:4 -t 60\n").unwrap());
-    let forecast = fits.unwrap().rows[0].outlook.forecast.unwrap();
+        scope.fit(&qlens_sbatch::read_script("#!/bin/sh\n#SBATCH -p short --gres=gpu:4 -t 60\n").unwrap());
+    let forecast = fits.unwrap().rows[0].estimate.forecast.unwrap();
 
     let text = scrape(&readings, &[]);
     let of_shape = |metric: Metric| {

@@ -58,14 +58,14 @@ export async function view(route) {
   return { title: "What fits", body, sources: (ranked ?? status).sources };
 }
 
-/** The one in the address, else the best for the shape, else the one with most GPUs. @param {Route} route @param {StatusRow[]} pools @param {FitRow | undefined} best */
+/** The one in the address, else the best for the shape, else the one with most GPUs. @param {Route} route @param {Row<"status">[]} pools @param {Api.FitRow | undefined} best */
 function chosenPool({ filters: { source, pool } }, pools, best) {
-  const gpus = (/** @type {StatusRow} */ row) => (row.unit === "gpu" ? (row.total ?? 0) : 0);
+  const gpus = (/** @type {Row<"status">} */ row) => (row.unit === "gpu" ? (row.total ?? 0) : 0);
   const named = pools.find((row) => row.pool === pool && row.source === (source ?? row.source));
   return named ?? (best?.exists ? best : pools.toSorted((a, b) => gpus(b) - gpus(a))[0]);
 }
 
-/** @param {Route} route @param {StatusRow[]} pools */
+/** @param {Route} route @param {Row<"status">[]} pools */
 function form(route, pools) {
   const field = (/** @type {string[]} */ [name = "", label, example]) => {
     const input = {
@@ -109,7 +109,7 @@ function form(route, pools) {
   );
 }
 
-/** @param {FitRow} fit */
+/** @param {Api.FitRow} fit */
 function shortfall({ short, start_condition: condition }) {
   if (condition?.code === "never") return condition.text;
   return [short?.text, condition?.code === "after" && sentence(`it would start ${condition.text}`)]
@@ -117,13 +117,13 @@ function shortfall({ short, start_condition: condition }) {
     .join(" ");
 }
 
-/** @param {Answer<FitRow>} answer */
+/** @param {Answer<Api.FitRow>} answer */
 function ranking({ rows, sources }) {
-  const isOpen = (/** @type {FitRow} */ fit) =>
+  const isOpen = (/** @type {Api.FitRow} */ fit) =>
     fit.start_condition?.code !== "never" && fit.exists !== 0 && (fit.exists ?? fit.free ?? fit.planned_start) !== null;
   const shown = rows.filter(isOpen).slice(0, MOST_RANKED);
-  const poolLink = (/** @type {FitRow} */ { source, pool }) => h("a", { href: changed({ source, pool }) }, pool);
-  const row = (/** @type {FitRow} */ fit) => {
+  const poolLink = (/** @type {Api.FitRow} */ { source, pool }) => h("a", { href: changed({ source, pool }) }, pool);
+  const row = (/** @type {Api.FitRow} */ fit) => {
     const clock = clockOf(sources, fit.source);
     return h(
       "tr",
@@ -177,7 +177,7 @@ function ranking({ rows, sources }) {
   );
 }
 
-/** @param {Route} route @param {StatusRow[]} pools @param {{source: string, pool: string}} chosen @param {Answer<FitRow> | null} ranked */
+/** @param {Route} route @param {Row<"status">[]} pools @param {{source: string, pool: string}} chosen @param {Answer<Api.FitRow> | null} ranked */
 async function poolDetail(route, pools, chosen, ranked) {
   const [shapes, nodes] = await Promise.all([
     orRefusal(ask("shapes", chosen)),

@@ -4,7 +4,7 @@ import { Refusal, ask, clockOf, orRefusal } from "../api.js";
 import { h, percent } from "../dom.js";
 import { command, copyButton, headings } from "../parts/controls.js";
 import { position, size } from "../parts/jobs.js";
-import { axis, startLegend, startTrack } from "../parts/starts.js";
+import { axis, schedulerStart, startLegend, startTrack } from "../parts/starts.js";
 import { banner } from "../parts/states.js";
 import { planTimeline } from "../parts/timeline.js";
 import { jobLink, link } from "../route.js";
@@ -25,8 +25,8 @@ export async function view({ path }) {
   const body = [
     heading(job),
     isNever && banner("bad", "This will never start as submitted.", job.start_condition?.text ?? ""),
-    h("dl.facts", null, isQueued ? [answer.rows.map(place), prospects(job, clock)] : past(job, clock)),
-    isQueued && (job.forecast || job.planned_start) && outlook(job, clock),
+    h("dl.facts", null, isQueued ? [answer.rows.map(place), starts(job, clock)] : past(job, clock)),
+    isQueued && (job.forecast || job.planned_start) && startAxis(job, clock),
     isQueued && h("div.columns", null, obstacles(job), advice(job, clock)),
     !isNever &&
       job.timeline &&
@@ -55,7 +55,7 @@ function fact(term, value, ...notes) {
   );
 }
 
-/** @param {WhyRow} job */
+/** @param {Row<"why">} job */
 function heading(job) {
   const name = !job.label.includes(job.name) && h("span.name", null, job.name);
   const limit = job.time_limit_s !== null && ` for ${duration(job.time_limit_s)}`;
@@ -80,7 +80,7 @@ function heading(job) {
   );
 }
 
-/** @param {WhyRow} job */
+/** @param {Row<"why">} job */
 function place(job) {
   const { second_queue: second } = job;
   if (second)
@@ -106,9 +106,11 @@ function place(job) {
   );
 }
 
-/** @param {WhyRow} job @param {Clock} clock */
-function prospects({ forecast, planned_start, start_condition, scheduler_start, waited_s, tasks }, clock) {
-  const theirs = scheduler_start && `The scheduler says ${time(scheduler_start, clock)}`;
+/** @param {Row<"why">} job @param {Clock} clock */
+function starts(job, clock) {
+  const { forecast, planned_start, start_condition, waited_s, tasks } = job;
+  const estimate = schedulerStart(job);
+  const theirs = estimate && `The scheduler says ${time(estimate, clock)}`;
   const condition = start_condition?.code === "after" ? `It starts ${start_condition.text}` : start_condition?.text;
   const isNever = start_condition?.code === "never";
   return [
@@ -127,11 +129,12 @@ function prospects({ forecast, planned_start, start_condition, scheduler_start, 
           fromNow(planned_start, clock),
           theirs,
         )
-      : fact("Planned start", isNever ? "never" : "unknown", !isNever && condition && sentence(condition), theirs),
+      : fact("Planned start", isNever ? "never" : "unknown", !isNever && condition && sentence(condition)),
+    !planned_start && estimate && fact("The scheduler's estimate", time(estimate, clock), fromNow(estimate, clock)),
   ];
 }
 
-/** @param {WhyRow} job @param {Clock} clock */
+/** @param {Row<"why">} job @param {Clock} clock */
 function past({ state, started, ended, ends_by, waited_s, reason, second_queue: second }, clock) {
   return [
     fact(
@@ -148,8 +151,8 @@ function past({ state, started, ended, ends_by, waited_s, reason, second_queue: 
   ];
 }
 
-/** @param {WhyRow} job @param {Clock} clock */
-function outlook(job, clock) {
+/** @param {Row<"why">} job @param {Clock} clock */
+function startAxis(job, clock) {
   const record = job.track_record && h("p.aside", null, trackRecord(job.track_record));
   return h(
     "div.panel.outlook",
@@ -160,11 +163,11 @@ function outlook(job, clock) {
   );
 }
 
-/** @param {WhyRow} job */
+/** @param {Row<"why">} job */
 function obstacles(job) {
   const others = job.obstacles.filter(({ code }) => code !== "never");
   const reasons = job.obstacles.length === 0 && job.reason ? [job.reason] : others;
-  const item = (/** @type {Reason} */ { code, text }) =>
+  const item = (/** @type {Api.Reason} */ { code, text }) =>
     h("li", null, h("strong", null, spaced(code)), h("p", null, text));
   return panel(
     "In its way",
@@ -174,12 +177,12 @@ function obstacles(job) {
   );
 }
 
-/** @param {WhyRow} job @param {Clock} clock */
+/** @param {Row<"why">} job @param {Clock} clock */
 function advice(job, clock) {
-  const item = (/** @type {Advice} */ { text, command: line, planned_start, gain_s, forecast }) => {
+  const item = (/** @type {Api.AdviceRow} */ { text, command: line, planned_start, gain_s, forecast }) => {
     const gain = gain_s !== null && h("b.gain", null, `${duration(gain_s)} sooner`);
     const starts = dotted(
-      planned_start && `Planned start: ${start(planned_start, clock)}`,
+      planned_start ? `Planned start: ${start(planned_start, clock)}` : "It then waits in line, with no planned start",
       forecast && `likely ≈ ${start(forecast.p50, clock)}`,
     );
     return h(
@@ -200,7 +203,7 @@ function advice(job, clock) {
   return panel("What would help", job.advice.length ? h("ul.items", null, job.advice.map(item)) : none);
 }
 
-/** @param {PriorityRow} own */
+/** @param {Api.PriorityRow} own */
 function priority(own) {
   const rival = own.job_ahead;
   const both = rival ? [own, rival] : [own];
@@ -210,7 +213,7 @@ function priority(own) {
   const most = Math.max(...both.flatMap((job) => Object.values(job.factors).map(Math.abs)));
   const value = (/** @type {Count | undefined} */ points, /** @type {Child} */ bar) =>
     h("td.points", null, h("div", null, h("span.number", null, number(points)), bar));
-  const factor = (/** @type {PriorityRow} */ job, /** @type {string} */ name) => {
+  const factor = (/** @type {Api.PriorityRow | Api.Rival} */ job, /** @type {string} */ name) => {
     const points = job.factors[name] ?? (Object.keys(job.factors).length ? 0 : null);
     return value(
       points,

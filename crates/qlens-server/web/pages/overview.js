@@ -3,7 +3,7 @@
 import { MOST_POOLS, Refusal, ask, askPools, clockOf, orRefusal } from "../api.js";
 import { h } from "../dom.js";
 import { choice, filters, groupHeading, headings } from "../parts/controls.js";
-import { waitingBoard } from "../parts/jobs.js";
+import { waitingTable } from "../parts/jobs.js";
 import { area, spanOf } from "../parts/lines.js";
 import { capacityLegend, meter } from "../parts/nodes.js";
 import { askWho, empty, mark } from "../parts/states.js";
@@ -13,7 +13,7 @@ import { count, dotted, duration, noun, number, sentence, spaced } from "../word
 
 const OWN_JOBS = 4;
 /** A full pool is doing its work. Trouble is work that cannot run, or room that goes unused beside it. */
-/** @type {Record<string, "bad" | "warn" | "good">} */
+/** @type {Partial<Record<Api.Code, "bad" | "warn" | "good">>} */
 const TONES = {
   down: "bad",
   no_runner: "bad",
@@ -36,11 +36,11 @@ export async function view(route) {
     trends instanceof Refusal ? [] : trends.rows,
     (trend) => `${trend.source} ${trend.pool}`,
   );
-  const row = (/** @type {StatusRow} */ pool) => {
+  const row = (/** @type {Row<"status">} */ pool) => {
     const span = spanOf(since, clockOf(status.sources, pool.source));
     return poolRow(pool, trendsOf.get(`${pool.source} ${pool.pool}`)?.[0], span);
   };
-  const group = (/** @type {[string, StatusRow[]]} */ [source, pools]) => {
+  const group = (/** @type {[string, Row<"status">[]]} */ [source, pools]) => {
     const state = status.sources.find(({ name }) => name === source);
     const shared = pools.some((pool) => pool.overlaps.length) && "pools overlap: do not add them up";
     return h(
@@ -92,9 +92,9 @@ export async function view(route) {
   };
 }
 
-/** @param {StatusRow[]} pools */
+/** @param {Row<"status">[]} pools */
 function trouble(pools) {
-  const card = (/** @type {StatusRow} */ { source, pool, diagnosis }) =>
+  const card = (/** @type {Row<"status">} */ { source, pool, diagnosis }) =>
     h(
       "li",
       { key: `${source} ${pool}` },
@@ -112,7 +112,7 @@ function trouble(pools) {
   return troubled.length > 0 && h("ul.trouble", { "aria-label": "Pools in trouble" }, troubled.slice(0, 6).map(card));
 }
 
-/** @param {Answer<QueueRow> | Refusal | null} own */
+/** @param {Answer<Api.QueueRow> | Refusal | null} own */
 function ownJobs(own) {
   const section = (/** @type {Child} */ body, /** @type {Child} */ more = null) =>
     h("section.own-jobs", null, h("div.heading", null, h("h2", null, "Your next starts"), more), body);
@@ -131,10 +131,10 @@ function ownJobs(own) {
       ),
     );
   const all = h("a", { href: link(["queue"], { mine: true, sort: "start" }) }, `All ${number(own.page.total)} →`);
-  return section(waitingBoard(own, { isByPool: false }), all);
+  return section(waitingTable(own, { isByPool: false }), all);
 }
 
-/** @param {StatusRow} pool @param {PoolTrend | undefined} trend @param {import("../parts/lines.js").Span} span */
+/** @param {Row<"status">} pool @param {Api.PoolTrend | undefined} trend @param {import("../parts/lines.js").Span} span */
 function poolRow(pool, trend, span) {
   const tone = TONES[pool.diagnosis.code] ?? "plain";
   const chart = (/** @type {"busy" | "waiting"} */ kind, /** @type {number} */ floor) => {
@@ -183,7 +183,7 @@ function poolRow(pool, trend, span) {
   );
 }
 
-/** @param {StatusRow} pool */
+/** @param {Row<"status">} pool */
 function capacity({ total, busy, free, unusable, borrowed, slices }) {
   // A queue that borrows can have more than its own total.
   const whole = Math.max(total ?? 0, (busy ?? 0) + (free ?? 0));

@@ -3,7 +3,7 @@
 import { ask, askPools } from "../api.js";
 import { h } from "../dom.js";
 import { choice, filters, mine, pager, poolMenu, search } from "../parts/controls.js";
-import { runningBoard, waitingBoard } from "../parts/jobs.js";
+import { runningTable, waitingTable } from "../parts/jobs.js";
 import { askWho, clearFilters, empty } from "../parts/states.js";
 import { changed, link } from "../route.js";
 import { isKnown } from "../viewer.js";
@@ -42,10 +42,10 @@ async function jobs({ filters: { source, pool, search, mine, sort, offset } }, i
   const params = { source, pool, search, mine: Boolean(mine), offset, limit: PAGE };
   if (isRunning) {
     const answer = await ask("running", params);
-    return { answer, board: runningBoard(answer) };
+    return { answer, board: runningTable(answer) };
   }
   const answer = await ask("queue", { ...params, sort });
-  return { answer, board: waitingBoard(answer, { isByPool: sort !== "start" }) };
+  return { answer, board: waitingTable(answer, { isByPool: sort !== "start" }) };
 }
 
 /** @param {Route} route @param {boolean} isRunning */

@@ -1,6 +1,6 @@
 // Each source's fair-share tree, beside the usage of one branch over time.
 
-import { Refusal, ask, clockOf, orRefusal } from "../api.js";
+import { Refusal, ask, clockOf, noteOf, orRefusal } from "../api.js";
 import { h, percent } from "../dom.js";
 import { choice, filters, headings, legend, mine } from "../parts/controls.js";
 import { area, calendarAxis, spanOf } from "../parts/lines.js";
@@ -44,12 +44,12 @@ export async function view(route) {
   return { title: "Shares", body, sources };
 }
 
-/** Rows come with parents before their children. @param {ShareRow[]} shares @param {number} index */
+/** Rows come with parents before their children. @param {Row<"shares">[]} shares @param {number} index */
 function hasChildren(shares, index) {
   return (shares[index + 1]?.depth ?? 0) > (shares[index]?.depth ?? 0);
 }
 
-/** @param {Route} route @param {string} source @param {ShareRow[]} shares @param {Clock} clock */
+/** @param {Route} route @param {string} source @param {Row<"shares">[]} shares @param {Clock} clock */
 async function section(route, source, shares, clock) {
   const under =
     (route.filters.source === source && route.filters.under) ||
@@ -74,7 +74,7 @@ async function section(route, source, shares, clock) {
   );
 }
 
-/** @param {ShareRow[]} shares @param {string} under @param {boolean} hasUsage */
+/** @param {Row<"shares">[]} shares @param {string} under @param {boolean} hasUsage */
 function tree(shares, under, hasUsage) {
   const parents = new Map(
     shares.filter((_, index) => hasChildren(shares, index)).map((share) => [share.name, share.parent]),
@@ -84,7 +84,7 @@ function tree(shares, under, hasUsage) {
     open.add(name);
   const isOpen = (/** @type {string} */ name) => shares.length <= SMALL_TREE || open.has(name);
   const top = hasUsage ? 1 : shares.reduce((most, share) => Math.max(most, share.share ?? 0), 0);
-  const row = (/** @type {ShareRow} */ share, /** @type {number} */ index) => {
+  const row = (/** @type {Row<"shares">} */ share, /** @type {number} */ index) => {
     if (share.depth > 0 && !isOpen(share.parent ?? "")) return null;
     const isParent = hasChildren(shares, index);
     const isChosen = isParent && share.name === under;
@@ -136,15 +136,15 @@ function tree(shares, under, hasUsage) {
   ];
 }
 
-/** One chart each, on one scale. @param {Answer<ShareTrend> | Refusal} trends @param {import("../parts/lines.js").Span} span @param {Clock} clock */
+/** One chart each, on one scale. @param {Answer<Api.ShareTrend> | Refusal} trends @param {import("../parts/lines.js").Span} span @param {Clock} clock */
 function charts(trends, span, clock) {
-  const most = (/** @type {ShareTrend} */ trend) => Math.max(...trend.points.map((point) => point.used));
+  const most = (/** @type {Api.ShareTrend} */ trend) => Math.max(...trend.points.map((point) => point.used));
   const all = trends instanceof Refusal ? [] : trends.rows.toSorted((a, b) => most(b) - most(a));
   if (!all.some((trend) => trend.points.length > 1)) {
     const notes =
       trends instanceof Refusal
         ? [trends.message]
-        : trends.sources.flatMap((source) => source.notes.filter((note) => note.startsWith("There is no trend")));
+        : trends.sources.flatMap((source) => noteOf(source, "no_history") ?? []);
     return h(
       "p.soft",
       null,
@@ -154,7 +154,7 @@ function charts(trends, span, clock) {
     );
   }
   const top = Math.max(...all.slice(0, 1).map(most));
-  const chart = (/** @type {ShareTrend} */ trend) => {
+  const chart = (/** @type {Api.ShareTrend} */ trend) => {
     const points = trend.points.map(({ at, used }) => ({ at, value: used }));
     const label = `at most ${decimal(most(trend))}`;
     return h(

@@ -45,17 +45,17 @@ function atLeast(started, withWaiting) {
   return { seconds: isBound ? withWaiting : started, text: isBound ? `≥${duration(withWaiting)}` : duration(started) };
 }
 
-/** @param {WaitsRow["histogram"]} bins */
+/** @param {Api.WaitsRow["histogram"]} bins */
 function histogram(bins) {
   const most = Math.max(...bins.map((bin) => bin.jobs));
-  const title = (/** @type {WaitsRow["histogram"][0]} */ { under_s, jobs }) =>
+  const title = (/** @type {Api.WaitsRow["histogram"][0]} */ { under_s, jobs }) =>
     `${under_s === null ? "longer" : `under ${duration(under_s)}`}: ${count(jobs, "job")}`;
-  const column = (/** @type {WaitsRow["histogram"][0]} */ bin) =>
+  const column = (/** @type {Api.WaitsRow["histogram"][0]} */ bin) =>
     h("span", { title: title(bin) }, bin.jobs > 0 && h("i", { style: `height: ${percent(bin.jobs / most)}` }));
   return h("div.histogram", { role: "img", "aria-label": bins.map(title).join(", ") }, bins.map(column));
 }
 
-/** @param {WaitsRow} waits */
+/** @param {Api.WaitsRow} waits */
 function row(waits) {
   const [p50, p90, longest] = [
     atLeast(waits.p50_s, waits.p50_with_waiting_s),
@@ -94,12 +94,12 @@ function row(waits) {
   );
 }
 
-/** @param {Answer<WaitsRow>} answer */
+/** @param {Answer<Api.WaitsRow>} answer */
 function board({ rows, page }) {
   const groups = [
     ...Map.groupBy(rows, (waits) => (waits.group === null ? waits.source : `${waits.source} ${waits.pool}`)),
   ];
-  const title = (/** @type {WaitsRow | undefined} */ first) =>
+  const title = (/** @type {Api.WaitsRow | undefined} */ first) =>
     first?.group ? [first.pool, h("span.soft", null, first.source)] : first?.source;
   const bins = h(
     "div.bins",
@@ -130,9 +130,9 @@ function board({ rows, page }) {
   ];
 }
 
-/** @param {WaitsRow[]} rows */
+/** @param {Api.WaitsRow[]} rows */
 function trackRecords(rows) {
-  const card = (/** @type {[string, WaitsRow[]]} */ [source, [first]]) => {
+  const card = (/** @type {[string, Api.WaitsRow[]]} */ [source, [first]]) => {
     const record = first?.track_record;
     if (!record)
       return h(

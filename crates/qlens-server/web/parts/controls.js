@@ -52,7 +52,7 @@ export function choice(route, name, label, choices, usual = Object.keys(choices)
 }
 
 /**
- * @param {StatusRow[]} pools @param {{source?: string, pool?: string}} chosen
+ * @param {Row<"status">[]} pools @param {{source?: string, pool?: string}} chosen
  * @param {{offersAll: boolean}} options
  */
 export function poolMenu(pools, chosen, { offersAll }) {
@@ -72,7 +72,7 @@ export function poolMenu(pools, chosen, { offersAll }) {
   return h("select", { "aria-label": "Pool" }, offersAll && option("", "", "All pools"), groups);
 }
 
-/** @param {Paging} page @param {number} size @param {string} plural */
+/** @param {Api.Paging} page @param {number} size @param {string} plural */
 export function pager({ offset, total, next_offset }, size, plural) {
   if (offset === 0 && next_offset === null) return null;
   const step = (/** @type {string} */ text, /** @type {Count} */ to) =>

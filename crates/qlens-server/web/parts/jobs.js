@@ -1,18 +1,18 @@
-// The boards of waiting and running jobs.
+// The tables of waiting and running jobs.
 
 import { clockOf } from "../api.js";
 import { h } from "../dom.js";
 import { jobLink } from "../route.js";
 import { count, dotted, duration, fromNow, number, spaced, time } from "../words.js";
 import { groupHeading, headings } from "./controls.js";
-import { axis, startLegend, startText, startTrack } from "./starts.js";
+import { axis, schedulerStart, startLegend, startText, startTrack } from "./starts.js";
 
-/** @param {QueueRow} job */
+/** @param {Api.QueueRow} job */
 export function size(job) {
   return (job.tasks > 1 ? `${number(job.tasks)} × ` : "") + job.request;
 }
 
-/** A rank by age is marked, since no order is promised there. @param {QueueRow} job */
+/** A rank by age is marked, since no order is promised there. @param {Api.QueueRow} job */
 export function position(job) {
   if (job.second_queue) return "→";
   if (job.state !== "waiting") return "–";
@@ -37,16 +37,16 @@ function jobCell(job, pool) {
 
 /**
  * Rows that are in the order of their lines stand under their pools' names.
- * @template {JobRow} Row
- * @param {Answer<Row>} answer @param {boolean} isByPool @param {number} columns
- * @param {(job: Row, pool: string | false) => Child} cells
+ * @template {JobRow} Job
+ * @param {Answer<Job>} answer @param {boolean} isByPool @param {number} columns
+ * @param {(job: Job, pool: string | false) => Child} cells
  */
 function bodies({ rows, sources }, isByPool, columns, cells) {
-  const key = (/** @type {Row} */ job) => `${job.source} ${job.pool}`;
-  const row = (/** @type {Row} */ job) =>
+  const key = (/** @type {Job} */ job) => `${job.source} ${job.pool}`;
+  const row = (/** @type {Job} */ job) =>
     h("tr", { key: `${key(job)} ${job.id}`, class: job.mine && isByPool && "mine" }, cells(job, !isByPool && job.pool));
   if (!isByPool) return h("tbody", null, rows.map(row));
-  const title = (/** @type {Row | undefined} */ job) => [
+  const title = (/** @type {Job | undefined} */ job) => [
     job?.pool,
     sources.length > 1 && h("span.soft", null, job?.source),
   ];
@@ -55,9 +55,9 @@ function bodies({ rows, sources }, isByPool, columns, cells) {
   );
 }
 
-/** @param {Answer<QueueRow>} answer @param {{isByPool: boolean}} options */
-export function waitingBoard(answer, { isByPool }) {
-  const cells = (/** @type {QueueRow} */ job, /** @type {string | false} */ pool) => {
+/** @param {Answer<Api.QueueRow>} answer @param {{isByPool: boolean}} options */
+export function waitingTable(answer, { isByPool }) {
+  const cells = (/** @type {Api.QueueRow} */ job, /** @type {string | false} */ pool) => {
     const clock = clockOf(answer.sources, job.source);
     const ahead = job.ahead && job.ahead.jobs > 0 && `${count(job.ahead.jobs, "job")} ahead`;
     return [
@@ -71,7 +71,7 @@ export function waitingBoard(answer, { isByPool }) {
         h("small", null, job.state === "waiting" ? ahead : "not in line"),
       ),
       h("td.waited.number", null, duration(job.waited_s)),
-      h("td.start", null, startText(job, clock)),
+      h("td.start", null, startText(job, clock, schedulerStart(job))),
       h("td.scale", null, startTrack(job, clock)),
     ];
   };
@@ -96,9 +96,9 @@ export function waitingBoard(answer, { isByPool }) {
   ];
 }
 
-/** @param {Answer<RunningRow>} answer */
-export function runningBoard(answer) {
-  const cells = (/** @type {RunningRow} */ job, /** @type {string | false} */ pool) => {
+/** @param {Answer<Api.RunningRow>} answer */
+export function runningTable(answer) {
+  const cells = (/** @type {Api.RunningRow} */ job, /** @type {string | false} */ pool) => {
     const clock = clockOf(answer.sources, job.source);
     const second = job.second_queue?.state === "waiting" && `its work waits in ${job.second_queue.source}`;
     return [

@@ -21,7 +21,7 @@ export function along({ from, to }, at) {
 
 /**
  * An area chart. It breaks where nothing was seen, rather than joining across the gap.
- * @param {{at: Instant, value: Count}[]} points
+ * @param {{at: Api.Instant, value: Count}[]} points
  * @param {{span: Span, stepS: number, top: number, label: string, kind: string}} options
  */
 export function area(points, { span, stepS, top, label, kind }) {

@@ -27,7 +27,7 @@ export function meter(parts, total) {
   );
 }
 
-/** What a node is there for: its GPUs, else its MIG slices, else its CPUs. @param {NodeRow} node */
+/** What a node is there for: its GPUs, else its MIG slices, else its CPUs. @param {Row<"nodes">} node */
 function stock(node) {
   const kinds = [
     { noun: "GPU", total: node.gpus, busy: node.gpus_used, free: node.gpus_usable },
@@ -37,7 +37,7 @@ function stock(node) {
   return kinds.find(({ total }) => total);
 }
 
-/** @param {NodeRow} node */
+/** @param {Row<"nodes">} node */
 function picture(node) {
   const { noun, total, busy, free } = stock(node) ?? {};
   if (!total || !noun)
@@ -52,9 +52,9 @@ function picture(node) {
   ];
 }
 
-/** @param {NodeRow[]} nodes @param {Record<string, number>} copies of the asked shape, by node */
+/** @param {Row<"nodes">[]} nodes @param {Record<string, number>} copies of the asked shape, by node */
 export function nodeMap(nodes, copies) {
-  const tile = (/** @type {NodeRow} */ node) => {
+  const tile = (/** @type {Row<"nodes">} */ node) => {
     const fits = Object.hasOwn(copies, node.name) && h("span.fits", null, `fits ${number(copies[node.name])}`);
     return h(
       "li.node",

@@ -4,9 +4,9 @@ import { h } from "../dom.js";
 import { count, memory, noun, number } from "../words.js";
 import { headings } from "./controls.js";
 
-/** @typedef {[string, (room: Headroom) => string | null]} Limit a heading, and how to read it */
+/** @typedef {[string, (room: Api.Headroom) => string | null]} Limit a heading, and how to read it */
 
-/** @type {Record<Unit, Limit[]>} */
+/** @type {Record<Api.Unit, Limit[]>} */
 const LIMITS = {
   gpu: [
     ["CPUs per GPU", ({ cpus_per_gpu }) => (cpus_per_gpu === null ? null : number(cpus_per_gpu))],
@@ -18,7 +18,7 @@ const LIMITS = {
   runner: [],
 };
 
-/** @param {ShapeRow} shape */
+/** @param {Api.Availability} shape */
 function cell({ exists, free }) {
   if (exists === 0) return h("td.number.none", null, "–");
   return h(
@@ -29,12 +29,12 @@ function cell({ exists, free }) {
   );
 }
 
-/** @param {Unit} unit @param {ShapeRow[]} shapes */
+/** @param {Api.Unit} unit @param {Api.Availability[]} shapes */
 function table(unit, shapes) {
   const sizes = [
     ...new Set(shapes.filter((shape) => shape.exists !== 0 || shape.size === 1).map((shape) => shape.size)),
   ];
-  const line = (/** @type {[string, ShapeRow[]]} */ [name, cells]) => {
+  const line = (/** @type {[string, Api.Availability[]]} */ [name, cells]) => {
     const [first] = cells;
     const limit = (/** @type {Limit} */ [, read]) =>
       h(
@@ -57,7 +57,7 @@ function table(unit, shapes) {
     );
   };
   // "h100 or better" is just "h100" where nothing is better.
-  const isNew = (/** @type {ShapeRow} */ shape) =>
+  const isNew = (/** @type {Api.Availability} */ shape) =>
     !shapes.some((other) => `${other.class}+` === shape.class && other.select === shape.select);
   const columns = [...sizes.map((size) => count(size, noun(unit))), ...LIMITS[unit].map(([title]) => title)];
   return h(
@@ -75,7 +75,7 @@ function table(unit, shapes) {
   );
 }
 
-/** @param {ShapeRow[]} shapes */
+/** @param {Api.Availability[]} shapes */
 export function shapeTables(shapes) {
   const hasLimits = shapes.some((shape) => shape.unit !== "runner");
   return [

@@ -1,7 +1,7 @@
 // Starts and waits, on one fixed time axis. It is logarithmic, so that minutes and days both show.
 
 import { h, percent } from "../dom.js";
-import { dotted, fromNow, secondsTo, sentence, start } from "../words.js";
+import { dotted, fromNow, secondsTo, sentence, start, time } from "../words.js";
 import { legend } from "./controls.js";
 
 const KNEE_S = 300;
@@ -44,17 +44,25 @@ export function range(fromS, toS) {
   return h("i.range", { style: `left: ${percent(place(fromS))}; width: ${percent(place(toS) - place(fromS))}` });
 }
 
-/** @param {Outlook} outlook @param {Clock} clock */
+/** @param {StartEstimate} outlook @param {Clock} clock */
 export function startTrack({ forecast, planned_start }, clock) {
-  const to = (/** @type {Instant} */ instant) => secondsTo(instant, clock);
+  const to = (/** @type {Api.Instant} */ instant) => secondsTo(instant, clock);
   return track(
     forecast && [range(to(forecast.p10), to(forecast.p90)), point("median", to(forecast.p50))],
     planned_start && point("planned", to(planned_start)),
   );
 }
 
-/** The start in a word or two, and what kind of claim that is. @param {Outlook} outlook @param {Clock} clock */
-export function startText({ forecast, planned_start, start_condition }, clock) {
+/** The scheduler's estimate, unless the job can never start. @param {Api.QueueRow} job */
+export function schedulerStart(job) {
+  return job.start_condition?.code === "never" ? null : job.scheduler_start;
+}
+
+/**
+ * The start in a word or two, and what kind of claim that is.
+ * @param {StartEstimate} estimate @param {Clock} clock @param {Api.Instant | null} theirs the scheduler's estimate
+ */
+export function startText({ forecast, planned_start, start_condition }, clock, theirs = null) {
   const cell = (/** @type {string} */ kind, /** @type {string} */ main, /** @type {string} */ note) => [
     h("span.when", { class: kind, title: start_condition && sentence(start_condition.text) }, main),
     h("small", null, note),
@@ -62,11 +70,12 @@ export function startText({ forecast, planned_start, start_condition }, clock) {
   if (planned_start && start(planned_start, clock) === "now") return cell("now", "now", "by the plan");
   if (forecast) return cell("", `≈ ${start(forecast.p50, clock)}`, `9 in 10 by ${start(forecast.p90, clock)}`);
   if (planned_start) return cell("", start(planned_start, clock), dotted("planned", fromNow(planned_start, clock)));
+  if (theirs) return cell("", time(theirs, clock), "the scheduler's estimate");
   if (start_condition?.code === "never") return cell("never", "✕ never", "as submitted");
   return cell("unknown", "unknown", start_condition?.code === "after" ? start_condition.text : "");
 }
 
-/** @param {Outlook[]} rows */
+/** @param {StartEstimate[]} rows */
 export function startLegend(rows) {
   const hasForecast = rows.some((row) => row.forecast);
   return legend(

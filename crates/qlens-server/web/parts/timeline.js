@@ -10,18 +10,18 @@ import { along, calendarAxis, ticks } from "./lines.js";
 /** Room for a turn whose end is unknown. */
 const OPEN_END_MS = 3_600_000;
 
-/** @param {WhyRow} job @param {Timeline} timeline @param {Clock} clock */
+/** @param {Row<"why">} job @param {Api.JobTimeline} timeline @param {Clock} clock */
 export function planTimeline(job, { before, earlier, own }, clock) {
   // The plan of a CI job is that of the work that it handed on.
   const { source, pool } = job.second_queue ?? job;
   const turns = own ? [...before, own] : before;
-  const starts = (/** @type {Turn} */ turn) => Math.max(Date.parse(turn.starts), clock.takenAt);
-  const ends = (/** @type {Turn} */ turn) => (turn.ends ? Date.parse(turn.ends) : starts(turn) + OPEN_END_MS);
+  const starts = (/** @type {Api.PlannedRun} */ turn) => Math.max(Date.parse(turn.starts), clock.takenAt);
+  const ends = (/** @type {Api.PlannedRun} */ turn) => (turn.ends ? Date.parse(turn.ends) : starts(turn) + OPEN_END_MS);
   const from = Math.min(...turns.map(starts));
   const span = { from, to: Math.max(from + 60_000, ...turns.map(ends)) };
   const rule = (/** @type {string} */ kind, /** @type {number} */ at) =>
     h(`i.${kind}`, { style: `left: ${percent(along(span, at))}` });
-  const row = (/** @type {Turn} */ turn) => {
+  const row = (/** @type {Api.PlannedRun} */ turn) => {
     const kind = turn === own ? "own" : turn.is_running ? "runs" : "queued";
     const [left, right] = [along(span, starts(turn)), along(span, ends(turn))];
     const bar = h("i.turn", {

@@ -7,7 +7,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use jiff::Timestamp;
 use qlens_forecast::{Prediction, Scores, Trace};
 use qlens_history::History;
-use qlens_model::{Error, words};
+use qlens_model::{Error, Note, NoteKind, words};
 use qlens_report::{Report, SourceState, Sourced};
 use serde::Serialize;
 
@@ -29,7 +29,7 @@ struct Measured {
 }
 
 /// A name, a kind, and the jobs to replay.
-type Log = (String, String, Trace);
+type NamedTrace = (String, String, Trace);
 
 pub(super) fn run(
     trace: Option<&Path>,
@@ -77,7 +77,8 @@ pub(super) fn run(
             };
             report.rows.extend([("forecast", backtest.forecast), ("rolling", backtest.rolling)].map(row));
         }
-        let notes = backtest.as_ref().err().map(ToString::to_string).into_iter().collect();
+        let notes =
+            Vec::from_iter(backtest.as_ref().err().map(|cause| Note::new(NoteKind::NoHistory, &[], cause)));
         report.sources.push(SourceState {
             name,
             kind,
@@ -93,14 +94,14 @@ pub(super) fn run(
     Ok(Outcome::of_sources(report.sources.len(), report.sources.iter().filter(|source| !source.ok).count()))
 }
 
-fn traced(path: &Path) -> Result<Log, Error> {
+fn traced(path: &Path) -> Result<NamedTrace, Error> {
     let (name, body) = saved::body(path)?;
     let text = body.text().map_err(|cause| Error::unreadable(&name, cause))?;
     let trace = qlens_forecast::parse_swf(&text).map_err(|cause| Error::unreadable(&name, cause))?;
     Ok((name.rsplit('/').next().unwrap_or_default().to_owned(), "swf".into(), trace))
 }
 
-fn remembered(cli: &Cli, config: &Config) -> Result<Vec<Log>> {
+fn remembered(cli: &Cli, config: &Config) -> Result<Vec<NamedTrace>> {
     let history = History::open(&history::required_path(cli, config)?)?;
     let picked = &cli.sources.source;
     let mut logs = Vec::new();

@@ -2,12 +2,12 @@
 
 use anyhow::Result;
 use jiff::Timestamp;
-use qlens_model::{Capture, JobState, Needs, Reply, Snapshot, words};
+use qlens_model::{Capture, JobState, Needs, Note, Reply, Snapshot, words};
 use qlens_report::{Report, SourceState, Sourced, questions};
 use qlens_server::Unanswered;
 use serde::Serialize;
 
-use super::Session;
+use super::Invocation;
 use crate::Outcome;
 use crate::output::Page;
 
@@ -18,10 +18,10 @@ struct Check {
     text: String,
 }
 
-pub(super) fn run(session: &Session) -> Result<Outcome> {
+pub(super) fn run(invocation: &Invocation) -> Result<Outcome> {
     let needs = Needs::present();
     let mut report = Report { taken_at: Timestamp::UNIX_EPOCH, sources: Vec::new(), rows: Vec::new() };
-    for (input, (name, capture)) in session.sources.inputs.iter().zip(session.sources.capture(&needs)) {
+    for (input, (name, capture)) in invocation.sources.inputs.iter().zip(invocation.sources.capture(&needs)) {
         let mut checks: Vec<Check> = capture.iter().flat_map(replies).collect();
         let rules = capture.and_then(|capture| input.source.parse(&capture, &needs));
         match &rules {
@@ -40,11 +40,11 @@ pub(super) fn run(session: &Session) -> Result<Outcome> {
             ..SourceState::default()
         });
     }
-    if !session.sources.servers.is_empty() {
-        ask_servers(session, &mut report);
+    if !invocation.sources.servers.is_empty() {
+        ask_servers(invocation, &mut report);
     }
-    session.printer.print(&report, &report.rows, || {
-        let config = session
+    invocation.printer.print(&report, &report.rows, || {
+        let config = invocation
             .config
             .path
             .as_ref()
@@ -63,27 +63,22 @@ pub(super) fn run(session: &Session) -> Result<Outcome> {
 }
 
 /// A server has done the reading, and tells how each of its sources stands.
-fn ask_servers(session: &Session, report: &mut Report<Check>) {
+fn ask_servers(invocation: &Invocation, report: &mut Report<Check>) {
     let status = qlens_server::ask(
         &questions::STATUS,
-        &session.terms(None),
+        &invocation.terms(None),
         &[],
-        &session.sources.servers,
-        &session.cli.sources.source,
+        &invocation.sources.servers,
+        &invocation.cli.sources.source,
     );
-    let unreached = |error: Unanswered| SourceState {
-        name: "server".into(),
-        kind: "qlens".into(),
-        notes: vec![error.error.to_string()],
-        ..SourceState::default()
-    };
+    let unreached = |Unanswered { error, .. }| SourceState::failed("server", "qlens", &error);
     for mut source in status.map_or_else(|error| vec![unreached(error)], |status| status.sources) {
         source.ok &= !source.stale;
         let answered = source.ok.then(|| Check { result: "ok", text: "The server has read it.".into() });
         let notes = source
             .notes
             .drain(..)
-            .map(|text| Check { result: if source.ok { "note" } else { "failed" }, text });
+            .map(|Note { text, .. }| Check { result: if source.ok { "note" } else { "failed" }, text });
         report.rows.extend(
             answered.into_iter().chain(notes).map(|row| Sourced { source: source.name.clone(), row }),
         );

@@ -4,7 +4,7 @@ use anyhow::Result;
 use qlens_model::{Error, Shape};
 use qlens_report::questions;
 
-use super::{Session, wait};
+use super::{Invocation, wait};
 use crate::cli::Patience;
 use crate::schedulers::Scheduler;
 use crate::shape_flags::ShapeFlags;
@@ -14,21 +14,21 @@ use crate::{Outcome, saved, views};
 const MAX_SCRIPT_BYTES: u64 = 4 << 20;
 
 pub(super) fn run(
-    session: &Session,
+    invocation: &Invocation,
     script: Option<&Path>,
     flags: &ShapeFlags,
     patience: Option<&Patience>,
 ) -> Result<Outcome> {
     let mut shape = script.map(shape_in).transpose()?.unwrap_or_default();
     flags.apply_to(&mut shape)?;
-    shape.user = match &session.cli.view.user[..] {
+    shape.user = match &invocation.cli.view.user[..] {
         [] => None,
         [user] => Some(user.clone()),
         _ => {
             return Err(Error::Usage("fit applies one user's limits, so --user takes one name".into()).into());
         }
     };
-    let mut terms = session.terms(None);
+    let mut terms = invocation.terms(None);
     if !terms.filter.pools.is_empty() {
         shape.pools.clone_from(&terms.filter.pools);
     }
@@ -38,9 +38,9 @@ pub(super) fn run(
         (true, Some(_)) => {
             Err(Error::Usage("--wait needs a shape to wait for, such as --gres=gpu:4".into()).into())
         }
-        (true, None) => session.answer(&questions::SHAPES, &terms, views::stock),
-        (false, Some(patience)) => wait::for_shape(session, &terms, patience),
-        (false, None) => session.answer(&questions::FIT, &terms, views::fit),
+        (true, None) => invocation.answer(&questions::SHAPES, &terms, views::availability),
+        (false, Some(patience)) => wait::for_shape(invocation, &terms, patience),
+        (false, None) => invocation.answer(&questions::FIT, &terms, views::fit),
     }
 }
 

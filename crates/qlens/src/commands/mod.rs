@@ -1,15 +1,16 @@
 //! Where each command leads, and what those that read sources share.
 
 mod backtest;
-pub(crate) mod collect;
+mod collect;
 mod doctor;
 mod fit;
 mod manual;
+mod poller;
 mod query;
-pub(crate) mod serve;
+mod serve;
 mod snapshot;
-pub(crate) mod sprio;
-pub(crate) mod sync;
+mod sprio;
+mod sync;
 mod tournament;
 mod wait;
 
@@ -23,7 +24,7 @@ use qlens_report::{Answer, Reading, Report};
 use qlens_server::Unanswered;
 use serde::Serialize;
 
-use crate::cli::{Cli, Command, PoolPattern, Query};
+use crate::cli::{Cli, Command, PoolPattern, ReportCommand};
 use crate::config::Config;
 use crate::output::{Format, Page, Printer};
 use crate::sources::Sources;
@@ -31,7 +32,7 @@ use crate::views::{self, Context};
 use crate::{Outcome, demo_past, history, top};
 
 /// What every command that reads a source works with.
-struct Session<'a> {
+struct Invocation<'a> {
     cli: &'a Cli,
     config: Config,
     sources: Sources,
@@ -39,36 +40,41 @@ struct Session<'a> {
 }
 
 pub(crate) fn run(cli: &Cli) -> Result<Outcome> {
-    let session = || Session::open(cli);
+    let invocation = || Invocation::open(cli);
     let Some(command) = &cli.command else {
-        let session = session()?;
-        return session.answer(&questions::OVERVIEW, &session.terms(None), views::overview);
+        let invocation = invocation()?;
+        return invocation.answer(&questions::OVERVIEW, &invocation.terms(None), views::overview);
     };
     match command {
-        Command::Query(query) => query::run(&session()?, query),
+        Command::Report(query) => query::run(&invocation()?, query),
         Command::Fit { script, shape, wait, patience } => {
-            fit::run(&session()?, script.as_deref(), shape, wait.then_some(patience))
+            fit::run(&invocation()?, script.as_deref(), shape, wait.then_some(patience))
         }
-        Command::Wait { job, patience } => wait::for_job(&session()?, job, patience),
+        Command::Wait { job, patience } => wait::for_job(&invocation()?, job, patience),
         Command::Top(args) => {
-            let session = session()?;
-            let (terms, history) = (session.terms(None), history::path(cli, &session.config));
+            let invocation = invocation()?;
+            let (terms, history) = (invocation.terms(None), history::path(cli, &invocation.config));
             top::run(
-                top::Setup { sources: session.sources, picked: cli.sources.source.clone(), terms, history },
+                top::TopSetup {
+                    sources: invocation.sources,
+                    picked: cli.sources.source.clone(),
+                    terms,
+                    history,
+                },
                 args,
             )
         }
-        Command::Serve(args) => serve::run(session()?, args),
+        Command::Serve(args) => serve::run(invocation()?, args),
         Command::Sync { since, name } => {
-            let session = session()?;
-            session.own_sources("sync")?;
-            sync::run(&session, *since, name.as_deref())
+            let invocation = invocation()?;
+            invocation.own_sources("sync")?;
+            sync::run(&invocation, *since, name.as_deref())
         }
-        Command::Collect(args) => collect::run(&session()?, args),
+        Command::Collect(args) => collect::run(&invocation()?, args),
         Command::Snapshot { dir, anonymize } => {
-            snapshot::run(session()?.own_sources("snapshot")?, dir, *anonymize)
+            snapshot::run(invocation()?.own_sources("snapshot")?, dir, *anonymize)
         }
-        Command::Doctor => doctor::run(&session()?),
+        Command::Doctor => doctor::run(&invocation()?),
         Command::Backtest { trace, predictions } => {
             let (config, printer) = settings(cli)?;
             backtest::run(trace.as_deref(), predictions.as_deref(), cli, &config, &printer)
@@ -87,7 +93,7 @@ fn settings(cli: &Cli) -> Result<(Config, Printer), Error> {
     Ok((config, Printer::new(format)))
 }
 
-impl<'a> Session<'a> {
+impl<'a> Invocation<'a> {
     fn open(cli: &'a Cli) -> Result<Self, Error> {
         let (config, printer) = settings(cli)?;
         Ok(Self { cli, sources: Sources::choose(cli, &config)?, config, printer })
@@ -113,7 +119,9 @@ impl<'a> Session<'a> {
         let mut readings = self.sources.read(needs);
         let history = history::path(self.cli, &self.config);
         history::recall(history.as_ref(), &mut readings, needs);
-        if history.is_none() && matches!(self.cli.command, Some(Command::Query(Query::Trends { .. }))) {
+        if history.is_none()
+            && matches!(self.cli.command, Some(Command::Report(ReportCommand::Trends { .. })))
+        {
             let demos = readings.iter_mut().zip(&self.sources.inputs).filter(|(_, input)| input.is_demo);
             demos.for_each(|(reading, _)| demo_past::invent(reading, needs));
         }

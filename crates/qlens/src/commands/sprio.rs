@@ -6,15 +6,15 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Result;
-use clap::{FromArgMatches, ValueEnum};
+use clap::FromArgMatches;
 use jiff::Timestamp;
-use qlens_export::{Collector, Dialect, Level, Round, Sink, SinkKind, gcm};
+use qlens_export::{Collector, Dialect, Level, RoundRecords, Sink, SinkKind, gcm};
 use qlens_model::{Body, Error};
 use qlens_slurm::{Settings, Slurm};
 
 use super::collect;
 use crate::Outcome;
-use crate::cli::Cli;
+use crate::cli::{Cli, LogLevel, SprioArgs};
 use crate::config::Config;
 use crate::output::{inert, say};
 use crate::schedulers::Scheduler;
@@ -24,60 +24,7 @@ const DEFAULT_INTERVAL: Duration = Duration::from_secs(120);
 const DEFAULT_RETRIES: u32 = 2;
 const DEFAULT_CHUNK_BYTES: usize = 1_000_000;
 
-#[derive(Debug, Clone, Default, clap::Args)]
-pub(crate) struct Args {
-    /// Where records go: stdout, file, webhook, otel or do_nothing [default: stdout]
-    #[arg(long, value_name = "NAME")]
-    sink: Option<SinkKind>,
-    /// An option of the sink, with a YAML value. Repeatable
-    #[arg(short = 'o', long = "sink-opt", alias = "sink-opts", value_name = "KEY=VALUE")]
-    sink_opts: Vec<String>,
-    /// The cluster's name in each record [default: Slurm's ClusterName]
-    #[arg(long, value_name = "NAME")]
-    cluster: Option<String>,
-    /// Make derived_cluster CLUSTER.PARTITION
-    #[arg(long)]
-    heterogeneous_cluster_v1: bool,
-    /// From the start of one round to the start of the next [default: 120]
-    #[arg(long, value_name = "SECONDS", value_parser = collect::interval)]
-    interval: Option<Duration>,
-    /// Send one round and leave, with status 1 if any record was dropped
-    #[arg(long)]
-    once: bool,
-    /// Further tries of a write that fails [default: 2]
-    #[arg(long, value_name = "N")]
-    retries: Option<u32>,
-    /// The most JSON in one write, such as 500k; 0 for a whole round [default: 1M]
-    #[arg(long, value_name = "BYTES", value_parser = collect::bytes)]
-    chunk_size: Option<usize>,
-    /// Print the records, whatever the sink
-    #[arg(short = 'n', long)]
-    dry_run: bool,
-    /// The least that is logged [default: info]
-    #[arg(long, value_name = "LEVEL", ignore_case = true)]
-    log_level: Option<LogLevel>,
-    /// Log to sprio_logs/sprio.log in this folder, instead of stderr
-    #[arg(long, value_name = "DIR")]
-    log_folder: Option<PathBuf>,
-    /// Log to stdout
-    #[arg(long)]
-    stdout: bool,
-    /// GCM's configuration, whose [gcm.sprio] gives defaults for these flags. --config takes it too
-    /// [default: /etc/fb-gcm/config.toml]
-    #[arg(long, value_name = "FILE")]
-    gcm_config: Option<PathBuf>,
-}
-
-#[derive(Debug, Clone, Copy, ValueEnum)]
-enum LogLevel {
-    Debug,
-    Info,
-    Warning,
-    Error,
-    Critical,
-}
-
-pub(super) fn run(cli: &Cli, args: &Args) -> Result<Outcome> {
+pub(super) fn run(cli: &Cli, args: &SprioArgs) -> Result<Outcome> {
     let (config, defaults) = configuration(cli.reading.config.as_deref(), args.gcm_config.as_deref())?;
     let args = args.clone().or(defaults);
     let slurm = slurm(cli, &config)?;
@@ -99,7 +46,7 @@ pub(super) fn run(cli: &Cli, args: &Args) -> Result<Outcome> {
         let name = cluster.take().map_or_else(|| slurm.cluster_name(), Ok)?;
         let envelope = gcm::Envelope::new(cluster.insert(name), args.heterogeneous_cluster_v1, now);
         let rows = slurm.sprio(&gcm::codes())?;
-        Ok(Box::new(rows.into_iter().map(move |cells| envelope.record(cells))) as Round)
+        Ok(Box::new(rows.into_iter().map(move |cells| envelope.record(cells))) as RoundRecords)
     })?;
     Ok(collect::outcome(tally, args.once))
 }
@@ -111,7 +58,7 @@ fn slurm(cli: &Cli, config: &Config) -> Result<Slurm, Error> {
         let hint = "sprio sends all of a live cluster's queue; `qlens collect priority` takes recordings and filters";
         return Err(Error::Usage(hint.into()));
     }
-    let mut named = Scheduler::flagged(flags, config);
+    let mut named = Scheduler::flagged(flags, &config.sources);
     let is_chosen = !named.is_empty() || !flags.source.is_empty();
     if named.is_empty() {
         let is_picked = |name: &str, kind: &str| {
@@ -140,19 +87,19 @@ fn slurm(cli: &Cli, config: &Config) -> Result<Slurm, Error> {
 }
 
 /// Both programs have a `--config`. The file is GCM's if it has a `[gcm]` table.
-fn configuration(named: Option<&Path>, of_gcm: Option<&Path>) -> Result<(Config, Args), Error> {
+fn configuration(named: Option<&Path>, of_gcm: Option<&Path>) -> Result<(Config, SprioArgs), Error> {
     let is_gcms = |path: &&Path| !path.exists() || table(path).is_ok_and(|table| table.contains_key("gcm"));
     let named_gcm = named.filter(|_| of_gcm.is_none()).filter(is_gcms);
     let config = Config::load(named.filter(|_| named_gcm.is_none()))?;
     let of_gcm = of_gcm.or(named_gcm);
     let path = of_gcm.unwrap_or(Path::new(GCM_CONFIG));
     if path.exists() {
-        return Ok((config, Args::configured(path)?));
+        return Ok((config, SprioArgs::configured(path)?));
     }
     if of_gcm.is_some() {
         say("warning", &format!("{} does not exist, and is ignored as GCM ignores it", path.display()));
     }
-    Ok((config, Args::default()))
+    Ok((config, SprioArgs::default()))
 }
 
 /// An error quotes no line, which could hold a token.
@@ -162,7 +109,7 @@ fn table(path: &Path) -> Result<toml::Table, Error> {
     toml::from_str(&text).map_err(|cause| bad(cause.message()))
 }
 
-impl Args {
+impl SprioArgs {
     /// Each key of `[gcm.sprio]` is a flag's name, so the table is read as a command line.
     fn configured(path: &Path) -> Result<Self, Error> {
         let table = table(path)?;
@@ -230,7 +177,7 @@ fn appending(path: &Path) -> io::Result<File> {
 }
 
 impl Log {
-    fn open(args: &Args) -> Result<Self, Error> {
+    fn open(args: &SprioArgs) -> Result<Self, Error> {
         let least = match args.log_level {
             None | Some(LogLevel::Debug | LogLevel::Info) => Some(Level::Info),
             Some(LogLevel::Warning) => Some(Level::Warning),

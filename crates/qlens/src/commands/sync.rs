@@ -5,11 +5,11 @@ use indicatif::{ProgressBar, ProgressStyle};
 use jiff::{SignedDuration, Timestamp};
 use qlens_history::{Changes, History, SourceKey, SyncedSpan};
 use qlens_model::Topic::{Capacity, Jobs, Order, Past};
-use qlens_model::{Error, Needs, Rules, words};
+use qlens_model::{Error, Needs, Note, NoteKind, Rules, words};
 use qlens_report::{Report, SourceState, Sourced};
 use serde::Serialize;
 
-use super::Session;
+use super::Invocation;
 use crate::output::{Page, say_notes};
 use crate::sources::Input;
 use crate::{Outcome, history};
@@ -32,21 +32,21 @@ struct Synced {
     forecast: String,
 }
 
-pub(super) fn run(session: &Session, since: Moment, name: Option<&str>) -> Result<Outcome> {
-    if name.is_some() && session.sources.inputs.len() > 1 {
+pub(super) fn run(invocation: &Invocation, since: Moment, name: Option<&str>) -> Result<Outcome> {
+    if name.is_some() && invocation.sources.inputs.len() > 1 {
         bail!(Error::Usage("--as names one source; pick it with --source".into()));
     }
-    let mut history = History::create(&history::required_path(session.cli, &session.config)?)?;
-    let retention = session.config.history.retention();
+    let mut history = History::create(&history::required_path(invocation.cli, &invocation.config)?)?;
+    let retention = invocation.config.history.retention();
     let now = Timestamp::now();
     let oldest = now.checked_sub(retention).unwrap_or(now);
-    let since = since.instant(now, &session.cli.reading.zone()).unwrap_or(oldest).clamp(oldest, now);
+    let since = since.instant(now, &invocation.cli.reading.zone()).unwrap_or(oldest).clamp(oldest, now);
 
     let mut report =
         Report { taken_at: Timestamp::from_second(now.as_second())?, sources: Vec::new(), rows: Vec::new() };
     // Only a source's reply tells its name, which its history goes by.
     for (input, (own_name, first)) in
-        session.sources.inputs.iter().zip(session.sources.capture(&Needs::default()))
+        invocation.sources.inputs.iter().zip(invocation.sources.capture(&Needs::default()))
     {
         let key = SourceKey { kind: input.source.kind().into(), name: name.map_or(own_name, str::to_owned) };
         let mut sync = Sync {
@@ -68,10 +68,10 @@ pub(super) fn run(session: &Session, since: Moment, name: Option<&str>) -> Resul
         };
         match synced {
             Ok(row) => report.rows.push(Sourced { source: key.name, row }),
-            Err(error) if session.sources.inputs.len() == 1 || error.is::<qlens_history::Error>() => {
+            Err(error) if invocation.sources.inputs.len() == 1 || error.is::<qlens_history::Error>() => {
                 return Err(error);
             }
-            Err(error) => state.notes.insert(0, error.to_string()),
+            Err(error) => state.notes.insert(0, Note::new(NoteKind::Failed, &[], error)),
         }
         report.sources.push(state);
     }
@@ -83,7 +83,7 @@ pub(super) fn run(session: &Session, since: Moment, name: Option<&str>) -> Resul
             row.forecast
         )
     };
-    session.printer.print(&report, &report.rows, || {
+    invocation.printer.print(&report, &report.rows, || {
         Page::default().items(report.rows.iter().map(|row| (&row.source, sentence(row))))
     })?;
     say_notes(&report.sources);
@@ -120,7 +120,7 @@ struct Sync<'a> {
     input: &'a Input,
     key: &'a SourceKey,
     changed: u64,
-    notes: Vec<String>,
+    notes: Vec<Note>,
     progress: ProgressBar,
 }
 
@@ -146,7 +146,7 @@ impl Sync<'_> {
         let present = self.read(&Needs::of(&[Jobs, Order, Capacity, Past]).since(Some(from)))?;
         let snapshot = present.snapshot();
         let gaps = snapshot.notes.iter().filter(|note| note.topics.contains(&Past));
-        self.notes.extend(gaps.map(|note| note.text.clone()));
+        self.notes.extend(gaps.cloned());
         // A read that may have missed something is kept, but is not counted as whole.
         let is_whole = self.input.is_live() && !snapshot.is_partial;
         let stretch = is_whole.then_some(SyncedSpan { from, until: now });

@@ -9,6 +9,7 @@ use qlens_report::{SourceState, Sourced};
 
 use crate::cli::{Cli, TournamentFlags};
 use crate::output::{Printer, say_notes};
+use crate::wording::Caveat;
 use crate::{Outcome, saved, views};
 
 const SOURCE: &str = "kueue";
@@ -37,12 +38,13 @@ pub(super) fn run(flags: &TournamentFlags, cli: &Cli, printer: &Printer) -> Resu
         if written.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
     });
     written?;
-    let mut notes: Vec<_> = notes.map_err(unreadable)?.into_iter().map(|note| note.text).collect();
+    let mut notes = notes.map_err(unreadable)?;
     // The log's own fault is no answer; a filter that matches nothing is an empty one.
     if rows == 0 && !notes.is_empty() {
-        return Err(Error::Unavailable(notes.join(" ")).into());
+        let faults: Vec<String> = notes.into_iter().map(|note| note.text).collect();
+        return Err(Error::Unavailable(faults.join(" ")).into());
     }
-    notes.extend((rows == 0).then(|| "No cycle matches the filters.".to_owned()));
+    notes.extend((rows == 0).then(|| Caveat::NoCycleMatches.into()));
     let sources = [SourceState {
         name: SOURCE.into(),
         kind: SOURCE.into(),

@@ -6,12 +6,12 @@ use anyhow::Result;
 use indicatif::{ProgressBar, ProgressStyle};
 use qlens_model::Topic::{Jobs, Order, Past, Plan};
 use qlens_model::{Error, Needs};
-use qlens_report::Survey;
+use qlens_report::Scope;
 use qlens_report::questions::{self, Terms};
 use qlens_report::{FitRow, Progress, Report, Sourced, Watch, WhyRow};
 use qlens_server::Unanswered;
 
-use super::Session;
+use super::Invocation;
 use crate::Outcome;
 use crate::cli::Patience;
 use crate::output::{inert, say};
@@ -28,13 +28,13 @@ enum Look {
     Failed(Error),
 }
 
-pub(super) fn for_job(session: &Session, typed: &str, patience: &Patience) -> Result<Outcome> {
-    let mut terms = Terms { job: Some(typed.to_owned()), ..session.terms(None) };
+pub(super) fn for_job(invocation: &Invocation, typed: &str, patience: &Patience) -> Result<Outcome> {
+    let mut terms = Terms { job: Some(typed.to_owned()), ..invocation.terms(None) };
     let (mut watch, mut was_seen) = (Watch::new(typed), false);
-    poll(session, patience, || {
-        let progress = match session.sources.servers[..] {
-            [] => look_directly(session, &mut watch, &terms)?,
-            _ => look_through_servers(session, &mut terms, &mut was_seen)?,
+    poll(invocation, patience, || {
+        let progress = match invocation.sources.servers[..] {
+            [] => look_directly(invocation, &mut watch, &terms)?,
+            _ => look_through_servers(invocation, &mut terms, &mut was_seen)?,
         };
         let (report, outcome) = match progress {
             Progress::Unread(error) => return Ok(Look::Failed(error)),
@@ -45,21 +45,21 @@ pub(super) fn for_job(session: &Session, typed: &str, patience: &Patience) -> Re
             Progress::Queued(report) => {
                 return Ok(Look::NotYet(views::job_progress(
                     &report,
-                    &Context::new(&report, session.cli.reading.zone()),
+                    &Context::new(&report, invocation.cli.reading.zone()),
                 )));
             }
             Progress::Hopeless(report) => (report, Outcome::NoAnswer),
             Progress::Started(report) => (report, Outcome::Answered),
             Progress::Cancelled(report) => (report, Outcome::Cancelled),
         };
-        session.show(&report, &report, |context| views::why(&report, context))?;
+        invocation.show(&report, &report, |context| views::why(&report, context))?;
         Ok(Look::Done(outcome))
     })
 }
 
-fn look_directly(session: &Session, watch: &mut Watch, terms: &Terms) -> Result<Progress, Error> {
+fn look_directly(invocation: &Invocation, watch: &mut Watch, terms: &Terms) -> Result<Progress, Error> {
     let mut look = |needs: Needs| {
-        watch.look(&Survey { readings: &session.read(&needs), needs: &needs, filter: &terms.filter })
+        watch.look(&Scope { readings: &invocation.read(&needs), needs: &needs, filter: &terms.filter })
     };
     match look(Needs::of(&[Jobs, Order, Plan]))? {
         // A short job can start and end between two looks, so only the past tells that from a cancellation.
@@ -70,14 +70,14 @@ fn look_directly(session: &Session, watch: &mut Watch, terms: &Terms) -> Result<
 
 /// A server remembers a job for a while after it ends.
 fn look_through_servers(
-    session: &Session,
+    invocation: &Invocation,
     terms: &mut Terms,
     was_seen: &mut bool,
 ) -> Result<Progress, Error> {
-    match session.ask(&questions::WHY, terms) {
-        Ok(report) if let Some(task) = running_task(session, terms, &report) => {
+    match invocation.ask(&questions::WHY, terms) {
+        Ok(report) if let Some(task) = running_task(invocation, terms, &report) => {
             terms.job = Some(task);
-            look_through_servers(session, terms, was_seen)
+            look_through_servers(invocation, terms, was_seen)
         }
         Ok(report) => {
             // A name can pass to another job, and an array's task gets a new id when it starts.
@@ -92,7 +92,7 @@ fn look_through_servers(
         }
         Err(Unanswered { error, may_pass: true }) => Ok(Progress::Unread(error)),
         Err(Unanswered { error, .. }) if *was_seen => {
-            let status = session.ask(&questions::STATUS, terms);
+            let status = invocation.ask(&questions::STATUS, terms);
             let is_whole = status.is_ok_and(|status| status.sources.iter().all(|source| !source.partial));
             Ok(if is_whole { Progress::Gone { since: None } } else { Progress::Unread(error) })
         }
@@ -101,19 +101,19 @@ fn look_through_servers(
 }
 
 /// An array has started when any task has, unless one was named.
-fn running_task(session: &Session, terms: &Terms, report: &Report<WhyRow>) -> Option<String> {
+fn running_task(invocation: &Invocation, terms: &Terms, report: &Report<WhyRow>) -> Option<String> {
     let waiting = report.rows.first().filter(|row| row.job.state.is_queued())?;
     let array = format!("{}_", waiting.job.label.split_once("_[")?.0);
     terms.job.as_ref().filter(|typed| !typed.starts_with(&array) || **typed == waiting.job.label)?;
-    let running = session.ask(&questions::RUNNING, terms).ok()?;
+    let running = invocation.ask(&questions::RUNNING, terms).ok()?;
     let task =
         running.rows.iter().find(|row| row.source == waiting.source && row.label.starts_with(&array))?;
     Some(task.label.clone())
 }
 
-pub(super) fn for_shape(session: &Session, terms: &Terms, patience: &Patience) -> Result<Outcome> {
-    poll(session, patience, || {
-        let report = match session.ask(&questions::FIT, terms).map_err(|unanswered| unanswered.error) {
+pub(super) fn for_shape(invocation: &Invocation, terms: &Terms, patience: &Patience) -> Result<Outcome> {
+    poll(invocation, patience, || {
+        let report = match invocation.ask(&questions::FIT, terms).map_err(|unanswered| unanswered.error) {
             Ok(report) => report,
             Err(error @ Error::Usage(_)) => return Err(error.into()),
             Err(error) => return Ok(Look::Failed(error)),
@@ -126,16 +126,20 @@ pub(super) fn for_shape(session: &Session, terms: &Terms, patience: &Patience) -
             () => {
                 return Ok(Look::NotYet(views::fit_progress(
                     &report,
-                    &Context::new(&report, session.cli.reading.zone()),
+                    &Context::new(&report, invocation.cli.reading.zone()),
                 )));
             }
         };
-        session.show(&report, &report, |context| views::fit(&report, context))?;
+        invocation.show(&report, &report, |context| views::fit(&report, context))?;
         Ok(Look::Done(outcome))
     })
 }
 
-fn poll(session: &Session, patience: &Patience, mut look: impl FnMut() -> Result<Look>) -> Result<Outcome> {
+fn poll(
+    invocation: &Invocation,
+    patience: &Patience,
+    mut look: impl FnMut() -> Result<Look>,
+) -> Result<Outcome> {
     let began = Instant::now();
     let spinner = ProgressBar::new_spinner()
         .with_style(ProgressStyle::with_template("{spinner} {elapsed} {wide_msg}")?);
@@ -143,7 +147,7 @@ fn poll(session: &Session, patience: &Patience, mut look: impl FnMut() -> Result
     loop {
         let message = match spinner.suspend(&mut look)? {
             Look::Done(outcome) => return Ok(outcome),
-            Look::Failed(error) if !session.sources.is_live() => return Err(error.into()),
+            Look::Failed(error) if !invocation.sources.is_live() => return Err(error.into()),
             Look::Failed(error) => {
                 failures += 1;
                 format!("Will try again: {error}")
@@ -154,7 +158,7 @@ fn poll(session: &Session, patience: &Patience, mut look: impl FnMut() -> Result
             }
         };
         let left = patience.timeout.map_or(Duration::MAX, |timeout| timeout.saturating_sub(began.elapsed()));
-        if left.is_zero() || !session.sources.is_live() {
+        if left.is_zero() || !invocation.sources.is_live() {
             spinner.finish_and_clear();
             say(
                 "gave up",

@@ -7,10 +7,9 @@ mod samples;
 use std::sync::Arc;
 
 use qlens_model::{JobRecord, JobState, Needs, Pool, PoolSize, Topic, Unit};
-use qlens_report::{Hindsight, Reading};
+use qlens_report::{Reading, SourceHistory};
 
-const NOTE: &str =
-    "The demo's past is simulated, so its trends, past waits and forecasts describe no real cluster.";
+use crate::wording::Caveat;
 
 pub(crate) fn invent(reading: &mut Reading, needs: &Needs) {
     let Ok(rules) = &reading.outcome else { return };
@@ -21,13 +20,13 @@ pub(crate) fn invent(reading: &mut Reading, needs: &Needs) {
         invented.iter().cloned().chain(snapshot.jobs.iter().filter_map(JobRecord::from_job)).collect();
     let sizes: Vec<PoolSize> = snapshot.pools.iter().map(PoolSize::from).collect();
     let training = needs.any(&[Topic::Plan]).then(|| qlens_forecast::train(&all, &sizes, snapshot.taken_at));
-    reading.hindsight = Hindsight {
-        lack: None,
+    reading.history = SourceHistory {
+        why_no_model: None,
         model: training.and_then(Result::ok).map(Arc::new),
         samples: Some(Arc::new(samples::Replayed::of(snapshot, &all))),
         jobs: Some(Arc::new(invented)),
     };
-    reading.notes.push(NOTE.into());
+    reading.notes.push(Caveat::DemoPast.into());
 }
 
 /// How much of its pool a job takes.

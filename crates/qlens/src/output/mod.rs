@@ -11,6 +11,7 @@ mod terminal;
 use std::io::{self, BufWriter, Write};
 
 use console::{Term, style};
+use qlens_model::Note;
 use qlens_report::{SourceState, Sourced};
 use serde::{Deserialize, Serialize};
 
@@ -87,14 +88,16 @@ pub(crate) fn say_notes(sources: &[SourceState]) {
 /// Each note once, labelled `note` or `error`.
 pub(crate) fn notes(sources: &[SourceState]) -> Vec<(&'static str, String)> {
     let mut notes = Vec::new();
-    let is_common = |note: &String| sources.iter().all(|source| source.ok && source.notes.contains(note));
+    let is_common = |note: &Note| {
+        sources.iter().all(|source| source.ok && source.notes.iter().any(|other| other.text == note.text))
+    };
     for (index, source) in sources.iter().enumerate() {
         for (at, note) in source.notes.iter().enumerate() {
             let label = if at == 0 && !source.ok { "error" } else { "note" };
             match is_common(note) {
                 true if index > 0 => {}
-                true => notes.push((label, note.clone())),
-                false => notes.push((label, format!("{}: {note}", source.name))),
+                true => notes.push((label, note.text.clone())),
+                false => notes.push((label, format!("{}: {}", source.name, note.text))),
             }
         }
     }

@@ -54,14 +54,14 @@ fn table<'a>(rows: &'a [&Sourced<FitRow>], context: &Context) -> Table<'a, &'a S
         .number("FREE", |row| count(row.fit.free))
         .number("EXIST", |row| count(row.fit.exists));
     context
-        .starts(table, |row| (&row.source, &row.outlook))
+        .starts(table, |row| (&row.source, &row.estimate), |_| None)
         .details(5, |row| &row.fit.details)
         .tones(|row| if row.fit.now > Some(0) { Tone::Strong } else { Tone::Plain })
 }
 
 fn shortfall(row: &FitRow) -> Option<String> {
     let short = row.fit.short.as_ref().map(|short| short.text.clone());
-    match &row.outlook.start_condition {
+    match &row.estimate.start_condition {
         Some(condition) if condition.code == Code::Never => Some(condition.text.clone()),
         Some(condition) if condition.code == Code::After => Some(format!(
             "{} It would start {}.",
@@ -74,7 +74,7 @@ fn shortfall(row: &FitRow) -> Option<String> {
 
 /// One line, while waiting for the shape to fit.
 pub(crate) fn fit_progress(report: &Report<FitRow>, context: &Context) -> String {
-    let best = report.rows.iter().find_map(|row| Some((row, row.outlook.likely_start()?)));
+    let best = report.rows.iter().find_map(|row| Some((row, row.estimate.likely_start()?)));
     match best.map(|(row, start)| (context.pool(&row.source, &row.fit.pool), context.time(start))) {
         Some((pool, time)) => {
             format!("It does not fit yet. The earliest likely start is {time}, in {pool}.")

@@ -37,7 +37,7 @@ pub(crate) fn queue_table<'a>(
         .column("REASON", |row| reason(row))
         .cut_to(12);
     context
-        .starts(table, |row| (&row.source, &row.outlook))
+        .job_starts(table)
         .number("PRIORITY", |row| row.priority.map(|priority| priority.to_string()).unwrap_or_default())
         .spare(2)
         .number("LIMIT", |row| span(row.time_limit_s))
@@ -53,7 +53,10 @@ pub(super) fn legend(page: Page, rows: &[Sourced<QueueRow>]) -> Page {
         (any(|row| row.position_basis == Some(Basis::Age)), "~ is a rank by age: no order is promised."),
         (any(|row| row.state != JobState::Waiting), "- is not in line."),
         (
-            any(|row| row.outlook.start_condition.is_some() || position(row) == "?"),
+            any(|row| {
+                (row.estimate.start_condition.is_some() && row.fallback_start().is_none())
+                    || position(row) == "?"
+            }),
             "For a ?, ask qlens why JOB.",
         ),
     ];

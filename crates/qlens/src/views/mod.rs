@@ -1,12 +1,12 @@
 //! How each report reads as a page. A view words and arranges; it computes no answer.
 
+mod availability;
 mod fit;
 mod jobs;
 mod nodes;
 mod overview;
 mod priority;
 mod status;
-mod stock;
 mod tournament;
 mod trends;
 mod waits;
@@ -16,16 +16,16 @@ use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
 use qlens_forecast::Forecast;
 use qlens_model::{Code, Reason, words};
-use qlens_report::{Outlook, Report, SourceState};
+use qlens_report::{QueueRow, Report, SourceState, Sourced, StartEstimate};
 
 use crate::output::Table;
+pub(crate) use availability::availability;
 pub(crate) use fit::{fit, fit_progress};
 pub(crate) use jobs::{queue, queue_table, running, running_table};
 pub(crate) use nodes::nodes;
 pub(crate) use overview::overview;
 pub(crate) use priority::{priorities, priority_comparison, share_table, shares};
 pub(crate) use status::{GAUGE_MARKS, pool_grid, status};
-pub(crate) use stock::stock;
 pub(crate) use tournament::round;
 pub(crate) use trends::{pool_trends, share_trends};
 pub(crate) use waits::waits;
@@ -78,8 +78,8 @@ impl<'a> Context<'a> {
     }
 
     /// A planned start in a table's cell.
-    fn start(&self, source: &str, outlook: &Outlook) -> String {
-        match (outlook.planned_start, outlook.start_condition.as_ref().map(|condition| &condition.code)) {
+    fn start(&self, source: &str, estimate: &StartEstimate) -> String {
+        match (estimate.planned_start, estimate.start_condition.as_ref().map(|condition| &condition.code)) {
             (Some(start), _) if start <= self.now_at(source) => "now".into(),
             (Some(start), _) => self.time(start),
             (None, Some(Code::Never)) => "never".into(),
@@ -88,19 +88,33 @@ impl<'a> Context<'a> {
         }
     }
 
+    /// The scheduler's estimate under its name, where qlens has no start: `Slurm says 14:20`.
+    fn fallback_start(&self, source: &str, job: &QueueRow) -> Option<String> {
+        let start = self.time(job.fallback_start()?);
+        let source = job.second_queue.as_ref().map_or(source, |second| &second.source);
+        let kind = self.sources.iter().find(|one| one.name == source).map_or("scheduler", |one| &one.kind);
+        let (initial, rest) = kind.split_at_checked(1)?;
+        Some(format!("{}{rest} says {start}", initial.to_uppercase()))
+    }
+
+    fn job_starts<'t>(&self, table: Table<'t, Sourced<QueueRow>>) -> Table<'t, Sourced<QueueRow>> {
+        self.starts(table, |row| (&row.source, &row.estimate), |row| self.fallback_start(&row.source, row))
+    }
+
     /// The columns for when jobs start. Beside a forecast, the plan is the first to give way.
     fn starts<'t, Row>(
         &self,
         table: Table<'t, Row>,
-        outlook: impl Fn(&Row) -> (&str, &Outlook),
+        estimate: impl Fn(&Row) -> (&str, &StartEstimate),
+        fallback: impl Fn(&Row) -> Option<String>,
     ) -> Table<'t, Row> {
-        let planned = |row| self.start(outlook(row).0, outlook(row).1);
-        if table.rows().iter().all(|row| outlook(row).1.forecast.is_none()) {
+        let planned = |row| fallback(row).unwrap_or_else(|| self.start(estimate(row).0, estimate(row).1));
+        if table.rows().iter().all(|row| estimate(row).1.forecast.is_none()) {
             return table.number("START", planned);
         }
         let forecast = |row, pick: fn(Forecast) -> Timestamp| {
-            let (source, outlook) = outlook(row);
-            outlook
+            let (source, estimate) = estimate(row);
+            estimate
                 .forecast
                 .map(pick)
                 .map(|time| if time <= self.now_at(source) { "now".into() } else { self.time(time) })

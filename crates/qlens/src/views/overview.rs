@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use qlens_model::{JobState, words};
-use qlens_report::{Overview, QueueRow, RunningRow, Sourced};
+use qlens_report::{Overview, QueueRow, Row, RunningRow, Sourced};
 
 use super::{Context, jobs, span, status};
 use crate::output::{Page, Table, Tone};
@@ -40,7 +40,7 @@ fn title(what: &str, all: usize, shown: usize, command: &str) -> String {
 fn queued(page: Page, all: &[Sourced<QueueRow>], context: &Context) -> Page {
     let mut rows = all.to_vec();
     rows.sort_by_key(|row| {
-        (row.state != JobState::Waiting, row.outlook.likely_start().unwrap_or(Timestamp::MAX), row.position)
+        (row.state != JobState::Waiting, row.likely_start().unwrap_or(Timestamp::MAX), row.position)
     });
     rows.truncate(MOST_QUEUED);
     let place = |row: &Sourced<QueueRow>| match row.line_length {
@@ -67,7 +67,7 @@ fn queued(page: Page, all: &[Sourced<QueueRow>], context: &Context) -> Page {
         .column("REASON", |row| jobs::reason(row))
         .cut_to(12);
     let table = context
-        .starts(table, |row| (&row.source, &row.outlook))
+        .job_starts(table)
         .tones(|row| if row.state == JobState::Waiting { Tone::Plain } else { Tone::Faint });
     jobs::legend(page.title(title("waiting", all.len(), rows.len(), "queue")).table(table), &rows)
 }

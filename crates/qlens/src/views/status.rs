@@ -8,12 +8,12 @@ use crate::output::{Grid, Page, Table, Tone};
 pub(crate) const GAUGE_MARKS: [char; 3] = ['■', '□', '·'];
 
 /// A pool, or one of its parts.
-struct Line<'a> {
+struct PoolOrPart<'a> {
     pool: &'a Sourced<StatusRow>,
     part: Option<&'a PoolPart>,
 }
 
-impl<'a> Line<'a> {
+impl<'a> PoolOrPart<'a> {
     fn capacity(&self) -> Capacity {
         self.part.map_or(self.pool.capacity, |part| part.capacity)
     }
@@ -53,7 +53,7 @@ pub(crate) fn status(report: &Report<StatusRow>, context: &Context) -> Page {
 
 /// One line a pool, with a picture of its use.
 pub(crate) fn pool_grid(rows: &[Sourced<StatusRow>], context: &Context) -> Grid {
-    let lines: Vec<Line> = rows.iter().map(|pool| Line { pool, part: None }).collect();
+    let lines: Vec<PoolOrPart> = rows.iter().map(|pool| PoolOrPart { pool, part: None }).collect();
     table(&lines, gauge, context).into_grid()
 }
 
@@ -80,13 +80,13 @@ fn gauge(capacity: Capacity) -> String {
 pub(super) fn summary(page: Page, rows: &[Sourced<StatusRow>], with_parts: bool, context: &Context) -> Page {
     let mut lines = Vec::new();
     for pool in rows {
-        lines.push(Line { pool, part: None });
+        lines.push(PoolOrPart { pool, part: None });
         let parts = pool
             .row
             .parts
             .iter()
             .filter(|part| with_parts && (pool.parts.len() > 1 || !part.details.columns().is_empty()));
-        lines.extend(parts.map(|part| Line { pool, part: Some(part) }));
+        lines.extend(parts.map(|part| PoolOrPart { pool, part: Some(part) }));
     }
     let page = page.table(table(&lines, |_| String::new(), context));
     if rows.iter().any(|row| row.slices.is_some()) {
@@ -96,7 +96,11 @@ pub(super) fn summary(page: Page, rows: &[Sourced<StatusRow>], with_parts: bool,
     }
 }
 
-fn table<'a>(lines: &'a [Line<'a>], gauge: fn(Capacity) -> String, context: &Context) -> Table<'a, Line<'a>> {
+fn table<'a>(
+    lines: &'a [PoolOrPart<'a>],
+    gauge: fn(Capacity) -> String,
+    context: &Context,
+) -> Table<'a, PoolOrPart<'a>> {
     let slices =
         |row: &StatusRow| row.slices.map(|slices| format!("+{}", count(slices.free))).unwrap_or_default();
     let unless_zero =
@@ -126,7 +130,7 @@ fn table<'a>(lines: &'a [Line<'a>], gauge: fn(Capacity) -> String, context: &Con
         .number("OLDEST", |line| line.own(|row| span(row.oldest_wait_s)))
         .optional(6)
         .column("DIAGNOSIS", |line| line.own(|row| brief(row.diagnosis.as_ref())))
-        .details(2, Line::details)
+        .details(2, PoolOrPart::details)
         .tones(|line| match line.pool.diagnosis.as_ref().map(|diagnosis| &diagnosis.code) {
             _ if line.part.is_some() => Tone::Faint,
             Some(Code::Down | Code::NoRunner) => Tone::Trouble,

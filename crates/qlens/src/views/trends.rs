@@ -11,12 +11,12 @@ const BARS_IN_LINE: i64 = 24;
 const NO_PAST: &str = "No earlier sample is kept. `qlens serve` takes one every five minutes, and `qlens sync` one at each run.";
 
 /// From the first sample of any row to the present.
-struct Stretch {
+struct TimeAxis {
     from: Timestamp,
     until: Timestamp,
 }
 
-impl Stretch {
+impl TimeAxis {
     fn of(instants: impl Iterator<Item = Timestamp> + Clone) -> Option<Self> {
         let (from, until) = instants.clone().min().zip(instants.max())?;
         (from < until).then_some(Self { from, until })
@@ -50,7 +50,7 @@ fn most(points: &[(Timestamp, f64)]) -> Option<f64> {
 
 pub(crate) fn pool_trends(report: &Report<PoolTrend>, context: &Context) -> Page {
     let instants = report.rows.iter().flat_map(|row| row.points.iter().map(|point| point.at));
-    let Some(stretch) = Stretch::of(instants) else { return Page::default().text(NO_PAST) };
+    let Some(axis) = TimeAxis::of(instants) else { return Page::default().text(NO_PAST) };
     let series = |row: &PoolTrend, field: fn(&PoolPoint) -> Option<f64>| -> Vec<_> {
         row.points.iter().filter_map(|point| Some((point.at, field(point)?))).collect()
     };
@@ -61,11 +61,11 @@ pub(crate) fn pool_trends(report: &Report<PoolTrend>, context: &Context) -> Page
         .section("SOURCE", |row| context.source(&row.source))
         .column("POOL", |row| row.pool.as_str())
         .cut_to(12)
-        .column("BUSY", |row| stretch.line(&busy(row), row.step_s, capacity(row)))
+        .column("BUSY", |row| axis.line(&busy(row), row.step_s, capacity(row)))
         .number("MOST", |row| whole(most(&busy(row))))
-        .column("WAITING", |row| stretch.line(&waiting(row), row.step_s, most(&waiting(row)).unwrap_or(1.0)))
+        .column("WAITING", |row| axis.line(&waiting(row), row.step_s, most(&waiting(row)).unwrap_or(1.0)))
         .number("MOST", |row| whole(most(&waiting(row))));
-    Page::default().table(table).aside(stretch.legend(context))
+    Page::default().table(table).aside(axis.legend(context))
 }
 
 pub(crate) fn share_trends(report: &Report<ShareTrend>, context: &Context) -> Page {
@@ -75,13 +75,13 @@ pub(crate) fn share_trends(report: &Report<ShareTrend>, context: &Context) -> Pa
     let series =
         |row: &Sourced<ShareTrend>| row.points.iter().map(|point| (point.at, point.used)).collect::<Vec<_>>();
     let all: Vec<_> = report.rows.iter().flat_map(series).collect();
-    let Some(stretch) = Stretch::of(all.iter().map(|(at, _)| *at)) else {
+    let Some(axis) = TimeAxis::of(all.iter().map(|(at, _)| *at)) else {
         return Page::default().text(NO_PAST);
     };
     let table = Table::of(&report.rows)
         .section("SOURCE", |row| context.source(&row.source))
         .column("NAME", |row| row.name.as_str())
-        .column("USED", |row| stretch.line(&series(row), row.step_s, most(&series(row)).unwrap_or(1.0)))
+        .column("USED", |row| axis.line(&series(row), row.step_s, most(&series(row)).unwrap_or(1.0)))
         .number("MOST", |row| format!("{:.3}", most(&series(row)).unwrap_or(0.0)));
-    Page::default().table(table).aside(stretch.legend(context))
+    Page::default().table(table).aside(axis.legend(context))
 }

@@ -1,6 +1,6 @@
 //! One job's explanation, on one screen.
 
-use qlens_model::{Basis, Code, JobState, words};
+use qlens_model::{Basis, Code, JobState, Reason, words};
 use qlens_report::{AdviceRow, Report, Sourced, TrackRecord, WhyRow};
 
 use super::{Context, jobs, span};
@@ -18,11 +18,11 @@ pub(crate) fn why(report: &Report<WhyRow>, context: &Context) -> Page {
         return page.text(past(row, context));
     }
     let mut obstacles = &row.obstacles[..];
-    if let Some((never, others)) = obstacles.split_first().filter(|_| job.outlook.is_never()) {
+    if let Some((never, others)) = obstacles.split_first().filter(|_| job.estimate.is_never()) {
         (page, obstacles) =
             (page.text(format!("This will never start as submitted. {}", never.text)), others);
     } else {
-        let plan_label = if job.outlook.forecast.is_some() { "Plan" } else { "Start" };
+        let plan_label = if job.estimate.forecast.is_some() { "Plan" } else { "Start" };
         let places = report.rows.iter().map(|row| ("Place", place(row)));
         page = page.items(
             places
@@ -31,7 +31,7 @@ pub(crate) fn why(report: &Report<WhyRow>, context: &Context) -> Page {
         );
     }
     if !obstacles.is_empty() {
-        let title = if job.outlook.is_never() { "Also in its way" } else { "In its way" };
+        let title = if job.estimate.is_never() { "Also in its way" } else { "In its way" };
         page = page.title(title).items(obstacles.iter().map(|obstacle| ("•", &obstacle.text)));
     }
     for (index, advice) in row.advice.iter().enumerate() {
@@ -40,7 +40,7 @@ pub(crate) fn why(report: &Report<WhyRow>, context: &Context) -> Page {
             .text(format!("{} {}", advice.advice.text, gain(advice, &row.source, context)))
             .command(&advice.advice.command);
     }
-    let is_planned = job.outlook.planned_start.is_some() || !row.advice.is_empty();
+    let is_planned = job.estimate.planned_start.is_some() || !row.advice.is_empty();
     if is_planned && !row.plan_leaves_out.is_empty() {
         page.aside(row.plan_leaves_out.join(" "))
     } else {
@@ -107,23 +107,24 @@ fn place(row: &WhyRow) -> String {
 
 fn start(row: &Sourced<WhyRow>, context: &Context) -> Option<String> {
     let job = &row.job;
-    let ours = match (job.outlook.planned_start, &job.outlook.start_condition) {
+    let ours = match (job.estimate.planned_start, &job.estimate.start_condition) {
         (Some(start), _) if job.tasks > 1 => {
-            format!("Its first task is planned for {}.", context.when(&row.source, start))
+            Some(format!("Its first task is planned for {}.", context.when(&row.source, start)))
         }
-        (Some(start), _) => format!("Planned for {}.", context.when(&row.source, start)),
-        (None, Some(condition)) if condition.code == Code::After => {
-            format!("No time can be given. It starts {}.", condition.text.trim_end_matches('.'))
+        (Some(start), _) => Some(format!("Planned for {}.", context.when(&row.source, start))),
+        (None, Some(Reason { code: Code::After, text })) => {
+            Some(format!("No time can be given. It starts {}.", text.trim_end_matches('.')))
         }
-        (None, condition) => format!("Unknown: {}.", condition.as_ref()?.text.trim_end_matches('.')),
+        (None, Some(Reason { text, .. })) => Some(format!("Unknown: {}.", text.trim_end_matches('.'))),
+        (None, None) => None,
     };
     let theirs =
-        job.scheduler_start.map(|start| format!(" The scheduler's own estimate is {}.", context.time(start)));
-    Some(ours + &theirs.unwrap_or_default())
+        job.scheduler_start.map(|start| format!("The scheduler's own estimate is {}.", context.time(start)));
+    ours.into_iter().chain(theirs).reduce(|ours, theirs| format!("{ours} {theirs}"))
 }
 
 fn forecast(row: &Sourced<WhyRow>, context: &Context) -> Option<String> {
-    let forecast = row.job.outlook.forecast?;
+    let forecast = row.job.estimate.forecast?;
     let record = row.track_record.as_ref().map(track_record).unwrap_or_default();
     Some(format!(
         "Probably about {}; nine times in ten by {}. {record}",
@@ -145,7 +146,7 @@ fn gain(row: &AdviceRow, source: &str, context: &Context) -> String {
     let planned = match (row.advice.planned_start.map(time), row.advice.gain_s) {
         (Some(start), Some(gain)) => format!("Start: {start}, {} sooner", span(Some(gain))),
         (Some(start), None) => format!("Start: {start}"),
-        (None, _) => return String::new(),
+        (None, _) => "It then waits in line, with no planned start".into(),
     };
     format!(
         "{planned}{}.",
@@ -158,14 +159,16 @@ pub(crate) fn job_progress(report: &Report<WhyRow>, context: &Context) -> String
     let Some(row) = report.rows.first() else { return String::new() };
     let job = &row.job;
     let place = job.position.map(|position| format!(", number {position}")).unwrap_or_default();
-    let start = match (job.outlook.forecast, job.outlook.planned_start) {
+    let start = match (job.estimate.forecast, job.estimate.planned_start) {
         (Some(range), _) => format!(
             "; probably {}, nine times in ten by {}",
             context.time(range.p50),
             context.time(range.p90)
         ),
         (None, Some(start)) => format!("; planned for {}", context.time(start)),
-        (None, None) => String::new(),
+        (None, None) => {
+            context.fallback_start(&row.source, job).map(|start| format!("; {start}")).unwrap_or_default()
+        }
     };
     format!("Job {} in {}{place} ({}){start}", job.label, job.pool, jobs::reason(job))
 }

@@ -75,6 +75,19 @@ fn answers_keep_to_the_openapi_description() {
 }
 
 #[test]
+fn the_description_takes_codes_and_kinds_of_later_releases() {
+    let server = demo(&Sandbox::new());
+    let (mut compiler, mut schemas) = (boon::Compiler::new(), boon::Schemas::new());
+    compiler.add_resource("urn:qlens", server.json("openapi.json")).unwrap();
+    for name in ["Code", "NoteKind", "JobState", "Unit"] {
+        let schema =
+            compiler.compile(&format!("urn:qlens#/components/schemas/{name}"), &mut schemas).unwrap();
+        assert!(schemas.validate(&json!("later"), schema).is_ok(), "{name}");
+        assert!(schemas.validate(&json!(1), schema).is_err(), "{name}");
+    }
+}
+
+#[test]
 fn pages_add_up_to_the_whole() {
     let sandbox = Sandbox::new();
     let server = demo(&sandbox);

@@ -128,3 +128,10 @@ fn a_server_answers_everything_and_its_loss_leaves_the_answers_stale() {
     terminal.shows("STALE").shows("gave no answer").shows("Job w-a63a").press("2").shows("w-080c");
     terminal.press("4").shows("EXIST").press("2j\r").shows("No answer");
 }
+
+#[test]
+fn the_schedulers_start_stands_in_for_a_planned_one() {
+    let cluster = crate::scheduler_start::cluster();
+    let terminal = Terminal::start(&cluster.command("top"));
+    terminal.press("2").shows("Slurm says 10:00").press("j\r").shows("estimate is 10:00");
+}

@@ -1,9 +1,9 @@
 //! Everything that can be slow: reading sources, asking servers, and making tables of the reports.
 
-mod board;
-mod desk;
-mod inquiry;
+mod latest;
 mod listing;
+mod panes;
+mod question;
 mod reports;
 mod worker;
 
@@ -12,17 +12,17 @@ use std::path::PathBuf;
 use qlens_report::questions::Terms;
 
 use crate::sources::Sources;
-pub(super) use board::{Board, Pane};
-pub(super) use desk::UNREAD;
+pub(super) use panes::{Pane, Panes};
+
 #[cfg(test)]
-pub(super) use desk::{Delivery, Desk};
-pub(super) use inquiry::{Inquiry, Reply};
-pub(super) use listing::{Entry, Key, Listing, Subject};
-pub(super) use reports::STALE;
+pub(super) use latest::{LatestReads, ReadResult};
+pub(super) use listing::{ListedRow, RowId, RowList, SortKey};
+pub(super) use question::{UserAnswer, UserQuestion};
+
 pub(super) use worker::Worker;
 
 /// What the flags and the configuration ask for.
-pub(crate) struct Setup {
+pub(crate) struct TopSetup {
     pub sources: Sources,
     /// The names given to `--source`, which also pick among a server's sources.
     pub picked: Vec<String>,
@@ -32,13 +32,13 @@ pub(crate) struct Setup {
 
 /// What is read on a schedule of its own, by its index in [`Sources`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Origin {
+pub(super) enum Upstream {
     Source(usize),
     Server(usize),
 }
 
-pub(super) enum News {
+pub(super) enum Update {
     /// These reads have ended, and this is how things now stand.
-    Board(Vec<Origin>, Box<Board>),
-    Answer(Inquiry, Reply),
+    Panes(Vec<Upstream>, Box<Panes>),
+    Answer(UserQuestion, UserAnswer),
 }

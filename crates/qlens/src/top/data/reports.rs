@@ -1,17 +1,15 @@
 //! The reports behind the tabs. Each server's are kept apart, so that one can go stale alone.
 
-use qlens_model::{Availability, Error, Share};
+use crate::wording::Caveat;
+use qlens_model::{Availability, Error, Note, NoteKind, Share};
 use qlens_report::questions::{self, Question, Terms};
 use qlens_report::{Answer, Owner, QueueRow, Reading, Report, Row, RunningRow, SourceState, StatusRow};
-use qlens_server::{Client, Unanswered};
+use qlens_server::{ServerClient, Unanswered};
 
-/// How the note on a stale source begins, here as in a server.
-pub(in crate::top) const STALE: &str = "Stale";
-
-pub(super) type Asked<R> = Result<Report<R>, Miss>;
+pub(super) type Asked<R> = Result<Report<R>, NoReport>;
 
 #[derive(Clone)]
-pub(super) struct Miss {
+pub(super) struct NoReport {
     pub error: Error,
     /// Empty if all answered, and just have nothing to tell.
     pub failed: Vec<SourceState>,
@@ -20,7 +18,7 @@ pub(super) struct Miss {
 #[derive(Clone)]
 pub(in crate::top) struct Reports {
     pub(super) pools: Asked<StatusRow>,
-    pub(super) stock: Asked<Availability>,
+    pub(super) availability: Asked<Availability>,
     pub(super) everyone: Owned,
     pub(super) mine: Owned,
 }
@@ -34,74 +32,67 @@ pub(super) struct Owned {
 }
 
 /// Whom to ask: the readings at hand, or one server.
-pub(super) enum Asker<'a> {
+pub(super) enum Respondent<'a> {
     Readings(&'a [Reading]),
-    Server(&'a Client, &'a [String]),
+    Server(&'a ServerClient, &'a [String]),
     /// One that is known not to answer.
-    Nobody(Miss),
+    Nobody(NoReport),
 }
 
-impl Asker<'_> {
+impl Respondent<'_> {
     fn ask<R: Row>(&self, question: &Question<Report<R>>, terms: &Terms) -> Asked<R> {
         match *self {
             Self::Readings(readings) => {
-                qlens_server::ask(question, terms, readings, &[], &[]).map_err(|missed| {
-                    let failed =
-                        readings.iter().filter(|reading| !reading.is_background).filter_map(|reading| {
-                            Some(failure(&reading.name, &reading.kind, reading.outcome.as_ref().err()?))
-                        });
-                    Miss { error: missed.error, failed: failed.collect() }
+                qlens_server::ask(question, terms, readings, &[], &[]).map_err(|missed| NoReport {
+                    error: missed.error,
+                    failed: SourceState::failures(readings).collect(),
                 })
             }
             Self::Server(server, picked) => {
                 qlens_server::ask(question, terms, &[], std::slice::from_ref(server), picked)
-                    .map_err(Miss::of_server)
+                    .map_err(NoReport::of_server)
             }
             Self::Nobody(ref miss) => Err(miss.clone()),
         }
     }
 }
 
-impl Miss {
+impl NoReport {
     pub(super) fn of_server(Unanswered { error, may_pass }: Unanswered) -> Self {
-        Self { failed: Vec::from_iter(may_pass.then(|| failure("server", "qlens", &error))), error }
+        Self {
+            failed: Vec::from_iter(may_pass.then(|| SourceState::failed("server", "qlens", &error))),
+            error,
+        }
     }
 }
 
-fn failure(name: &str, kind: &str, error: &Error) -> SourceState {
-    SourceState {
-        name: name.into(),
-        kind: kind.into(),
-        notes: vec![error.to_string()],
-        ..SourceState::default()
-    }
-}
-
-pub(super) fn stale_note(error: &Error) -> String {
-    format!("{STALE}, because {error}")
+/// Says why the rows are stale, in place of any earlier cause.
+pub(super) fn mark_stale(notes: &mut Vec<Note>, cause: &Error) {
+    notes.retain(|note| note.kind != NoteKind::Stale);
+    notes.push(Caveat::Stale(cause).into());
 }
 
 impl Reports {
-    pub(super) fn ask(mut asker: Asker, terms: &Terms) -> Self {
-        let pools = asker.ask(&questions::STATUS, &owned_by(Owner::Anyone, terms));
+    pub(super) fn ask(mut respondent: Respondent, terms: &Terms) -> Self {
+        let pools = respondent.ask(&questions::STATUS, &owned_by(Owner::Anyone, terms));
         // A server that hangs would take its whole timeout for each question.
-        if let (Asker::Server(..), Err(miss)) = (&asker, &pools)
+        if let (Respondent::Server(..), Err(miss)) = (&respondent, &pools)
             && !miss.failed.is_empty()
         {
-            asker = Asker::Nobody(miss.clone());
+            respondent = Respondent::Nobody(miss.clone());
         }
         let owned = |owner| {
             let terms = &owned_by(owner, terms);
             Owned {
-                queue: asker.ask(&questions::QUEUE, terms),
-                running: asker.ask(&questions::RUNNING, terms),
-                shares: asker.ask(&questions::SHARES, terms),
+                queue: respondent.ask(&questions::QUEUE, terms),
+                running: respondent.ask(&questions::RUNNING, terms),
+                shares: respondent.ask(&questions::SHARES, terms),
             }
         };
         let me = if terms.filter.owner == Owner::Anyone { Owner::Me } else { terms.filter.owner.clone() };
         Self {
             pools,
-            stock: asker.ask(&questions::SHAPES, &for_fit(terms)),
+            availability: respondent.ask(&questions::SHAPES, &for_fit(terms)),
             everyone: owned(Owner::Anyone),
             mine: owned(me),
         }
@@ -113,7 +104,7 @@ impl Reports {
     }
 
     pub(super) fn join(self, other: Self) -> Self {
-        self.zip::<Join>(other)
+        self.zip::<JoinRows>(other)
     }
 
     fn zip<M: Merge>(self, other: Self) -> Self {
@@ -124,7 +115,7 @@ impl Reports {
         };
         Self {
             pools: M::merge(self.pools, other.pools),
-            stock: M::merge(self.stock, other.stock),
+            availability: M::merge(self.availability, other.availability),
             everyone: owned(self.everyone, other.everyone),
             mine: owned(self.mine, other.mine),
         }
@@ -162,8 +153,7 @@ impl Merge for OrEarlier {
             (Err(miss), Ok(mut report)) if !miss.failed.is_empty() => {
                 for source in report.sources.iter_mut().filter(|source| source.ok) {
                     source.stale = true;
-                    source.notes.retain(|note| !note.starts_with(STALE));
-                    source.notes.push(stale_note(&miss.error));
+                    mark_stale(&mut source.notes, &miss.error);
                 }
                 Ok(report)
             }
@@ -172,9 +162,9 @@ impl Merge for OrEarlier {
     }
 }
 
-struct Join;
+struct JoinRows;
 
-impl Merge for Join {
+impl Merge for JoinRows {
     fn merge<R: Row>(one: Asked<R>, other: Asked<R>) -> Asked<R> {
         match (one, other) {
             (Ok(mut report), Ok(other)) => {
@@ -185,7 +175,7 @@ impl Merge for Join {
                 report.sources.extend(miss.failed);
                 Ok(report)
             }
-            (Err(one), Err(other)) => Err(Miss {
+            (Err(one), Err(other)) => Err(NoReport {
                 error: Error::Unavailable(format!("{}; {}", one.error, other.error)),
                 failed: [one.failed, other.failed].concat(),
             }),

@@ -1,22 +1,22 @@
 //! The middle of the screen: the open tab, the page that covers it, or why there is nothing to show.
 
-use qlens_model::words;
+use qlens_model::{NoteKind, words};
 use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Rect};
 
 use super::{footer, list, prose};
-use crate::output::Page;
-use crate::top::data::STALE;
-use crate::top::state::{App, Asking, Overlay, Tab, is_unread};
+use crate::output::{self, Page};
+
+use crate::top::state::{Dashboard, OpenQuestion, Overlay, Tab, is_unread};
 use crate::views::GAUGE_MARKS;
 
 const AFTER_A_FAILURE: &str = "qlens keeps trying, and r tries now. `qlens doctor` checks the set-up.";
 
 /// Gives the words for where in it the user is.
-pub(super) fn draw(frame: &mut Frame, area: Rect, app: &mut App) -> String {
+pub(super) fn draw(frame: &mut Frame, area: Rect, app: &mut Dashboard) -> String {
     let own_page;
     let page = match &app.overlay {
-        Some(Overlay::Why(Asking { answer: Some(page), .. })) => page,
+        Some(Overlay::Why(OpenQuestion { answer: Some(page), .. })) => page,
         Some(overlay) => {
             own_page = match overlay {
                 Overlay::Keys => keys(),
@@ -31,7 +31,7 @@ pub(super) fn draw(frame: &mut Frame, area: Rect, app: &mut App) -> String {
     prose::draw(frame, area, page, &mut app.overlay_scroll)
 }
 
-fn rows(frame: &mut Frame, area: Rect, app: &mut App) -> String {
+fn rows(frame: &mut Frame, area: Rect, app: &mut Dashboard) -> String {
     let marks_mine = !app.only_mine;
     if let (Some(listing), rows) = app.list(app.tab)
         && rows.place().is_some()
@@ -48,13 +48,13 @@ fn rows(frame: &mut Frame, area: Rect, app: &mut App) -> String {
     String::new()
 }
 
-fn fit(frame: &mut Frame, area: Rect, app: &mut App) -> String {
+fn fit(frame: &mut Frame, area: Rect, app: &mut Dashboard) -> String {
     let [line, rest] = area.layout(&Layout::vertical([Constraint::Length(2), Constraint::Fill(1)]));
     let example = "sbatch's flags, such as --gres=gpu:2 -c8 --mem=64G -t 4h";
     footer::field(frame, line, " Shape: ", &app.shape, app.is_typing, example);
     let own_page;
-    let page = match (&app.fit, app.board.as_ref().map(|board| &board.stock.content)) {
-        (Some(Asking { answer: Some(page), .. }), _) | (None, Some(Ok(page))) => page,
+    let page = match (&app.fit, app.panes.as_ref().map(|panes| &panes.availability.content)) {
+        (Some(OpenQuestion { answer: Some(page), .. }), _) | (None, Some(Ok(page))) => page,
         (asking, content) => {
             let error = content.and_then(|content| content.as_ref().err());
             own_page = if asking.is_some() { working() } else { unanswered(app, error) };
@@ -68,7 +68,7 @@ fn working() -> Page {
     Page::default().aside("Working it out…")
 }
 
-fn unanswered(app: &App, error: Option<&String>) -> Page {
+fn unanswered(app: &Dashboard, error: Option<&String>) -> Page {
     let sources = app.sources();
     let Some(error) = error.filter(|_| sources.is_empty() || !sources.iter().all(is_unread)) else {
         return Page::default().aside("Waiting for the first answer…");
@@ -84,7 +84,7 @@ fn unanswered(app: &App, error: Option<&String>) -> Page {
 }
 
 /// `hidden` rows are left out by the search or the pool.
-fn empty(app: &App, hidden: usize) -> Page {
+fn empty(app: &Dashboard, hidden: usize) -> Page {
     let whose = match &app.users[..] {
         _ if !app.only_mine => String::new(),
         [] => " of yours".into(),
@@ -108,12 +108,14 @@ fn empty(app: &App, hidden: usize) -> Page {
     ];
     let ways: Vec<&str> = ways.into_iter().filter(|(applies, _)| *applies).map(|(_, way)| way).collect();
     // A note may say that jobs are hidden, or that a source cannot tell whose they are.
-    let is_in_header = |(label, text): &(&str, String)| *label == "error" || text.contains(STALE);
-    let notes = app.notes().into_iter().filter(|note| !is_searched && !is_in_header(note));
-    Page::default().title(title).aside(ways.join(" ")).items(notes)
+    let mut sources: Vec<_> =
+        app.sources().iter().filter(|source| source.ok && !is_searched).cloned().collect();
+    // The header already tells of failed and stale sources.
+    sources.iter_mut().for_each(|source| source.notes.retain(|note| note.kind != NoteKind::Stale));
+    Page::default().title(title).aside(ways.join(" ")).items(output::notes(&sources))
 }
 
-fn notes(app: &App) -> Page {
+fn notes(app: &Dashboard) -> Page {
     let (page, notes) = (Page::default().title(format!("Notes on {:?}", app.tab)), app.notes());
     let page = if notes.is_empty() { page.text("There are none.") } else { page.items(notes) };
     if app.schedule.is_live() && app.sources().iter().any(|source| source.stale || !source.ok) {

@@ -11,10 +11,10 @@ use tui_input::Input;
 use super::prose;
 use super::theme::{ACCENT, FAINT, STRONG, WARNING};
 use crate::output::inert::for_terminal;
-use crate::top::data::Entry;
-use crate::top::state::{App, Tab};
+use crate::top::data::ListedRow;
+use crate::top::state::{Dashboard, Tab};
 
-pub(super) fn rule(frame: &mut Frame, area: Rect, app: &App, progress: &str) {
+pub(super) fn rule(frame: &mut Frame, area: Rect, app: &Dashboard, progress: &str) {
     frame.render_widget(Line::styled("─".repeat(area.width.into()), FAINT), area);
     let inner = area.inner(Margin::new(1, 0));
     let labels = [(progress.to_owned(), FAINT, true), (scope(app).join(" · "), ACCENT, false)];
@@ -26,7 +26,7 @@ pub(super) fn rule(frame: &mut Frame, area: Rect, app: &App, progress: &str) {
 }
 
 /// Whatever makes the rows other than the report's own.
-fn scope(app: &App) -> Vec<String> {
+fn scope(app: &Dashboard) -> Vec<String> {
     let Some(listing) =
         app.pane(app.tab).and_then(|pane| pane.content.as_ref().ok()).filter(|_| app.overlay.is_none())
     else {
@@ -44,13 +44,13 @@ fn scope(app: &App) -> Vec<String> {
     parts.into_iter().flatten().collect()
 }
 
-pub(super) fn caption_entry(app: &App) -> Option<&Entry> {
+pub(super) fn caption_entry(app: &Dashboard) -> Option<&ListedRow> {
     let listing = app.pane(app.tab)?.content.as_ref().ok().filter(|_| app.overlay.is_none())?;
     app.rows[app.tab as usize].selected(listing).filter(|entry| entry.caption.is_some())
 }
 
-pub(super) fn caption(frame: &mut Frame, area: Rect, app: &App) {
-    let Some(Entry { caption: Some((title, text)), .. }) = caption_entry(app) else { return };
+pub(super) fn caption(frame: &mut Frame, area: Rect, app: &Dashboard) {
+    let Some(ListedRow { caption: Some((title, text)), .. }) = caption_entry(app) else { return };
     let area = area.inner(Margin::new(1, 0));
     let title = prose::clipped(title, usize::from(area.width / 2), 1).concat();
     let lines = prose::clipped(&format!("{title}  {}", text.trim()), area.width.into(), 2);
@@ -61,7 +61,7 @@ pub(super) fn caption(frame: &mut Frame, area: Rect, app: &App) {
     frame.render_widget(Paragraph::new(lines.into_iter().enumerate().map(styled).collect::<Vec<_>>()), area);
 }
 
-pub(super) fn keys(frame: &mut Frame, area: Rect, app: &App) {
+pub(super) fn keys(frame: &mut Frame, area: Rect, app: &Dashboard) {
     if let Some(remark) = &app.remark {
         return frame.render_widget(Line::styled(format!(" {remark}"), WARNING), area);
     }

@@ -1,8 +1,8 @@
 //! The top of the screen: the tabs, each source with its age, and what has gone wrong.
 
 use jiff::Timestamp;
-use qlens_model::words;
-use qlens_report::{Origin, SourceState};
+use qlens_model::{NoteKind, words};
+use qlens_report::{Provenance, SourceState};
 use ratatui::layout::Rect;
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
@@ -10,10 +10,10 @@ use ratatui::text::{Line, Span};
 use super::prose;
 use super::theme::{ACCENT, FAINT, PLAIN, STRONG, TROUBLE, WARNING};
 use crate::output::inert::for_terminal;
-use crate::top::data::STALE;
-use crate::top::state::{App, Tab, is_unread};
 
-pub(super) fn lines(app: &App, now: Timestamp, screen: Rect) -> Vec<Line<'static>> {
+use crate::top::state::{Dashboard, Tab, is_unread};
+
+pub(super) fn lines(app: &Dashboard, now: Timestamp, screen: Rect) -> Vec<Line<'static>> {
     let width = usize::from(screen.width);
     let mut lines = vec![spread(tabs(app, width), activity(app), width), ages(app, now)];
     // Where none has answered, the tab itself says why.
@@ -37,7 +37,7 @@ fn spread(mut left: Line<'static>, right: Span<'static>, width: usize) -> Line<'
     left
 }
 
-fn tabs(app: &App, width: usize) -> Line<'static> {
+fn tabs(app: &Dashboard, width: usize) -> Line<'static> {
     let mut line = Line::from(Span::styled(if width < 60 { "" } else { " qlens  " }, STRONG));
     for (number, tab) in (1..).zip(Tab::ALL) {
         if tab == app.tab {
@@ -50,9 +50,9 @@ fn tabs(app: &App, width: usize) -> Line<'static> {
     line
 }
 
-fn activity(app: &App) -> Span<'static> {
+fn activity(app: &Dashboard) -> Span<'static> {
     match app.schedule.shortest_interval() {
-        _ if app.sources().iter().any(|source| source.origin == Origin::Demo) => {
+        _ if app.sources().iter().any(|source| source.origin == Provenance::Demo) => {
             Span::styled("demo, not your cluster ", WARNING)
         }
         _ if app.schedule.is_reading() => Span::styled("reading… ", PLAIN),
@@ -64,7 +64,7 @@ fn activity(app: &App) -> Span<'static> {
     }
 }
 
-fn ages(app: &App, now: Timestamp) -> Line<'static> {
+fn ages(app: &Dashboard, now: Timestamp) -> Line<'static> {
     let (mut line, sources) = (Line::from(" "), app.sources());
     let written =
         |instant: Timestamp, format| instant.to_zoned_datetime(app.zone.clone()).strftime(format).to_string();
@@ -72,7 +72,7 @@ fn ages(app: &App, now: Timestamp) -> Line<'static> {
         sources.iter().filter_map(|source| Some(written(source.taken_at?, "%-d %b %Y"))).collect();
     days.dedup();
     let age = |source: &SourceState| match source.taken_at {
-        Some(taken) if source.origin == Origin::Live => {
+        Some(taken) if source.origin == Provenance::Live => {
             format!("{} old", words::duration(now.duration_since(taken)))
         }
         Some(taken) => written(taken, if days.len() > 1 { "%-d %b %Y %H:%M" } else { "%H:%M" }),
@@ -91,7 +91,7 @@ fn ages(app: &App, now: Timestamp) -> Line<'static> {
         line.extend([Span::raw(format!("{} ", names.join(", "))), state(&alike[0])]);
     }
     if let ([day], false) =
-        (&days[..], sources.iter().any(|source| source.ok && source.origin == Origin::Live))
+        (&days[..], sources.iter().any(|source| source.ok && source.origin == Provenance::Live))
     {
         line.push_span(Span::styled(format!(" · recorded on {day}"), FAINT));
     }
@@ -101,11 +101,13 @@ fn ages(app: &App, now: Timestamp) -> Line<'static> {
 fn trouble(source: &SourceState) -> Option<(String, Style)> {
     let name = &source.name;
     if source.stale {
-        let note = source.notes.iter().rfind(|note| note.starts_with(STALE))?;
-        let cause = note.split_once("because ").map_or(note.as_str(), |(_, cause)| cause);
-        Some((format!("{name} is shown as it last answered: {cause}"), WARNING))
+        let note = source.notes.iter().find(|note| note.kind == NoteKind::Stale);
+        Some((
+            format!("{name} is shown as it last answered. {}", note.map_or("", |note| &note.text)),
+            WARNING,
+        ))
     } else {
         let cause = source.notes.first().filter(|_| !source.ok && !is_unread(source))?;
-        Some((format!("{name} is missing: {cause}"), TROUBLE))
+        Some((format!("{name} is missing: {}", cause.text), TROUBLE))
     }
 }

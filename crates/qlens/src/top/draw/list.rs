@@ -7,8 +7,8 @@ use ratatui::text::{Line, Span};
 use super::theme::{self, ACCENT, SELECTED};
 use crate::output::inert::for_terminal;
 use crate::output::{GAP, Layout, Role, Tone};
-use crate::top::data::Listing;
-use crate::top::state::{Item, Rows};
+use crate::top::data::RowList;
+use crate::top::state::{ListItem, Rows};
 
 /// The heading and the section stay at the top while their rows scroll.
 pub(super) const PINNED: usize = 2;
@@ -16,7 +16,7 @@ pub(super) const PINNED: usize = 2;
 const GUTTER: usize = 2;
 
 /// `marks_mine` is false where every row is the viewer's.
-pub(super) fn draw(frame: &mut Frame, area: Rect, listing: &Listing, rows: &mut Rows, marks_mine: bool) {
+pub(super) fn draw(frame: &mut Frame, area: Rect, listing: &RowList, rows: &mut Rows, marks_mine: bool) {
     let (height, selected) = (usize::from(area.height), rows.place().unwrap_or(0));
     let last_top = rows.items.len().saturating_sub(height);
     rows.top = rows
@@ -34,12 +34,12 @@ pub(super) fn draw(frame: &mut Frame, area: Rect, listing: &Listing, rows: &mut 
             Line::from(vec![Span::raw(" ".repeat(GUTTER)), Span::styled(text.to_owned(), theme::of(role))])
         };
         let line = match item {
-            Item::Blank => continue,
-            Item::Heading(table) => indented(&layouts[table].heading(), Role::Heading),
-            Item::Section(table, row) => {
+            ListItem::Blank => continue,
+            ListItem::Heading(table) => indented(&layouts[table].heading(), Role::Heading),
+            ListItem::Section(table, row) => {
                 indented(&for_terminal(&listing.tables[table].entries[row].section), Role::Section)
             }
-            Item::Row(table, row) => {
+            ListItem::Row(table, row) => {
                 let (listed, layout) = (&listing.tables[table], &layouts[table]);
                 let tone = Some(listed.grid.tone(row)).filter(|tone| marks_mine || *tone != Tone::Strong);
                 let is_marked = marks_mine && listed.entries[row].is_mine;
@@ -51,18 +51,20 @@ pub(super) fn draw(frame: &mut Frame, area: Rect, listing: &Listing, rows: &mut 
 }
 
 /// The items on the screen, where the first give way to the heads of those below them.
-fn visible(rows: &Rows, height: usize) -> Vec<Item> {
-    let mut items: Vec<Item> = rows.items.iter().skip(rows.top).take(height).copied().collect();
+fn visible(rows: &Rows, height: usize) -> Vec<ListItem> {
+    let mut items: Vec<ListItem> = rows.items.iter().skip(rows.top).take(height).copied().collect();
     match items[..] {
-        [_, _, Item::Row(table, row), ..] | [_, Item::Row(table, row), Item::Blank, ..] => {
-            items[..PINNED].copy_from_slice(&[Item::Heading(table), Item::Section(table, row)]);
+        [_, _, ListItem::Row(table, row), ..] | [_, ListItem::Row(table, row), ListItem::Blank, ..] => {
+            items[..PINNED].copy_from_slice(&[ListItem::Heading(table), ListItem::Section(table, row)]);
         }
-        [_, _, Item::Section(table, _), ..] if items[1] == Item::Blank => items[0] = Item::Heading(table),
-        [_, _, Item::Section(..) | Item::Heading(_), ..] => items[0] = Item::Blank,
+        [_, _, ListItem::Section(table, _), ..] if items[1] == ListItem::Blank => {
+            items[0] = ListItem::Heading(table)
+        }
+        [_, _, ListItem::Section(..) | ListItem::Heading(_), ..] => items[0] = ListItem::Blank,
         _ => {}
     }
     // Nor is a head left at the bottom without its rows.
-    while items.pop_if(|item| !matches!(item, Item::Row(..))).is_some() {}
+    while items.pop_if(|item| !matches!(item, ListItem::Row(..))).is_some() {}
     items
 }
 

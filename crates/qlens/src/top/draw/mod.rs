@@ -12,13 +12,13 @@ use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout};
 use ratatui::widgets::{Paragraph, Wrap};
 
-use super::state::App;
+use super::state::Dashboard;
 
 const SMALLEST: (u16, u16) = (30, 8);
 /// Below this height, the selected row's caption gives way to more rows.
 const HEIGHT_FOR_CAPTION: u16 = 16;
 
-pub(super) fn all(frame: &mut Frame, app: &mut App, now: Timestamp) {
+pub(super) fn all(frame: &mut Frame, app: &mut Dashboard, now: Timestamp) {
     let area = frame.area();
     if area.width < SMALLEST.0 || area.height < SMALLEST.1 {
         let text = format!("Too small: top needs {}x{}. q quits.", SMALLEST.0, SMALLEST.1);

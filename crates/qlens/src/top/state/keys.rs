@@ -5,17 +5,17 @@ use std::time::Instant;
 use ratatui::crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers};
 use tui_input::backend::crossterm::EventHandler;
 
-use super::{App, Asking, Effect, Overlay, Tab};
-use crate::top::data::Inquiry;
+use super::{Dashboard, OpenQuestion, Overlay, Tab, UiEffect};
+use crate::top::data::UserQuestion;
 
-impl App {
-    pub(in crate::top) fn on_input(&mut self, event: &Event, now: Instant) -> Option<Effect> {
+impl Dashboard {
+    pub(in crate::top) fn on_input(&mut self, event: &Event, now: Instant) -> Option<UiEffect> {
         let key = event.as_key_press_event()?;
         self.remark = None;
         match (key.code, key.modifiers == KeyModifiers::CONTROL) {
-            (KeyCode::Char('c'), true) => Some(Effect::Quit),
-            (KeyCode::Char('z'), true) => Some(Effect::Suspend),
-            (KeyCode::Char('l'), true) => Some(Effect::Repaint),
+            (KeyCode::Char('c'), true) => Some(UiEffect::Quit),
+            (KeyCode::Char('z'), true) => Some(UiEffect::Suspend),
+            (KeyCode::Char('l'), true) => Some(UiEffect::Repaint),
             _ if self.is_typing => self.on_typing(key),
             _ => match self.motion(key) {
                 Some(lines) => {
@@ -52,10 +52,10 @@ impl App {
         }
     }
 
-    fn on_command(&mut self, code: KeyCode, now: Instant) -> Option<Effect> {
+    fn on_command(&mut self, code: KeyCode, now: Instant) -> Option<UiEffect> {
         let (at, tabs) = (self.tab as usize, Tab::ALL.len());
         match (code, &self.overlay) {
-            (KeyCode::Char('q'), _) => return Some(Effect::Quit),
+            (KeyCode::Char('q'), _) => return Some(UiEffect::Quit),
             (KeyCode::Char('r'), _) => self.remark = self.schedule.hurry(now).err(),
             (KeyCode::Char(digit @ '1'..='5'), _) => self.open_tab(digit as usize - '1' as usize),
             (KeyCode::Tab | KeyCode::Right | KeyCode::Char('l'), _) => self.open_tab((at + 1) % tabs),
@@ -81,7 +81,7 @@ impl App {
         None
     }
 
-    fn on_typing(&mut self, key: KeyEvent) -> Option<Effect> {
+    fn on_typing(&mut self, key: KeyEvent) -> Option<UiEffect> {
         match (key.code, self.tab) {
             (KeyCode::Enter, Tab::Fit) => {
                 self.is_typing = false;
@@ -89,8 +89,8 @@ impl App {
             }
             (KeyCode::Esc, Tab::Fit) => {
                 self.is_typing = false;
-                self.shape = match self.fit.as_ref().map(|fit| &fit.inquiry) {
-                    Some(Inquiry::Fit(asked)) => asked.as_str().into(),
+                self.shape = match self.fit.as_ref().map(|fit| &fit.question) {
+                    Some(UserQuestion::Fit(asked)) => asked.as_str().into(),
                     _ => "".into(),
                 };
             }
@@ -121,7 +121,7 @@ impl App {
         (self.overlay, self.overlay_scroll) = (Some(overlay), 0);
     }
 
-    fn enter(&mut self) -> Option<Effect> {
+    fn enter(&mut self) -> Option<UiEffect> {
         let tab = self.tab;
         self.is_typing = tab == Tab::Fit;
         let (listing, rows) = self.list(tab);
@@ -134,15 +134,17 @@ impl App {
             return None;
         }
         tab.lists_jobs().then(|| {
-            let (asking, effect) = Asking::start(Inquiry::Why { source: subject.source, job: subject.id });
+            let (asking, effect) =
+                OpenQuestion::start(UserQuestion::Why { source: subject.source, job: subject.id });
             self.cover(Overlay::Why(asking));
             effect
         })
     }
 
-    fn ask_shape(&mut self) -> Option<Effect> {
+    fn ask_shape(&mut self) -> Option<UiEffect> {
         let typed = self.shape.value().trim();
-        let (asking, effect) = (!typed.is_empty()).then(|| Asking::start(Inquiry::Fit(typed.into()))).unzip();
+        let (asking, effect) =
+            (!typed.is_empty()).then(|| OpenQuestion::start(UserQuestion::Fit(typed.into()))).unzip();
         (self.fit, self.fit_scroll) = (asking, 0);
         effect
     }

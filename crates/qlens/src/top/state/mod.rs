@@ -1,4 +1,4 @@
-//! What the dashboard knows, and what keys and news do to it. It does no I/O and reads no clock.
+//! What the dashboard knows, and what keys and updates do to it. It does no I/O and reads no clock.
 
 mod keys;
 mod rows;
@@ -7,13 +7,14 @@ mod schedule;
 use std::time::{Duration, Instant};
 
 use jiff::tz::TimeZone;
+use qlens_model::NoteKind;
 use qlens_report::{Owner, SourceState};
 use tui_input::Input;
 
-use super::data::{Board, Inquiry, Listing, News, Pane, Reply, Setup, Subject, UNREAD};
+use super::data::{Pane, Panes, RowId, RowList, TopSetup, Update, UserAnswer, UserQuestion};
 use crate::output::{self, Page};
-pub(super) use rows::{Item, Rows};
-pub(super) use schedule::SHORTEST_INTERVAL;
+pub(super) use rows::{ListItem, Rows};
+
 use schedule::Schedule;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -39,8 +40,8 @@ impl Tab {
 
 /// What the loop must do for the state.
 #[derive(Debug, PartialEq, Eq)]
-pub(super) enum Effect {
-    Ask(Inquiry),
+pub(super) enum UiEffect {
+    Ask(UserQuestion),
     Repaint,
     Suspend,
     Quit,
@@ -50,44 +51,44 @@ pub(super) enum Effect {
 pub(super) enum Overlay {
     Keys,
     Notes,
-    Why(Asking),
+    Why(OpenQuestion),
 }
 
-/// An inquiry that is on the screen. It is asked again after each read.
-pub(super) struct Asking {
-    pub inquiry: Inquiry,
+/// A question that is on the screen. It is asked again after each read.
+pub(super) struct OpenQuestion {
+    pub question: UserQuestion,
     pub answer: Option<Page>,
     is_pending: bool,
     /// A read has ended since it was asked.
     is_outdated: bool,
 }
 
-impl Asking {
-    fn start(inquiry: Inquiry) -> (Self, Effect) {
+impl OpenQuestion {
+    fn start(question: UserQuestion) -> (Self, UiEffect) {
         (
-            Self { inquiry: inquiry.clone(), answer: None, is_pending: true, is_outdated: false },
-            Effect::Ask(inquiry),
+            Self { question: question.clone(), answer: None, is_pending: true, is_outdated: false },
+            UiEffect::Ask(question),
         )
     }
 
-    fn take(&mut self, reply: Reply) {
+    fn take(&mut self, reply: UserAnswer) {
         self.is_pending = false;
         self.answer = match reply {
-            Reply::Page(page) => Some(page),
-            Reply::Unreachable(page) => self.answer.take().or(Some(page)),
+            UserAnswer::Page(page) => Some(page),
+            UserAnswer::Unreachable(page) => self.answer.take().or(Some(page)),
         };
     }
 
-    fn renew(&mut self) -> Option<Effect> {
+    fn renew(&mut self) -> Option<UiEffect> {
         (self.is_outdated && !self.is_pending).then(|| {
             (self.is_outdated, self.is_pending) = (false, true);
-            Effect::Ask(self.inquiry.clone())
+            UiEffect::Ask(self.question.clone())
         })
     }
 }
 
-pub(super) struct App {
-    pub board: Option<Box<Board>>,
+pub(super) struct Dashboard {
+    pub panes: Option<Box<Panes>>,
     pub schedule: Schedule,
     pub zone: TimeZone,
     pub tab: Tab,
@@ -97,9 +98,9 @@ pub(super) struct App {
     /// The names given to `--user`, who then stand for "mine".
     pub users: Vec<String>,
     /// The pool that the jobs are narrowed to.
-    pub pool: Option<Subject>,
+    pub pool: Option<RowId>,
     pub shape: Input,
-    pub fit: Option<Asking>,
+    pub fit: Option<OpenQuestion>,
     /// Keys go to the search, or on the Fit tab to the shape.
     pub is_typing: bool,
     pub overlay: Option<Overlay>,
@@ -111,11 +112,11 @@ pub(super) struct App {
     pub remark: Option<String>,
 }
 
-impl App {
-    pub(super) fn new(setup: &Setup, interval: Option<Duration>) -> Self {
+impl Dashboard {
+    pub(super) fn new(setup: &TopSetup, interval: Option<Duration>) -> Self {
         let owner = &setup.terms.filter.owner;
         Self {
-            board: None,
+            panes: None,
             schedule: Schedule::new(&setup.sources, interval),
             zone: setup.terms.zone(),
             tab: if *owner == Owner::Anyone { Tab::Pools } else { Tab::Queue },
@@ -134,9 +135,9 @@ impl App {
         }
     }
 
-    pub(super) fn on_news(&mut self, news: News, now: Instant) -> Vec<Effect> {
-        match news {
-            News::Board(ended, board) => {
+    pub(super) fn on_update(&mut self, update: Update, now: Instant) -> Vec<UiEffect> {
+        match update {
+            Update::Panes(ended, panes) => {
                 let is_refresh = !self.sources().iter().any(is_unread);
                 self.schedule.end(&ended, now);
                 // While sources still come in for the first time, the selection stays at the top.
@@ -145,42 +146,42 @@ impl App {
                 {
                     rows.hold(listing);
                 }
-                self.board = Some(board);
+                self.panes = Some(panes);
                 self.arrange_all();
                 self.askings().for_each(|asking| asking.is_outdated = true);
             }
-            News::Answer(inquiry, reply) => {
-                if let Some(asking) = self.askings().find(|asking| asking.inquiry == inquiry) {
+            Update::Answer(question, reply) => {
+                if let Some(asking) = self.askings().find(|asking| asking.question == question) {
                     asking.take(reply);
                 }
             }
         }
-        self.askings().filter_map(Asking::renew).collect()
+        self.askings().filter_map(OpenQuestion::renew).collect()
     }
 
-    fn askings(&mut self) -> impl Iterator<Item = &mut Asking> {
+    fn askings(&mut self) -> impl Iterator<Item = &mut OpenQuestion> {
         let why = if let Some(Overlay::Why(asking)) = &mut self.overlay { Some(asking) } else { None };
         why.into_iter().chain(&mut self.fit)
     }
 
     /// `None` before the first read has ended, and for the Fit tab.
-    pub(super) fn pane(&self, tab: Tab) -> Option<&Pane<Listing>> {
-        pane(self.board.as_deref()?, tab, self.only_mine)
+    pub(super) fn pane(&self, tab: Tab) -> Option<&Pane<RowList>> {
+        pane(self.panes.as_deref()?, tab, self.only_mine)
     }
 
     /// A tab's listing with its state, both to work on.
-    pub(super) fn list(&mut self, tab: Tab) -> (Option<&Listing>, &mut Rows) {
-        let pane = self.board.as_deref().and_then(|board| pane(board, tab, self.only_mine));
+    pub(super) fn list(&mut self, tab: Tab) -> (Option<&RowList>, &mut Rows) {
+        let pane = self.panes.as_deref().and_then(|panes| pane(panes, tab, self.only_mine));
         (pane.and_then(|pane| pane.content.as_ref().ok()), &mut self.rows[tab as usize])
     }
 
     /// As the open tab's report tells of them, or failing that the pools'.
     pub(super) fn sources(&self) -> &[SourceState] {
-        let Some(board) = &self.board else { return &[] };
+        let Some(panes) = &self.panes else { return &[] };
         match self.pane(self.tab) {
             Some(Pane { content: Ok(_), sources }) => sources,
-            None if board.stock.content.is_ok() => &board.stock.sources,
-            _ => &board.pools.sources,
+            None if panes.availability.content.is_ok() => &panes.availability.sources,
+            _ => &panes.pools.sources,
         }
     }
 
@@ -203,13 +204,13 @@ impl App {
 
 /// Its first read is still under way, so it has not failed.
 pub(super) fn is_unread(source: &SourceState) -> bool {
-    source.notes.first().is_some_and(|note| note == UNREAD)
+    source.notes.first().is_some_and(|note| note.kind == NoteKind::NotReadYet)
 }
 
-fn pane(board: &Board, tab: Tab, only_mine: bool) -> Option<&Pane<Listing>> {
-    let owned = if only_mine { &board.mine } else { &board.everyone };
+fn pane(panes: &Panes, tab: Tab, only_mine: bool) -> Option<&Pane<RowList>> {
+    let owned = if only_mine { &panes.mine } else { &panes.everyone };
     match tab {
-        Tab::Pools => Some(&board.pools),
+        Tab::Pools => Some(&panes.pools),
         Tab::Queue => Some(&owned.queue),
         Tab::Running => Some(&owned.running),
         Tab::Fit => None,

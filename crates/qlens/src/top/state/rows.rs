@@ -4,11 +4,11 @@ use std::cmp::Ordering;
 
 use tui_input::Input;
 
-use crate::top::data::{Entry, Key, Listing, Subject};
+use crate::top::data::{ListedRow, RowId, RowList, SortKey};
 
 /// A line of the list. The numbers are those of a table, and of a row in it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(in crate::top) enum Item {
+pub(in crate::top) enum ListItem {
     Blank,
     Heading(usize),
     Section(usize, usize),
@@ -18,12 +18,12 @@ pub(in crate::top) enum Item {
 #[derive(Default)]
 pub(in crate::top) struct Rows {
     pub search: Input,
-    /// An index in [`Listing::orders`]; `None` is the report's own order.
+    /// An index in [`RowList::orders`]; `None` is the report's own order.
     pub order: Option<usize>,
     pub is_reversed: bool,
     /// For each table, the rows that are shown.
     pub shown: Vec<Vec<usize>>,
-    pub items: Vec<Item>,
+    pub items: Vec<ListItem>,
     /// The first item on the screen.
     pub top: usize,
     /// Where each row stands among the items.
@@ -31,12 +31,12 @@ pub(in crate::top) struct Rows {
     /// An index in `places`.
     cursor: usize,
     /// What the user last moved to. It is kept while a search hides it.
-    chosen: Option<Subject>,
+    chosen: Option<RowId>,
 }
 
 impl Rows {
     /// Works out the items anew. `pool` narrows them to that pool's rows.
-    pub(super) fn arrange(&mut self, listing: Option<&Listing>, pool: Option<&Subject>) {
+    pub(super) fn arrange(&mut self, listing: Option<&RowList>, pool: Option<&RowId>) {
         let above = self.place().map_or(usize::MAX, |place| place.saturating_sub(self.top));
         let tables = listing.map_or(&[][..], |listing| &listing.tables);
         self.shown = tables.iter().map(|table| self.pick(&table.entries, pool)).collect();
@@ -44,11 +44,11 @@ impl Rows {
         for (at, (table, rows)) in tables.iter().zip(&self.shown).enumerate() {
             let sections = rows.chunk_by(|a, b| table.entries[*a].section == table.entries[*b].section);
             for (number, section) in sections.enumerate() {
-                self.items.extend((!self.items.is_empty()).then_some(Item::Blank));
-                self.items.extend((number == 0).then_some(Item::Heading(at)));
-                self.items.push(Item::Section(at, section[0]));
+                self.items.extend((!self.items.is_empty()).then_some(ListItem::Blank));
+                self.items.extend((number == 0).then_some(ListItem::Heading(at)));
+                self.items.push(ListItem::Section(at, section[0]));
                 self.places.extend(self.items.len()..self.items.len() + section.len());
-                self.items.extend(section.iter().map(|row| Item::Row(at, *row)));
+                self.items.extend(section.iter().map(|row| ListItem::Row(at, *row)));
                 if let Some(chosen) = &self.chosen
                     && let Some(within) =
                         section.iter().position(|row| table.entries[*row].subject == *chosen)
@@ -62,10 +62,10 @@ impl Rows {
         self.top = self.place().unwrap_or(0).saturating_sub(above);
     }
 
-    fn pick(&self, entries: &[Entry], pool: Option<&Subject>) -> Vec<usize> {
+    fn pick(&self, entries: &[ListedRow], pool: Option<&RowId>) -> Vec<usize> {
         let search = self.search.value().to_lowercase();
         let words: Vec<&str> = search.split_whitespace().collect();
-        let is_shown = |entry: &Entry| {
+        let is_shown = |entry: &ListedRow| {
             pool.is_none_or(|pool| (&pool.source, &pool.pool) == (&entry.subject.source, &entry.subject.pool))
                 && words.iter().all(|word| entry.text.contains(word))
         };
@@ -83,7 +83,7 @@ impl Rows {
     }
 
     /// What is unknown comes last, in either direction.
-    fn compare(&self, a: &Option<Key>, b: &Option<Key>) -> Ordering {
+    fn compare(&self, a: &Option<SortKey>, b: &Option<SortKey>) -> Ordering {
         match (a, b) {
             (Some(a), Some(b)) if self.is_reversed => b.cmp(a),
             (Some(a), Some(b)) => a.cmp(b),
@@ -101,20 +101,20 @@ impl Rows {
         (self.cursor + 1, self.places.len())
     }
 
-    pub(in crate::top) fn selected<'a>(&self, listing: &'a Listing) -> Option<&'a Entry> {
+    pub(in crate::top) fn selected<'a>(&self, listing: &'a RowList) -> Option<&'a ListedRow> {
         match self.items[self.place()?] {
-            Item::Row(table, row) => Some(&listing.tables[table].entries[row]),
+            ListItem::Row(table, row) => Some(&listing.tables[table].entries[row]),
             _ => None,
         }
     }
 
-    pub(super) fn step(&mut self, by: isize, listing: &Listing) {
+    pub(super) fn step(&mut self, by: isize, listing: &RowList) {
         self.cursor = self.cursor.saturating_add_signed(by).min(self.places.len().saturating_sub(1));
         self.hold(listing);
     }
 
     /// From now on, the selection follows the row that it is on.
-    pub(super) fn hold(&mut self, listing: &Listing) {
+    pub(super) fn hold(&mut self, listing: &RowList) {
         self.chosen = self.selected(listing).map(|entry| entry.subject.clone());
     }
 

@@ -2,26 +2,25 @@
 
 use std::time::{Duration, Instant};
 
+use crate::cli::SHORTEST_TOP_INTERVAL;
 use crate::sources::Sources;
-use crate::top::data::Origin;
+use crate::top::data::Upstream;
 
-/// Also the least time between two reads that are asked for by hand.
-pub(in crate::top) const SHORTEST_INTERVAL: Duration = Duration::from_secs(10);
 const SCHEDULER_INTERVAL: Duration = Duration::from_secs(60);
 /// A server answers from its own last poll, so asking it costs the scheduler nothing.
 const SERVER_INTERVAL: Duration = Duration::from_secs(15);
 
-pub(in crate::top) struct Schedule(Vec<Slot>);
+pub(in crate::top) struct Schedule(Vec<ScheduledRead>);
 
-struct Slot {
-    origin: Origin,
+struct ScheduledRead {
+    upstream: Upstream,
     /// `None` for a recording, which is read once.
     interval: Option<Duration>,
-    phase: Phase,
+    phase: ReadPhase,
 }
 
 #[derive(Clone, Copy)]
-enum Phase {
+enum ReadPhase {
     Due,
     Reading { began: Instant },
     Resting { began: Instant, ended: Instant },
@@ -30,38 +29,38 @@ enum Phase {
 impl Schedule {
     pub(super) fn new(sources: &Sources, interval: Option<Duration>) -> Self {
         let own = sources.inputs.iter().enumerate().map(|(at, input)| {
-            (Origin::Source(at), input.is_live().then(|| interval.unwrap_or(SCHEDULER_INTERVAL)))
+            (Upstream::Source(at), input.is_live().then(|| interval.unwrap_or(SCHEDULER_INTERVAL)))
         });
         let served =
-            (0..sources.servers.len()).map(|at| (Origin::Server(at), interval.or(Some(SERVER_INTERVAL))));
+            (0..sources.servers.len()).map(|at| (Upstream::Server(at), interval.or(Some(SERVER_INTERVAL))));
         Self(
             own.chain(served)
-                .map(|(origin, interval)| Slot { origin, interval, phase: Phase::Due })
+                .map(|(upstream, interval)| ScheduledRead { upstream, interval, phase: ReadPhase::Due })
                 .collect(),
         )
     }
 
     /// Those to read now. None is given again until its read has ended.
-    pub(in crate::top) fn start_due(&mut self, now: Instant) -> Vec<Origin> {
-        let is_due = |slot: &&mut Slot| match (slot.phase, slot.interval) {
-            (Phase::Due, _) => true,
+    pub(in crate::top) fn start_due(&mut self, now: Instant) -> Vec<Upstream> {
+        let is_due = |slot: &&mut ScheduledRead| match (slot.phase, slot.interval) {
+            (ReadPhase::Due, _) => true,
             // A scheduler that is slow to answer still gets half an interval of rest.
-            (Phase::Resting { began, ended }, Some(interval)) => {
+            (ReadPhase::Resting { began, ended }, Some(interval)) => {
                 now - began >= interval && now - ended >= interval / 2
             }
             _ => false,
         };
-        let start = |slot: &mut Slot| {
-            slot.phase = Phase::Reading { began: now };
-            slot.origin
+        let start = |slot: &mut ScheduledRead| {
+            slot.phase = ReadPhase::Reading { began: now };
+            slot.upstream
         };
         self.0.iter_mut().filter(is_due).map(start).collect()
     }
 
-    pub(super) fn end(&mut self, origins: &[Origin], now: Instant) {
-        for slot in self.0.iter_mut().filter(|slot| origins.contains(&slot.origin)) {
-            if let Phase::Reading { began } = slot.phase {
-                slot.phase = Phase::Resting { began, ended: now };
+    pub(super) fn end(&mut self, upstreams: &[Upstream], now: Instant) {
+        for slot in self.0.iter_mut().filter(|slot| upstreams.contains(&slot.upstream)) {
+            if let ReadPhase::Reading { began } = slot.phase {
+                slot.phase = ReadPhase::Resting { began, ended: now };
             }
         }
     }
@@ -70,9 +69,9 @@ impl Schedule {
     pub(super) fn hurry(&mut self, now: Instant) -> Result<(), String> {
         let mut waits = Vec::new();
         for slot in self.0.iter_mut().filter(|slot| slot.interval.is_some()) {
-            if let Phase::Resting { ended, .. } = slot.phase {
-                let wait = SHORTEST_INTERVAL.saturating_sub(now - ended);
-                slot.phase = if wait.is_zero() { Phase::Due } else { slot.phase };
+            if let ReadPhase::Resting { ended, .. } = slot.phase {
+                let wait = SHORTEST_TOP_INTERVAL.saturating_sub(now - ended);
+                slot.phase = if wait.is_zero() { ReadPhase::Due } else { slot.phase };
                 waits.push(wait);
             }
         }
@@ -88,7 +87,7 @@ impl Schedule {
     }
 
     pub(in crate::top) fn is_reading(&self) -> bool {
-        self.0.iter().any(|slot| matches!(slot.phase, Phase::Reading { .. }))
+        self.0.iter().any(|slot| matches!(slot.phase, ReadPhase::Reading { .. }))
     }
 
     pub(in crate::top) fn is_live(&self) -> bool {

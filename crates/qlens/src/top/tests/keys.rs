@@ -2,15 +2,15 @@ use ratatui::crossterm::event::{KeyCode, KeyModifiers};
 
 use super::Bench;
 use crate::output::Page;
-use crate::top::data::{News, Reply};
-use crate::top::state::{Effect, Tab};
+use crate::top::data::{Update, UserAnswer};
+use crate::top::state::{Tab, UiEffect};
 
 #[test]
 fn q_quits_unless_it_is_typed_and_ctrl_c_always() {
     let mut bench = Bench::unread("--demo");
-    assert_eq!(bench.key(KeyCode::Char('q'), KeyModifiers::NONE), Some(Effect::Quit));
+    assert_eq!(bench.key(KeyCode::Char('q'), KeyModifiers::NONE), Some(UiEffect::Quit));
     bench.press("/q");
-    assert_eq!(bench.key(KeyCode::Char('c'), KeyModifiers::CONTROL), Some(Effect::Quit));
+    assert_eq!(bench.key(KeyCode::Char('c'), KeyModifiers::CONTROL), Some(UiEffect::Quit));
     assert_eq!(bench.press("⎋⏎jGs⇥⇥⇥⇥⇥⇥").app.tab, Tab::Queue);
 }
 
@@ -65,9 +65,11 @@ fn a_shape_is_read_as_sbatch_reads_it_and_a_bad_one_is_explained() {
 #[test]
 fn a_late_answer_to_another_question_is_dropped() {
     let mut bench = Bench::demo("--source kueue");
-    let Some(Effect::Ask(first)) = bench.press("2").key(KeyCode::Enter, KeyModifiers::NONE) else { panic!() };
+    let Some(UiEffect::Ask(first)) = bench.press("2").key(KeyCode::Enter, KeyModifiers::NONE) else {
+        panic!()
+    };
     bench.shows("Working it out").press("⎋j⏎");
-    bench.app.on_news(News::Answer(first, Reply::Page(Page::default().text("too late"))), bench.now);
+    bench.app.on_update(Update::Answer(first, UserAnswer::Page(Page::default().text("too late"))), bench.now);
     bench.shows("Job w-080c").lacks("too late");
 }
 

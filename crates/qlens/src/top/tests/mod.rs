@@ -18,17 +18,17 @@ use ratatui::Terminal;
 use ratatui::backend::TestBackend;
 use ratatui::crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers};
 
-use super::data::{Delivery, Desk, News, Origin, Setup};
+use super::data::{LatestReads, ReadResult, TopSetup, Update, Upstream};
 use super::draw;
-use super::state::{App, Effect};
+use super::state::{Dashboard, UiEffect};
 use crate::cli::Cli;
 use crate::config::Config;
 use crate::sources::Sources;
 
 struct Bench {
-    setup: Setup,
-    desk: Desk,
-    app: App,
+    setup: TopSetup,
+    latest: LatestReads,
+    app: Dashboard,
     now: Instant,
 }
 
@@ -44,8 +44,13 @@ impl Bench {
             ..Terms::default()
         };
         let sources = Sources::choose(&cli, &config).unwrap();
-        let setup = Setup { sources, picked: cli.sources.source, terms, history: None };
-        Self { desk: Desk::new(&setup), app: App::new(&setup, None), setup, now: Instant::now() }
+        let setup = TopSetup { sources, picked: cli.sources.source, terms, history: None };
+        Self {
+            latest: LatestReads::new(&setup),
+            app: Dashboard::new(&setup, None),
+            setup,
+            now: Instant::now(),
+        }
     }
 
     fn demo(flags: &str) -> Self {
@@ -55,35 +60,36 @@ impl Bench {
         bench
     }
 
-    fn due_after(&mut self, seconds: u64) -> Vec<Origin> {
+    fn due_after(&mut self, seconds: u64) -> Vec<Upstream> {
         self.now += Duration::from_secs(seconds);
         self.app.schedule.start_due(self.now)
     }
 
-    fn read(&mut self, origins: &[Origin]) {
-        origins.iter().for_each(|origin| self.desk.take(self.setup.read(*origin)));
-        self.post(origins);
+    fn read(&mut self, upstreams: &[Upstream]) {
+        upstreams.iter().for_each(|upstream| self.latest.take(self.setup.read(*upstream)));
+        self.post(upstreams);
     }
 
     fn fail(&mut self, source: usize, cause: &str) {
         let reading = Reading::new("", "", Err(Error::Unavailable(cause.into())));
-        self.desk.take(Delivery::Source(source, Box::new(reading)));
-        self.post(&[Origin::Source(source)]);
+        self.latest.take(ReadResult::Source(source, Box::new(reading)));
+        self.post(&[Upstream::Source(source)]);
     }
 
-    fn post(&mut self, ended: &[Origin]) {
-        let effects =
-            self.app.on_news(News::Board(ended.to_vec(), Box::new(self.desk.board(&self.setup))), self.now);
+    fn post(&mut self, ended: &[Upstream]) {
+        let effects = self
+            .app
+            .on_update(Update::Panes(ended.to_vec(), Box::new(self.latest.panes(&self.setup))), self.now);
         effects.into_iter().for_each(|effect| self.answer(effect));
     }
 
-    fn answer(&mut self, effect: Effect) {
-        let Effect::Ask(inquiry) = effect else { panic!("unexpected {effect:?}") };
-        let reply = inquiry.answer(&self.setup, self.desk.readings.clone());
-        assert_eq!(self.app.on_news(News::Answer(inquiry, reply), self.now), []);
+    fn answer(&mut self, effect: UiEffect) {
+        let UiEffect::Ask(question) = effect else { panic!("unexpected {effect:?}") };
+        let reply = question.answer(&self.setup, self.latest.readings.clone());
+        assert_eq!(self.app.on_update(Update::Answer(question, reply), self.now), []);
     }
 
-    fn key(&mut self, code: KeyCode, modifiers: KeyModifiers) -> Option<Effect> {
+    fn key(&mut self, code: KeyCode, modifiers: KeyModifiers) -> Option<UiEffect> {
         self.app.on_input(&Event::Key(KeyEvent::new(code, modifiers)), self.now)
     }
 

@@ -1,9 +1,9 @@
 //! How often a source is read. No read is carried out here: each just ends.
 
 use super::Bench;
-use crate::top::data::Origin;
+use crate::top::data::Upstream;
 
-const SOURCE: [Origin; 1] = [Origin::Source(0)];
+const SOURCE: [Upstream; 1] = [Upstream::Source(0)];
 
 #[test]
 fn a_scheduler_is_read_once_a_minute_and_never_twice_at_once() {

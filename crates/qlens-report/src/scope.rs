@@ -1,72 +1,24 @@
-//! The sources that a question is put to, and the envelope of every answer.
+//! The sources that a question is put to.
 
 use std::collections::HashSet;
+use std::sync::LazyLock;
 
 use jiff::Timestamp;
-use qlens_model::{Error, Needs, Visibility};
-use serde::{Deserialize, Serialize};
+use qlens_model::{Error, Explanation, Needs, Note, Scenario, Topic, Visibility};
 
-use crate::reading::Answered;
-use crate::{Filter, Reading};
+use crate::estimate::Predictions;
+use crate::reading::AnsweredSource;
+use crate::{Filter, Reading, Report, SourceState};
 
 /// Readings with the question's scope. Each report is a method of this.
-pub struct Survey<'a> {
+pub struct Scope<'a> {
     pub readings: &'a [Reading],
     pub needs: &'a Needs,
     pub filter: &'a Filter,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Report<Row> {
-    /// That of the newest source.
-    pub taken_at: Timestamp,
-    pub sources: Vec<SourceState>,
-    pub rows: Vec<Sourced<Row>>,
-}
-
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Origin {
-    #[default]
-    Live,
-    Recording,
-    Demo,
-}
-
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct SourceState {
-    pub name: String,
-    pub kind: String,
-    pub ok: bool,
-    /// Its last poll failed, so its rows are from an earlier one.
-    pub stale: bool,
-    pub origin: Origin,
-    /// The scheduler hides other people's jobs from whoever read it.
-    pub own_jobs_only: bool,
-    /// Its queue was read only in part, so counts and positions may be too low.
-    pub partial: bool,
-    pub taken_at: Option<Timestamp>,
-    /// If the source failed, the first says why.
-    pub notes: Vec<String>,
-}
-
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct Sourced<Row> {
-    pub source: String,
-    #[serde(flatten)]
-    pub row: Row,
-}
-
-impl<Row> std::ops::Deref for Sourced<Row> {
-    type Target = Row;
-
-    fn deref(&self) -> &Row {
-        &self.row
-    }
-}
-
-impl<'a> Survey<'a> {
-    pub(crate) fn answered(&self) -> impl Iterator<Item = Answered<'a>> + Clone + use<'a> {
+impl<'a> Scope<'a> {
+    pub(crate) fn answered(&self) -> impl Iterator<Item = AnsweredSource<'a>> + Clone + use<'a> {
         let filter = self.filter;
         self.asked().filter_map(move |reading| reading.answered(filter).ok())
     }
@@ -74,6 +26,36 @@ impl<'a> Survey<'a> {
     /// Those that are not in the background.
     pub fn asked(&self) -> impl Iterator<Item = &'a Reading> + Clone + use<'a> {
         self.readings.iter().filter(|reading| !reading.is_background)
+    }
+
+    pub(crate) fn source_named(&self, name: &str) -> Result<AnsweredSource<'a>, Error> {
+        let reading = self.readings.iter().find(|reading| reading.name == name);
+        reading.ok_or_else(|| Error::Unavailable("it is not among the sources".into()))?.answered(self.filter)
+    }
+
+    /// None, unless what a plan takes was read.
+    pub(crate) fn predictions<'s>(&self, source: AnsweredSource<'s>) -> &'s Predictions {
+        static NONE: LazyLock<Predictions> = LazyLock::new(Predictions::default);
+        if !self.needs.any(&[Topic::Plan]) {
+            return &NONE;
+        }
+        source.predictions.get_or_init(|| {
+            Predictions::new(
+                source.snapshot,
+                source.history,
+                source.rules.plan(Scenario::of(&source.run_times())),
+            )
+        })
+    }
+
+    /// If the plan is still to be made, it is made in the same play of the queue.
+    pub(crate) fn explanation(&self, source: AnsweredSource, job: usize) -> Explanation {
+        if source.predictions.get().is_some() || !self.needs.any(&[Topic::Plan]) {
+            return source.rules.explain(job, &source.run_times());
+        }
+        let (plan, explanation) = source.rules.plan_and_explain(job, &source.run_times());
+        source.predictions.get_or_init(|| Predictions::new(source.snapshot, source.history, plan));
+        explanation
     }
 
     /// Whether a job that is not listed may yet wait or run.
@@ -95,7 +77,7 @@ impl<'a> Survey<'a> {
     /// about only adds a note, unless no source has it.
     pub(crate) fn gather<Row>(
         &self,
-        mut rows_of: impl FnMut(Answered<'a>, &mut Vec<String>) -> Result<Vec<Row>, Error>,
+        mut rows_of: impl FnMut(AnsweredSource<'a>, &mut Vec<Note>) -> Result<Vec<Row>, Error>,
     ) -> Result<Report<Row>, Error> {
         self.require_one()?;
         if self.asked().all(|reading| reading.outcome.is_ok()) {
@@ -107,7 +89,7 @@ impl<'a> Survey<'a> {
             let mut notes = reading.notes.clone();
             let taken_at = reading.outcome.as_ref().ok().map(|rules| rules.snapshot().taken_at);
             let rows = reading.answered(self.filter).and_then(|source| {
-                notes.extend(source.snapshot.notes_on(self.needs).map(|note| note.text.clone()));
+                notes.extend(source.snapshot.notes_on(self.needs).cloned());
                 rows_of(source, &mut notes)
             });
             match rows {
@@ -117,16 +99,18 @@ impl<'a> Survey<'a> {
                         Error::Unavailable(text)
                             if reading.outcome.is_ok() && notes.len() > reading.notes.len() =>
                         {
-                            Error::Unavailable(format!("{text}. {}", notes[reading.notes.len()..].join(" ")))
+                            let why: Vec<&str> =
+                                notes[reading.notes.len()..].iter().map(|note| &*note.text).collect();
+                            Error::Unavailable(format!("{text}. {}", why.join(" ")))
                         }
                         _ => gap.clone(),
                     };
-                    notes.insert(0, gap.to_string());
+                    notes.insert(0, Note::from(&gap));
                     gaps.push((reading, explained));
                 }
             }
             let mut seen = HashSet::new();
-            notes.retain(|note| seen.insert(note.clone()));
+            notes.retain(|note| seen.insert(note.text.clone()));
             report.taken_at = report.taken_at.max(taken_at.unwrap_or(Timestamp::MIN));
             let (name, kind) = (reading.name.clone(), reading.kind.clone());
             report.sources.push(SourceState {
@@ -162,23 +146,5 @@ impl<'a> Survey<'a> {
         } else {
             Error::Unavailable(text)
         }
-    }
-}
-
-impl<Row> Report<Row> {
-    /// Frees `rows` in steps, or a long queue would be in memory twice.
-    fn append(&mut self, source: &str, mut rows: Vec<Row>) {
-        self.rows.reserve(rows.len());
-        rows.reverse();
-        while !rows.is_empty() {
-            let step = rows.drain(rows.len().saturating_sub(1024)..).rev();
-            self.rows.extend(step.map(|row| Sourced { source: source.to_owned(), row }));
-            rows.shrink_to_fit();
-        }
-    }
-
-    /// Whether any source failed, so that the answer is partial.
-    pub fn is_partial(&self) -> bool {
-        self.sources.iter().any(|source| !source.ok || source.stale)
     }
 }

@@ -10,12 +10,13 @@ use jiff::{SignedDuration, Timestamp};
 use qlens_history::{History, SourceKey, StoredSamples};
 use qlens_model::{Capture, Error, Needs, Pseudonyms, Snapshot, Topic};
 use qlens_report::Reading;
-use qlens_server::{Feed, Polled};
+use qlens_server::{Polled, PolledSource};
 
-use crate::commands::sync;
+use super::sync;
 use crate::demo_past;
 use crate::output::say;
 use crate::sources::Input;
+use crate::wording::Caveat;
 
 /// A poll also reads the jobs that ended this recently, so that `wait` learns what became of them.
 const RECENT_PAST: SignedDuration = SignedDuration::from_mins(15);
@@ -24,7 +25,7 @@ const TRAINING_PERIOD: Duration = Duration::from_secs(30 * 60);
 const WITHHELD: &str = "withheld, because it may show what only the server's account can see. The operator can give the server a token, or --show-private";
 
 #[derive(Clone)]
-pub(crate) struct Policy {
+pub(crate) struct PollPolicy {
     pub history: Option<PathBuf>,
     pub retention: SignedDuration,
     pub shows_private: bool,
@@ -33,7 +34,7 @@ pub(crate) struct Policy {
 
 pub(crate) struct Poller {
     input: Arc<Input>,
-    policy: Policy,
+    policy: PollPolicy,
     history: Option<History>,
     training: Option<(Instant, JoinHandle<()>)>,
     /// The history's last fault, which is told once.
@@ -43,7 +44,7 @@ pub(crate) struct Poller {
 }
 
 impl Poller {
-    pub(crate) fn feed(input: Input, policy: Policy, interval: Duration) -> Feed {
+    pub(crate) fn source(input: Input, policy: PollPolicy, interval: Duration) -> PolledSource {
         let kind = input.source.kind().to_owned();
         let (name, interval) =
             (input.name.clone().unwrap_or(kind.clone()), input.is_live().then_some(interval));
@@ -56,7 +57,7 @@ impl Poller {
             fault: None,
             pseudonyms: Pseudonyms::default(),
         };
-        Feed { name, kind, interval, demo_user, poll: Box::new(move || poller.poll()) }
+        PolledSource { name, kind, interval, demo_user, poll: Box::new(move || poller.poll()) }
     }
 
     fn poll(&mut self) -> Polled {
@@ -81,11 +82,7 @@ impl Poller {
         if let Some(fault) = fault.as_ref().filter(|_| fault != self.fault) {
             say("error", fault);
         }
-        reading.notes.extend(
-            fault
-                .is_some()
-                .then(|| "There is no forecast, because the server cannot use its history.".to_owned()),
-        );
+        reading.notes.extend(fault.is_some().then(|| Caveat::ServerHistoryFailed.into()));
         self.fault = fault;
         if !(self.policy.shows_private || rules.snapshot().is_public || self.input.is_demo) {
             reading.outcome = Err(Error::Unavailable(WITHHELD.into()));
@@ -106,7 +103,7 @@ impl Poller {
         let model = history.model(&key)?;
         let samples =
             StoredSamples { path: path.clone(), key: key.clone(), with_shares: !self.policy.hides_names };
-        reading.hindsight.samples = Some(Arc::new(samples));
+        reading.history.samples = Some(Arc::new(samples));
         if self.input.is_live() {
             history.add_present(
                 &key,
@@ -117,9 +114,9 @@ impl Poller {
             )?;
             self.train_if_due(path, key);
         }
-        reading.hindsight.lack = (model.is_none() && !self.input.is_demo)
-            .then(|| "No forecast yet: the server's history is too short.".into());
-        reading.hindsight.model = model.map(Arc::new);
+        reading.history.why_no_model =
+            (model.is_none() && !self.input.is_demo).then(|| Caveat::ServerHistoryShort.into());
+        reading.history.model = model.map(Arc::new);
         self.history = Some(history);
         Ok(())
     }

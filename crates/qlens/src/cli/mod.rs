@@ -1,5 +1,7 @@
 //! The command line.
 
+mod continuous;
+
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -14,6 +16,11 @@ use regex::{Regex, RegexBuilder};
 
 use crate::output::Format;
 use crate::shape_flags::ShapeFlags;
+pub(crate) use continuous::{
+    CollectArgs, LogLevel, RecordKind, SHORTEST_TOP_INTERVAL, ServeArgs, SprioArgs, TopArgs,
+};
+
+pub(crate) const LONGEST_TIMEOUT_S: u64 = 86_400;
 
 /// Where you are in line on a shared GPU cluster, why, and what is really free.
 ///
@@ -34,7 +41,7 @@ pub(crate) struct Cli {
 #[derive(Debug, Subcommand)]
 pub(crate) enum Command {
     #[command(flatten)]
-    Query(Query),
+    Report(ReportCommand),
     /// What could start now, and where; with no shape, the table of all shapes
     Fit {
         /// A batch script, or a Job or Workload manifest, that gives the shape; flags override it
@@ -74,13 +81,13 @@ pub(crate) enum Command {
     /// Kueue's decisions, cycle by cycle, from its controller's log
     Tournament(TournamentFlags),
     /// A dashboard in the terminal: pools, queue, running jobs, what fits and shares
-    Top(crate::top::Args),
+    Top(TopArgs),
     /// Poll each source once for everyone, and serve a web page, a JSON API and metrics
-    Serve(crate::commands::serve::Args),
+    Serve(ServeArgs),
     /// Send records to stdout, a file, a webhook or OTLP, once or on an interval
-    Collect(crate::commands::collect::Args),
+    Collect(CollectArgs),
     /// Send Slurm's priorities as `gcm sprio` does
-    Sprio(crate::commands::sprio::Args),
+    Sprio(SprioArgs),
     /// Save the scheduler's raw replies, to replay with --from
     Snapshot {
         /// A new or empty folder
@@ -98,7 +105,7 @@ pub(crate) enum Command {
 }
 
 #[derive(Debug, Subcommand)]
-pub(crate) enum Query {
+pub(crate) enum ReportCommand {
     /// Each pool's capacity, demand and diagnosis
     Status {
         #[command(flatten)]
@@ -264,7 +271,7 @@ pub(crate) struct ReadingFlags {
     #[arg(long, global = true, env = "QLENS_HISTORY", value_name = "FILE")]
     pub history: Option<PathBuf>,
     /// How long to wait for a source [default: 30; for Kueue 60]
-    #[arg(long, global = true, env = "QLENS_SOURCE_TIMEOUT", value_name = "SECONDS", value_parser = clap::value_parser!(u64).range(1..=crate::config::LONGEST_TIMEOUT_S))]
+    #[arg(long, global = true, env = "QLENS_SOURCE_TIMEOUT", value_name = "SECONDS", value_parser = clap::value_parser!(u64).range(1..=LONGEST_TIMEOUT_S))]
     pub source_timeout: Option<u64>,
     /// The instant of saved files [default: their own, else the present]
     #[arg(long, global = true, env = "QLENS_NOW", value_name = "RFC3339")]

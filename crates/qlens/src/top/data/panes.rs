@@ -3,22 +3,22 @@
 use jiff::tz::TimeZone;
 use qlens_report::{Report, SourceState};
 
-use super::Listing;
+use super::RowList;
 use super::reports::{Asked, Owned, Reports};
 use crate::output::Page;
 use crate::views::{self, Context};
 
-pub(in crate::top) struct Board {
-    pub pools: Pane<Listing>,
-    pub stock: Pane<Page>,
+pub(in crate::top) struct Panes {
+    pub pools: Pane<RowList>,
+    pub availability: Pane<Page>,
     pub everyone: OwnedPanes,
     pub mine: OwnedPanes,
 }
 
 pub(in crate::top) struct OwnedPanes {
-    pub queue: Pane<Listing>,
-    pub running: Pane<Listing>,
-    pub shares: Pane<Listing>,
+    pub queue: Pane<RowList>,
+    pub running: Pane<RowList>,
+    pub shares: Pane<RowList>,
 }
 
 pub(in crate::top) struct Pane<Content> {
@@ -28,16 +28,16 @@ pub(in crate::top) struct Pane<Content> {
     pub sources: Vec<SourceState>,
 }
 
-impl Board {
+impl Panes {
     pub(super) fn new(reports: Reports, zone: &TimeZone) -> Self {
         let panes = |owned: Owned| OwnedPanes {
-            queue: pane(owned.queue, zone, |report, context| Listing::of_queue(&report.rows, context)),
-            running: pane(owned.running, zone, |report, context| Listing::of_running(&report.rows, context)),
-            shares: pane(owned.shares, zone, |report, _| Listing::of_shares(&report.rows)),
+            queue: pane(owned.queue, zone, |report, context| RowList::of_queue(&report.rows, context)),
+            running: pane(owned.running, zone, |report, context| RowList::of_running(&report.rows, context)),
+            shares: pane(owned.shares, zone, |report, _| RowList::of_shares(&report.rows)),
         };
         Self {
-            pools: pane(reports.pools, zone, |report, context| Listing::of_pools(&report.rows, context)),
-            stock: pane(reports.stock, zone, views::stock),
+            pools: pane(reports.pools, zone, |report, context| RowList::of_pools(&report.rows, context)),
+            availability: pane(reports.availability, zone, views::availability),
             everyone: panes(reports.everyone),
             mine: panes(reports.mine),
         }

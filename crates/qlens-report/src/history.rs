@@ -4,19 +4,20 @@ use std::sync::Arc;
 
 use jiff::SignedDuration;
 use qlens_forecast::{Forecast, Model, NoForecast};
-use qlens_model::{Job, JobSize, JobState, PastJobs, RunTimes, Samples, Snapshot};
+use qlens_model::{Job, JobSize, JobState, Note, PastJobs, RunTimes, Samples, Snapshot};
 
+/// A source's forecast model, past jobs and samples, as far as a history has them.
 #[derive(Clone, Default)]
-pub struct Hindsight {
+pub struct SourceHistory {
     pub model: Option<Arc<Model>>,
     /// Why there is no model, and how to get one.
-    pub lack: Option<String>,
+    pub why_no_model: Option<Note>,
     /// Past jobs, which the scheduler itself may have forgotten.
     pub jobs: Option<Arc<dyn PastJobs>>,
     pub samples: Option<Arc<dyn Samples>>,
 }
 
-impl Hindsight {
+impl SourceHistory {
     pub(crate) fn forecast_new(
         &self,
         snapshot: &Snapshot,

@@ -7,18 +7,19 @@ use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 use qlens_export::{Health, Metrics};
-use qlens_model::{Classes, Error, words};
+use qlens_model::{Classes, Error, NoteKind};
 use qlens_report::Reading;
-use serde::Serialize;
 
-use crate::api::Reply;
+use crate::reply::JsonReply;
+use crate::wire::SourceSchedule;
+use crate::wording::Caveat;
 
 /// Bounds the memory that kept replies take.
 const MOST_KEPT_BYTES: usize = 64 << 20;
 const MOST_KEPT_REPLIES: usize = 2000;
 
 /// One source, and how to read it.
-pub struct Feed {
+pub struct PolledSource {
     /// What it is called until it has answered, since a cluster names itself.
     pub name: String,
     pub kind: String,
@@ -36,15 +37,15 @@ pub struct Polled {
 
 /// Everything as of one poll. It never changes, so what is worked out from it can be kept with it.
 #[derive(Default)]
-pub(crate) struct State {
+pub(crate) struct CacheState {
     pub readings: Vec<Reading>,
     pub health: Vec<Health>,
-    kept: Mutex<HashMap<String, Arc<OnceLock<Reply>>>>,
+    kept: Mutex<HashMap<String, Arc<OnceLock<JsonReply>>>>,
 }
 
-impl State {
+impl CacheState {
     /// The place for the reply to one request. Many who ask the same at once share one answer.
-    pub(crate) fn kept(&self, request: &str) -> Arc<OnceLock<Reply>> {
+    pub(crate) fn kept(&self, request: &str) -> Arc<OnceLock<JsonReply>> {
         let mut kept = self.kept.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(place) = kept.get(request) {
             return Arc::clone(place);
@@ -67,87 +68,82 @@ impl State {
     }
 }
 
-/// How a source is read, as `/api/v1/about` tells it.
-#[derive(Serialize)]
-pub(crate) struct Schedule<'a> {
-    name: &'a str,
-    kind: &'a str,
-    interval_s: Option<u64>,
-    demo_user: Option<&'a str>,
-}
-
-pub(crate) struct Board {
-    /// Each feed's interval and demo user.
-    feeds: Vec<(Option<Duration>, Option<String>)>,
-    state: RwLock<Arc<State>>,
+/// What the polling threads write, and requests read.
+pub(crate) struct ReadingCache {
+    /// Each source's interval and demo user.
+    sources: Vec<(Option<Duration>, Option<String>)>,
+    state: RwLock<Arc<CacheState>>,
     /// Held while the next state is made, so that readers wait only for the swap.
-    posting: Mutex<()>,
+    storing: Mutex<()>,
     /// With the state that they are of. They take several plans, which no other answer waits for.
-    metrics: Mutex<(Weak<State>, Metrics)>,
+    metrics: Mutex<(Weak<CacheState>, Metrics)>,
     classes: Classes,
     log: fn(&str),
 }
 
-impl Board {
-    pub(crate) fn start(feeds: Vec<Feed>, classes: Classes, log: fn(&str)) -> Arc<Self> {
-        let unread = |feed: &Feed| {
+impl ReadingCache {
+    pub(crate) fn start(sources: Vec<PolledSource>, classes: Classes, log: fn(&str)) -> Arc<Self> {
+        let unread = |source: &PolledSource| {
             Reading::new(
-                &feed.name,
-                &feed.kind,
-                Err(Error::Unavailable("the server has not read it yet".into())),
+                &source.name,
+                &source.kind,
+                Err(Error::NotReadYet("the server has not read it yet".into())),
             )
         };
-        let unknown =
-            |feed: &Feed| Health { source: feed.name.clone(), kind: feed.kind.clone(), ..Health::default() };
-        let state = State {
-            readings: feeds.iter().map(unread).collect(),
-            health: feeds.iter().map(unknown).collect(),
-            ..State::default()
+        let unknown = |source: &PolledSource| Health {
+            source: source.name.clone(),
+            kind: source.kind.clone(),
+            ..Health::default()
         };
-        let board = Arc::new(Self {
-            feeds: feeds.iter().map(|feed| (feed.interval, feed.demo_user.clone())).collect(),
+        let state = CacheState {
+            readings: sources.iter().map(unread).collect(),
+            health: sources.iter().map(unknown).collect(),
+            ..CacheState::default()
+        };
+        let cache = Arc::new(Self {
+            sources: sources.iter().map(|source| (source.interval, source.demo_user.clone())).collect(),
             state: RwLock::new(Arc::new(state)),
-            posting: Mutex::default(),
+            storing: Mutex::default(),
             metrics: Mutex::default(),
             classes,
             log,
         });
-        for (index, mut feed) in feeds.into_iter().enumerate() {
-            let board = Arc::clone(&board);
+        for (index, mut source) in sources.into_iter().enumerate() {
+            let cache = Arc::clone(&cache);
             std::thread::spawn(move || {
                 loop {
                     let began = Instant::now();
                     // A fault in one reading must show as a failed poll, not as data that quietly ages.
-                    let polled = std::panic::catch_unwind(std::panic::AssertUnwindSafe(&mut feed.poll))
+                    let polled = std::panic::catch_unwind(std::panic::AssertUnwindSafe(&mut source.poll))
                         .unwrap_or_else(|_| {
                             let fault = Error::Unavailable(
                                 "qlens itself failed on its reply; please report this".into(),
                             );
                             Polled {
-                                reading: Reading::new(&feed.name, &feed.kind, Err(fault)),
+                                reading: Reading::new(&source.name, &source.kind, Err(fault)),
                                 rate_limit_remaining: None,
                             }
                         });
-                    board.post(index, polled, began.elapsed());
+                    cache.store(index, polled, began.elapsed());
                     // The histogram of waits must see each poll, not only those that are scraped.
-                    drop(board.current_metrics());
-                    let Some(interval) = feed.interval else { break };
+                    drop(cache.current_metrics());
+                    let Some(interval) = source.interval else { break };
                     // A scheduler that is slow to answer still gets half an interval of rest.
                     std::thread::sleep(interval.saturating_sub(began.elapsed()).max(interval / 2));
                 }
             });
         }
-        board
+        cache
     }
 
-    pub(crate) fn state(&self) -> Arc<State> {
+    pub(crate) fn state(&self) -> Arc<CacheState> {
         Arc::clone(&self.state.read().unwrap_or_else(PoisonError::into_inner))
     }
 
-    pub(crate) fn schedules<'a>(&'a self, state: &'a State) -> Vec<Schedule<'a>> {
-        let feeds = state.readings.iter().zip(&self.feeds);
-        feeds
-            .map(|(Reading { name, kind, .. }, (interval, demo_user))| Schedule {
+    pub(crate) fn schedules<'a>(&'a self, state: &'a CacheState) -> Vec<SourceSchedule<'a>> {
+        let sources = state.readings.iter().zip(&self.sources);
+        sources
+            .map(|(Reading { name, kind, .. }, (interval, demo_user))| SourceSchedule {
                 name,
                 kind,
                 interval_s: interval.map(|interval| interval.as_secs()),
@@ -160,7 +156,7 @@ impl Board {
         self.current_metrics().1.render(&self.state().health, Timestamp::now())
     }
 
-    fn current_metrics(&self) -> MutexGuard<'_, (Weak<State>, Metrics)> {
+    fn current_metrics(&self) -> MutexGuard<'_, (Weak<CacheState>, Metrics)> {
         let mut kept = self.metrics.lock().unwrap_or_else(PoisonError::into_inner);
         let state = self.state();
         if kept.0.as_ptr() != Arc::as_ptr(&state) {
@@ -169,8 +165,8 @@ impl Board {
         kept
     }
 
-    fn post(&self, index: usize, Polled { mut reading, rate_limit_remaining }: Polled, took: Duration) {
-        let _posting = self.posting.lock().unwrap_or_else(PoisonError::into_inner);
+    fn store(&self, index: usize, Polled { mut reading, rate_limit_remaining }: Polled, took: Duration) {
+        let _storing = self.storing.lock().unwrap_or_else(PoisonError::into_inner);
         let (before, now) = (self.state(), Timestamp::now());
         let (mut readings, mut health) = (before.readings.clone(), before.health.clone());
         let (last, known) = (&before.readings[index], &before.health[index]);
@@ -187,13 +183,10 @@ impl Board {
             Ok(_) if !known.is_up => (self.log)(&format!("{}: answering", reading.name)),
             _ => {}
         }
-        if let (Err(error), Some(success)) = (reading.outcome.clone(), known.last_success) {
+        if let (Err(cause), Some(success)) = (reading.outcome.clone(), known.last_success) {
             reading = last.clone();
-            reading.notes.truncate(last.notes.len() - usize::from(last.is_stale));
-            reading.notes.push(format!(
-                "Stale: this is {} old, because {error}",
-                words::duration(now.duration_since(success))
-            ));
+            reading.notes.retain(|note| note.kind != NoteKind::Stale);
+            reading.notes.push(Caveat::Stale { age: now.duration_since(success), cause }.into());
             reading.is_stale = true;
         }
         health[index] = Health {
@@ -206,6 +199,6 @@ impl Board {
         };
         readings[index] = reading;
         *self.state.write().unwrap_or_else(PoisonError::into_inner) =
-            Arc::new(State { readings, health, kept: Mutex::default() });
+            Arc::new(CacheState { readings, health, kept: Mutex::default() });
     }
 }

@@ -3,15 +3,15 @@
 use qlens_model::Error;
 use qlens_report::questions::{self, Question, Terms};
 use qlens_report::{Filter, Reading, Report, Row};
-use qlens_server::Client;
+use qlens_server::ServerClient;
 
-use super::Setup;
+use super::TopSetup;
 use super::reports::for_fit;
 use crate::output::{self, Page};
 use crate::views::{self, Context};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub(in crate::top) enum Inquiry {
+pub(in crate::top) enum UserQuestion {
     Why {
         source: String,
         job: String,
@@ -20,20 +20,21 @@ pub(in crate::top) enum Inquiry {
     Fit(String),
 }
 
-pub(in crate::top) enum Reply {
+pub(in crate::top) enum UserAnswer {
     Page(Page),
     /// Only servers could tell, and they failed. An earlier answer is worth more than this page.
     Unreachable(Page),
 }
 
-struct Audience<'a> {
+/// Whom a question is put to.
+struct Respondents<'a> {
     readings: &'a [Reading],
-    servers: &'a [Client],
+    servers: &'a [ServerClient],
     picked: &'a [String],
 }
 
-impl Inquiry {
-    pub(in crate::top) fn answer(&self, setup: &Setup, mut readings: Vec<Reading>) -> Reply {
+impl UserQuestion {
+    pub(in crate::top) fn answer(&self, setup: &TopSetup, mut readings: Vec<Reading>) -> UserAnswer {
         let servers = &setup.sources.servers[..];
         match self {
             Self::Why { source, job } => {
@@ -43,18 +44,18 @@ impl Inquiry {
                     if readings.iter().all(|reading| reading.is_background) { servers } else { &[] };
                 let terms =
                     Terms { job: Some(job.clone()), filter: Filter::default(), ..setup.terms.clone() };
-                let audience =
-                    Audience { readings: &readings, servers, picked: std::slice::from_ref(source) };
-                audience.page(&questions::WHY, &terms, views::why)
+                let respondents =
+                    Respondents { readings: &readings, servers, picked: std::slice::from_ref(source) };
+                respondents.page(&questions::WHY, &terms, views::why)
             }
             Self::Fit(typed) => {
-                let audience = Audience { readings: &readings, servers, picked: &setup.picked };
+                let respondents = Respondents { readings: &readings, servers, picked: &setup.picked };
                 match fit_terms(typed, &setup.terms) {
                     Ok(terms) if terms.shape.is_empty() => {
-                        audience.page(&questions::SHAPES, &terms, views::stock)
+                        respondents.page(&questions::SHAPES, &terms, views::availability)
                     }
-                    Ok(terms) => audience.page(&questions::FIT, &terms, views::fit),
-                    Err(error) => Reply::Page(
+                    Ok(terms) => respondents.page(&questions::FIT, &terms, views::fit),
+                    Err(error) => UserAnswer::Page(
                         Page::default()
                             .title("This is not a shape")
                             .text(error.to_string())
@@ -66,18 +67,18 @@ impl Inquiry {
     }
 }
 
-impl Audience<'_> {
+impl Respondents<'_> {
     fn page<R: Row>(
         &self,
         question: &Question<Report<R>>,
         terms: &Terms,
         view: fn(&Report<R>, &Context) -> Page,
-    ) -> Reply {
+    ) -> UserAnswer {
         match qlens_server::ask(question, terms, self.readings, self.servers, self.picked) {
             Ok(report) => {
                 let notes = output::notes(&report.sources);
                 let page = view(&report, &Context::new(&report, terms.zone()));
-                Reply::Page(if notes.is_empty() {
+                UserAnswer::Page(if notes.is_empty() {
                     page
                 } else {
                     page.title("Notes").items(notes.into_iter().map(|(_, text)| ("•", text)))
@@ -86,7 +87,11 @@ impl Audience<'_> {
             Err(missed) => {
                 let page = Page::default().title("No answer").text(missed.error.to_string());
                 let is_served = self.readings.iter().all(|reading| reading.is_background);
-                if missed.may_pass && is_served { Reply::Unreachable(page) } else { Reply::Page(page) }
+                if missed.may_pass && is_served {
+                    UserAnswer::Unreachable(page)
+                } else {
+                    UserAnswer::Page(page)
+                }
             }
         }
     }
@@ -95,8 +100,7 @@ impl Audience<'_> {
 /// The line is read as an `#SBATCH` directive, so one that is pasted whole also works.
 fn fit_terms(typed: &str, terms: &Terms) -> Result<Terms, Error> {
     let flags = ["#SBATCH", "sbatch", "srun", "salloc"].iter().find_map(|word| typed.strip_prefix(word));
-    let shape = qlens_sbatch::read_script(&format!("#SBATCH {}", flags.unwrap_or(typed)))
-        .map_err(|error| Error::Usage(error.to_string().trim_start_matches("line 1: ").to_owned()))?;
+    let shape = qlens_sbatch::read_flags(flags.unwrap_or(typed))?;
     if shape.is_empty() && !shape.unmodelled.is_empty() {
         return Err(Error::Usage(format!("a shape has no {}", shape.unmodelled.join(" or "))));
     }

@@ -7,12 +7,12 @@ use super::{Context, count};
 use crate::output::{Page, Table, Tone};
 
 /// One class's cells, with the names of all classes that read the same.
-struct Line<'a> {
+struct ClassRow<'a> {
     names: Vec<&'a str>,
     sizes: &'a [Sourced<Availability>],
 }
 
-pub(crate) fn stock(report: &Report<Availability>, context: &Context) -> Page {
+pub(crate) fn availability(report: &Report<Availability>, context: &Context) -> Page {
     let mut page = Page::default();
     for rows in report.rows.chunk_by(|a, b| (&a.source, &a.pool, a.unit) == (&b.source, &b.pool, b.unit)) {
         let first = &rows[0];
@@ -40,13 +40,14 @@ pub(crate) fn stock(report: &Report<Availability>, context: &Context) -> Page {
 }
 
 /// A class that is the whole pool joins `any`, and `x+` joins `x` if nothing is better.
-fn lines(rows: &[Sourced<Availability>]) -> Vec<Line<'_>> {
-    let figures =
-        |stock: &Sourced<Availability>| (stock.exists, stock.free, stock.no_starve, stock.no_starve_now);
-    let mut lines: Vec<Line> = Vec::new();
+fn lines(rows: &[Sourced<Availability>]) -> Vec<ClassRow<'_>> {
+    let figures = |availability: &Sourced<Availability>| {
+        (availability.exists, availability.free, availability.no_starve, availability.no_starve_now)
+    };
+    let mut lines: Vec<ClassRow> = Vec::new();
     for sizes in rows.chunk_by(|a, b| a.class == b.class) {
         let name = sizes[0].class.as_str();
-        let is_twin = |line: &&mut Line| {
+        let is_twin = |line: &&mut ClassRow| {
             let is_related = line.names[0] == "any" || name.strip_suffix('+') == Some(line.names[0]);
             is_related
                 && sizes[0].exists.is_some()
@@ -54,38 +55,43 @@ fn lines(rows: &[Sourced<Availability>]) -> Vec<Line<'_>> {
         };
         match lines.iter_mut().find(is_twin) {
             Some(twin) => twin.names.push(name),
-            None => lines.push(Line { names: vec![name], sizes }),
+            None => lines.push(ClassRow { names: vec![name], sizes }),
         }
     }
     lines
 }
 
-fn table<'a>(lines: &'a [Line], unit: Unit) -> Table<'a, Line<'a>> {
-    let name = |line: &Line| {
+fn table<'a>(lines: &'a [ClassRow], unit: Unit) -> Table<'a, ClassRow<'a>> {
+    let name = |line: &ClassRow| {
         if line.names.len() > 1 { format!("{}(+)", line.names[0]) } else { line.names[0].to_owned() }
     };
     let mut table = Table::of(lines).column("CLASS", name).cut_to(13);
-    for (at, stock) in
-        lines[0].sizes.iter().enumerate().filter(|(at, stock)| *at == 0 || stock.exists != Some(0))
+    for (at, availability) in lines[0]
+        .sizes
+        .iter()
+        .enumerate()
+        .filter(|(at, availability)| *at == 0 || availability.exists != Some(0))
     {
-        let cell = |line: &Line| match line.sizes.get(at).map(|stock| (stock.free, stock.exists)) {
+        let cell = |line: &ClassRow| match line
+            .sizes
+            .get(at)
+            .map(|availability| (availability.free, availability.exists))
+        {
             Some((free, exists)) if exists != Some(0) => {
                 format!("{}/{}", count(free), count(exists)).replace(',', "")
             }
             _ => "-".into(),
         };
         // Sizes that are not powers of two are the first to go.
-        table = table.number(stock.size.to_string(), cell).optional(if stock.size.is_power_of_two() {
-            20 - at as u8
-        } else {
-            9 - at as u8
-        });
+        table = table
+            .number(availability.size.to_string(), cell)
+            .optional(if availability.size.is_power_of_two() { 20 - at as u8 } else { 9 - at as u8 });
     }
-    let limit = |line: &Line, figure: fn(&Headroom) -> Option<String>| match figure(&line.sizes[0].no_starve)
-    {
-        Some(empty) => format!("{}/{empty}", figure(&line.sizes[0].no_starve_now).unwrap_or("-".into())),
-        None => String::new(),
-    };
+    let limit =
+        |line: &ClassRow, figure: fn(&Headroom) -> Option<String>| match figure(&line.sizes[0].no_starve) {
+            Some(empty) => format!("{}/{empty}", figure(&line.sizes[0].no_starve_now).unwrap_or("-".into())),
+            None => String::new(),
+        };
     let table = match unit {
         Unit::Gpu => table
             .number("CPU/GPU", |line| limit(line, |most| most.cpus_per_gpu.map(words::grouped)))

@@ -1,0 +1,134 @@
+//! The sentences of the notes, diagnoses and reasons that the reports add to a scheduler's own.
+
+use derive_more::Display;
+use qlens_forecast::NoForecast;
+use qlens_model::words::{count, grouped, list, tally};
+use qlens_model::{Code, Error, Note, NoteKind, Reason};
+
+/// A note on a report.
+#[derive(Display)]
+pub(crate) enum Caveat<'a> {
+    #[display("The counts leave out {}.", list(_0, 8))]
+    UnmodelledOptions(&'a [String]),
+    #[display("A job with no limit is taken to run as long as those like it have.")]
+    LearnedRunTimes,
+    #[display("No forecast: {_0}.")]
+    NoForecast(NoForecast),
+    #[display("No forecast: {_0}. Run `qlens sync`.")]
+    OldForecast(NoForecast),
+    #[display("There is no trend: {_0}.")]
+    NoTrend(&'a Error),
+    #[display("There is no trend: no history is kept of it; `qlens serve` or `qlens sync` keeps one.")]
+    NoSamples,
+    #[display("This answer has no earlier jobs, because {_0}.")]
+    NoEarlierJobs(Error),
+    #[display("Your jobs are not shown: {_0}.")]
+    OwnJobsUnknown(Error),
+    #[display(
+        "Not listed: {} whose priority the scheduler does not work out, such as held ones.",
+        count(*jobs, "job")
+    )]
+    WithoutPriority { jobs: u64 },
+    #[display("Job {label} is not in line. {}", reason.text)]
+    NotInLine { label: &'a str, reason: &'a Reason },
+    #[display("Jobs wait for the same machines in other pools: {}.", tally(_0.iter().cloned()))]
+    WaitingInOtherPools(Vec<(String, u64)>),
+    #[display("Running jobs may still wait in {source}, which could not be read: {cause}.")]
+    SecondQueueUnread { source: &'a str, cause: Error },
+}
+
+impl From<Caveat<'_>> for Note {
+    fn from(caveat: Caveat) -> Self {
+        use Caveat::*;
+        let kind = match caveat {
+            UnmodelledOptions(_) | WithoutPriority { .. } => NoteKind::LeftOut,
+            LearnedRunTimes => NoteKind::Assumed,
+            NoForecast(qlens_forecast::NoForecast::QueueUnseen) => NoteKind::Partial,
+            NoForecast(_) | OldForecast(_) | NoTrend(_) | NoSamples | NoEarlierJobs(_) => NoteKind::NoHistory,
+            OwnJobsUnknown(_) | SecondQueueUnread { .. } => NoteKind::Unread,
+            NotInLine { .. } | WaitingInOtherPools(_) => NoteKind::Other,
+        };
+        Self::new(kind, &[], caveat)
+    }
+}
+
+/// What a pool's counts say about it. `noun` is what they count.
+#[derive(Display)]
+pub(crate) enum Diagnosis {
+    #[display("None of its {} is in service.", count(*total, noun))]
+    Down { noun: &'static str, total: u64 },
+    #[display("No {noun} is free, with {} waiting.", count(*waiting, "job"))]
+    Saturated { noun: &'static str, waiting: u64 },
+    #[display(
+        "It has {} and yet {} waiting, for a limit, for other resources, or for room kept for a job ahead.",
+        count(*free, &format!("free {noun}")),
+        count(*waiting, "job")
+    )]
+    IdleWithQueue { noun: &'static str, free: u64, waiting: u64 },
+    #[display("No job waits, with {} free.", count(*free, noun))]
+    Healthy { noun: &'static str, free: u64 },
+    #[display("Its queue cannot be seen.")]
+    QueueUnknown,
+    #[display("Its free capacity cannot be seen.")]
+    CapacityUnknown,
+}
+
+impl From<Diagnosis> for Reason {
+    fn from(diagnosis: Diagnosis) -> Self {
+        let code = match diagnosis {
+            Diagnosis::Down { .. } => Code::Down,
+            Diagnosis::Saturated { .. } => Code::Saturated,
+            Diagnosis::IdleWithQueue { .. } => Code::IdleWithQueue,
+            Diagnosis::Healthy { .. } => Code::Healthy,
+            Diagnosis::QueueUnknown | Diagnosis::CapacityUnknown => Code::Unknown,
+        };
+        Self::new(code, diagnosis.to_string())
+    }
+}
+
+/// What holds a job back, as far as it can be told without its scheduler's rules.
+#[derive(Display)]
+pub(crate) enum Obstacle<'a> {
+    #[display("This pool will not start it; it waits in another.")]
+    Barred,
+    #[display(
+        "It has a runner, but its work waits in {source} as job {id}, {}in {pool}.",
+        position.map(|position| format!("number {} ", grouped(position))).unwrap_or_default()
+    )]
+    SecondQueue { source: &'a str, id: &'a str, pool: &'a str, position: Option<u64> },
+    /// `lead` and `theirs` are means over the `jobs` of higher priority.
+    #[display(
+        "Its priority, {}, trails {} by {} on average, mostly on {}: {own:.0} against {theirs:.0}.",
+        grouped(priority.unsigned_abs()),
+        count(*jobs, "job"),
+        grouped(lead.round() as u64),
+        factor.trim_start_matches("tres:").replace("gres/gpu", "GPUs").replace('_', " ")
+    )]
+    PriorityFactor { priority: i64, jobs: u64, lead: f64, factor: &'a str, own: f64, theirs: f64 },
+}
+
+impl From<Obstacle<'_>> for Reason {
+    fn from(obstacle: Obstacle) -> Self {
+        let code = match obstacle {
+            Obstacle::Barred => Code::Barred,
+            Obstacle::SecondQueue { .. } => Code::SecondQueue,
+            Obstacle::PriorityFactor { .. } => Code::PriorityFactor,
+        };
+        Self::new(code, obstacle.to_string())
+    }
+}
+
+/// What puts the job `label` before the next.
+#[derive(Display)]
+pub(crate) enum WhyAhead<'a> {
+    #[display("Job {label} goes first whatever its priority, because it has {what}.")]
+    Precedence { label: &'a str, what: &'a str },
+    #[display("Job {label} leads by {}, mostly on {} ({gap:+.0}).", count(*lead, "point"), factor.replace('_', " "))]
+    Factor { label: &'a str, lead: u64, factor: &'a str, gap: f64 },
+    #[display("Job {label} has a priority higher by {}.", grouped(*lead))]
+    Priority { label: &'a str, lead: u64 },
+    #[display("Job {label} has no higher priority, but came first.")]
+    Age { label: &'a str },
+    #[display("Job {label} goes first by a rule that comes before priority.")]
+    OtherRule { label: &'a str },
+}

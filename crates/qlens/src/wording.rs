@@ -1,0 +1,39 @@
+//! The sentences of the notes that the commands add to a source's own.
+
+use derive_more::Display;
+use qlens_model::{Error, Note, NoteKind};
+
+#[derive(Display)]
+pub(crate) enum Caveat<'a> {
+    #[display("This is the demo: recordings built into qlens, not your cluster.")]
+    Demo,
+    #[display(
+        "The demo's past is simulated, so its trends, past waits and forecasts describe no real cluster."
+    )]
+    DemoPast,
+    #[display("No forecast yet: `qlens sync` learns one from this source's past.")]
+    NotSynced,
+    #[display("No forecast yet: the server's history is too short.")]
+    ServerHistoryShort,
+    #[display("There is no forecast, because the server cannot use its history.")]
+    ServerHistoryFailed,
+    #[display("This answer has no forecast or earlier jobs, because {_0}.")]
+    HistoryFailed(&'a str),
+    #[display("Stale, because {_0}")]
+    Stale(&'a Error),
+    #[display("No cycle matches the filters.")]
+    NoCycleMatches,
+}
+
+impl From<Caveat<'_>> for Note {
+    fn from(caveat: Caveat) -> Self {
+        use Caveat::*;
+        let kind = match caveat {
+            Demo | DemoPast => NoteKind::Demo,
+            NotSynced | ServerHistoryShort | ServerHistoryFailed | HistoryFailed(_) => NoteKind::NoHistory,
+            Stale(_) => NoteKind::Stale,
+            NoCycleMatches => NoteKind::Other,
+        };
+        Self::new(kind, &[], caveat)
+    }
+}
