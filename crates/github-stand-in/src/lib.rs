@@ -29,7 +29,7 @@ use wiremock::{Mock, MockServer, Request, matchers};
 pub use objects::{Job, Run, Runner};
 pub use server::{Fault, Served};
 
-use server::State;
+use server::ApiState;
 
 /// The token that the stand-in accepts. Any other gets 401.
 pub const TOKEN: &str = "stand-in-token";
@@ -41,7 +41,7 @@ const LOGIN: &str = "octo";
 /// A running server. Every repository exists and is public until a [`Fault`] says otherwise.
 pub struct StandIn {
     server: MockServer,
-    state: Arc<Mutex<State>>,
+    state: Arc<Mutex<ApiState>>,
 }
 
 impl StandIn {
@@ -54,7 +54,7 @@ impl StandIn {
     pub fn start_at(now: Timestamp) -> Self {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().expect("a runtime");
         let server = runtime.block_on(MockServer::builder().disable_request_recording().start());
-        let state = Arc::new(Mutex::new(State::new(server.uri(), now)));
+        let state = Arc::new(Mutex::new(ApiState::new(server.uri(), now)));
         let shared = Arc::clone(&state);
         let respond = move |request: &Request| lock(&shared).respond(request);
         runtime.block_on(Mock::given(matchers::any()).respond_with(respond).mount(&server));
@@ -105,6 +105,6 @@ impl StandIn {
     }
 }
 
-fn lock(state: &Mutex<State>) -> MutexGuard<'_, State> {
+fn lock(state: &Mutex<ApiState>) -> MutexGuard<'_, ApiState> {
     state.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -7,21 +7,21 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 use wiremock::http::Url;
 
-use crate::server::{Outcome, State};
+use crate::server::{ApiResponse, ApiState};
 use crate::{Fault, TOKEN, bodies};
 
 const RESULT_CAP: usize = 1000;
 const TOTAL_COUNT_CAP: usize = 2500;
 
 /// A request under `/repos/OWNER/NAME/actions` or `/orgs/NAME/actions`.
-struct Query<'a> {
+struct ActionsRequest<'a> {
     url: &'a Url,
     scope: String,
     rest: &'a [&'a str],
     parameters: BTreeMap<String, String>,
 }
 
-impl Query<'_> {
+impl ActionsRequest<'_> {
     fn get(&self, name: &str) -> Option<&str> {
         self.parameters.get(name).map(String::as_str)
     }
@@ -39,16 +39,16 @@ impl Query<'_> {
     }
 }
 
-fn not_found() -> Outcome {
-    Outcome::refusal(404, "Not Found")
+fn not_found() -> ApiResponse {
+    ApiResponse::refusal(404, "Not Found")
 }
 
-impl State {
-    pub(crate) fn route(&mut self, url: &Url, token: Option<&str>) -> Outcome {
+impl ApiState {
+    pub(crate) fn route(&mut self, url: &Url, token: Option<&str>) -> ApiResponse {
         let segments: Vec<&str> = url.path().trim_start_matches("/api/v3").split('/').skip(1).collect();
         let (scope, rest) = match segments.as_slice() {
-            ["user"] if token == Some(TOKEN) => return Outcome::json(200, &bodies::user(&self.url)),
-            ["user"] => return Outcome::refusal(403, "Resource not accessible by integration"),
+            ["user"] if token == Some(TOKEN) => return ApiResponse::json(200, &bodies::user(&self.url)),
+            ["user"] => return ApiResponse::refusal(403, "Resource not accessible by integration"),
             ["repos", owner, name, "actions", rest @ ..] => (format!("{owner}/{name}"), rest),
             ["orgs", org, "actions", rest @ ..] if *org != crate::LOGIN => (org.to_string(), rest),
             ["repositories" | "organizations", id, "actions", rest @ ..] => {
@@ -64,26 +64,26 @@ impl State {
             return not_found();
         }
         let forbidden = has(Fault::RunnersForbidden);
-        let query = Query { url, scope, rest, parameters: url.query_pairs().into_owned().collect() };
+        let query = ActionsRequest { url, scope, rest, parameters: url.query_pairs().into_owned().collect() };
         let run = |id: &str| {
             id.parse().ok().filter(|id| self.runs.get(id).is_some_and(|run| run.repo == query.scope))
         };
         match rest {
-            ["runners"] if token.is_none() => Outcome::refusal(401, "Requires authentication"),
+            ["runners"] if token.is_none() => ApiResponse::refusal(401, "Requires authentication"),
             ["runners"] if forbidden => {
-                Outcome::refusal(403, "Resource not accessible by personal access token")
+                ApiResponse::refusal(403, "Resource not accessible by personal access token")
             }
             ["runners"] => self.list_runners(&query),
             ["runs"] => self.list_runs(&query),
             ["runs", id] => run(id).map_or_else(not_found, |id| {
-                Outcome::json(200, &bodies::run(&self.url, id, &self.runs[&id]))
+                ApiResponse::json(200, &bodies::run(&self.url, id, &self.runs[&id]))
             }),
             ["runs", id, "jobs"] => run(id).map_or_else(not_found, |id| self.list_jobs(id, &query)),
             _ => not_found(),
         }
     }
 
-    fn list_runners(&mut self, query: &Query) -> Outcome {
+    fn list_runners(&mut self, query: &ActionsRequest) -> ApiResponse {
         let runners: Vec<_> =
             (1..).zip(&self.runners).filter(|(_, (scope, _))| *scope == query.scope).collect();
         let total = runners.len();
@@ -91,13 +91,13 @@ impl State {
         self.page(query, "runners", items, total)
     }
 
-    fn list_jobs(&mut self, run_id: u64, query: &Query) -> Outcome {
+    fn list_jobs(&mut self, run_id: u64, query: &ActionsRequest) -> ApiResponse {
         if self
             .faults
             .iter()
             .any(|fault| matches!(fault, Fault::JobPagesFailAbove(most) if query.per_page() > *most))
         {
-            return Outcome::refusal(502, "Server Error");
+            return ApiResponse::refusal(502, "Server Error");
         }
         let run = &self.runs[&run_id];
         let least_attempt = if query.get("filter") == Some("all") { 0 } else { run.attempt() };
@@ -111,9 +111,9 @@ impl State {
         self.page(query, "jobs", items.collect(), total)
     }
 
-    fn list_runs(&mut self, query: &Query) -> Outcome {
+    fn list_runs(&mut self, query: &ActionsRequest) -> ApiResponse {
         let Some(created) = query.get("created").map_or(Some(Timestamp::MIN..=Timestamp::MAX), range) else {
-            return Outcome::refusal(422, "Validation Failed");
+            return ApiResponse::refusal(422, "Validation Failed");
         };
         let filtered = query.get("status").or(query.get("created")).is_some();
         let runs = self.runs.iter().filter(|(_, run)| {
@@ -143,7 +143,7 @@ impl State {
         self.page(query, "workflow_runs", items, total)
     }
 
-    fn page(&mut self, query: &Query, key: &str, items: Vec<Value>, total: usize) -> Outcome {
+    fn page(&mut self, query: &ActionsRequest, key: &str, items: Vec<Value>, total: usize) -> ApiResponse {
         let (page, last) = (query.number("page", 1), total.div_ceil(query.per_page()));
         let links = (page < last).then(|| {
             format!(
@@ -152,11 +152,11 @@ impl State {
                 self.link(query, last)
             )
         });
-        Outcome::json(200, &json!({"total_count": total, key: items})).header("link", links)
+        ApiResponse::json(200, &json!({"total_count": total, key: items})).header("link", links)
     }
 
     /// As on GitHub, a link names the repository or organisation by a number.
-    fn link(&mut self, query: &Query, page: usize) -> String {
+    fn link(&mut self, query: &ActionsRequest, page: usize) -> String {
         let id = self.linked.iter().position(|scope| *scope == query.scope).unwrap_or_else(|| {
             self.linked.push(query.scope.clone());
             self.linked.len() - 1

@@ -52,13 +52,13 @@ pub struct Served {
     pub body: String,
 }
 
-pub(crate) struct Outcome {
+pub(crate) struct ApiResponse {
     pub status: u16,
     pub body: String,
     pub headers: Vec<(&'static str, String)>,
 }
 
-impl Outcome {
+impl ApiResponse {
     pub(crate) fn json(status: u16, body: &Value) -> Self {
         Self { status, body: body.to_string(), headers: Vec::new() }
     }
@@ -78,7 +78,7 @@ impl Outcome {
 }
 
 #[derive(Default)]
-pub(crate) struct State {
+pub(crate) struct ApiState {
     pub url: String,
     pub now: Timestamp,
     pub runs: BTreeMap<u64, Run>,
@@ -90,7 +90,7 @@ pub(crate) struct State {
     pub linked: Vec<String>,
 }
 
-impl State {
+impl ApiState {
     pub(crate) fn new(url: String, now: Timestamp) -> Self {
         Self { url, now, quota: HOURLY_LIMIT, ..Self::default() }
     }
@@ -114,14 +114,14 @@ impl State {
             (token, &outcome.body).hash(&mut hasher);
             let etag = format!("W/\"{:x}\"", hasher.finish());
             if header("if-none-match") == Some(&etag) {
-                outcome = Outcome { status: 304, body: String::new(), headers: Vec::new() };
+                outcome = ApiResponse { status: 304, body: String::new(), headers: Vec::new() };
             }
             outcome = outcome.header("etag", Some(etag)).header("cache-control", Some("private, max-age=60"));
         }
         if outcome.status != 304 || token.is_none() {
             self.quota = self.quota.saturating_sub(1);
         }
-        let Outcome { status, body, headers } = outcome
+        let ApiResponse { status, body, headers } = outcome
             .header("date", DateTimePrinter::new().timestamp_to_rfc9110_string(&self.now).ok())
             .header("x-ratelimit-limit", Some(HOURLY_LIMIT))
             .header("x-ratelimit-remaining", Some(self.quota))
@@ -137,39 +137,39 @@ impl State {
     }
 
     /// The answer to a request that never reaches its endpoint.
-    fn intercept(&mut self, request: &Request, path: &str, token: Option<&str>) -> Option<Outcome> {
+    fn intercept(&mut self, request: &Request, path: &str, token: Option<&str>) -> Option<ApiResponse> {
         if !request.headers.contains_key("user-agent") {
-            return Some(Outcome::refusal(403, "Request forbidden by administrative rules"));
+            return Some(ApiResponse::refusal(403, "Request forbidden by administrative rules"));
         }
         if request.method == "POST" && request.url.path().ends_with("/access_tokens") {
             let expires_at = self.now + Duration::from_secs(3600);
             return Some(match token {
                 Some(claim) if claim.split('.').count() == 3 => {
-                    Outcome::json(201, &json!({"token": APP_TOKEN, "expires_at": expires_at}))
+                    ApiResponse::json(201, &json!({"token": APP_TOKEN, "expires_at": expires_at}))
                 }
-                _ => Outcome::refusal(401, "A JSON web token could not be decoded"),
+                _ => ApiResponse::refusal(401, "A JSON web token could not be decoded"),
             });
         }
         if token.is_some_and(|token| token != TOKEN && token != APP_TOKEN) {
-            return Some(Outcome::refusal(401, "Bad credentials"));
+            return Some(ApiResponse::refusal(401, "Bad credentials"));
         }
         if self.quota == 0 {
-            return Some(Outcome::refusal(403, "API rate limit exceeded for user ID 1."));
+            return Some(ApiResponse::refusal(403, "API rate limit exceeded for user ID 1."));
         }
         let (index, outcome) = self.faults.iter().enumerate().find_map(|(index, fault)| {
             let outcome = match fault {
                 Fault::SecondaryLimit { retry_after_s } => {
-                    Outcome::refusal(403, "You have exceeded a secondary rate limit.")
+                    ApiResponse::refusal(403, "You have exceeded a secondary rate limit.")
                         .header("retry-after", *retry_after_s)
                 }
-                Fault::Redirect { from, to } => Outcome::refusal(301, "Moved Permanently")
+                Fault::Redirect { from, to } => ApiResponse::refusal(301, "Moved Permanently")
                     .header("location", Some(format!("{to}{}", path.strip_prefix(from)?))),
                 Fault::Html { path: part, status } if path.contains(part) => {
                     let body = format!(
                         "<html>{path} for {}</html>",
                         token.filter(|_| *status != 200).unwrap_or("you")
                     );
-                    Outcome { status: *status, body, headers: Vec::new() }
+                    ApiResponse { status: *status, body, headers: Vec::new() }
                 }
                 _ => return None,
             };

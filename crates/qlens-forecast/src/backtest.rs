@@ -7,15 +7,16 @@ use serde::Serialize;
 
 use crate::TooLittleHistory;
 use crate::calibration::LEVELS;
+use crate::encoding::JobOutcome;
 use crate::hazard::PROMPT_S;
 use crate::learner::Effort;
-use crate::model::require_history;
 use crate::replay::Replay;
-use crate::site::Outcome;
+use crate::training::require_history;
 
 /// Rolling quantiles are those of this many of the pool's latest starts.
 const ROLLING_STARTS: usize = 200;
 
+/// The forecasts that a history would have had, and how good they were.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Backtest {
     /// One for each job after the first fifth, which is warm-up, in order of arrival.
@@ -72,7 +73,7 @@ pub(crate) fn backtest_with(
     for (index, forecast) in replay.forecasts().skip(records.len() / 5) {
         let record = &records[index];
         let eligible = record.eligible.as_second();
-        let wait_s = Outcome::of(record).started.map(|at| at - eligible);
+        let wait_s = JobOutcome::of(record).started.map(|at| at - eligible);
         let [p10_s, p50_s, p90_s] = forecast;
         predictions.push(Prediction { id: record.id.clone(), p10_s, p50_s, p90_s, wait_s });
         if let Some(wait) = wait_s {
@@ -87,7 +88,7 @@ pub(crate) fn backtest_with(
 fn starts_by_pool(records: &[JobRecord]) -> HashMap<&str, Vec<(i64, i64)>> {
     let mut starts = HashMap::<_, Vec<_>>::new();
     for record in records {
-        let start = Outcome::of(record).started.map(|at| (at, at - record.eligible.as_second()));
+        let start = JobOutcome::of(record).started.map(|at| (at, at - record.eligible.as_second()));
         starts.entry(record.pool.as_str()).or_default().extend(start);
     }
     starts.values_mut().for_each(|starts| starts.sort_by_key(|&(at, _)| at));

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, VecDeque};
 use jiff::SignedDuration;
 use serde::{Deserialize, Serialize};
 
+use crate::encoding::JobOutcome;
 use crate::hazard::PROMPT_S;
-use crate::site::Outcome;
 
 pub(crate) const LEVELS: [f32; 3] = [0.1, 0.5, 0.9];
 /// The track record covers this many of the latest forecasts.
@@ -51,15 +51,15 @@ impl Calibration {
 
 /// Forecasts that await their verdict, and the latest verdicts.
 #[derive(Debug, Default)]
-pub(crate) struct Judge {
+pub(crate) struct ForecastChecker {
     /// By p90. Judging at the start instead would hear of hits sooner than of misses.
-    due: BTreeMap<i64, Vec<(bool, Outcome)>>,
+    due: BTreeMap<i64, Vec<(bool, JobOutcome)>>,
     hits: VecDeque<bool>,
     errors: VecDeque<i64>,
 }
 
-impl Judge {
-    pub(crate) fn expect(&mut self, now: i64, p90_s: i64, has_waited: bool, outcome: Outcome) {
+impl ForecastChecker {
+    pub(crate) fn expect(&mut self, now: i64, p90_s: i64, has_waited: bool, outcome: JobOutcome) {
         // Prompt starts are easy to foresee, and would flatter the rest.
         if p90_s > PROMPT_S as i64 {
             self.due.entry(now + p90_s).or_default().push((has_waited, outcome));

@@ -4,10 +4,10 @@ use std::f32::consts::TAU;
 
 use rustc_hash::FxHashMap;
 
-use crate::hazard::{Clues, HINTS, log_time};
-use crate::memory::{Memory, RATE_SPANS_S, Recent};
+use crate::encoding::{CLASS, EncodedJob, GROUPS, GroupKey, MACHINE, POOL, REQUEST, USER};
+use crate::group_stats::{GroupStats, RATE_SPANS_S, Recent};
+use crate::hazard::{CandidateWaits, HINTS, log_time};
 use crate::peers::{self, PEER_INPUTS};
-use crate::site::{CLASS, Entry, GROUPS, Key, MACHINE, POOL, REQUEST, USER};
 use crate::timetable::Timetable;
 
 const PER_GROUP: usize = 26;
@@ -21,7 +21,7 @@ const DEFAULT_RUN_S: f32 = 3600.0;
 #[derive(Debug, Clone)]
 pub(crate) struct Features {
     pub(crate) inputs: [f32; INPUTS],
-    pub(crate) clues: Clues,
+    pub(crate) candidates: CandidateWaits,
     pub(crate) has_waited: bool,
     /// How many of the user's jobs wait or have just started, so that bursts can be discounted.
     pub(crate) burst: f32,
@@ -29,16 +29,16 @@ pub(crate) struct Features {
 
 /// One machine's jobs.
 #[derive(Debug, Clone, Default)]
-pub(crate) struct Queue {
+pub(crate) struct MachineQueue {
     /// Oldest first.
-    pub(crate) waiting: Vec<Entry>,
+    pub(crate) waiting: Vec<EncodedJob>,
     /// Each with its start.
-    pub(crate) running: Vec<(Entry, i64)>,
+    pub(crate) running: Vec<(EncodedJob, i64)>,
 }
 
 /// One group's running jobs, and its waiting jobs ahead of the one being described.
 #[derive(Debug, Clone, Copy, Default)]
-struct Tally {
+struct GroupLoad {
     running: f32,
     running_units: f32,
     running_work: f32,
@@ -57,10 +57,10 @@ struct Tally {
 
 /// A pass along the line. A job is described by what stands ahead of it, so one pass serves all.
 struct Sweep<'a> {
-    memory: &'a Memory,
+    stats: &'a GroupStats,
     now: i64,
     capacity: f32,
-    tallies: FxHashMap<Key, Tally>,
+    tallies: FxHashMap<GroupKey, GroupLoad>,
     /// By likely run times on the capacity lately seen, and by limits on the nominal capacity.
     running_only: [Timetable; 2],
     /// With only the first job that must wait given a booking, as in EASY backfill.
@@ -73,11 +73,11 @@ struct Sweep<'a> {
     smallest_ahead: Option<f32>,
 }
 
-impl Queue {
+impl MachineQueue {
     /// The features of the waiting jobs at these rising indices. They are large, so each is made when it is drawn.
     pub(crate) fn describe(
         &self,
-        memory: &Memory,
+        stats: &GroupStats,
         now: i64,
         wanted: &[usize],
     ) -> impl Iterator<Item = Features> {
@@ -85,7 +85,7 @@ impl Queue {
         let settled = self.waiting.partition_point(|other| other.eligible < now);
         let (mut sweep, mut passed) = (None, 0);
         wanted.iter().map(move |&index| {
-            let sweep = sweep.get_or_insert_with(|| Sweep::new(self, memory, now, wanted));
+            let sweep = sweep.get_or_insert_with(|| Sweep::new(self, stats, now, wanted));
             for (place, ahead) in (passed..).zip(&self.waiting[passed..index]) {
                 sweep.pass(ahead, sweep.runs(ahead), place < BOOKED_JOBS);
             }
@@ -97,13 +97,14 @@ impl Queue {
 }
 
 impl<'a> Sweep<'a> {
-    fn new(queue: &Queue, memory: &'a Memory, now: i64, wanted: &[usize]) -> Self {
+    fn new(queue: &MachineQueue, stats: &'a GroupStats, now: i64, wanted: &[usize]) -> Self {
         let keys = wanted.iter().flat_map(|&index| queue.waiting[index].keys);
-        let mut tallies: FxHashMap<Key, Tally> = keys.map(|key| (key, Tally::default())).collect();
+        let mut tallies: FxHashMap<GroupKey, GroupLoad> =
+            keys.map(|key| (key, GroupLoad::default())).collect();
         let mut ends = Vec::with_capacity(queue.running.len());
         for (job, started) in &queue.running {
             let age = (now - started).max(0) as f32;
-            let left = time_left(job, memory, age);
+            let left = time_left(job, stats, age);
             ends.push((job.size, left));
             for key in &job.keys {
                 let Some(tally) = tallies.get_mut(key) else { continue };
@@ -117,7 +118,7 @@ impl<'a> Sweep<'a> {
             }
         }
         let any = &queue.waiting[0];
-        let seen = memory.of(any.keys[MACHINE]).peak(now).max(1.0);
+        let seen = stats.of(any.keys[MACHINE]).peak(now).max(1.0);
         let capacities = [seen, any.capacity.unwrap_or(seen)];
         // Run times are uncertain, so a job gives its units back in thirds.
         let likely_ends = ends.iter().flat_map(|&(size, [likely, most])| {
@@ -126,7 +127,7 @@ impl<'a> Sweep<'a> {
         let latest_ends = ends.iter().map(|&(size, [_, most])| (size, most));
         let plans = [Timetable::new(capacities[0], likely_ends), Timetable::new(capacities[1], latest_ends)];
         Self {
-            memory,
+            stats,
             now,
             capacity: capacities[1],
             tallies,
@@ -141,17 +142,17 @@ impl<'a> Sweep<'a> {
     }
 
     /// The job's likely run time and its longest.
-    fn runs(&self, job: &Entry) -> [f32; 2] {
-        let likely = self.memory.likely_run_s(job).or(job.limit).unwrap_or(DEFAULT_RUN_S);
+    fn runs(&self, job: &EncodedJob) -> [f32; 2] {
+        let likely = self.stats.likely_run_s(job).or(job.limit).unwrap_or(DEFAULT_RUN_S);
         [likely, job.limit.unwrap_or(2.0 * likely)]
     }
 
-    fn age(&self, job: &Entry) -> f32 {
+    fn age(&self, job: &EncodedJob) -> f32 {
         (self.now - job.eligible).max(0) as f32
     }
 
     /// Counts the job as ahead of all that follow.
-    fn pass(&mut self, job: &Entry, runs: [f32; 2], book: bool) {
+    fn pass(&mut self, job: &EncodedJob, runs: [f32; 2], book: bool) {
         let (age, work) = (self.age(job), job.size * runs[0]);
         for key in &job.keys {
             let Some(tally) = self.tallies.get_mut(key) else { continue };
@@ -174,9 +175,9 @@ impl<'a> Sweep<'a> {
         }
     }
 
-    fn describe(&self, job: &Entry, runs: [f32; 2], ahead: &[Entry], behind: usize) -> Features {
+    fn describe(&self, job: &EncodedJob, runs: [f32; 2], ahead: &[EncodedJob], behind: usize) -> Features {
         let tallies = job.keys.map(|key| self.tallies[&key]);
-        let recents = job.keys.map(|key| self.memory.of(key));
+        let recents = job.keys.map(|key| self.stats.of(key));
         let hints = self.hints(job, runs, &tallies, &recents).map(log_time);
         let week = self.now.rem_euclid(7 * 86_400) as f32 / (7.0 * 86_400.0) * TAU;
         let age = self.age(job);
@@ -208,7 +209,7 @@ impl<'a> Sweep<'a> {
         let clock =
             [1.0, 2.0, 7.0, 14.0].into_iter().flat_map(|turns| <[f32; 2]>::from((turns * week).sin_cos()));
         let groups = tallies.iter().zip(&recents).flat_map(|(tally, recent)| self.group(job, tally, recent));
-        let peers = peers::compare(job, ahead, self.memory.latest_starts(job.keys[MACHINE]), self.now);
+        let peers = peers::compare(job, ahead, self.stats.latest_starts(job.keys[MACHINE]), self.now);
         let mut inputs = [0.0; INPUTS];
         for (input, value) in
             inputs.iter_mut().zip(general.into_iter().chain(clock).chain(peers).chain(hints).chain(groups))
@@ -217,17 +218,23 @@ impl<'a> Sweep<'a> {
         }
         Features {
             inputs,
-            clues: Clues::new(hints, week),
+            candidates: CandidateWaits::new(hints, week),
             has_waited: age > 0.0,
             burst: tallies[USER].ahead + recents[USER].start_counts(self.now)[0],
         }
     }
 
     /// Rival guesses at the seconds still to wait.
-    fn hints(&self, job: &Entry, runs: [f32; 2], tallies: &[Tally], recents: &[Recent]) -> [f32; HINTS] {
+    fn hints(
+        &self,
+        job: &EncodedJob,
+        runs: [f32; 2],
+        tallies: &[GroupLoad],
+        recents: &[Recent],
+    ) -> [f32; HINTS] {
         let overflow = self.unbooked_work / self.capacity;
         let drain = |group: usize| {
-            let Tally { ahead_work, running_work, running_units, .. } = tallies[group];
+            let GroupLoad { ahead_work, running_work, running_units, .. } = tallies[group];
             (ahead_work + running_work / 2.0) / running_units.max(job.size).max(1.0)
         };
         let at_recent_pace = |group: usize| {
@@ -265,7 +272,7 @@ impl<'a> Sweep<'a> {
         ]
     }
 
-    fn group(&self, job: &Entry, tally: &Tally, recent: &Recent) -> [f32; PER_GROUP] {
+    fn group(&self, job: &EncodedJob, tally: &GroupLoad, recent: &Recent) -> [f32; PER_GROUP] {
         let since =
             |count: u32, at: i64| if count == 0 { 12.0 } else { log_time((self.now - at).max(0) as f32) };
         let size = job.size.max(0.5);
@@ -304,8 +311,8 @@ impl<'a> Sweep<'a> {
 }
 
 /// The seconds that a running job likely has left, and the most that it can have.
-fn time_left(job: &Entry, memory: &Memory, age: f32) -> [f32; 2] {
-    let run = memory.likely_run_s(job).or(job.limit).unwrap_or(DEFAULT_RUN_S);
+fn time_left(job: &EncodedJob, stats: &GroupStats, age: f32) -> [f32; 2] {
+    let run = stats.likely_run_s(job).or(job.limit).unwrap_or(DEFAULT_RUN_S);
     // A job that has outlived its like tends to go on for a good part of its age.
     let likely = if run > age { (run - age).max(age * 0.1) } else { age * 0.7 };
     let most = job.limit.map_or(2.0 * likely, |limit| (limit - age).max(0.0));

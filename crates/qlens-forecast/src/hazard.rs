@@ -51,7 +51,7 @@ static WAVES: LazyLock<[[BySpan; 2]; RHYTHMS.len()]> = LazyLock::new(|| {
 
 /// What is known of the wait that followed a forecast.
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct Seen {
+pub(crate) struct ObservedWait {
     pub(crate) seconds: f32,
     /// Otherwise it is only known to be longer.
     pub(crate) started: bool,
@@ -61,14 +61,14 @@ pub(crate) struct Seen {
 
 /// Times that the network can point at, which is far easier to learn than to spell a time out.
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct Clues {
+pub(crate) struct CandidateWaits {
     /// Guesses at the wait, in spans.
     hints: [f32; HINTS],
     /// The sine and cosine of each rhythm now.
     phases: [(f32, f32); RHYTHMS.len()],
 }
 
-impl Clues {
+impl CandidateWaits {
     /// `hints` are on the scale of [`log_time`]; `week` is the time of the week as an angle.
     pub(crate) fn new(hints: [f32; HINTS], week: f32) -> Self {
         Self { hints: hints.map(in_spans), phases: RHYTHMS.map(|turns| (turns * week).sin_cos()) }
@@ -105,8 +105,8 @@ fn hazards(outputs: &[f32], shapes: &[BySpan; SHAPES]) -> BySpan {
 }
 
 /// Replaces the network's outputs by the slope of the loss with respect to them.
-pub(crate) fn into_gradient(outputs: &mut [f32], clues: &Clues, seen: Seen) {
-    let shapes = clues.shapes();
+pub(crate) fn into_gradient(outputs: &mut [f32], candidates: &CandidateWaits, seen: ObservedWait) {
+    let shapes = candidates.shapes();
     let hazards = hazards(outputs, &shapes);
     let reached = in_spans(log_time(seen.seconds));
     let mut slopes: BySpan = from_fn(|span| hazards[span] * (reached - span as f32).clamp(0.0, 1.0));
@@ -134,8 +134,8 @@ pub(crate) fn into_gradient(outputs: &mut [f32], clues: &Clues, seen: Seen) {
 }
 
 /// The seconds by which the job has started with each of these chances, by several networks' outputs.
-pub(crate) fn quantiles(opinions: &[&[f32]], clues: &Clues, levels: [f32; 3]) -> [f32; 3] {
-    let shapes = clues.shapes();
+pub(crate) fn quantiles(opinions: &[&[f32]], candidates: &CandidateWaits, levels: [f32; 3]) -> [f32; 3] {
+    let shapes = candidates.shapes();
     let mut shares = [0.0; SPANS];
     for outputs in opinions {
         let mut waiting = 1.0 / opinions.len() as f32;

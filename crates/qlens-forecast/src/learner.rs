@@ -4,11 +4,11 @@ use std::collections::VecDeque;
 
 use fastrand::Rng;
 
+use crate::encoding::JobOutcome;
 use crate::features::Features;
-use crate::hazard::{Seen, into_gradient};
+use crate::hazard::{ObservedWait, into_gradient};
 use crate::network::{Network, Scale, flat_mut};
 use crate::optimizer::Optimizer;
-use crate::site::Outcome;
 
 const KEPT_EXAMPLES: usize = 80_000;
 /// The most noise added to an input, in standard deviations.
@@ -30,7 +30,7 @@ impl Effort {
 
 /// How one network studies.
 #[derive(Debug, Clone, Copy)]
-struct Habit {
+struct Hyperparameters {
     /// An example's age is a uniform draw to this power, so higher favours the recent.
     recency: i32,
     /// How closely the weights that forecast follow those in training.
@@ -38,22 +38,27 @@ struct Habit {
 }
 
 /// One network is steady and one is quick to follow a change. A forecast is the mixture of the two.
-const HABITS: [Habit; 2] = [Habit { recency: 2, follow: 0.01 }, Habit { recency: 4, follow: 0.3 }];
+const HYPERPARAMETERS: [Hyperparameters; 2] =
+    [Hyperparameters { recency: 2, follow: 0.01 }, Hyperparameters { recency: 4, follow: 0.3 }];
 
 /// A job as it looked at one instant.
 struct Example {
     features: Features,
     at: i64,
-    outcome: Outcome,
+    outcome: JobOutcome,
 }
 
 impl Example {
     /// The only place where training reads an outcome: nothing from `now` on gets through.
-    fn seen(&self, now: i64) -> Seen {
+    fn seen(&self, now: i64) -> ObservedWait {
         let started = self.outcome.started.is_some_and(|at| at < now);
         let left_queue = self.outcome.started.or(self.outcome.ended).unwrap_or(now).min(now);
         let watched_until = if started { now } else { left_queue };
-        Seen { seconds: (left_queue - self.at) as f32, started, watched_s: (watched_until - self.at) as f32 }
+        ObservedWait {
+            seconds: (left_queue - self.at) as f32,
+            started,
+            watched_s: (watched_until - self.at) as f32,
+        }
     }
 }
 
@@ -75,7 +80,9 @@ impl Learner {
             effort,
             examples: VecDeque::new(),
             weights: VecDeque::new(),
-            optimizers: HABITS.map(|_| Optimizer::new(Network::random(effort.widths, &mut rng))).into(),
+            optimizers: HYPERPARAMETERS
+                .map(|_| Optimizer::new(Network::random(effort.widths, &mut rng)))
+                .into(),
             noise: (0..NOISE_VALUES).map(|_| NOISE_REACH * (rng.f32() - rng.f32())).collect(),
             reviews_owed: 0.0,
             rng,
@@ -86,7 +93,7 @@ impl Learner {
         self.optimizers.iter().map(|optimizer| optimizer.network.clone()).collect()
     }
 
-    pub(crate) fn add(&mut self, features: Features, at: i64, outcome: Outcome) {
+    pub(crate) fn add(&mut self, features: Features, at: i64, outcome: JobOutcome) {
         if self.examples.len() == KEPT_EXAMPLES {
             self.examples.pop_front();
             self.weights.pop_front();
@@ -108,17 +115,17 @@ impl Learner {
     pub(crate) fn study(&mut self, now: i64, scale: &Scale, averaged: &mut [Network]) {
         while self.reviews_owed >= self.effort.batch as f32 {
             self.reviews_owed -= self.effort.batch as f32;
-            for (index, habit) in HABITS.into_iter().enumerate() {
-                self.find_gradient(index, habit, now, scale);
-                self.optimizers[index].descend(&mut averaged[index], habit.follow);
+            for (index, parameters) in HYPERPARAMETERS.into_iter().enumerate() {
+                self.find_gradient(index, parameters, now, scale);
+                self.optimizers[index].descend(&mut averaged[index], parameters.follow);
             }
         }
     }
 
-    fn draw(&mut self, habit: Habit) -> usize {
+    fn draw(&mut self, parameters: Hyperparameters) -> usize {
         let count = self.examples.len();
         loop {
-            let back = (self.rng.f32().powi(habit.recency) * count as f32) as usize;
+            let back = (self.rng.f32().powi(parameters.recency) * count as f32) as usize;
             let index = count.saturating_sub(back + 1);
             if self.rng.f32() < self.weights[index] {
                 return index;
@@ -126,8 +133,8 @@ impl Learner {
         }
     }
 
-    fn find_gradient(&mut self, network: usize, habit: Habit, now: i64, scale: &Scale) {
-        let drawn: Vec<usize> = (0..self.effort.batch).map(|_| self.draw(habit)).collect();
+    fn find_gradient(&mut self, network: usize, parameters: Hyperparameters, now: i64, scale: &Scale) {
+        let drawn: Vec<usize> = (0..self.effort.batch).map(|_| self.draw(parameters)).collect();
         let jobs: Vec<&Features> = drawn.iter().map(|&index| &self.examples[index].features).collect();
         let mut scaled = scale.apply(&jobs);
         // Noise keeps the network from learning single jobs by heart.
@@ -139,7 +146,7 @@ impl Learner {
         let mut pass = network.forward(scaled);
         for (outputs, index) in pass.output_rows().zip(drawn) {
             let example = &self.examples[index];
-            into_gradient(outputs, &example.features.clues, example.seen(now));
+            into_gradient(outputs, &example.features.candidates, example.seen(now));
         }
         network.backward(pass, gradient);
     }

@@ -8,24 +8,26 @@
 
 mod backtest;
 mod calibration;
+mod encoding;
 mod error;
 mod features;
+mod group_stats;
 mod hazard;
 mod learner;
-mod memory;
 mod model;
 mod network;
 mod optimizer;
 mod peers;
 mod replay;
-mod site;
 mod swf;
 #[cfg(test)]
 mod tests;
 mod timetable;
+mod training;
 
 pub use backtest::{Backtest, Prediction, Scores, backtest};
 pub use calibration::TrackRecord;
 pub use error::{LoadError, NoForecast, SwfError, TooLittleHistory};
-pub use model::{Forecast, Model, train};
+pub use model::{Forecast, Model};
 pub use swf::{Trace, parse_swf};
+pub use training::train;

@@ -1,30 +1,26 @@
-//! The trained model: how it is made and stored, and how it answers for a live snapshot.
+//! The trained model: how it is stored, and how it answers for a live snapshot.
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use jiff::{SignedDuration, Timestamp};
 use qlens_model::zone::Rfc3339;
-use qlens_model::{Job, JobRecord, JobState, PoolSize, Snapshot, Visibility};
+use qlens_model::{Job, JobRecord, JobState, Snapshot, Visibility};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::calibration::Calibration;
-use crate::features::{Features, Queue};
+use crate::encoding::{EncodedJob, GroupKey, JobEncoder, JobOutcome, MACHINE, POOL};
+use crate::features::{Features, MachineQueue};
+use crate::group_stats::GroupStats;
 use crate::hazard::quantiles;
-use crate::learner::Effort;
-use crate::memory::Memory;
 use crate::network::{Network, Scale};
-use crate::replay::Replay;
-use crate::site::{Entry, Key, MACHINE, Outcome, POOL, Site};
-use crate::{LoadError, NoForecast, TooLittleHistory, TrackRecord};
+use crate::{LoadError, NoForecast, TrackRecord};
 
 /// Raise it with any change to the stored fields, the features or the network's outputs.
 const FORMAT: u32 = 1;
 pub(crate) const LEAST_STARTS: u64 = 200;
 const LEAST_STARTS_IN_POOL: u64 = 20;
-/// Training reads this many of the latest arrivals, and older jobs that overlap them.
-const MOST_RECORDS: usize = 80_000;
 const STALE_AFTER_DAYS: i64 = 30;
 /// Jobs that go through the networks together.
 const BATCH: usize = 256;
@@ -45,69 +41,36 @@ pub struct Forecast {
 /// What one site's history has taught. It needs nothing but a snapshot to answer.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Model {
-    site: Site,
+    encoder: JobEncoder,
     /// In Unix seconds. Everything before it has been taken in.
     pub(crate) trained_at: i64,
     /// How far back the history reached, in seconds.
     pub(crate) reach_s: i64,
     /// By pool.
-    pub(crate) starts: BTreeMap<Key, u64>,
-    pub(crate) memory: Memory,
+    pub(crate) starts: BTreeMap<GroupKey, u64>,
+    pub(crate) stats: GroupStats,
     pub(crate) scale: Scale,
     pub(crate) networks: Vec<Network>,
     pub(crate) calibration: Calibration,
     pub(crate) track_record: TrackRecord,
 }
 
-/// Learns from what happened before `now`. Records may come in any order, but for those of one second.
-pub fn train(records: &[JobRecord], pools: &[PoolSize], now: Timestamp) -> Result<Model, TooLittleHistory> {
-    train_with(records, pools, now, Effort::FULL)
-}
-
-pub(crate) fn train_with(
-    records: &[JobRecord],
-    pools: &[PoolSize],
-    now: Timestamp,
-    effort: Effort,
-) -> Result<Model, TooLittleHistory> {
-    let mut arrivals: Vec<Timestamp> =
-        records.iter().map(|record| record.eligible).filter(|&at| at < now).collect();
-    arrivals.sort_unstable();
-    let from = arrivals.get(arrivals.len().saturating_sub(MOST_RECORDS)).copied().unwrap_or(now);
-    let overlaps = |record: &&JobRecord| record.eligible >= from || record.ended.is_none_or(|at| at >= from);
-    let records: Vec<JobRecord> = records.iter().filter(overlaps).cloned().collect();
-    let now = now.as_second();
-    require_history(&records, now)?;
-
-    let mut replay = Replay::new(&records, pools, effort);
-    replay.run(now, |_| ());
-    Ok(Model { reach_s: now - from.as_second(), ..replay.into_model(now) })
-}
-
-pub(crate) fn require_history(records: &[JobRecord], now: i64) -> Result<(), TooLittleHistory> {
-    let starts = records.iter().filter_map(|record| Outcome::of(record).started);
-    match starts.filter(|&at| at < now).count() as u64 {
-        started if started < LEAST_STARTS => Err(TooLittleHistory { started, needed: LEAST_STARTS }),
-        _ => Ok(()),
-    }
-}
-
 /// A snapshot's jobs on one machine.
 #[derive(Default)]
-struct Line {
-    queue: Queue,
-    /// For each waiting entry, its index in the snapshot's jobs and in that job's places.
+struct SnapshotQueue {
+    queue: MachineQueue,
+    /// For each waiting job, its index in the snapshot's jobs and in that job's places.
     places: Vec<(usize, usize)>,
 }
 
 impl Model {
-    pub(crate) fn untrained(site: Site, networks: Vec<Network>) -> Self {
+    pub(crate) fn untrained(encoder: JobEncoder, networks: Vec<Network>) -> Self {
         Self {
-            site,
+            encoder,
             trained_at: 0,
             reach_s: 0,
             starts: BTreeMap::new(),
-            memory: Memory::default(),
+            stats: GroupStats::default(),
             scale: Scale::new(),
             networks,
             calibration: Calibration::default(),
@@ -148,15 +111,15 @@ impl Model {
         if blank != NoForecast::NotInLine {
             return answers;
         }
-        let memory = self.memory_at(snapshot);
-        for Line { queue, places } in self.lines(snapshot).into_values() {
+        let stats = self.stats_at(snapshot);
+        for SnapshotQueue { queue, places } in self.queues(snapshot).into_values() {
             let all: Vec<usize> = (0..places.len()).collect();
-            let mut described = queue.describe(&memory, snapshot.taken_at.as_second(), &all);
+            let mut described = queue.describe(&stats, snapshot.taken_at.as_second(), &all);
             let batch =
                 || Some(Vec::from_iter(described.by_ref().take(BATCH))).filter(|batch| !batch.is_empty());
             let waits = std::iter::from_fn(batch).flat_map(|batch| self.waits_s(&batch));
-            for (((job, place), entry), waits) in places.into_iter().zip(&queue.waiting).zip(waits) {
-                answers[job][place] = self.forecast(entry, snapshot.taken_at, waits);
+            for (((job, place), encoded), waits) in places.into_iter().zip(&queue.waiting).zip(waits) {
+                answers[job][place] = self.forecast(encoded, snapshot.taken_at, waits);
             }
         }
         answers
@@ -165,12 +128,12 @@ impl Model {
     /// For a job that would join `pool` now. Only its user, account, name, size and limit are read.
     pub fn forecast_new(&self, snapshot: &Snapshot, pool: &str, job: &Job) -> Result<Forecast, NoForecast> {
         self.can_answer(snapshot)?;
-        let entry = self.site.entry(&JobRecord::in_pool(job, pool, snapshot.taken_at));
-        let mut queue = self.lines(snapshot).remove(&entry.keys[MACHINE]).unwrap_or_default().queue;
+        let encoded = self.encoder.encode(&JobRecord::in_pool(job, pool, snapshot.taken_at));
+        let mut queue = self.queues(snapshot).remove(&encoded.keys[MACHINE]).unwrap_or_default().queue;
         let place = queue.waiting.len();
-        queue.waiting.push(entry);
-        let features: Vec<_> = queue.describe(&self.memory_at(snapshot), entry.eligible, &[place]).collect();
-        self.forecast(&entry, snapshot.taken_at, self.waits_s(&features)[0])
+        queue.waiting.push(encoded);
+        let features: Vec<_> = queue.describe(&self.stats_at(snapshot), encoded.eligible, &[place]).collect();
+        self.forecast(&encoded, snapshot.taken_at, self.waits_s(&features)[0])
     }
 
     /// The p10, p50 and p90 of the seconds that each job has still to wait.
@@ -183,7 +146,7 @@ impl Model {
                 self.networks.iter().map(|network| network.forward(scaled.clone())).collect();
             waits.extend(batch.iter().enumerate().map(|(row, job)| {
                 let opinions: Vec<&[f32]> = passes.iter().map(|pass| pass.output_row(row)).collect();
-                quantiles(&opinions, &job.clues, self.calibration.levels(job.has_waited))
+                quantiles(&opinions, &job.candidates, self.calibration.levels(job.has_waited))
                     .map(|s| s.round() as i64)
             }));
         }
@@ -200,7 +163,7 @@ impl Model {
         }
     }
 
-    fn forecast(&self, job: &Entry, now: Timestamp, waits_s: [i64; 3]) -> Result<Forecast, NoForecast> {
+    fn forecast(&self, job: &EncodedJob, now: Timestamp, waits_s: [i64; 3]) -> Result<Forecast, NoForecast> {
         let samples = self.starts.get(&job.keys[POOL]).copied().unwrap_or(0);
         if samples < LEAST_STARTS_IN_POOL {
             return Err(NoForecast::NewPool { started: samples, needed: LEAST_STARTS_IN_POOL });
@@ -213,60 +176,60 @@ impl Model {
         Ok(Forecast { p10, p50, p90, samples })
     }
 
-    fn lines(&self, snapshot: &Snapshot) -> BTreeMap<Key, Line> {
+    fn queues(&self, snapshot: &Snapshot) -> BTreeMap<GroupKey, SnapshotQueue> {
         let now = snapshot.taken_at;
         let eligible = |job: &Job| job.eligible.or(job.submitted).unwrap_or(now).min(now);
         let mut jobs: Vec<(usize, &Job)> = snapshot.jobs.iter().enumerate().collect();
         jobs.sort_by_key(|(_, job)| eligible(job));
 
-        let mut lines = BTreeMap::<Key, Line>::new();
+        let mut queues = BTreeMap::<GroupKey, SnapshotQueue>::new();
         for (index, job) in jobs {
             for (place_index, place) in job.places.iter().enumerate().filter(|(_, place)| !place.barred) {
-                let entry = self.site.entry(&JobRecord::in_pool(job, &place.pool, eligible(job)));
-                let line = lines.entry(entry.keys[MACHINE]).or_default();
+                let encoded = self.encoder.encode(&JobRecord::in_pool(job, &place.pool, eligible(job)));
+                let line = queues.entry(encoded.keys[MACHINE]).or_default();
                 match job.state {
                     JobState::Waiting => {
-                        line.queue.waiting.push(entry);
+                        line.queue.waiting.push(encoded);
                         line.places.push((index, place_index));
                     }
                     JobState::Running => {
-                        line.queue.running.push((entry, job.started.unwrap_or(now).as_second()))
+                        line.queue.running.push((encoded, job.started.unwrap_or(now).as_second()))
                     }
                     JobState::Blocked | JobState::Stuck | JobState::Ended => {}
                 }
             }
         }
-        lines
+        queues
     }
 
-    /// The memory, with the starts and ends that the snapshot shows to have happened since training.
-    fn memory_at(&self, snapshot: &Snapshot) -> Cow<'_, Memory> {
+    /// The statistics, with the starts and ends that the snapshot shows to have happened since training.
+    fn stats_at(&self, snapshot: &Snapshot) -> Cow<'_, GroupStats> {
         let mut events = Vec::new();
         for record in snapshot.jobs.iter().filter(|job| job.started.is_some()).filter_map(JobRecord::from_job)
         {
-            let Outcome { started: Some(started), ended } = Outcome::of(&record) else { continue };
-            let entry = self.site.entry(&record);
-            events.push((started, None, entry));
-            events.extend(ended.map(|at| (at, Some(started), entry)));
+            let JobOutcome { started: Some(started), ended } = JobOutcome::of(&record) else { continue };
+            let encoded = self.encoder.encode(&record);
+            events.push((started, None, encoded));
+            events.extend(ended.map(|at| (at, Some(started), encoded)));
         }
         events.retain(|&(at, ..)| at >= self.trained_at);
         events.sort_by_key(|&(at, ..)| at);
 
-        let mut memory = Cow::Borrowed(&self.memory);
-        for (at, running_since, entry) in events {
+        let mut stats = Cow::Borrowed(&self.stats);
+        for (at, running_since, encoded) in events {
             match running_since {
-                None => memory.to_mut().started(&entry, at, None),
-                Some(started) => memory.to_mut().ended(&entry, started, at),
+                None => stats.to_mut().started(&encoded, at, None),
+                Some(started) => stats.to_mut().ended(&encoded, started, at),
             }
         }
-        memory
+        stats
     }
 
     /// The mean of the latest runs of the most similar jobs, within the job's limit. With no similar
     /// job in its pool, that limit.
     pub fn likely_run_time(&self, job: &Job) -> Option<SignedDuration> {
         let learned = job.places.iter().find_map(|place| {
-            self.memory.mean_run_s(&self.site.entry(&JobRecord::in_pool(
+            self.stats.mean_run_s(&self.encoder.encode(&JobRecord::in_pool(
                 job,
                 &place.pool,
                 Timestamp::UNIX_EPOCH,

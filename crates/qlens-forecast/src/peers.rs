@@ -5,36 +5,37 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::encoding::{EncodedJob, GroupKey, USER};
 use crate::hazard::log_time;
-use crate::site::{Entry, Key, USER};
 
 /// How many of the latest starts, and of the nearest jobs in line, are compared.
 pub(crate) const PEERS: usize = 48;
 pub(crate) const PEER_INPUTS: usize = 12;
 
+/// A job that has started, with its wait.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub(crate) struct Started {
-    demand: Demand,
+    demand: JobRequest,
     at: i64,
     /// On the scale of [`log_time`].
     wait: f32,
 }
 
 impl Started {
-    pub(crate) fn new(job: &Entry, at: i64) -> Self {
-        Self { demand: Demand::of(job), at, wait: log_time((at - job.eligible) as f32) }
+    pub(crate) fn new(job: &EncodedJob, at: i64) -> Self {
+        Self { demand: JobRequest::of(job), at, wait: log_time((at - job.eligible) as f32) }
     }
 }
 
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
-struct Demand {
+struct JobRequest {
     size: f32,
     limit: f32,
-    user: Key,
+    user: GroupKey,
 }
 
-impl Demand {
-    fn of(job: &Entry) -> Self {
+impl JobRequest {
+    fn of(job: &EncodedJob) -> Self {
         Self { size: job.size.max(0.5), limit: job.limit.unwrap_or(1e7), user: job.keys[USER] }
     }
 
@@ -51,13 +52,18 @@ impl Demand {
 }
 
 /// `ahead` and `started` both end with the latest.
-pub(crate) fn compare(job: &Entry, ahead: &[Entry], started: &[Started], now: i64) -> [f32; PEER_INPUTS] {
-    let mine = Demand::of(job);
+pub(crate) fn compare(
+    job: &EncodedJob,
+    ahead: &[EncodedJob],
+    started: &[Started],
+    now: i64,
+) -> [f32; PEER_INPUTS] {
+    let mine = JobRequest::of(job);
     let since = |at: i64| (now - at).max(0) as f32;
 
     let (mut easier, mut easier_age, mut alike_waiting, mut alike_age) = (0.0f32, 0.0f32, 0.0f32, 0.0);
     for other in &ahead[ahead.len().saturating_sub(PEERS)..] {
-        let (theirs, age) = (Demand::of(other), since(other.eligible));
+        let (theirs, age) = (JobRequest::of(other), since(other.eligible));
         if theirs.within(mine) {
             easier += 1.0;
             easier_age = easier_age.max(age);

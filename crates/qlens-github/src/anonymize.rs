@@ -8,15 +8,15 @@ use regex::{Captures, Regex};
 use serde_json::{Value, json};
 
 use crate::labels::regex;
-use crate::policy::Setup;
+use crate::policy::CaptureSetup;
 use crate::read::wire::{Job, Run};
-use crate::read::{Content, Failure, NO_REPLY, Page, Records, Route, pages};
+use crate::read::{ApiPage, Content, FailedRequest, Listings, NO_REPLY, Route, pages};
 
 const KEPT_HEADERS: [&str; 3] = ["retry-after", "x-ratelimit-remaining", "x-ratelimit-reset"];
 
 pub(crate) fn anonymize(capture: &Capture, names: &mut Pseudonyms) -> Result<Capture, Error> {
     let mut masks = Masks(names);
-    let mut masked = Capture::new(crate::KIND, crate::KIND, Records::read(capture)?.now);
+    let mut masked = Capture::new(crate::KIND, crate::KIND, Listings::read(capture)?.now);
     if capture.origin != Origin::Requested {
         masked.origin = Origin::Files { dated: true };
     }
@@ -32,7 +32,7 @@ pub(crate) fn anonymize(capture: &Capture, names: &mut Pseudonyms) -> Result<Cap
 struct Masks<'a>(&'a mut Pseudonyms);
 
 impl Masks<'_> {
-    fn page(&mut self, Page { exchange, total_count, content }: Page, index: usize) -> Reply {
+    fn page(&mut self, ApiPage { exchange, total_count, content }: ApiPage, index: usize) -> Reply {
         let body = match content {
             Content::Runs(runs) => {
                 let runs: Vec<Run> = runs.into_iter().map(|run| self.run(run)).collect();
@@ -44,7 +44,7 @@ impl Masks<'_> {
             }
             Content::Runners(runners) => json!({"total_count": total_count, "runners": runners}),
             Content::Setup(setup) => return self.setup(setup).reply(),
-            Content::Refusal(message) => refusal(&Failure::new(exchange.clone(), message)),
+            Content::Refusal(message) => refusal(&FailedRequest::new(exchange.clone(), message)),
         };
         let request = exchange.path.as_deref().map(|path| vec!["GET".to_owned(), self.path(path)]);
         let mut reply =
@@ -55,7 +55,7 @@ impl Masks<'_> {
         reply
     }
 
-    fn setup(&mut self, mut setup: Setup) -> Setup {
+    fn setup(&mut self, mut setup: CaptureSetup) -> CaptureSetup {
         setup.repos = setup.repos.iter().map(|repo| self.scope(repo)).collect();
         // The Slurm source gets pseudonyms of its own, which a link by name could not follow.
         setup.policy.slurm = None;
@@ -118,7 +118,7 @@ impl Masks<'_> {
 }
 
 /// GitHub's messages can name a user or an address.
-fn refusal(failure: &Failure) -> Value {
+fn refusal(failure: &FailedRequest) -> Value {
     let message = match failure.exchange.status {
         _ if failure.is_rate_limit() => "rate limit exceeded",
         Some(NO_REPLY) => "no reply came from GitHub",

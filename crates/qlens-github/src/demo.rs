@@ -4,7 +4,7 @@ use jiff::{SignedDuration, Timestamp};
 use qlens_model::{Capture, Reply};
 use serde_json::{Value, json};
 
-use crate::policy::Setup;
+use crate::policy::CaptureSetup;
 
 /// 2026-12-25T12:00:12Z, the instant of the other demo sources.
 const NOW: Timestamp = Timestamp::constant(1_798_200_012, 0);
@@ -84,7 +84,9 @@ pub(crate) fn capture() -> Capture {
     demo.add_past_week();
     let mut capture = Capture::new(crate::KIND, "ci", NOW);
     capture.user = Some(PEOPLE[0].to_owned());
-    capture.replies.push(Setup { repos: vec![REPO.to_owned()], synthetic: true, ..Setup::default() }.reply());
+    capture.replies.push(
+        CaptureSetup { repos: vec![REPO.to_owned()], synthetic: true, ..CaptureSetup::default() }.reply(),
+    );
     capture.replies.push(listing("runs", "workflow_runs", &demo.runs));
     capture.replies.push(listing("runners", "runners", &runners()));
     capture.replies.extend(demo.jobs);

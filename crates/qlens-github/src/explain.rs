@@ -4,138 +4,152 @@
 
 use std::collections::BTreeSet;
 
-use qlens_model::words::{count, duration, list};
-use qlens_model::{Code, Explanation, JobState, Reason, RunTimes, Snapshot};
+use jiff::SignedDuration;
+use qlens_model::{Explanation, Job, JobState, Reason, RunTimes};
 
-use crate::fleet::{Demand, Fleet, Runner};
-use crate::pools::Supply;
+use crate::fleet::{Fleet, LabelSet, Runner, RunnerCounts, Supply};
+use crate::labels::looks_one_off;
+use crate::wording::{IdleCause, LabelHint, NoRunner, Obstacle, RunningJob};
 
-const RULES: [fn(&Inquiry) -> Option<Reason>; 7] =
-    [mistyped_label, jobs_ahead, held_runners, busy_elsewhere, offline, lacking_labels, controller];
+/// A scale set at zero is in no list, and gets this long to make a runner.
+const SCALE_UP: SignedDuration = SignedDuration::from_mins(15);
 
-struct Inquiry<'a> {
-    fleet: &'a Fleet,
-    snapshot: &'a Snapshot,
-    run_times: &'a dyn RunTimes,
-    job: usize,
-    demand: &'a Demand,
-}
-
-pub(crate) fn explain(
-    fleet: &Fleet,
-    snapshot: &Snapshot,
-    job: usize,
-    run_times: &dyn RunTimes,
-) -> Explanation {
-    let Some(row) = snapshot.jobs.get(job).filter(|row| row.state.is_queued()) else {
+/// `jobs` are the snapshot's rows for the fleet's jobs.
+pub(crate) fn explain(fleet: &Fleet, jobs: &[Job], job: usize, run_times: &dyn RunTimes) -> Explanation {
+    let Some(row) = jobs.get(job).filter(|row| row.state.is_queued()) else {
         return Explanation::default();
     };
     let mut obstacles = Vec::from_iter(row.reason.clone());
     if row.state != JobState::Stuck {
-        let inquiry = Inquiry { fleet, snapshot, run_times, job, demand: fleet.demand_of(job) };
-        obstacles.extend(RULES.iter().filter_map(|rule| rule(&inquiry)));
+        let (set, priority) = (fleet.label_set_of(job), fleet.jobs[job].priority);
+        let others = [
+            mistyped_label(fleet, set),
+            jobs_ahead(fleet, job),
+            held_runners(fleet, set, |job| run_times.real(&jobs[job])),
+            names_where(fleet, set, |runner| runner.is_busy() && runner.job.is_none())
+                .map(Obstacle::BusyElsewhere),
+            names_where(fleet, set, |runner| !runner.is_online()).map(Obstacle::Offline),
+            lacking_labels(fleet, set),
+            fleet.jobs[job].controlled.then_some(Obstacle::Controller { priority }),
+        ];
+        obstacles.extend(others.into_iter().flatten().map(Reason::from));
     }
     Explanation { obstacles, advice: Vec::new() }
 }
 
-impl Inquiry<'_> {
-    fn runners(&self) -> impl Iterator<Item = &Runner> {
-        self.demand.runners.iter().map(|&runner| &self.fleet.runners[runner])
-    }
-
-    /// `2 runners (a and b)`, unless there are none.
-    fn name_runners(&self, test: impl Fn(&Runner) -> bool) -> Option<String> {
-        let names =
-            Vec::from_iter(self.runners().filter(|runner| test(runner)).map(|runner| &runner.listed.name));
-        (!names.is_empty()).then(|| format!("{} ({})", count(names.len() as u64, "runner"), list(&names, 3)))
+/// Why a job in line has no runner yet.
+pub(crate) fn waiting_reason(fleet: &Fleet, job: usize) -> Obstacle<'_> {
+    let set = fleet.label_set_of(job);
+    let pool = &fleet.pools[set.pool];
+    let RunnerCounts { total, online, busy, idle } = set.counts;
+    match pool.supply {
+        _ if fleet.is_passed_over(job) => Obstacle::IdleRunner { idle, cause: idle_cause(fleet, job) },
+        _ if idle > 0 => Obstacle::Starting { idle },
+        Supply::Hosted => Obstacle::Hosted,
+        Supply::Group => Obstacle::RunnerGroup,
+        Supply::Autoscaled => Obstacle::Scaling,
+        Supply::Fixed if !fleet.is_countable(pool, set.repo.as_deref()) => {
+            Obstacle::RunnersUnread(&set.labels)
+        }
+        Supply::Fixed if total == 0 => match no_runner(fleet, set) {
+            None => Obstacle::RunnersUnread(&set.labels),
+            Some(_) if pool.runs_on_unlisted => Obstacle::RunnersUnlisted,
+            Some(unmatched) => Obstacle::NoRunner(unmatched),
+        },
+        Supply::Fixed if online == 0 => Obstacle::RunnersOffline { total },
+        Supply::Fixed => Obstacle::RunnersBusy { busy, online },
     }
 }
 
-fn mistyped_label(Inquiry { fleet, demand, .. }: &Inquiry) -> Option<Reason> {
-    if fleet.pools[demand.pool].supply != Supply::Fixed {
+/// Why a job in line will never start, unless there is any sign that a runner could still come for it.
+pub(crate) fn never_starts(fleet: &Fleet, job: usize) -> Option<Obstacle<'_>> {
+    let set = fleet.label_set_of(job);
+    let may_yet_come = fleet.saved_files
+        || fleet.jobs[job].controlled
+        || fleet.waited(job) < SCALE_UP
+        || !set.ran_on.is_empty()
+        || !fleet.pools[set.pool].unregistered.is_empty();
+    let reason = (!may_yet_come).then(|| waiting_reason(fleet, job));
+    reason.filter(|reason| matches!(reason, Obstacle::NoRunner(NoRunner { hint: LabelHint::Mistyped, .. })))
+}
+
+/// For labels that no listed runner has; `None` if one that could not be listed may have them.
+pub(crate) fn no_runner<'a>(fleet: &Fleet, set: &'a LabelSet) -> Option<NoRunner<'a>> {
+    let repo = set.repo.as_deref();
+    // A scale set can have labels besides its name, and its runners are listed with none.
+    let hides_labels = |runner: &Runner| runner.listed.labels.is_empty() && runner.serves(repo);
+    let hint = if fleet.unread_runners_for(repo).is_some() {
+        return None;
+    } else if set.labels.iter().any(|label| looks_one_off(label)) {
+        LabelHint::OneOff
+    } else if fleet.runners.iter().any(hides_labels) {
+        LabelHint::ScaleSet
+    } else {
+        LabelHint::Mistyped
+    };
+    Some(NoRunner { labels: &set.labels, hint })
+}
+
+pub(crate) fn idle_cause(fleet: &Fleet, job: usize) -> IdleCause {
+    if fleet.jobs[job].controlled { IdleCause::Controller } else { IdleCause::Unseen }
+}
+
+fn names_where<'a>(fleet: &'a Fleet, set: &LabelSet, test: fn(&Runner) -> bool) -> Option<Vec<&'a str>> {
+    let names =
+        Vec::from_iter(fleet.runners_at(&set.runners).filter(|runner| test(runner)).map(Runner::name));
+    (!names.is_empty()).then_some(names)
+}
+
+fn mistyped_label<'a>(fleet: &'a Fleet, set: &'a LabelSet) -> Option<Obstacle<'a>> {
+    if fleet.pools[set.pool].supply != Supply::Fixed {
         return None;
     }
     let carried: BTreeSet<&String> = fleet.runners.iter().flat_map(|runner| &runner.labels).collect();
-    let label = demand.labels.iter().find(|label| !carried.contains(label))?;
-    let distances = carried.iter().map(|other| (strsim::damerau_levenshtein(label, other), other));
+    let label = set.labels.iter().find(|label| !carried.contains(label))?;
+    let distances = carried.into_iter().map(|other| (strsim::damerau_levenshtein(label, other), other));
     let (_, nearest) = distances.filter(|(distance, _)| *distance <= 2).min()?;
-    Some(Reason::new(
-        Code::UnknownLabel,
-        format!("It asks for {label}; the nearest label that a listed runner has is {nearest}."),
-    ))
+    Some(Obstacle::UnknownLabel { label, nearest })
 }
 
-fn jobs_ahead(&Inquiry { fleet, job, demand, .. }: &Inquiry) -> Option<Reason> {
-    let ours: BTreeSet<&usize> = demand.runners.iter().collect();
-    let competes = |other: &Demand| {
+fn jobs_ahead(fleet: &Fleet, job: usize) -> Option<Obstacle<'_>> {
+    let set = fleet.label_set_of(job);
+    let ours: BTreeSet<&usize> = set.runners.iter().collect();
+    let competes = |other: &LabelSet| {
         if ours.is_empty() {
-            other.pool == demand.pool && other.runners.is_empty()
+            other.pool == set.pool && other.runners.is_empty()
         } else {
             other.runners.iter().any(|runner| ours.contains(runner))
         }
     };
-    let rivals: Vec<bool> = fleet.demands.iter().map(competes).collect();
+    let rivals: Vec<bool> = fleet.label_sets.iter().map(competes).collect();
     let before = &fleet.line[..fleet.line.iter().position(|&other| other == job)?];
-    let ahead = Vec::from_iter(before.iter().filter(|&&other| rivals[fleet.jobs[other].demand]));
-    let foreign = match ahead.iter().filter(|&&&other| fleet.demand_of(other).pool != demand.pool).count() {
-        0 => String::new(),
-        foreign => format!(", {foreign} of them in other pools"),
-    };
-    let text = format!(
-        "It ranks behind {} waiting for the same runners{foreign}. GitHub may still start it first.",
-        count(ahead.len() as u64, "job"),
-    );
-    (!ahead.is_empty()).then(|| Reason::new(Code::JobsAhead, text))
+    let ahead = before.iter().filter(|&&other| rivals[fleet.jobs[other].label_set]);
+    let jobs = ahead.clone().count() as u64;
+    let in_other_pools = ahead.filter(|&&other| fleet.label_set_of(other).pool != set.pool).count() as u64;
+    (jobs > 0).then_some(Obstacle::JobsAhead { jobs, in_other_pools })
 }
 
 /// The jobs on its runners, longest-running first.
-fn held_runners(inquiry: &Inquiry) -> Option<Reason> {
-    let Inquiry { fleet, snapshot, run_times, demand, .. } = inquiry;
-    let mut holders =
-        Vec::from_iter(inquiry.runners().filter_map(|runner| Some((runner.job?, &runner.listed.name))));
-    holders.sort_by_key(|&(job, _)| fleet.jobs[job].started);
-    let describe = |&(job, runner): &(usize, &String)| {
-        let job = &snapshot.jobs[job];
-        let ran = job.started.map(|start| fleet.now.duration_since(start));
-        let left =
-            ran.and_then(|ran| run_times.real(job)?.checked_sub(ran)).filter(|left| left.is_positive());
-        let ran = ran.map(|ran| format!(" for {}", duration(ran))).unwrap_or_default();
-        let left = left.map(|left| format!(" (about {} left)", duration(left))).unwrap_or_default();
-        format!("{} on {runner}{ran}{left}", job.name)
+fn held_runners<'a>(
+    fleet: &'a Fleet,
+    set: &LabelSet,
+    run_time: impl Fn(usize) -> Option<SignedDuration>,
+) -> Option<Obstacle<'a>> {
+    let holder = |runner: &'a Runner| {
+        let job = runner.job?;
+        let ran = fleet.jobs[job].started.map(|start| fleet.now.duration_since(start));
+        let left = ran.and_then(|ran| run_time(job)?.checked_sub(ran)).filter(|left| left.is_positive());
+        Some(RunningJob { name: &fleet.jobs[job].listed.name, runner: runner.name(), ran, left })
     };
-    let text = format!("Running on its runners: {}.", list(&Vec::from_iter(holders.iter().map(describe)), 3));
-    (demand.tally.idle == 0 && !holders.is_empty()).then(|| Reason::new(Code::RunnersHeld, text))
-}
-
-fn busy_elsewhere(inquiry: &Inquiry) -> Option<Reason> {
-    let runners = inquiry.name_runners(|runner| runner.is_busy() && runner.job.is_none())?;
-    Some(Reason::new(Code::BusyElsewhere, format!("Busy with a job that was not read, or stuck: {runners}.")))
-}
-
-fn offline(inquiry: &Inquiry) -> Option<Reason> {
-    let runners = inquiry.name_runners(|runner| !runner.is_online())?;
-    Some(Reason::new(Code::Offline, format!("Offline: {runners}.")))
+    let mut holders = Vec::from_iter(fleet.runners_at(&set.runners).filter_map(holder));
+    holders.sort_by_key(|job| job.ran.map(std::cmp::Reverse));
+    (set.counts.idle == 0 && !holders.is_empty()).then_some(Obstacle::RunnersHeld(holders))
 }
 
 /// The runners of its pool that cannot take it.
-fn lacking_labels(Inquiry { fleet, demand, .. }: &Inquiry) -> Option<Reason> {
-    let lacks = |&runner: &usize| {
-        let runner = &fleet.runners[runner];
-        let missing = Vec::from_iter(demand.labels.difference(&runner.labels));
-        (!missing.is_empty()).then(|| format!("{} lacks {}", runner.listed.name, list(&missing, 3)))
-    };
-    let unsuited = Vec::from_iter(fleet.pools[demand.pool].members.iter().filter_map(lacks));
-    let text = format!(
-        "{} of its pool cannot take it: {}.",
-        count(unsuited.len() as u64, "runner"),
-        list(&unsuited, 3)
-    );
-    (!unsuited.is_empty()).then(|| Reason::new(Code::LackingLabels, text))
-}
-
-fn controller(&Inquiry { fleet, job, .. }: &Inquiry) -> Option<Reason> {
-    let priority =
-        fleet.jobs[job].priority.map(|number| format!(" Its priority is {number}.")).unwrap_or_default();
-    let text = format!("It starts only once a runner is given its one-off labels.{priority}");
-    fleet.jobs[job].controlled.then(|| Reason::new(Code::Controller, text))
+fn lacking_labels<'a>(fleet: &'a Fleet, set: &'a LabelSet) -> Option<Obstacle<'a>> {
+    let lacks = |runner: &'a Runner| (runner.name(), Vec::from_iter(set.labels.difference(&runner.labels)));
+    let members = fleet.runners_at(&fleet.pools[set.pool].members);
+    let unsuited = Vec::from_iter(members.map(lacks).filter(|(_, missing)| !missing.is_empty()));
+    (!unsuited.is_empty()).then_some(Obstacle::LackingLabels(unsuited))
 }

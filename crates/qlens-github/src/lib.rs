@@ -1,20 +1,21 @@
 //! GitHub Actions as a source for qlens: runner pools, and the jobs that wait for them.
 //!
 //! GitHub keeps no queue that can be asked for. `fetch` collects runs, jobs and runners, `read`
-//! merges the replies, `fleet` works out which runners can take which jobs, and the rest answers
-//! from that.
+//! merges the replies, `join` works out which runners can take which jobs, and `engine` plays the
+//! queue on them. Rules return the values of `wording`, which holds their sentences.
 
 mod anonymize;
 mod backlog;
 mod demo;
 mod diagnosis;
+mod engine;
 mod explain;
 mod fetch;
 mod fit;
 mod fleet;
+mod join;
 mod labels;
 mod notes;
-mod plan;
 mod policy;
 mod pools;
 mod pools_file;
@@ -22,15 +23,16 @@ mod read;
 mod rows;
 mod rules;
 mod settings;
-mod standing;
+mod status;
+mod wording;
 
 use qlens_model::{Capture, Error, Needs, Pseudonyms, Rules, Source};
 
 pub use settings::{App, Settings, SlurmLink};
 
 use fetch::{Environment, Fetcher};
-use policy::Policy;
-use read::Records;
+use policy::PoolPolicy;
+use read::Listings;
 use rules::Runners;
 
 const KIND: &str = "github";
@@ -64,7 +66,7 @@ impl Source for GitHub {
     }
 
     fn fetch(&self, needs: &Needs) -> Result<Capture, Error> {
-        self.fetcher.fetch(&self.settings, Policy::from_settings(&self.settings)?, needs)
+        self.fetcher.fetch(&self.settings, PoolPolicy::from_settings(&self.settings)?, needs)
     }
 
     fn recognizes(&self, head: &str) -> bool {
@@ -72,10 +74,10 @@ impl Source for GitHub {
     }
 
     fn parse(&self, capture: &Capture, needs: &Needs) -> Result<Box<dyn Rules>, Error> {
-        let records = Records::read(capture)?;
-        let policy = Policy::from_settings(&self.settings)?.or(records.setup.policy.clone());
-        notes::require(&records, needs)?;
-        Ok(Box::new(Runners::new(records, &policy, capture)?))
+        let listings = Listings::read(capture)?;
+        let policy = PoolPolicy::from_settings(&self.settings)?.or(listings.setup.policy.clone());
+        notes::require(&listings, needs)?;
+        Ok(Box::new(Runners::new(listings, &policy, capture)?))
     }
 
     fn anonymize(&self, capture: &Capture, names: &mut Pseudonyms) -> Result<Capture, Error> {

@@ -1,17 +1,19 @@
-//! The settings that shape an answer. A capture records them, so that it replays the same anywhere.
+//! The settings that shape an answer. A capture listings them, so that it replays the same anywhere.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use qlens_model::{Error, Reply};
+use regex::{Regex, RegexBuilder};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::labels::{LabelRules, pool_name};
+use crate::labels::pool_name;
 use crate::{Settings, SlurmLink};
 
+/// How labels and runners make up pools, and where their work goes.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub(crate) struct Policy {
+pub(crate) struct PoolPolicy {
     /// Labels as they were written, each with the names of its runners.
     pub pools: BTreeMap<String, BTreeSet<String>>,
     pub autoscaled: Vec<String>,
@@ -20,17 +22,17 @@ pub(crate) struct Policy {
     pub slurm: Option<SlurmLink>,
 }
 
-/// What a capture records beside GitHub's replies.
+/// What a capture listings beside GitHub's replies.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub(crate) struct Setup {
+pub(crate) struct CaptureSetup {
     pub repos: Vec<String>,
     pub anonymous: bool,
     pub synthetic: bool,
-    pub policy: Policy,
+    pub policy: PoolPolicy,
 }
 
-impl Setup {
+impl CaptureSetup {
     pub(crate) const KEY: &str = "qlens_github_setup";
 
     pub(crate) fn reply(&self) -> Reply {
@@ -38,7 +40,7 @@ impl Setup {
     }
 }
 
-impl Policy {
+impl PoolPolicy {
     pub(crate) fn from_settings(settings: &Settings) -> Result<Self, Error> {
         let mut pools =
             settings.pools_file.as_deref().map(crate::pools_file::read).transpose()?.unwrap_or_default();
@@ -85,4 +87,57 @@ impl Policy {
         }
         members
     }
+}
+
+/// The patterns of a [`PoolPolicy`]. Each must match a whole label or name.
+pub(crate) struct LabelRules {
+    ignored: Vec<Regex>,
+    priority: Option<Regex>,
+    autoscaled: Vec<Regex>,
+}
+
+impl LabelRules {
+    pub(crate) fn new(policy: &PoolPolicy) -> Result<Self, Error> {
+        let all = |setting, patterns: &[String]| {
+            patterns.iter().map(|pattern| whole(setting, pattern)).collect::<Result<Vec<_>, _>>()
+        };
+        let priority =
+            policy.priority_label.as_ref().map(|text| whole("priority_label", text)).transpose()?;
+        if priority.as_ref().is_some_and(|pattern| pattern.captures_len() < 2) {
+            return Err(Error::Usage(
+                r"priority_label needs a group around the number, as in 'priority-(\d+)'".to_owned(),
+            ));
+        }
+        Ok(Self {
+            ignored: all("ignore_labels", &policy.ignore_labels)?,
+            autoscaled: all("autoscaled", &policy.autoscaled)?,
+            priority,
+        })
+    }
+
+    pub(crate) fn is_ignored(&self, label: &str) -> bool {
+        self.ignored.iter().chain(&self.priority).any(|pattern| pattern.is_match(label))
+    }
+
+    /// The labels that count.
+    pub(crate) fn kept<'a>(&self, labels: impl IntoIterator<Item = &'a String>) -> BTreeSet<String> {
+        labels.into_iter().filter(|label| !self.is_ignored(label)).map(|label| label.to_lowercase()).collect()
+    }
+
+    pub(crate) fn priority(&self, labels: &[String]) -> Option<f64> {
+        let pattern = self.priority.as_ref()?;
+        let number = |label: &String| pattern.captures(label)?.get(1)?.as_str().parse::<f64>().ok();
+        labels.iter().filter_map(number).find(|number| number.is_finite())
+    }
+
+    pub(crate) fn is_autoscaled(&self, pool: &str) -> bool {
+        self.autoscaled.iter().any(|pattern| pattern.is_match(pool))
+    }
+}
+
+fn whole(setting: &str, pattern: &str) -> Result<Regex, Error> {
+    // The pattern is tried alone first, so that an error quotes only what the user wrote.
+    Regex::new(pattern)
+        .and_then(|_| RegexBuilder::new(&format!("^(?:{pattern})$")).case_insensitive(true).build())
+        .map_err(|cause| Error::Usage(format!("{setting}: {pattern:?} is not a regular expression: {cause}")))
 }

@@ -2,100 +2,74 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use crate::fleet::{Demand, Fleet, Tally};
-use crate::labels::{
-    LabelRules, SELF_HOSTED, is_default, is_hosted_image, is_numbered, pool_name, scale_set,
-};
-use crate::policy::Policy;
+use crate::fleet::{Fleet, LabelSet, RunnerCounts, RunnerPool, Supply};
+use crate::labels::{SELF_HOSTED, is_default, is_hosted_image, is_numbered, pool_name, scale_set};
+use crate::policy::{LabelRules, PoolPolicy};
 
 /// The pool of jobs that ask for a runner group alone, which the API does not name while they wait.
 const UNLABELLED: &str = "unlabelled";
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub(crate) enum Supply {
-    #[default]
-    Fixed,
-    /// Runners are made on demand, up to a limit that the API does not show.
-    Autoscaled,
-    /// GitHub's own machines.
-    Hosted,
-    /// A runner group that the API does not name.
-    Group,
-}
-
-#[derive(Debug, Default)]
-pub(crate) struct Pool {
-    pub name: String,
-    pub supply: Supply,
-    pub members: Vec<usize>,
-    pub tally: Tally,
-    /// The labels that ask for it.
-    pub runs_on: Vec<String>,
-    /// Runners that the settings name and GitHub does not list.
-    pub unregistered: Vec<String>,
-    /// One of its jobs is running on a runner that is not listed.
-    pub runs_on_unlisted: bool,
-}
-
+/// A pool whose runners and jobs are still being gathered.
 #[derive(Default)]
-struct Draft {
+struct PoolDraft {
     members: BTreeSet<usize>,
-    demands: Vec<usize>,
+    label_sets: Vec<usize>,
     runs_on: Vec<String>,
 }
 
-pub(crate) fn assign(fleet: &mut Fleet, policy: &Policy, rules: &LabelRules) {
-    let namer = Namer::new(fleet, policy);
+pub(crate) fn assign(fleet: &mut Fleet, policy: &PoolPolicy, rules: &LabelRules) {
+    let namer = PoolNamer::new(fleet, policy);
     let mut drafts = namer.pools_of_runners(policy);
-    let pool_of_demand: Vec<_> = fleet.demands.iter().map(|demand| namer.pool_of(demand, &drafts)).collect();
-    for (index, (name, runs_on)) in pool_of_demand.into_iter().enumerate() {
+    let pool_of_set: Vec<_> =
+        fleet.label_sets.iter().map(|label_set| namer.pool_of(label_set, &drafts)).collect();
+    for (index, (name, runs_on)) in pool_of_set.into_iter().enumerate() {
         let is_declared = namer.declared.contains_key(&name);
-        let draft = drafts.entry(name).or_insert_with(|| Draft { runs_on, ..Draft::default() });
-        draft.demands.push(index);
+        let draft = drafts.entry(name).or_insert_with(|| PoolDraft { runs_on, ..PoolDraft::default() });
+        draft.label_sets.push(index);
         if !is_declared {
-            let demand = &fleet.demands[index];
-            draft.members.extend(&demand.runners);
+            let label_set = &fleet.label_sets[index];
+            draft.members.extend(&label_set.runners);
             // Only its jobs show the pool of a runner that is listed without labels.
-            let ran_on = demand.ran_on.iter().flat_map(|name| fleet.named(name));
+            let ran_on = label_set.ran_on.iter().flat_map(|name| fleet.named(name));
             draft.members.extend(ran_on.filter(|&runner| fleet.runners[runner].listed.labels.is_empty()));
         }
     }
     let declared = policy.members();
     for (index, (name, draft)) in drafts.into_iter().enumerate() {
         let supply = supply(fleet, &name, &draft, rules);
-        draft.demands.iter().for_each(|&demand| fleet.demands[demand].pool = index);
+        draft.label_sets.iter().for_each(|&label_set| fleet.label_sets[label_set].pool = index);
         draft.members.iter().for_each(|&runner| fleet.runners[runner].pools.push(index));
         let named = declared.get(&name).into_iter().flatten();
         let unregistered =
             named.filter(|name| fleet.named(name).is_empty()).map(ToString::to_string).collect();
         let members = Vec::from_iter(draft.members);
-        let (tally, runs_on) = (Tally::of(&fleet.runners, &members), draft.runs_on);
-        fleet.pools.push(Pool {
+        let (counts, runs_on) = (RunnerCounts::of(&fleet.runners, &members), draft.runs_on);
+        fleet.pools.push(RunnerPool {
             name,
             supply,
             members,
-            tally,
+            counts,
             runs_on,
             unregistered,
             runs_on_unlisted: false,
         });
     }
     for job in fleet.jobs.iter().filter(|job| job.is_really_running()) {
-        fleet.pools[fleet.demands[job.demand].pool].runs_on_unlisted |= fleet.runner_of(job).is_none();
+        fleet.pools[fleet.label_sets[job.label_set].pool].runs_on_unlisted |= fleet.runner_of(job).is_none();
     }
 }
 
-fn supply(fleet: &Fleet, name: &str, draft: &Draft, rules: &LabelRules) -> Supply {
-    let demands = || draft.demands.iter().map(|&demand| &fleet.demands[demand]);
+fn supply(fleet: &Fleet, name: &str, draft: &PoolDraft, rules: &LabelRules) -> Supply {
+    let label_sets = || draft.label_sets.iter().map(|&label_set| &fleet.label_sets[label_set]);
     let members = || draft.members.iter().map(|&runner| &fleet.runners[runner].listed);
-    let asks_self_hosted = demands().any(|demand| demand.labels.contains(SELF_HOSTED));
+    let asks_self_hosted = label_sets().any(|label_set| label_set.labels.contains(SELF_HOSTED));
     let mut runner_names =
-        members().map(|runner| &runner.name).chain(demands().flat_map(|demand| &demand.ran_on));
+        members().map(|runner| &runner.name).chain(label_sets().flat_map(|label_set| &label_set.ran_on));
     if rules.is_autoscaled(name) {
         Supply::Autoscaled
     } else if name == UNLABELLED {
         Supply::Group
-    } else if demands().any(Demand::ran_hosted)
+    } else if label_sets().any(LabelSet::ran_hosted)
         || (is_hosted_image(name) && draft.members.is_empty() && !asks_self_hosted)
     {
         Supply::Hosted
@@ -109,7 +83,7 @@ fn supply(fleet: &Fleet, name: &str, draft: &Draft, rules: &LabelRules) -> Suppl
 }
 
 /// Tells the labels that name a pool from those that do not.
-struct Namer<'a> {
+struct PoolNamer<'a> {
     fleet: &'a Fleet,
     declared: BTreeMap<String, BTreeSet<&'a str>>,
     /// The names of the runners that carry each label, or have run a job that asked for it.
@@ -118,8 +92,8 @@ struct Namer<'a> {
     runner_names: HashMap<String, &'a str>,
 }
 
-impl<'a> Namer<'a> {
-    fn new(fleet: &'a Fleet, policy: &'a Policy) -> Self {
+impl<'a> PoolNamer<'a> {
+    fn new(fleet: &'a Fleet, policy: &'a PoolPolicy) -> Self {
         let declared = policy.members();
         let mut carriers: HashMap<&str, BTreeSet<&str>> = HashMap::new();
         for runner in &fleet.runners {
@@ -127,9 +101,9 @@ impl<'a> Namer<'a> {
                 carriers.entry(label).or_default().insert(&runner.listed.name);
             }
         }
-        for demand in &fleet.demands {
-            for label in &demand.labels {
-                carriers.entry(label).or_default().extend(demand.ran_on.iter().map(String::as_str));
+        for label_set in &fleet.label_sets {
+            for label in &label_set.labels {
+                carriers.entry(label).or_default().extend(label_set.ran_on.iter().map(String::as_str));
             }
         }
         let names = carriers.values().chain(declared.values()).flatten();
@@ -147,8 +121,8 @@ impl<'a> Namer<'a> {
     }
 
     /// The declared pools, and one for each label of the runners that they leave out.
-    fn pools_of_runners(&self, policy: &Policy) -> BTreeMap<String, Draft> {
-        let mut drafts: BTreeMap<String, Draft> = BTreeMap::new();
+    fn pools_of_runners(&self, policy: &PoolPolicy) -> BTreeMap<String, PoolDraft> {
+        let mut drafts: BTreeMap<String, PoolDraft> = BTreeMap::new();
         for (label, names) in &policy.pools {
             let draft = drafts.entry(pool_name(label)).or_default();
             draft.members.extend(names.iter().flat_map(|name| self.fleet.named(name)));
@@ -174,21 +148,27 @@ impl<'a> Namer<'a> {
                 draft.runs_on = vec![label.to_owned()];
             }
         }
+        // A job that asks for such a pool can go to any runner with its label.
+        for (_, draft) in drafts.iter_mut().filter(|(name, _)| !self.declared.contains_key(*name)) {
+            let label = &draft.runs_on[0];
+            draft.members.extend((0..runners.len()).filter(|&index| runners[index].labels.contains(label)));
+        }
         drafts
     }
 
     /// A job's pool, and the labels that ask for that pool.
-    fn pool_of(&self, demand: &Demand, drafts: &BTreeMap<String, Draft>) -> (String, Vec<String>) {
-        if demand.labels.is_empty() {
+    fn pool_of(&self, label_set: &LabelSet, drafts: &BTreeMap<String, PoolDraft>) -> (String, Vec<String>) {
+        if label_set.labels.is_empty() {
             return (UNLABELLED.to_owned(), Vec::new());
         }
-        let asked = demand.labels.iter().filter_map(|label| self.declared.get_key_value(&pool_name(label)));
+        let asked =
+            label_set.labels.iter().filter_map(|label| self.declared.get_key_value(&pool_name(label)));
         if let Some((name, _)) = asked.min_by_key(|(_, runners)| runners.len()) {
             return (name.clone(), Vec::new());
         }
-        let labels = self.pool_labels(&demand.labels);
+        let labels = self.pool_labels(&label_set.labels);
         if labels.is_empty() {
-            let home = demand.labels.iter().find_map(|label| self.home_of(label, drafts));
+            let home = label_set.labels.iter().find_map(|label| self.home_of(label, drafts));
             return (home.unwrap_or(SELF_HOSTED).to_owned(), vec![SELF_HOSTED.to_owned()]);
         }
         let names: BTreeSet<String> = labels.iter().map(|label| pool_name(label)).collect();
@@ -196,10 +176,10 @@ impl<'a> Namer<'a> {
     }
 
     /// The smallest pool of the one runner that a label picks.
-    fn home_of<'d>(&self, label: &str, drafts: &'d BTreeMap<String, Draft>) -> Option<&'d str> {
+    fn home_of<'d>(&self, label: &str, drafts: &'d BTreeMap<String, PoolDraft>) -> Option<&'d str> {
         let carrier = || self.carriers.get(label)?.first().filter(|_| self.picks_one_runner(label));
         let runner = self.runner_names.get(label).or_else(carrier)?;
-        let size_if_home = |(name, draft): (&'d String, &Draft)| match self.declared.get(name) {
+        let size_if_home = |(name, draft): (&'d String, &PoolDraft)| match self.declared.get(name) {
             Some(names) => names.contains(runner).then_some((names.len(), name)),
             None => {
                 let listed = self.fleet.named(runner).any(|index| draft.members.contains(&index));

@@ -2,26 +2,49 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use qlens_model::{Basis, Details, Handoff, Job, JobState, Node, Place, Pool, Unit};
+use qlens_model::{Basis, Details, Handoff, Job, JobState, Key, Node, Place, Pool, Reason, Unit};
 
 use crate::SlurmLink;
-use crate::diagnosis::{Case, waiting_reason};
-use crate::fleet::{self, Fleet};
+use crate::diagnosis::PoolJobs;
+use crate::explain::waiting_reason;
+use crate::fleet::{Fleet, Runner, Supply, WorkflowJob};
 use crate::labels::is_hosted_runner;
-use crate::pools::Supply;
 use crate::read::wire::Run;
 
+const AUTOSCALED: Key<bool> = Key::new("autoscaled");
+const HOSTED: Key<bool> = Key::new("hosted");
+const RUNS_ON: Key<Vec<String>> = Key::new("runs_on");
+
+const RUNNER_ID: Key<u64> = Key::new("runner_id");
+const OS: Key<Option<String>> = Key::new("os");
+const LABELS: Key<Vec<String>> = Key::new("labels");
+const EPHEMERAL: Key<Option<bool>> = Key::new("ephemeral");
+const REGISTERED_IN: Key<Vec<String>> = Key::new("registered_in");
+const JOB_ID: Key<Option<String>> = Key::new("job_id");
+const JOB_NAME: Key<Option<String>> = Key::new("job_name");
+const URL: Key<Option<String>> = Key::new("url");
+
+const REPO: Key<Option<String>> = Key::new("repo");
+const WORKFLOW: Key<Option<String>> = Key::new("workflow");
+const RUN_ID: Key<String> = Key::new("run_id");
+const ATTEMPT: Key<Option<u64>> = Key::new("attempt");
+const BRANCH: Key<Option<String>> = Key::new("branch");
+const EVENT: Key<Option<String>> = Key::new("event");
+const RUNNER: Key<Option<String>> = Key::new("runner");
+const STEP: Key<Option<String>> = Key::new("step");
+const CONCLUSION: Key<Option<String>> = Key::new("conclusion");
+
 pub(crate) fn pools(fleet: &Fleet) -> Vec<Pool> {
-    let mut cases: Vec<Case> =
-        fleet.pools.iter().map(|pool| Case { fleet, pool, waiting: Vec::new(), running: 0 }).collect();
+    let mut pools: Vec<PoolJobs> =
+        fleet.pools.iter().map(|pool| PoolJobs { fleet, pool, waiting: Vec::new(), running: 0 }).collect();
     for &job in &fleet.line {
-        cases[fleet.demand_of(job).pool].waiting.push(job);
+        pools[fleet.label_set_of(job).pool].waiting.push(job);
     }
     for job in fleet.jobs.iter().filter(|job| job.is_really_running()) {
-        cases[fleet.demands[job.demand].pool].running += 1;
+        pools[fleet.label_sets[job.label_set].pool].running += 1;
     }
-    let row = |(index, case): (usize, &Case)| {
-        let pool = case.pool;
+    let row = |(index, jobs): (usize, &PoolJobs)| {
+        let pool = jobs.pool;
         let shared: BTreeSet<&usize> =
             pool.members.iter().flat_map(|&runner| &fleet.runners[runner].pools).collect();
         let others = shared.into_iter().filter(|&&other| other != index);
@@ -30,22 +53,22 @@ pub(crate) fn pools(fleet: &Fleet) -> Vec<Pool> {
             unit: Unit::Runner,
             capacity: fleet.capacity(pool),
             overlaps: others.map(|&other| fleet.pools[other].name.clone()).collect(),
-            diagnosis: Some(case.diagnose()),
+            diagnosis: Some(jobs.diagnose().into()),
             details: Details::default()
-                .field("autoscaled", pool.supply == Supply::Autoscaled)
-                .field("hosted", pool.supply == Supply::Hosted)
-                .field("runs_on", pool.runs_on.clone()),
+                .with(AUTOSCALED, pool.supply == Supply::Autoscaled)
+                .with(HOSTED, pool.supply == Supply::Hosted)
+                .with(RUNS_ON, pool.runs_on.clone()),
             ..Pool::default()
         }
     };
-    cases.iter().enumerate().map(row).collect()
+    pools.iter().enumerate().map(row).collect()
 }
 
 pub(crate) fn nodes(fleet: &Fleet) -> Vec<Node> {
-    let row = |runner: &fleet::Runner| {
+    let row = |runner: &Runner| {
         let job = runner.job.map(|job| &fleet.jobs[job].listed);
         let link = job.and_then(|job| job.html_url.clone());
-        let labels: Vec<&str> = runner.listed.labels.iter().map(|label| label.name.as_str()).collect();
+        let labels = runner.listed.labels.iter().map(|label| label.name.clone()).collect();
         let state = match (runner.is_online(), runner.is_busy()) {
             (false, _) => "offline",
             (true, true) => "busy",
@@ -56,14 +79,14 @@ pub(crate) fn nodes(fleet: &Fleet) -> Vec<Node> {
             pools: runner.pools.iter().map(|&pool| fleet.pools[pool].name.clone()).collect(),
             state: state.to_owned(),
             details: Details::default()
-                .field("runner_id", runner.listed.id)
-                .field("os", runner.listed.os.clone())
-                .field("labels", labels)
-                .field("ephemeral", runner.listed.ephemeral)
-                .field("registered_in", Vec::from_iter(runner.scopes.clone()))
-                .field("job_id", job.map(|job| job.id.to_string()))
-                .field("job_name", job.map(|job| job.name.clone()))
-                .field("url", link.clone())
+                .with(RUNNER_ID, runner.listed.id)
+                .with(OS, runner.listed.os.clone())
+                .with(LABELS, labels)
+                .with(EPHEMERAL, runner.listed.ephemeral)
+                .with(REGISTERED_IN, Vec::from_iter(runner.scopes.clone()))
+                .with(JOB_ID, job.map(|job| job.id.to_string()))
+                .with(JOB_NAME, job.map(|job| job.name.clone()))
+                .with(URL, link.clone())
                 .column("JOB", job.map(|job| job.name.clone()).unwrap_or_default())
                 .column("LINK", link.unwrap_or_default()),
             ..Node::default()
@@ -73,9 +96,10 @@ pub(crate) fn nodes(fleet: &Fleet) -> Vec<Node> {
 }
 
 pub(crate) fn jobs(fleet: &Fleet, runs: &BTreeMap<u64, Run>, link: Option<&SlurmLink>) -> Vec<Job> {
-    let repos: BTreeSet<&String> = fleet.demands.iter().filter_map(|demand| demand.repo.as_ref()).collect();
-    let row = |job: &fleet::Job| {
-        let (listed, demand) = (&job.listed, &fleet.demands[job.demand]);
+    let repos: BTreeSet<&String> =
+        fleet.label_sets.iter().filter_map(|label_set| label_set.repo.as_ref()).collect();
+    let row = |job: &WorkflowJob| {
+        let (listed, label_set) = (&job.listed, &fleet.label_sets[job.label_set]);
         let run = runs.get(&listed.run_id);
         let run_url = run.and_then(|run| run.html_url.clone());
         Job {
@@ -87,10 +111,10 @@ pub(crate) fn jobs(fleet: &Fleet, runs: &BTreeMap<u64, Run>, link: Option<&Slurm
                 .collect(),
             name: listed.name.clone(),
             user: run.and_then(Run::user).map(str::to_owned),
-            account: demand.repo.clone(),
+            account: label_set.repo.clone(),
             state: job.state,
             places: vec![Place {
-                pool: fleet.pools[demand.pool].name.clone(),
+                pool: fleet.pools[label_set.pool].name.clone(),
                 priority: job.priority.map(|priority| priority.round() as i64),
                 ..Place::default()
             }],
@@ -100,49 +124,49 @@ pub(crate) fn jobs(fleet: &Fleet, runs: &BTreeMap<u64, Run>, link: Option<&Slurm
             eligible: job.eligible,
             started: job.started,
             ended: listed.completed_at.filter(|_| job.state == JobState::Ended),
-            reason: job.reason.clone(),
+            reason: job.reason.as_ref().map(Reason::from),
             handoff: link.and_then(|link| handoff(job, link)).map(Box::new),
-            details: job_details(job, demand.repo.as_deref(), run, repos.len() > 1),
+            details: job_details(job, label_set.repo.as_deref(), run, repos.len() > 1),
             ..Job::default()
         }
     };
     let mut jobs: Vec<Job> = fleet.jobs.iter().map(row).collect();
     let prioritised = fleet.line.iter().filter(|&&job| fleet.jobs[job].priority.is_some());
-    let by_priority: BTreeSet<usize> = prioritised.map(|&job| fleet.demand_of(job).pool).collect();
+    let by_priority: BTreeSet<usize> = prioritised.map(|&job| fleet.label_set_of(job).pool).collect();
     let mut lengths = vec![0; fleet.pools.len()];
     for &job in &fleet.line {
-        let pool = fleet.demand_of(job).pool;
+        let pool = fleet.label_set_of(job).pool;
         lengths[pool] += 1;
         let basis = if by_priority.contains(&pool) { Basis::Derived } else { Basis::Age };
         jobs[job].places[0].position = Some((lengths[pool], basis));
-        jobs[job].reason = Some(waiting_reason(fleet, job));
+        jobs[job].reason = Some(waiting_reason(fleet, job).into());
     }
     jobs
 }
 
-fn job_details(job: &fleet::Job, repo: Option<&str>, run: Option<&Run>, several_repos: bool) -> Details {
+fn job_details(job: &WorkflowJob, repo: Option<&str>, run: Option<&Run>, several_repos: bool) -> Details {
     let listed = &job.listed;
     let workflow = listed.workflow_name.as_deref().or_else(|| run?.name.as_deref());
     let step = listed.steps().iter().find(|step| step.status.as_deref() == Some("in_progress"));
     Details::default()
-        .field("repo", repo)
-        .field("workflow", workflow)
-        .field("run_id", listed.run_id.to_string())
-        .field("attempt", listed.run_attempt)
-        .field("branch", listed.head_branch.clone())
-        .field("event", run.and_then(|run| run.event.clone()))
-        .field("labels", listed.labels.clone())
-        .field("runner", listed.runner())
-        .field("step", step.and_then(|step| step.name.clone()))
-        .field("conclusion", listed.conclusion.clone())
-        .field("url", listed.html_url.clone())
+        .with(REPO, repo.map(str::to_owned))
+        .with(WORKFLOW, workflow.map(str::to_owned))
+        .with(RUN_ID, listed.run_id.to_string())
+        .with(ATTEMPT, listed.run_attempt)
+        .with(BRANCH, listed.head_branch.clone())
+        .with(EVENT, run.and_then(|run| run.event.clone()))
+        .with(LABELS, listed.labels.clone())
+        .with(RUNNER, listed.runner().map(str::to_owned))
+        .with(STEP, step.and_then(|step| step.name.clone()))
+        .with(CONCLUSION, listed.conclusion.clone())
+        .with(URL, listed.html_url.clone())
         .column("RUNNER", listed.runner().filter(|_| job.started.is_some()).unwrap_or_default())
         .column("WORKFLOW", workflow.unwrap_or_default())
         .column("REPO", repo.filter(|_| several_repos).unwrap_or_default())
         .column("LINK", listed.html_url.clone().unwrap_or_default())
 }
 
-fn handoff(job: &fleet::Job, link: &SlurmLink) -> Option<Handoff> {
+fn handoff(job: &WorkflowJob, link: &SlurmLink) -> Option<Handoff> {
     let runner = job.listed.runner().filter(|name| job.is_really_running() && !is_hosted_runner(name))?;
     Some(Handoff {
         source: link.source.clone(),

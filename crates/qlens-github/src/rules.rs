@@ -1,14 +1,15 @@
 //! The answers for one reading of GitHub.
 
 use qlens_model::{
-    Availability, Capture, Classes, Error, Explanation, Fits, Plan, Rules, RunTimes, Scenario, Shape,
+    Availability, Capture, Classes, Error, Explanation, Fits, Note, Plan, Rules, RunTimes, Scenario, Shape,
     Snapshot, Visibility,
 };
 
+use crate::engine::Engine;
 use crate::fleet::Fleet;
-use crate::plan::Planner;
-use crate::policy::Policy;
-use crate::read::{Records, Subject};
+use crate::join::join;
+use crate::policy::PoolPolicy;
+use crate::read::{ListingKind, Listings};
 use crate::{explain, fit, notes, rows};
 
 /// The runners and jobs of one instant.
@@ -20,26 +21,26 @@ pub(crate) struct Runners {
 }
 
 impl Runners {
-    pub(crate) fn new(mut records: Records, policy: &Policy, capture: &Capture) -> Result<Self, Error> {
-        let mut notes = notes::on_reading(&records, capture.origin);
-        let held_without_jobs = notes::held_runs_by_name(&records);
-        let refused = records.runners.is_empty() && records.runner_failures().next().is_some();
-        let fleet = Fleet::new(&mut records, policy)?;
-        notes.extend(notes::on_fleet(&fleet, capture.origin));
+    pub(crate) fn new(mut listings: Listings, policy: &PoolPolicy, capture: &Capture) -> Result<Self, Error> {
+        let mut notes = Vec::from_iter(notes::on_reading(&listings).into_iter().map(Note::from));
+        let held_without_jobs = notes::held_runs_by_name(&listings);
+        let refused = listings.runners.is_empty() && listings.runner_failures().next().is_some();
+        let fleet = join(&mut listings, policy)?;
+        notes.extend(notes::on_fleet(&fleet, capture.origin).map(Note::from));
         let snapshot = Snapshot {
             taken_at: fleet.now,
             me: capture.user.clone(),
             pools: rows::pools(&fleet),
-            nodes: (records.has(Subject::Runners) && !refused).then(|| rows::nodes(&fleet)),
-            jobs: rows::jobs(&fleet, &records.runs, policy.slurm.as_ref()),
+            nodes: (listings.has(ListingKind::Runners) && !refused).then(|| rows::nodes(&fleet)),
+            jobs: rows::jobs(&fleet, &listings.runs, policy.slurm.as_ref()),
             visibility: if fleet.has_queue { Visibility::All } else { Visibility::Nothing },
-            is_public: records.setup.anonymous,
-            is_partial: records.queue_failures().next().is_some()
-                || records.missing(Subject::Runs)
-                    + records.missing(Subject::Jobs)
-                    + records.open_runs_unread()
+            is_public: listings.setup.anonymous,
+            is_partial: listings.queue_failures().next().is_some()
+                || listings.missing(ListingKind::Runs)
+                    + listings.missing(ListingKind::Jobs)
+                    + listings.open_runs_unread()
                     > 0,
-            misses_open_jobs: fleet.has_queue && !fleet.queue_is_whole,
+            misses_open_jobs: fleet.has_queue && !fleet.unread_queues.is_empty(),
             held_without_jobs,
             shares: None,
             notes,
@@ -54,23 +55,19 @@ impl Rules for Runners {
     }
 
     fn fit(&self, shape: &Shape, run_times: &dyn RunTimes) -> Result<Fits, Error> {
-        let planner = Planner::play(&self.fleet, &self.snapshot, run_times);
-        let mut fits = fit::fit(&self.fleet, shape);
-        for (row, pool) in fits.rows.iter_mut().zip(fit::chosen(&self.fleet, shape)) {
-            row.start = Some(planner.start_of_new(pool, shape));
-        }
-        Ok(fits)
+        let engine = Engine::play(&self.fleet, &self.snapshot.jobs, Scenario::of(run_times));
+        Ok(fit::fit(&self.fleet, &engine, shape))
     }
 
     fn availability(&self, _classes: &Classes, _user: Option<&str>) -> Result<Vec<Availability>, Error> {
-        Ok(fit::stock(&self.fleet))
+        Ok(fit::availability(&self.fleet))
     }
 
     fn plan(&self, scenario: Scenario) -> Plan {
-        Planner::play(&self.fleet, &self.snapshot, scenario.run_times).into_plan()
+        Engine::play(&self.fleet, &self.snapshot.jobs, scenario).into_plan()
     }
 
     fn explain(&self, job: usize, run_times: &dyn RunTimes) -> Explanation {
-        explain::explain(&self.fleet, &self.snapshot, job, run_times)
+        explain::explain(&self.fleet, &self.snapshot.jobs, job, run_times)
     }
 }

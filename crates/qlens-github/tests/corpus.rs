@@ -8,7 +8,7 @@ use std::path::PathBuf;
 
 use github_stand_in::{Fault, Job, Run, Runner, StandIn, TOKEN};
 use qlens_github::{App, GitHub, Settings};
-use qlens_model::{Body, Capture, JobState, Needs, Origin, Reply, Snapshot, Source, Topic};
+use qlens_model::{Body, Capture, JobState, Key, Needs, Origin, Reply, Snapshot, Source, Topic};
 use regex::Regex;
 use serde_json::{Value, json};
 
@@ -119,9 +119,9 @@ fn a_week_of_real_jobs_gives_its_real_waits() {
     let abandoned = timed().filter(|job| job.state == JobState::Ended && job.started.is_none());
     assert_eq!((waits.len(), waits.iter().max(), abandoned.count()), (15_081, Some(&85_633), 1217));
     let pool = |name: &str| &snapshot.pools.iter().find(|pool| pool.name == name).unwrap().details;
-    assert_eq!(pool("azure-linux-scale").get("autoscaled").unwrap(), true);
-    assert_eq!(pool("macos-15-intel").get("hosted").unwrap(), true);
-    assert_eq!(pool("gfx1100").get("autoscaled").unwrap(), false);
+    assert_eq!(pool("azure-linux-scale").get(Key::new("autoscaled")), Some(true));
+    assert_eq!(pool("macos-15-intel").get(Key::new("hosted")), Some(true));
+    assert_eq!(pool("gfx1100").get(Key::new("autoscaled")), Some(false));
 }
 
 /// Rewrites OpenAPI's `nullable` as JSON Schema says it.

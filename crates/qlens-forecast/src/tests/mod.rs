@@ -11,7 +11,7 @@ use qlens_model::{Job, JobRecord, JobState, Snapshot, Visibility};
 use self::simulation::{history, job, known_at, pools, snapshot};
 use crate::backtest::backtest_with;
 use crate::learner::Effort;
-use crate::model::train_with;
+use crate::training::train_with;
 use crate::{Backtest, LoadError, Model, NoForecast, TooLittleHistory};
 
 const SMALL: Effort = Effort { widths: [12, 12], batch: 16, reviews: 2.0 };

@@ -15,7 +15,7 @@ use url::Url;
 
 use super::cache::Cache;
 use super::target::Target;
-use crate::read::{Exchange, Failure, NO_REPLY, refusal_message};
+use crate::read::{Exchange, FailedRequest, NO_REPLY, refusal_message};
 
 const KEPT_HEADERS: [&str; 6] =
     ["date", "etag", "link", "retry-after", "x-ratelimit-remaining", "x-ratelimit-reset"];
@@ -93,10 +93,11 @@ impl Response {
         Exchange { path: None, status: Some(self.status), headers: self.headers.clone() }
     }
 
-    fn rate_limit(&self) -> Option<Failure> {
+    fn rate_limit(&self) -> Option<FailedRequest> {
         let reply = matches!(self.status, 403 | 429)
             .then(|| self.clone().into_reply(String::new(), String::new()))?;
-        Some(Failure::new(self.exchange(), refusal_message(&reply))).filter(Failure::is_rate_limit)
+        Some(FailedRequest::new(self.exchange(), refusal_message(&reply)))
+            .filter(FailedRequest::is_rate_limit)
     }
 }
 
@@ -227,7 +228,7 @@ impl<'a> Client<'a> {
         }
     }
 
-    fn back_off(&mut self, limit: &Failure, refusal: Response) {
+    fn back_off(&mut self, limit: &FailedRequest, refusal: Response) {
         let server_time = self.server_time.unwrap_or_else(Timestamp::now);
         let until_reset = limit.quota_reset().map(|reset| reset.duration_since(server_time).as_secs() + 1);
         let doubling = 60 << self.backoff.strikes.min(6);

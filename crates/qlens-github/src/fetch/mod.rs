@@ -17,8 +17,8 @@ use tempfile::TempDir;
 pub(crate) use environment::Environment;
 
 use crate::Settings;
-use crate::notes::{OF_JOBS, OF_RUNNERS};
-use crate::policy::{Policy, Setup};
+use crate::policy::{CaptureSetup, PoolPolicy};
+use crate::read::{OF_JOBS, OF_RUNNERS};
 use cache::Cache;
 use client::Client;
 use crawl::{Crawl, FinishedRuns};
@@ -44,7 +44,12 @@ impl Fetcher {
         Self { environment, state: Mutex::default() }
     }
 
-    pub(crate) fn fetch(&self, settings: &Settings, policy: Policy, needs: &Needs) -> Result<Capture, Error> {
+    pub(crate) fn fetch(
+        &self,
+        settings: &Settings,
+        policy: PoolPolicy,
+        needs: &Needs,
+    ) -> Result<Capture, Error> {
         let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
         let target = Target::find(settings, &self.environment)?;
         let mut crawl = Crawl { client: self.connect(settings, &target, &mut state)?, replies: Vec::new() };
@@ -72,7 +77,7 @@ impl Fetcher {
         capture.user = user;
         capture
             .replies
-            .push(Setup { repos: target.repos.clone(), anonymous, synthetic: false, policy }.reply());
+            .push(CaptureSetup { repos: target.repos.clone(), anonymous, synthetic: false, policy }.reply());
         capture.replies.extend(crawl.replies);
         Ok(capture)
     }

@@ -13,7 +13,7 @@ use serde_json::error::Category;
 use serde_json::{Map, Value, from_value};
 
 use super::wire::{Job, Run, Runner};
-use crate::policy::Setup;
+use crate::policy::CaptureSetup;
 
 /// Whether a file that begins with `head` is GitHub's. It goes by keys, since `head` may be cut.
 pub(crate) fn recognizes(head: &str) -> bool {
@@ -39,12 +39,13 @@ pub(crate) fn recognizes(head: &str) -> bool {
         && (ours || (counted && list) || ((job || runner) && labels) || (run && created) || (message && docs))
 }
 
+/// What a page holds.
 #[derive(Debug)]
 pub(crate) enum Content {
     Runs(Vec<Run>),
     Jobs(Vec<Job>),
     Runners(Vec<Runner>),
-    Setup(Setup),
+    Setup(CaptureSetup),
     /// GitHub's message, or why no reply came.
     Refusal(String),
 }
@@ -57,25 +58,26 @@ pub(crate) struct Exchange {
     pub headers: BTreeMap<String, String>,
 }
 
+/// One page of a listing, a single object, or a refusal.
 #[derive(Debug)]
-pub(crate) struct Page {
+pub(crate) struct ApiPage {
     pub exchange: Exchange,
     pub total_count: Option<u64>,
     pub content: Content,
 }
 
-pub(crate) fn pages(reply: &Reply) -> Result<Vec<Page>, Error> {
+pub(crate) fn pages(reply: &Reply) -> Result<Vec<ApiPage>, Error> {
     let path = reply.path().map(str::to_owned);
     let exchange = Exchange { path, status: reply.status, headers: reply.headers.clone() };
     if !reply.succeeded() {
         let content = Content::Refusal(refusal_message(reply));
-        return Ok(vec![Page { exchange, total_count: None, content }]);
+        return Ok(vec![ApiPage { exchange, total_count: None, content }]);
     }
     let reader = reply.body.entries().map_err(|cause| reply.unreadable(cause))?;
     let mut pages = Vec::new();
     // `gh api --paginate` writes one page after another, with nothing between them.
     for found in serde_json::Deserializer::from_reader(reader).into_iter() {
-        let Pages(found) = found.map_err(|cause| match cause.classify() {
+        let ApiPages(found) = found.map_err(|cause| match cause.classify() {
             Category::Eof => reply.unreadable(format!("the JSON is cut short at line {}", cause.line())),
             Category::Data => {
                 reply.unreadable(format!("not a GitHub reply with runs, jobs or runners: {cause}"))
@@ -95,7 +97,7 @@ pub(crate) fn refusal_message(reply: &Reply) -> String {
 }
 
 /// For the pages that do not say themselves how they were asked for.
-fn set_exchange(pages: &mut [Page], exchange: &Exchange) {
+fn set_exchange(pages: &mut [ApiPage], exchange: &Exchange) {
     for page in
         pages.iter_mut().filter(|page| page.exchange.path.is_none() && page.exchange.headers.is_empty())
     {
@@ -105,16 +107,16 @@ fn set_exchange(pages: &mut [Page], exchange: &Exchange) {
 
 /// An object, or an array of them. Lists are read an item at a time, and never stand in memory as a tree.
 #[derive(Default)]
-struct Pages(Vec<Page>);
+struct ApiPages(Vec<ApiPage>);
 
-impl<'de> Deserialize<'de> for Pages {
+impl<'de> Deserialize<'de> for ApiPages {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let pages = deserializer.deserialize_any(Self::default())?;
         entry_ends().map(|()| pages)
     }
 }
 
-impl<'de> Visitor<'de> for Pages {
+impl<'de> Visitor<'de> for ApiPages {
     type Value = Self;
 
     fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
@@ -139,7 +141,7 @@ impl<'de> Visitor<'de> for Pages {
                 "jobs" => content = Some(Content::Jobs(list(map.next_value()?))),
                 "runners" => content = Some(Content::Runners(list(map.next_value()?))),
                 "workflow_job" => content = Some(Content::Jobs(vec![map.next_value()?])),
-                Setup::KEY => content = Some(Content::Setup(map.next_value()?)),
+                CaptureSetup::KEY => content = Some(Content::Setup(map.next_value()?)),
                 "body" => body = Some(map.next_value()?),
                 _ => drop(rest.insert(key, map.next_value()?)),
             }
@@ -153,7 +155,7 @@ impl<'de> Visitor<'de> for Pages {
         let status = rest["status"].as_str().and_then(|status| status.parse().ok());
         let total_count = rest["total_count"].as_u64();
         let content = content.map_or_else(|| single(rest), Ok).map_err(A::Error::custom)?;
-        Ok(Self(vec![Page { exchange: Exchange { status, ..Exchange::default() }, total_count, content }]))
+        Ok(Self(vec![ApiPage { exchange: Exchange { status, ..Exchange::default() }, total_count, content }]))
     }
 }
 

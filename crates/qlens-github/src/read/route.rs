@@ -6,8 +6,9 @@ use regex::Regex;
 
 use crate::labels::regex;
 
+/// What a request lists.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Subject {
+pub(crate) enum ListingKind {
     Runs,
     Jobs,
     Runners,
@@ -17,7 +18,7 @@ pub(crate) enum Subject {
 
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Route {
-    pub subject: Subject,
+    pub kind: ListingKind,
     /// `owner/name` or an organisation.
     pub scope: Option<String>,
     /// The run whose jobs were asked for.
@@ -33,15 +34,15 @@ impl Route {
             regex(r"/(?:repos/([^/]+/[^/]+)|orgs/([^/]+))/actions/([a-z-]+)(?:/([0-9]+))?([^?]*)")
         });
         let Some(parts) = PATH.captures(path) else { return Self::default() };
-        let subject = match (&parts[3], &parts[5]) {
-            (_, rest) if rest.ends_with("/jobs") => Subject::Jobs,
-            ("jobs", _) => Subject::Jobs,
-            ("runs" | "workflows", _) => Subject::Runs,
-            ("runners" | "runner-groups", _) => Subject::Runners,
-            _ => Subject::Other,
+        let kind = match (&parts[3], &parts[5]) {
+            (_, rest) if rest.ends_with("/jobs") => ListingKind::Jobs,
+            ("jobs", _) => ListingKind::Jobs,
+            ("runs" | "workflows", _) => ListingKind::Runs,
+            ("runners" | "runner-groups", _) => ListingKind::Runners,
+            _ => ListingKind::Other,
         };
         Self {
-            subject,
+            kind,
             scope: parts.get(1).or(parts.get(2)).map(|scope| scope.as_str().to_lowercase()),
             run: parts.get(4).filter(|_| &parts[3] == "runs").and_then(|id| id.as_str().parse().ok()),
             status: path.split(['?', '&']).find_map(|pair| pair.strip_prefix("status=")).map(str::to_owned),

@@ -68,7 +68,7 @@ pub(crate) struct Job {
     pub labels: Vec<String>,
     pub runner_id: Option<u64>,
     pub runner_name: Option<String>,
-    pub steps: Option<Vec<Step>>,
+    pub steps: Option<Vec<JobStep>>,
 }
 
 impl Job {
@@ -77,7 +77,7 @@ impl Job {
         self.runner_name.as_deref().filter(|name| !name.is_empty())
     }
 
-    pub(crate) fn steps(&self) -> &[Step] {
+    pub(crate) fn steps(&self) -> &[JobStep] {
         self.steps.as_deref().unwrap_or_default()
     }
 
@@ -88,7 +88,7 @@ impl Job {
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub(crate) struct Step {
+pub(crate) struct JobStep {
     pub name: Option<String>,
     pub status: Option<String>,
 }
@@ -102,10 +102,10 @@ pub(crate) struct Runner {
     pub busy: bool,
     pub ephemeral: Option<bool>,
     #[serde(default)]
-    pub labels: Vec<Label>,
+    pub labels: Vec<RunnerLabel>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub(crate) struct Label {
+pub(crate) struct RunnerLabel {
     pub name: String,
 }

@@ -2,7 +2,7 @@
 
 use github_stand_in::{Run, Runner};
 use jiff::SignedDuration;
-use qlens_model::{Basis, Classes, Handoff, JobState, Shape};
+use qlens_model::{Basis, Classes, Handoff, JobState, Shape, TimeLimits};
 
 use crate::lab::*;
 
@@ -42,7 +42,7 @@ fn each_state_of_a_pool_has_its_diagnosis() {
         ("ubuntu-latest", "hosted", "0 jobs running and 1 waiting"),
     ] {
         let found = pool(&snapshot, name).diagnosis.as_ref().unwrap();
-        assert_eq!(found.code, code, "{name}: {}", found.text);
+        assert_eq!(found.code.as_ref(), code, "{name}: {}", found.text);
         assert_says(&found.text, words);
     }
     assert_eq!(pool(&snapshot, "late").capacity.free, Some(0));
@@ -72,7 +72,7 @@ fn only_waiting_jobs_have_a_place() {
     let older = job(&snapshot, "older");
     assert_eq!((older.places[0].position, position(&snapshot, "newer")), (Some((1, Basis::Age)), Some(2)));
     assert_eq!((older.user.as_deref(), older.started), (Some("ada"), None));
-    assert_eq!(older.details.get("workflow").unwrap(), "Sweep");
+    assert_eq!(field(&older.details, "workflow"), "Sweep");
     assert!(older.aliases[0].ends_with(&format!("/job/{}", older.id)));
     for (name, state, code) in [
         ("zombie", JobState::Stuck, "stuck"),
@@ -86,7 +86,7 @@ fn only_waiting_jobs_have_a_place() {
     }
     assert_says(&notes(&snapshot), "rank by age");
     let node = &snapshot.nodes.as_ref().unwrap()[0];
-    assert_eq!((node.state.as_str(), node.details.get("job_name").unwrap().as_str()), ("busy", Some("on r")));
+    assert_eq!((node.state.as_str(), field(&node.details, "job_name").as_str()), ("busy", Some("on r")));
 }
 
 #[test]
@@ -115,16 +115,17 @@ fn what_fits_is_free_runners_less_the_line_and_never_a_guess() {
     lab.queue("common", &["h100", "nowhere"], 5);
     let rules = lab.rules();
     let counts = |shape: Shape| {
-        let fit = rules.fit(&Shape { pools: vec!["h100".into()], ..shape }).unwrap().rows.remove(0);
+        let fit =
+            rules.fit(&Shape { pools: vec!["h100".into()], ..shape }, &TimeLimits).unwrap().rows.remove(0);
         (fit.exists, fit.free, fit.now)
     };
     assert_eq!(counts(Shape::default()), (Some(4), Some(2), Some(1)));
     assert_eq!(counts(Shape { cpus_per_task: Some(8), ..Shape::default() }), (None, None, None));
     let week = Some(SignedDuration::from_hours(7 * 24));
     assert_eq!(counts(Shape { time_limit: week, ..Shape::default() }), (Some(0), Some(0), Some(0)));
-    let stock = rules.availability(&Classes::default(), None).unwrap().remove(0);
+    let available = rules.availability(&Classes::default(), None).unwrap().remove(0);
     assert_eq!(
-        (stock.exists, stock.free, stock.select.as_deref()),
+        (available.exists, available.free, available.select.as_deref()),
         (Some(4), Some(2), Some(r#"runs-on: ["h100"]"#))
     );
 }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use github_stand_in::{self as api, StandIn, TOKEN};
 use qlens_github::{GitHub, Settings};
-use qlens_model::{Capture, Error, Job, Needs, Pool, Rules, Snapshot, Source};
+use qlens_model::{Capture, Details, Error, Job, Key, Needs, Pool, Rules, Snapshot, Source};
 use tempfile::TempDir;
 
 pub(crate) const REPO: &str = "acme/ml";
@@ -103,16 +103,21 @@ pub(crate) fn pool_names(snapshot: &Snapshot) -> Vec<&str> {
     snapshot.pools.iter().map(|pool| pool.name.as_str()).collect()
 }
 
-pub(crate) fn diagnosis(snapshot: &Snapshot, name: &str) -> &'static str {
-    pool(snapshot, name).diagnosis.as_ref().unwrap().code
+pub(crate) fn diagnosis<'a>(snapshot: &'a Snapshot, name: &str) -> &'a str {
+    pool(snapshot, name).diagnosis.as_ref().unwrap().code.as_ref()
 }
 
-pub(crate) fn reason(snapshot: &Snapshot, name: &str) -> &'static str {
-    job(snapshot, name).reason.as_ref().unwrap().code
+pub(crate) fn reason<'a>(snapshot: &'a Snapshot, name: &str) -> &'a str {
+    job(snapshot, name).reason.as_ref().unwrap().code.as_ref()
 }
 
 pub(crate) fn position(snapshot: &Snapshot, name: &str) -> Option<u64> {
     job(snapshot, name).places[0].position.map(|(position, _)| position)
+}
+
+/// A field of a row, as JSON has it.
+pub(crate) fn field(details: &Details, name: &'static str) -> serde_json::Value {
+    details.get(Key::new(name)).unwrap()
 }
 
 pub(crate) fn notes(snapshot: &Snapshot) -> String {

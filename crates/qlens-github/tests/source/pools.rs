@@ -52,6 +52,13 @@ fn labels_alone_give_pools_and_invent_none() {
 }
 
 #[test]
+fn a_pool_has_every_runner_with_its_label_before_any_job_asks_for_it() {
+    let lab = fleet();
+    lab.runner(Runner::new("plain", &["slurm"]));
+    assert_eq!(pool(&lab.snapshot(), "slurm").capacity.total, Some(4));
+}
+
+#[test]
 fn a_controller_s_labels_are_ignored_and_give_the_order() {
     let mut lab = fleet();
     lab.settings.pools.insert("h100".into(), vec!["east_00".into(), "east_01".into(), "west_0".into()]);

@@ -8,7 +8,7 @@ use qlens_model::{JobRecord, PoolSize, Unit};
 use serde::{Deserialize, Serialize};
 
 /// Names a group of jobs. It is a hash, so a stored model holds no user's or job's name.
-pub(crate) type Key = u64;
+pub(crate) type GroupKey = u64;
 
 /// The pools that share the same nodes.
 pub(crate) const MACHINE: usize = 0;
@@ -25,8 +25,8 @@ pub(crate) const GROUPS: usize = 7;
 
 /// A job without its outcome, which therefore cannot leak into a forecast. Times are in seconds.
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct Entry {
-    pub(crate) keys: [Key; GROUPS],
+pub(crate) struct EncodedJob {
+    pub(crate) keys: [GroupKey; GROUPS],
     /// The machine's nominal size.
     pub(crate) capacity: Option<f32>,
     pub(crate) size: f32,
@@ -37,12 +37,12 @@ pub(crate) struct Entry {
 
 /// When a job started and ended, in Unix seconds, never out of order.
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct Outcome {
+pub(crate) struct JobOutcome {
     pub(crate) started: Option<i64>,
     pub(crate) ended: Option<i64>,
 }
 
-impl Outcome {
+impl JobOutcome {
     pub(crate) fn of(record: &JobRecord) -> Self {
         let eligible = record.eligible.as_second();
         let started = record.started.map(|at| at.as_second().max(eligible));
@@ -51,24 +51,25 @@ impl Outcome {
 }
 
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
-enum Counts {
+enum SizeUnit {
     Gpus,
     Cpus,
     Jobs,
 }
 
+/// The nodes that one or more pools have.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 struct Machine {
-    key: Key,
-    counts: Counts,
+    key: GroupKey,
+    counts: SizeUnit,
     capacity: Option<f32>,
 }
 
-/// The machine behind each pool.
+/// Encodes jobs, knowing the machine behind each pool.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub(crate) struct Site(BTreeMap<String, Machine>);
+pub(crate) struct JobEncoder(BTreeMap<String, Machine>);
 
-impl Site {
+impl JobEncoder {
     pub(crate) fn new(pools: &[PoolSize]) -> Self {
         let machine = |pool: &PoolSize| {
             let twins = pools.iter().filter(|other| {
@@ -76,9 +77,9 @@ impl Site {
             });
             let first = twins.map(|twin| &twin.name).fold(&pool.name, Ord::min);
             let counts = match pool.unit {
-                Unit::Gpu => Counts::Gpus,
-                Unit::Cpu => Counts::Cpus,
-                Unit::Runner => Counts::Jobs,
+                Unit::Gpu => SizeUnit::Gpus,
+                Unit::Cpu => SizeUnit::Cpus,
+                Unit::Runner => SizeUnit::Jobs,
             };
             let capacity = pool.total.filter(|&total| total > 0).map(|total| total as f32);
             Machine { key: key((MACHINE, first)), counts, capacity }
@@ -86,13 +87,14 @@ impl Site {
         Self(pools.iter().map(|pool| (pool.name.clone(), machine(pool))).collect())
     }
 
-    pub(crate) fn entry(&self, record: &JobRecord) -> Entry {
-        let unlisted = || Machine { key: key((MACHINE, &record.pool)), counts: Counts::Jobs, capacity: None };
+    pub(crate) fn encode(&self, record: &JobRecord) -> EncodedJob {
+        let unlisted =
+            || Machine { key: key((MACHINE, &record.pool)), counts: SizeUnit::Jobs, capacity: None };
         let machine = self.0.get(&record.pool).copied().unwrap_or_else(unlisted);
         let size = match machine.counts {
-            Counts::Gpus => record.gpus.unwrap_or(0),
-            Counts::Cpus => record.cpus.unwrap_or(1),
-            Counts::Jobs => 1,
+            SizeUnit::Gpus => record.gpus.unwrap_or(0),
+            SizeUnit::Cpus => record.cpus.unwrap_or(1),
+            SizeUnit::Jobs => 1,
         };
         let limit = record.time_limit.map(|limit| limit.as_secs()).filter(|&limit| limit > 0);
         let size_class = size.checked_ilog(4);
@@ -106,7 +108,7 @@ impl Site {
         keys[ACCOUNT] = key((ACCOUNT, machine.key, &record.account));
         keys[USER] = key((USER, machine.key, &record.user));
         keys[REQUEST] = key((REQUEST, keys[KIND], &record.user));
-        Entry {
+        EncodedJob {
             keys,
             capacity: machine.capacity,
             size: size as f32,
@@ -118,7 +120,7 @@ impl Site {
 }
 
 /// FNV, because keys are stored and the standard hasher may change between releases.
-fn key(parts: impl Hash) -> Key {
+fn key(parts: impl Hash) -> GroupKey {
     let mut hasher = FnvHasher::default();
     parts.hash(&mut hasher);
     hasher.finish()

@@ -3,9 +3,9 @@
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
+use crate::encoding::{CLASS, EncodedJob, GROUPS, GroupKey, KIND, MACHINE, POOL, REQUEST, USER};
 use crate::hazard::{PROMPT_S, log_time};
 use crate::peers::{PEERS, Started};
-use crate::site::{CLASS, Entry, GROUPS, KIND, Key, MACHINE, POOL, REQUEST, USER};
 
 const FORGET_AFTER_S: i64 = 90 * 86_400;
 const PEAK_FADES_S: f32 = 10.0 * 86_400.0;
@@ -55,29 +55,30 @@ impl Recent {
 
 /// What a group is running.
 #[derive(Debug, Clone, Copy, Default)]
-pub(crate) struct Use {
+pub(crate) struct GroupUsage {
     pub(crate) jobs: f32,
     pub(crate) units: f32,
 }
 
+/// The recent waits and run times of each group of similar jobs.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub(crate) struct Memory {
-    groups: FxHashMap<Key, Recent>,
+pub(crate) struct GroupStats {
+    groups: FxHashMap<GroupKey, Recent>,
     /// By machine, the latest last.
-    starts: FxHashMap<Key, Vec<Started>>,
+    starts: FxHashMap<GroupKey, Vec<Started>>,
 }
 
-impl Memory {
-    pub(crate) fn of(&self, key: Key) -> Recent {
+impl GroupStats {
+    pub(crate) fn of(&self, key: GroupKey) -> Recent {
         self.groups.get(&key).copied().unwrap_or_default()
     }
 
-    pub(crate) fn latest_starts(&self, machine: Key) -> &[Started] {
+    pub(crate) fn latest_starts(&self, machine: GroupKey) -> &[Started] {
         self.starts.get(&machine).map_or(&[], Vec::as_slice)
     }
 
     /// `in_use` is for each of the job's groups, itself included, where that is known.
-    pub(crate) fn started(&mut self, job: &Entry, at: i64, in_use: Option<[Use; GROUPS]>) {
+    pub(crate) fn started(&mut self, job: &EncodedJob, at: i64, in_use: Option<[GroupUsage; GROUPS]>) {
         let starts = self.starts.entry(job.keys[MACHINE]).or_default();
         starts.push(Started::new(job, at));
         starts.drain(..starts.len().saturating_sub(PEERS));
@@ -94,7 +95,7 @@ impl Memory {
             blend(&mut recent.short_wait, recent.last_wait, 0.25, recent.starts);
             blend(&mut recent.long_wait, recent.last_wait, 0.03, recent.starts);
             blend(&mut recent.prompt_share, f32::from(wait <= PROMPT_S), 0.1, recent.starts);
-            let Some(Use { jobs, units }) = in_use.map(|in_use| in_use[group]) else { continue };
+            let Some(GroupUsage { jobs, units }) = in_use.map(|in_use| in_use[group]) else { continue };
             recent.peak = recent.peak.max(units);
             if wait > PROMPT_S {
                 let rate = if recent.job_ceiling == 0.0 { 1.0 } else { 0.3 };
@@ -104,7 +105,7 @@ impl Memory {
         }
     }
 
-    pub(crate) fn ended(&mut self, job: &Entry, started: i64, at: i64) {
+    pub(crate) fn ended(&mut self, job: &EncodedJob, started: i64, at: i64) {
         let run = log_time((at - started) as f32);
         for key in job.keys {
             let recent = self.groups.entry(key).or_default();
@@ -118,18 +119,18 @@ impl Memory {
     }
 
     /// The next run of the closest group that has finished a job, leaning on its last few.
-    pub(crate) fn likely_run_s(&self, job: &Entry) -> Option<f32> {
+    pub(crate) fn likely_run_s(&self, job: &EncodedJob) -> Option<f32> {
         let recent = self.closest(job, &[REQUEST, USER, KIND, CLASS, POOL], 1)?;
         Some(f32::midpoint(60.0 * recent.run.exp_m1(), recent.steady_run).min(job.limit.unwrap_or(f32::MAX)))
     }
 
     /// The mean run of the closest group that has finished several jobs, for plans that add runs up.
-    pub(crate) fn mean_run_s(&self, job: &Entry) -> Option<f32> {
+    pub(crate) fn mean_run_s(&self, job: &EncodedJob) -> Option<f32> {
         let recent = self.closest(job, &[REQUEST, KIND, USER, CLASS, POOL], 3)?;
         Some(recent.steady_run.min(job.limit.unwrap_or(f32::MAX)))
     }
 
-    fn closest(&self, job: &Entry, groups: &[usize], least_ends: u32) -> Option<&Recent> {
+    fn closest(&self, job: &EncodedJob, groups: &[usize], least_ends: u32) -> Option<&Recent> {
         groups
             .iter()
             .filter_map(|&group| self.groups.get(&job.keys[group]))
