@@ -4,7 +4,7 @@ use qlens_model::{Capture, Error, Pseudonyms, Reply};
 
 use crate::Settings;
 use crate::objects::{
-    self, Condition, Labels, Metadata, NAME_LABEL, Object, PodSpec, Requirement, Selector, Workload,
+    self, Labels, Metadata, NAME_LABEL, Object, PodSpec, Requirement, Selector, StatusCondition, Workload,
 };
 use crate::reasons::KNOWN_MESSAGES;
 
@@ -120,6 +120,7 @@ impl Names<'_> {
         self.swap(kind, &mut metadata.name);
         self.swap_all("namespace", &mut metadata.namespace);
         self.swap_all("user", metadata.labels.values_mut());
+        self.swap_all("message", &mut metadata.unreadable);
         self.swap_all("gate", &mut metadata.annotations.gated_by);
         self.swap_all("job", metadata.owner_references.iter_mut().map(|owner| &mut owner.name));
     }
@@ -147,9 +148,9 @@ impl Names<'_> {
     }
 
     /// Only the phrase that qlens looks for survives.
-    fn message(&mut self, Condition { message, .. }: &mut Condition) {
+    fn message(&mut self, StatusCondition { message, .. }: &mut StatusCondition) {
         let subject = ["LocalQueue ", "ClusterQueue "].into_iter().find(|kind| message.starts_with(kind));
-        match KNOWN_MESSAGES.iter().find(|(phrase, _)| message.contains(phrase)) {
+        match KNOWN_MESSAGES.into_iter().find(|(phrase, _)| message.contains(phrase)) {
             Some((phrase, _)) => *message = format!("{}{phrase}", subject.unwrap_or_default()),
             None => self.swap("message", message),
         }

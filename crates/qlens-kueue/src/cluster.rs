@@ -1,17 +1,19 @@
 //! A cluster at one instant: its queues, its quota, and where each workload stands.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use qlens_model::{Basis, Code, Reason, Visibility, words};
+use qlens_model::{Basis, Unit};
 
 use crate::Settings;
-use crate::ask::{Ask, Charges, Mismatch, charge};
 use crate::inventory::Inventory;
-use crate::objects::{ClusterQueue, LocalQueue, Workload};
-use crate::quota::{Tree, Usage};
+use crate::objects::{ClusterQueue, Labels, LocalQueue, NAME_LABEL, Workload};
+use crate::quantity::{CPU, is_gpu};
+use crate::quota::{Cell, Tree, Usage};
+use crate::request::{Charges, Mismatch, QuotaRequest, charge};
 use crate::size::Size;
+use crate::wording::{Gap, Obstacle};
 
 /// The pool of workloads whose LocalQueue does not exist. No Kubernetes name has brackets.
 pub(crate) const NO_POOL: &str = "(none)";
@@ -21,192 +23,102 @@ pub(crate) struct Cluster {
     pub(crate) settings: Settings,
     /// The viewer's, if it is known.
     pub(crate) namespace: Option<String>,
-    /// Less the workloads and ClusterQueues, which have moved to `entries` and `queues`.
+    /// Less the workloads and ClusterQueues, which have moved to `workloads` and `queues`.
     pub(crate) inventory: Inventory,
     pub(crate) tree: Tree,
     /// As the ClusterQueues report it.
     pub(crate) usage: Usage,
     /// Each has the index of its node in the tree.
-    pub(crate) queues: Vec<Queue>,
+    pub(crate) queues: Vec<QueueInfo>,
     /// Each has the index of its job in the snapshot.
-    pub(crate) entries: Vec<Entry>,
-    /// The entries in line for each pool, first to last.
-    pub(crate) lines: BTreeMap<String, Vec<usize>>,
+    pub(crate) workloads: Vec<WorkloadInfo>,
+    /// The pending workloads of each pool, first to last.
+    pub(crate) pending: BTreeMap<String, Vec<usize>>,
 }
 
-pub(crate) struct Queue {
+/// A ClusterQueue, and what follows for it from the other objects.
+#[derive(Default)]
+pub(crate) struct QueueInfo {
     pub(crate) object: ClusterQueue,
     /// Why it admits nothing.
-    pub(crate) fault: Option<Reason>,
+    pub(crate) fault: Option<Obstacle>,
+    /// Why the quota that it can reach is unknown.
+    pub(crate) quota_gap: Option<Gap>,
+    /// Why the workloads that compete for that quota are unknown, and so all its starts.
+    pub(crate) pending_gap: Option<Gap>,
+    /// Why the workloads that hold that quota are unknown, and so its starts after now.
+    pub(crate) holder_gap: Option<Gap>,
 }
 
-#[derive(Debug, Clone)]
-pub(crate) struct Entry {
+/// A workload, and what follows for it from the other objects.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct WorkloadInfo {
     pub(crate) workload: Workload,
-    pub(crate) standing: Standing,
+    pub(crate) state: AdmissionState,
     pub(crate) pool: String,
     pub(crate) queue: Option<usize>,
     pub(crate) size: Size,
     /// For one that wants quota from a known queue. Look-alikes share it.
-    pub(crate) ask: Option<Arc<Ask>>,
+    pub(crate) request: Option<Arc<QuotaRequest>>,
     pub(crate) position: Option<(u64, Basis)>,
     pub(crate) local_position: Option<u64>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Standing {
-    InLine,
-    /// It will rejoin the line by itself.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum AdmissionState {
+    #[default]
+    Pending,
+    /// It becomes pending by itself, at this instant.
     BackingOff(Timestamp),
-    OutOfLine,
+    /// It is in no queue until something changes.
+    Excluded,
     /// It holds quota, but an admission check has not passed.
     Reserved,
     Admitted,
     Finished,
 }
 
-impl Standing {
+impl AdmissionState {
     pub(crate) fn holds_quota(self) -> bool {
         matches!(self, Self::Reserved | Self::Admitted)
     }
 
     pub(crate) fn wants_quota(self) -> bool {
-        matches!(self, Self::InLine | Self::BackingOff(_) | Self::OutOfLine)
+        matches!(self, Self::Pending | Self::BackingOff(_) | Self::Excluded)
     }
 }
 
 impl Cluster {
-    pub(crate) fn new(
-        mut inventory: Inventory,
-        settings: Settings,
-        namespace: Option<String>,
-        now: Timestamp,
-    ) -> Self {
-        let tree = Tree::new(&inventory);
-        let objects = std::mem::take(&mut inventory.cluster_queues).into_values().enumerate();
-        let queues = objects
-            .map(|(node, object)| Queue { fault: fault(&object, node, &tree, &inventory), object })
-            .collect();
-        let mut workloads = std::mem::take(&mut inventory.workloads);
-        for (id, pending) in &inventory.pending {
-            workloads.entry(id.clone()).or_insert_with(|| pending.into());
-        }
-        let (usage, entries, lines) = (Usage::none(&tree), Vec::new(), BTreeMap::new());
-        let mut cluster = Self { now, settings, namespace, inventory, tree, usage, queues, entries, lines };
-        cluster.entries = cluster.entries_of(workloads.into_values().collect());
-        cluster.usage = cluster.reported_usage();
-        cluster.form_lines();
-        cluster
-    }
-
-    fn entries_of(&self, workloads: Vec<Workload>) -> Vec<Entry> {
-        let sizes = self.sizes_of(&workloads);
-        let admitted_to: HashMap<String, String> = (workloads.iter())
-            .filter(|workload| !self.inventory.seen.local_queues_in(workload.metadata.namespace()))
-            .filter_map(|workload| {
-                Some((workload.local_queue_id(), workload.status.admission.as_ref()?.cluster_queue.clone()))
-            })
-            .collect();
-        let entry = |(workload, size): (Workload, Size)| {
-            let pool = match (&workload.status.admission, self.local_queue(&workload)) {
-                (Some(admission), _) => admission.cluster_queue.clone(),
-                (None, Some(local)) => local.spec.cluster_queue.clone(),
-                (None, None) if self.lacks_local_queue(&workload) => NO_POOL.into(),
-                (None, None) => {
-                    let id = workload.local_queue_id();
-                    admitted_to.get(&id).cloned().unwrap_or(id)
-                }
-            };
-            let (standing, queue) = (self.standing(&workload, &pool), self.queue_named(&pool));
-            Entry { workload, standing, pool, queue, size, ask: None, position: None, local_position: None }
-        };
-        let mut entries: Vec<Entry> = workloads.into_iter().zip(sizes).map(entry).collect();
-        let mut known = HashMap::new();
-        let asks: Vec<Option<Arc<Ask>>> = (entries.iter())
-            .map(|entry| {
-                let queue =
-                    entry.queue.filter(|_| entry.standing.wants_quota() && !entry.size.sets.is_empty())?;
-                let ask = known.entry((queue, &entry.workload.spec.pod_sets, &entry.size));
-                Some(Arc::clone(
-                    ask.or_insert_with(|| Arc::new(self.ask(&entry.workload, &entry.size, queue))),
-                ))
-            })
-            .collect();
-        entries.iter_mut().zip(asks).for_each(|(entry, ask)| entry.ask = ask);
-        entries
-    }
-
-    /// Kueue sizes only the first of several look-alikes, so the others take its figures.
-    fn sizes_of(&self, workloads: &[Workload]) -> Vec<Size> {
-        fn likeness(workload: &Workload) -> impl std::hash::Hash + Eq {
-            (workload.metadata.namespace(), &workload.spec.pod_sets, &workload.status.reclaimable_pods)
-        }
-        let tried: HashMap<_, Size> = (workloads.iter())
-            .filter(|workload| workload.status.admission.is_none())
-            .filter_map(|workload| Some((likeness(workload), Size::reported(workload)?)))
-            .collect();
-        let size = |workload| {
-            Size::reported(workload)
-                .or_else(|| tried.get(&likeness(workload)).cloned())
-                .unwrap_or_else(|| Size::computed(workload, &self.inventory, &self.settings))
-        };
-        workloads.iter().map(size).collect()
-    }
-
-    pub(crate) fn standing(&self, workload: &Workload, pool: &str) -> Standing {
-        let requeue_at = workload.status.requeue_state.requeue_at.filter(|at| *at > self.now);
-        match () {
-            // A finished workload keeps its other conditions.
-            () if workload.that_is("Finished").is_some() => Standing::Finished,
-            () if workload.that_is("Admitted").is_some() => Standing::Admitted,
-            () if workload.that_is("QuotaReserved").is_some() => Standing::Reserved,
-            () if !self.bars(workload, pool).is_empty() => Standing::OutOfLine,
-            () => requeue_at.map_or(Standing::InLine, Standing::BackingOff),
-        }
-    }
-
-    pub(crate) fn ask(&self, workload: &Workload, size: &Size, queue: usize) -> Ask {
-        Ask::new(self, queue, size, |set, _, flavor| {
-            Mismatch::between(&workload.spec.pod_sets[set].template.spec, self.inventory.flavors.get(flavor))
+    pub(crate) fn request(&self, workload: &Workload, size: &Size, queue: usize) -> QuotaRequest {
+        QuotaRequest::new(&self.tree, queue, &self.queues[queue].object, size, |set, _, flavor| {
+            Mismatch::between(&workload.spec.pod_sets[set].template.spec, self.inventory.flavors.get(flavor)?)
         })
     }
 
-    fn reported_usage(&self) -> Usage {
-        let mut usage = Usage::none(&self.tree);
-        for (node, queue) in self.queues.iter().enumerate() {
-            for flavor in &queue.object.status.flavors_reservation {
-                for used in &flavor.resources {
-                    if let Some(cell) = self.tree.cell(&flavor.name, &used.name) {
-                        usage.add(&self.tree, node, cell, used.total.amount(&used.name));
-                    }
-                }
-            }
-        }
-        for (_, node, entry) in self.holders() {
-            if self.queues[node].object.status.flavors_reservation.is_empty() {
-                self.held(entry)
-                    .into_iter()
-                    .for_each(|(cell, amount)| usage.add(&self.tree, node, cell, amount));
-            }
-        }
-        usage
+    pub(crate) fn computed_size(&self, workload: &Workload) -> Size {
+        Size::computed(workload, &self.inventory, &self.settings)
     }
 
-    /// The index, the queue and the entry of each workload that holds quota.
-    pub(crate) fn holders(&self) -> impl Iterator<Item = (usize, usize, &Entry)> {
-        let holding = self.entries.iter().enumerate().filter(|(_, entry)| entry.standing.holds_quota());
-        holding.filter_map(|(index, entry)| Some((index, entry.queue?, entry)))
+    /// The index and the queue of each workload that holds quota.
+    pub(crate) fn holders(&self) -> impl Iterator<Item = (usize, usize, &WorkloadInfo)> {
+        let holding = self.workloads.iter().enumerate().filter(|(_, info)| info.state.holds_quota());
+        holding.filter_map(|(index, info)| Some((index, info.queue?, info)))
     }
 
-    pub(crate) fn held(&self, entry: &Entry) -> Charges {
+    pub(crate) fn held(&self, info: &WorkloadInfo) -> Charges {
         let mut charges = Charges::new();
         let cell = |(flavor, resource, amount)| Some((self.tree.cell(flavor, resource)?, amount));
-        charge(&mut charges, entry.size.held().filter_map(cell));
+        charge(&mut charges, info.size.held().filter_map(cell));
         charges
     }
 
     pub(crate) fn queue_named(&self, name: &str) -> Option<usize> {
         self.queues.binary_search_by(|queue| queue.object.metadata.name.as_str().cmp(name)).ok()
+    }
+
+    /// Of a queue or a cohort.
+    pub(crate) fn name(&self, node: usize) -> String {
+        self.tree.nodes[node].name.clone()
     }
 
     pub(crate) fn local_queue(&self, workload: &Workload) -> Option<&LocalQueue> {
@@ -220,49 +132,51 @@ impl Cluster {
         own.map(|(_, local)| local).filter(|local| !local.is_stopped())
     }
 
-    pub(crate) fn line(&self, pool: &str) -> &[usize] {
-        self.lines.get(pool).map_or(&[], Vec::as_slice)
+    /// Whether a queue takes workloads from a namespace; `None` if its labels were not read.
+    pub(crate) fn admits_namespace(&self, queue: usize, namespace: &str) -> Option<bool> {
+        let Some(selector) = &self.queues[queue].object.spec.namespace_selector else { return Some(false) };
+        if let Some(labels) = self.inventory.namespaces.get(namespace) {
+            return Some(selector.matches(labels));
+        }
+        let mut keys =
+            selector.match_labels.keys().chain(selector.match_expressions.iter().map(|rule| &rule.key));
+        keys.all(|key| key == NAME_LABEL)
+            .then(|| selector.matches(&Labels::from([(NAME_LABEL.into(), namespace.into())])))
     }
 
-    /// Whether what a queue may borrow can be worked out. Saved files are taken at their word.
-    pub(crate) fn knows_room(&self, queue: usize) -> bool {
-        let seen = &self.inventory.seen;
-        seen.cohorts || seen.in_files || self.tree.nodes[queue].parent.is_none()
+    pub(crate) fn pending_in(&self, pool: &str) -> &[usize] {
+        self.pending.get(pool).map_or(&[], Vec::as_slice)
     }
 
-    pub(crate) fn sees_all_workloads(&self) -> bool {
-        self.inventory.seen.workloads == Visibility::All
+    pub(crate) fn knows_quota(&self, queue: usize) -> bool {
+        self.queues[queue].quota_gap.is_none()
     }
 
     pub(crate) fn has_fair_sharing(&self) -> bool {
         self.queues.iter().any(|queue| queue.object.status.fair_sharing.is_some())
     }
-}
 
-fn fault(queue: &ClusterQueue, node: usize, tree: &Tree, inventory: &Inventory) -> Option<Reason> {
-    let name = &queue.metadata.name;
-    if queue.is_stopped() {
-        return Some(Reason::new(
-            Code::QueueStopped,
-            format!("ClusterQueue {name} is stopped and admits nothing."),
-        ));
+    pub(crate) fn unit(&self, queue: usize) -> Unit {
+        if self.queues[queue].object.covered().any(is_gpu) { Unit::Gpu } else { Unit::Cpu }
     }
-    let active = queue.status.conditions.iter().find(|condition| condition.r#type == "Active");
-    let flavors = queue.flavors().map(|flavor| flavor.name.as_str());
-    let missing: Vec<&str> = flavors.filter(|flavor| !inventory.flavors.contains_key(*flavor)).collect();
-    let cause = match active {
-        _ if tree.nodes[node].under_cycle => {
-            format!("the parents of cohorts {} form a cycle", words::list(&Vec::from_iter(&tree.cycle), 5))
+
+    /// The cells of a queue, in the order that it lists them.
+    pub(crate) fn cells(&self, queue: usize, counts: impl Fn(&str) -> bool) -> Vec<Cell> {
+        let flavors = self.queues[queue].object.flavors();
+        let stated =
+            flavors.flat_map(|flavor| flavor.resources.iter().map(|quota| (&flavor.name, &quota.name)));
+        stated
+            .filter(|(_, name)| counts(name))
+            .filter_map(|(flavor, name)| self.tree.cell(flavor, name))
+            .collect()
+    }
+
+    /// The cells that count in the queue's unit.
+    pub(crate) fn unit_cells(&self, queue: usize) -> Vec<Cell> {
+        if self.unit(queue) == Unit::Gpu {
+            self.cells(queue, is_gpu)
+        } else {
+            self.cells(queue, |name| name == CPU)
         }
-        Some(active) if active.holds() => return None,
-        _ if inventory.seen.flavors && !missing.is_empty() => {
-            format!("ResourceFlavor {} does not exist", words::list(&missing, 5))
-        }
-        Some(active) if active.message.is_empty() => active.reason.clone(),
-        Some(active) => {
-            active.message.replace("Can't admit new workloads:", "it").trim_end_matches('.').into()
-        }
-        None => return None,
-    };
-    Some(Reason::new(Code::QueueInactive, format!("ClusterQueue {name} admits nothing: {cause}.")))
+    }
 }

@@ -2,17 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use qlens_model::{Capture, Error, Needs, Note, Origin, Reply, Topic, Visibility};
+use qlens_model::{Capture, Error, Needs, Origin, Reply, Visibility};
 
 use crate::Settings;
 use crate::objects::{
     self, ClusterQueue, Cohort, Flavor, GROUP, Labels, LimitRange, LocalQueue, Object, Pending, RuntimeClass,
     VISIBILITY_GROUP, Workload,
 };
+use crate::wording::{Caveat, MissingList};
 
-pub(crate) const WORKLOAD_TOPICS: &[Topic] =
-    &[Topic::Jobs, Topic::Order, Topic::Fit, Topic::Plan, Topic::Priority, Topic::Past];
-pub(crate) const QUOTA_TOPICS: &[Topic] = &[Topic::Capacity, Topic::Fit, Topic::Plan, Topic::Shares];
+pub(crate) use crate::{QUOTA_TOPICS, WORKLOAD_TOPICS};
 
 /// Namespaced objects are keyed by `namespace/name`. An object given twice counts once.
 #[derive(Debug, Default)]
@@ -27,13 +26,13 @@ pub(crate) struct Inventory {
     pub(crate) namespaces: BTreeMap<String, Labels>,
     pub(crate) limit_ranges: BTreeMap<String, Vec<LimitRange>>,
     pub(crate) runtime_classes: BTreeMap<String, RuntimeClass>,
-    pub(crate) seen: Seen,
-    pub(crate) notes: Vec<Note>,
+    pub(crate) seen: ListsRead,
+    pub(crate) notes: Vec<Caveat>,
 }
 
 /// Which lists were read, so that an object's absence means something.
 #[derive(Debug, Default)]
-pub(crate) struct Seen {
+pub(crate) struct ListsRead {
     pub(crate) workloads: Visibility,
     pub(crate) cluster_queues: bool,
     pub(crate) local_queues: bool,
@@ -48,12 +47,12 @@ pub(crate) struct Seen {
 }
 
 /// What a request asked for.
-struct Target<'a> {
+struct RequestedList<'a> {
     plural: &'a str,
     namespace: Option<&'a str>,
 }
 
-impl<'a> Target<'a> {
+impl<'a> RequestedList<'a> {
     fn of(reply: &'a Reply) -> Option<Self> {
         let parts: Vec<&str> = reply.path()?.split('?').next()?.split('/').collect();
         let namespace = parts.windows(3).find(|parts| parts[0] == "namespaces").map(|parts| parts[1]);
@@ -67,7 +66,7 @@ impl Inventory {
         let mut failures: BTreeMap<&str, &Reply> = BTreeMap::new();
         let mut has_empty_list = false;
         for reply in &capture.replies {
-            let target = Target::of(reply);
+            let target = RequestedList::of(reply);
             if !reply.succeeded() {
                 failures.insert(target.map_or("", |target| target.plural), reply);
                 continue;
@@ -75,10 +74,10 @@ impl Inventory {
             let listing = objects::read(reply, settings.owner_label.as_deref())?;
             has_empty_list |= listing.objects.is_empty() && listing.foreign == 0;
             if listing.next_page.is_some() {
-                inventory.note(&[], format!("{} is only one page of a longer list.", reply.file));
+                inventory.notes.push(Caveat::OnePage(reply.file.clone()));
             }
             if listing.objects.is_empty() && listing.foreign > 0 {
-                inventory.note(&[], format!("{} holds no kind of object that qlens reads.", reply.file));
+                inventory.notes.push(Caveat::ForeignFile(reply.file.clone()));
             }
             listing.objects.into_iter().for_each(|object| inventory.add(object));
             if let Some(target) = target {
@@ -89,6 +88,7 @@ impl Inventory {
                 inventory.seen.add(&target);
             }
         }
+        inventory.note_unreadable();
         match capture.origin {
             Origin::Requested => inventory.account_for(&failures, needs)?,
             Origin::Files { .. } => inventory.account_for_files(has_empty_list),
@@ -114,8 +114,16 @@ impl Inventory {
         }
     }
 
-    fn note(&mut self, topics: &'static [Topic], text: impl Into<String>) {
-        self.notes.push(Note::on(topics, text));
+    fn note_unreadable(&mut self) {
+        let workloads = self.workloads.iter().map(|(id, one)| ("Workload", id, &one.metadata));
+        let queues = self.cluster_queues.iter().map(|(name, one)| ("ClusterQueue", name, &one.metadata));
+        let cohorts = self.cohorts.iter().map(|(name, one)| ("Cohort", name, &one.metadata));
+        let (objects, causes): (Vec<_>, Vec<_>) = (queues.chain(cohorts).chain(workloads))
+            .filter_map(|(kind, name, metadata)| {
+                metadata.unreadable.clone().map(|cause| (format!("{kind} {name}"), cause))
+            })
+            .unzip();
+        self.notes.extend(causes.into_iter().next().map(|cause| Caveat::Unreadable { objects, cause }));
     }
 
     fn has_cohorts(&self) -> bool {
@@ -136,41 +144,35 @@ impl Inventory {
             if failures.contains_key("workloads") && !has_other_use {
                 return Err(Error::Unavailable(format!("cannot list Workloads: {}", cause("workloads"))));
             }
-            self.note(WORKLOAD_TOPICS, format!("Workloads could not be listed: {}.", cause("workloads")));
+            self.notes.push(Caveat::NoWorkloads(cause("workloads")));
         }
         if !self.seen.cluster_queues && needs.any(QUOTA_TOPICS) && !needs.any(WORKLOAD_TOPICS) {
             return Err(Error::Unavailable(format!("cannot list ClusterQueues: {}", cause("clusterqueues"))));
         }
         if self.seen.workloads == Visibility::Own {
-            let text = format!(
-                "You may list Workloads only in namespace {}: who is ahead of you, and how big \
-                 they are, is hidden.",
-                self.seen.workloads_namespace
-            );
-            self.note(WORKLOAD_TOPICS, text);
+            self.notes.push(Caveat::OwnNamespaceOnly(self.seen.workloads_namespace.clone()));
         }
         // Before Kueue had Cohort objects, a cohort was only a name.
         self.seen.cohorts |= failures.get("cohorts").is_some_and(|reply| reply.status == Some(404));
         let has_queues = self.seen.cluster_queues;
         let lacks_cohorts = !self.seen.cohorts && self.has_cohorts();
         let has_workloads = self.seen.workloads != Visibility::Nothing;
-        let failed = |plural| has_queues && failures.contains_key(plural);
-        let sizes: &[Topic] = &[Topic::Fit, Topic::Plan];
-        let gaps: [(bool, &str, &'static [Topic], &str); 7] = [
-            (!has_queues, "clusterqueues", QUOTA_TOPICS, "quota, shares and planned starts are unknown"),
-            (lacks_cohorts, "cohorts", QUOTA_TOPICS, "borrowing and shares are unknown"),
-            (has_workloads && !self.seen.local_queues, "localqueues", WORKLOAD_TOPICS, "pools are inferred"),
-            (failed("resourceflavors"), "resourceflavors", sizes, "taints and node labels are not checked"),
-            (failed("limitranges"), "limitranges", sizes, "default requests may be missing from sizes"),
-            (failed("runtimeclasses"), "runtimeclasses", sizes, "pod overhead may be missing from sizes"),
-            (failed("namespaces"), "namespaces", sizes, "namespace selectors are not checked"),
+        let failed = |list: MissingList| (has_queues && failures.contains_key(list.plural().as_str()), list);
+        let lists = [
+            (!has_queues, MissingList::ClusterQueues),
+            (lacks_cohorts, MissingList::Cohorts),
+            (has_workloads && !self.seen.local_queues, MissingList::LocalQueues),
+            failed(MissingList::ResourceFlavors),
+            failed(MissingList::LimitRanges),
+            failed(MissingList::RuntimeClasses),
+            failed(MissingList::Namespaces),
         ];
-        for (_, plural, topics, effect) in gaps.into_iter().filter(|gap| gap.0) {
-            self.note(topics, format!("Without {plural}, {effect} ({}).", cause(plural)));
+        for (_, list) in lists.into_iter().filter(|(is_missing, _)| *is_missing) {
+            self.notes.push(Caveat::Unlisted(list, cause(&list.plural())));
         }
         let refusal = failures.get(VISIBILITY_GROUP).or(failures.get("pendingworkloads"));
         if let Some(reply) = refusal.filter(|reply| reply.status != Some(404)) {
-            self.note(&[Topic::Order], format!("Kueue's visibility API did not answer: {}.", failure(reply)));
+            self.notes.push(Caveat::NoVisibilityApi(failure(reply)));
         }
         Ok(())
     }
@@ -185,45 +187,25 @@ impl Inventory {
                 queue.status.pending_workloads.unwrap_or(0) == 0
                     && reserved.all(|used| used.total.to_f64() == 0.0)
             });
-        self.seen = Seen {
+        self.seen = ListsRead {
             workloads: if has_workloads || none_exist { Visibility::All } else { Visibility::Nothing },
             cluster_queues: !self.cluster_queues.is_empty(),
             local_queues: !self.local_queues.is_empty(),
             cohorts: !self.cohorts.is_empty() || has_empty_list,
             flavors: !self.flavors.is_empty(),
             in_files: true,
-            ..Seen::default()
+            ..ListsRead::default()
         };
         let seen = &self.seen;
-        let gaps: [(bool, &'static [Topic], &str); 6] = [
-            (
-                has_workloads,
-                &[Topic::Order],
-                "Saved files may be filtered: derived positions are among the workloads in them.",
-            ),
-            (seen.workloads == Visibility::Nothing, WORKLOAD_TOPICS, "The files hold no Workloads."),
-            (
-                !seen.cluster_queues,
-                QUOTA_TOPICS,
-                "The files hold no ClusterQueues, so quota and shares are unknown.",
-            ),
-            (
-                has_workloads && !seen.local_queues,
-                WORKLOAD_TOPICS,
-                "The files hold no LocalQueues: where no admitted workload shows its ClusterQueue, a LocalQueue stands as the pool.",
-            ),
-            (
-                !seen.cohorts && self.has_cohorts(),
-                QUOTA_TOPICS,
-                "The files hold no Cohorts, so each cohort is taken to have no parent and no quota of its own.",
-            ),
-            (
-                seen.cluster_queues && !seen.flavors,
-                &[Topic::Fit, Topic::Plan],
-                "The files hold no ResourceFlavors, so taints and node labels are not checked.",
-            ),
+        let caveats = [
+            has_workloads.then_some(Caveat::FilesMayBeFiltered),
+            (seen.workloads == Visibility::Nothing).then_some(Caveat::FilesLackWorkloads),
+            (!seen.cluster_queues).then_some(Caveat::FilesLackQueues),
+            (has_workloads && !seen.local_queues).then_some(Caveat::FilesLackLocalQueues),
+            (!seen.cohorts && self.has_cohorts()).then_some(Caveat::FilesLackCohorts),
+            (seen.cluster_queues && !seen.flavors).then_some(Caveat::FilesLackFlavors),
         ];
-        gaps.into_iter().filter(|gap| gap.0).for_each(|(_, topics, text)| self.note(topics, text));
+        self.notes.extend(caveats.into_iter().flatten());
         self.compare_with_counts();
     }
 
@@ -235,17 +217,13 @@ impl Inventory {
             |one: &&Workload| one.status.admission.is_none() && one.that_is("Finished").is_none();
         let listed = self.workloads.values().filter(is_pending).count() as u64;
         if listed < counted && !self.workloads.is_empty() {
-            let text = format!(
-                "The ClusterQueues count {counted} pending workloads, but the files hold {listed}: places \
-                 and planned starts leave out the others, and may be too early."
-            );
-            self.note(&[Topic::Order, Topic::Fit, Topic::Plan], text);
+            self.notes.push(Caveat::FilesLackPending { counted, listed });
         }
     }
 }
 
-impl Seen {
-    fn add(&mut self, target: &Target) {
+impl ListsRead {
+    fn add(&mut self, target: &RequestedList) {
         match target.plural {
             "workloads" if let Some(namespace) = target.namespace => {
                 (self.workloads, self.workloads_namespace) = (Visibility::Own, namespace.to_owned())

@@ -1,42 +1,51 @@
 //! Kueue as a source for qlens: it reads the objects and applies Kueue's own rules to them.
 //!
-//! `live` fetches, `objects` and `inventory` parse, and `cluster` joins the result to the `quota`
-//! tree. `order`, `reasons`, `fit`, `scheduler` and `plan` hold the rules, and `views` words the answers.
+//! `live` fetches, `objects` and `inventory` parse, and `assemble` joins the result and the `quota`
+//! tree into a `cluster`. `order` and `reasons` judge the present, and `engine` plays Kueue's cycles
+//! for the plan, `fit` and `why`. They answer in the values of `wording`, which holds every sentence.
 //!
 //! This crate serves the `qlens` binary, whose commands and JSON are the stable interface.
 
 mod anonymize;
-mod ask;
-mod cells;
+mod assemble;
+mod availability;
 mod cluster;
 mod demo;
+mod engine;
 mod fit;
 mod inventory;
 mod live;
+mod manifest;
 mod objects;
 mod order;
-mod plan;
 mod quantity;
 mod quota;
 mod reasons;
-mod scheduler;
+mod request;
 mod settings;
 mod size;
+mod submission;
 pub mod tournament;
 mod views;
+mod why;
+mod wording;
 
 use qlens_model::{
     Availability, Capture, Classes, Error, Explanation, Fits, Needs, Plan, Pseudonyms, Rules, RunTimes,
-    Scenario, Shape, Snapshot, Source,
+    Scenario, Shape, Snapshot, Source, Topic,
 };
 
 pub use settings::{Settings, Transformation};
 
 use crate::cluster::Cluster;
+use crate::engine::Engine;
 use crate::inventory::Inventory;
-use crate::plan::Planner;
 
 const KIND: &str = "kueue";
+/// The commands that need the workloads, and those that need the quota.
+pub(crate) const WORKLOAD_TOPICS: &[Topic] =
+    &[Topic::Jobs, Topic::Order, Topic::Fit, Topic::Plan, Topic::Priority, Topic::Past];
+pub(crate) const QUOTA_TOPICS: &[Topic] = &[Topic::Capacity, Topic::Fit, Topic::Plan, Topic::Shares];
 
 /// A cluster that runs Kueue.
 #[derive(Debug, Clone, Default)]
@@ -87,7 +96,7 @@ impl Source for Kueue {
                 (namespace.clone(), namespace)
             }
         };
-        let cluster = Cluster::new(inventory, settings.clone(), namespace, capture.taken_at);
+        let cluster = assemble::cluster(inventory, settings.clone(), namespace, capture.taken_at);
         Ok(Box::new(KueueRules { snapshot: views::snapshot(&cluster, me), cluster }))
     }
 
@@ -100,7 +109,7 @@ impl Source for Kueue {
     }
 
     fn shape_in(&self, document: &str) -> Option<Result<Shape, Error>> {
-        fit::shape_in(document)
+        manifest::shape_in(document)
     }
 }
 
@@ -110,27 +119,35 @@ struct KueueRules {
     snapshot: Snapshot,
 }
 
+impl KueueRules {
+    fn engine<'a>(&'a self, scenario: Scenario<'a>) -> Engine<'a> {
+        Engine::new(&self.cluster, &self.snapshot.jobs, scenario)
+    }
+}
+
 impl Rules for KueueRules {
     fn snapshot(&self) -> &Snapshot {
         &self.snapshot
     }
 
     fn fit(&self, shape: &Shape, run_times: &dyn RunTimes) -> Result<Fits, Error> {
-        let mut fits = fit::fit(&self.cluster, &self.snapshot.pools, shape)?;
-        let starts = Planner::new(&self.cluster, &self.snapshot, run_times).plan_shape(shape);
-        fits.rows.iter_mut().zip(starts).for_each(|(row, (_, start))| row.start = Some(start));
-        Ok(fits)
+        fit::fit(&self.engine(Scenario::of(run_times)), &self.snapshot.pools, shape)
     }
 
     fn availability(&self, classes: &Classes, user: Option<&str>) -> Result<Vec<Availability>, Error> {
-        fit::stock(&self.cluster, classes, user)
+        availability::availability(&self.cluster, classes, user)
     }
 
     fn plan(&self, scenario: Scenario) -> Plan {
-        Planner::new(&self.cluster, &self.snapshot, scenario.run_times).plan()
+        self.engine(scenario).plan()
     }
 
     fn explain(&self, job: usize, run_times: &dyn RunTimes) -> Explanation {
-        Planner::new(&self.cluster, &self.snapshot, run_times).explain(job)
+        why::explain(&self.engine(Scenario::of(run_times)), job)
+    }
+
+    fn plan_and_explain(&self, job: usize, run_times: &dyn RunTimes) -> (Plan, Explanation) {
+        let engine = self.engine(Scenario::of(run_times));
+        (engine.plan(), why::explain(&engine, job))
     }
 }

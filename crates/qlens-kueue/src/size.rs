@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use crate::Settings;
 use crate::inventory::Inventory;
 use crate::objects::{Container, PodSpec, Quantities, Workload};
-use crate::quantity::{self, Amount, Quantity};
+use crate::quantity::{self, Amount, CPU, Quantity, is_gpu, unsigned};
 
 pub(crate) type Amounts = BTreeMap<String, Amount>;
 
@@ -68,6 +68,15 @@ impl Size {
     pub(crate) fn total(&self, counts: impl Fn(&str) -> bool) -> Amount {
         let all = self.sets.iter().flat_map(|set| &set.totals);
         all.filter(|(resource, _)| counts(resource)).map(|(_, amount)| amount).sum()
+    }
+
+    /// `None`, as for `cpus`, if the workload's object was not read.
+    pub(crate) fn gpus(&self) -> Option<u64> {
+        (!self.sets.is_empty()).then(|| unsigned(self.total(is_gpu)))
+    }
+
+    pub(crate) fn cpus(&self) -> Option<u64> {
+        (!self.sets.is_empty()).then(|| unsigned(self.total(|name| name == CPU)).div_ceil(1000))
     }
 
     pub(crate) fn pods(&self) -> u64 {

@@ -35,20 +35,20 @@ pub(crate) struct Listing {
 }
 
 #[derive(Default)]
-struct Document {
-    items: Option<Vec<Item>>,
+struct ListDocument {
+    items: Option<Vec<ListItem>>,
     /// Several replies of the visibility API in one file, each under its request's path.
-    replies: Vec<Document>,
+    replies: Vec<ListDocument>,
     rest: Map<String, Value>,
 }
 
-impl<'de> Deserialize<'de> for Document {
+impl<'de> Deserialize<'de> for ListDocument {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         deserializer.deserialize_map(Self::default())
     }
 }
 
-impl<'de> Visitor<'de> for Document {
+impl<'de> Visitor<'de> for ListDocument {
     type Value = Self;
 
     fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
@@ -68,21 +68,21 @@ impl<'de> Visitor<'de> for Document {
 }
 
 /// Items are converted one at a time, so that a long list never stands in memory as a tree.
-enum Item {
+enum ListItem {
     Known(Object),
     /// The API server leaves the kind of its built-in objects to the list. This is the object as JSON.
     Kindless(String),
     Foreign,
 }
 
-impl<'de> Deserialize<'de> for Item {
+impl<'de> Deserialize<'de> for ListItem {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let Entry(value) = Entry::deserialize(deserializer)?;
         Self::of(value).map_err(de::Error::custom)
     }
 }
 
-impl Item {
+impl ListItem {
     fn of(mut value: Value) -> Result<Self, String> {
         let Some(kind) = value["kind"].as_str().map(str::to_owned) else {
             return Ok(Self::Kindless(value.to_string()));
@@ -93,8 +93,21 @@ impl Item {
         }
         let name = value["metadata"]["name"].as_str().ok_or(format!("a {kind} has no name"))?.to_owned();
         prune(&mut value, &|_, field| field.is_null());
-        serde_json::from_value(value).map(Self::Known).map_err(|cause| format!("{kind} {name}: {cause}"))
+        let object = Object::deserialize(&value).or_else(|cause| salvage(value, &cause).ok_or(cause));
+        object.map(Self::Known).map_err(|cause| format!("{kind} {name}: {cause}"))
     }
+}
+
+/// A workload, queue or cohort without its quantities, so that it costs only the answers that need them.
+fn salvage(mut value: Value, cause: &serde_json::Error) -> Option<Object> {
+    let dropped: &[&str] = match value["kind"].as_str()? {
+        "Workload" => &["podSets", "podSetAssignments", "resourceRequests"],
+        "ClusterQueue" | "Cohort" => &["resourceGroups", "flavorsReservation"],
+        _ => return None,
+    };
+    prune(&mut value, &|name, _| dropped.contains(&name));
+    value["metadata"]["unreadable"] = cause.to_string().into();
+    serde_json::from_value(value).ok()
 }
 
 fn prune(value: &mut Value, unwanted: &impl Fn(&str, &Value) -> bool) {
@@ -178,7 +191,7 @@ fn each_document<T: DeserializeOwned>(
 }
 
 impl Listing {
-    fn add(&mut self, Document { items, replies, rest }: Document) -> Result<(), String> {
+    fn add(&mut self, ListDocument { items, replies, rest }: ListDocument) -> Result<(), String> {
         let kind = rest.get("kind").and_then(Value::as_str).unwrap_or_default();
         let item_kind = match kind {
             "PendingWorkloadsSummary" => Some("PendingWorkload"),
@@ -202,19 +215,19 @@ impl Listing {
             "" => (replies.into_iter())
                 .filter(|reply| reply.rest.get("kind").is_none_or(|kind| kind != "Status"))
                 .try_for_each(|reply| self.add(reply)),
-            _ => self.push(Item::of(Value::Object(rest))?, ""),
+            _ => self.push(ListItem::of(Value::Object(rest))?, ""),
         }
     }
 
-    fn push(&mut self, item: Item, kind: &str) -> Result<(), String> {
+    fn push(&mut self, item: ListItem, kind: &str) -> Result<(), String> {
         match item {
-            Item::Known(object) => self.objects.push(object),
-            Item::Foreign => self.foreign += 1,
-            Item::Kindless(json) => {
+            ListItem::Known(object) => self.objects.push(object),
+            ListItem::Foreign => self.foreign += 1,
+            ListItem::Kindless(json) => {
                 let mut fields: Map<String, Value> =
                     serde_json::from_str(&json).map_err(|_| "an item of the list is not an object")?;
                 fields.insert("kind".into(), kind.into());
-                self.push(Item::of(Value::Object(fields))?, kind)?;
+                self.push(ListItem::of(Value::Object(fields))?, kind)?;
             }
         }
         Ok(())

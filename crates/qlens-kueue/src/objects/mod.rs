@@ -18,7 +18,7 @@ pub(crate) use pod::{
     Container, LimitRange, PodSpec, PodTemplate, Requirement, RuntimeClass, Selector, Taint, Toleration,
 };
 pub(crate) use queues::{ClusterQueue, Cohort, Flavor, LocalQueue, PriorityClass, ResourceGroup};
-pub(crate) use workload::{Pending, PodSet, Workload};
+pub(crate) use workload::{CheckState, Pending, PodSet, Workload};
 
 use crate::quantity::Quantity;
 
@@ -51,6 +51,8 @@ wire! {
         labels: Labels,
         annotations: Annotations,
         owner_references: Vec<Owner>,
+        /// qlens's own: why the object's quantities could not be read, and were dropped.
+        unreadable: Option<String>,
     }
 
     struct Annotations {
@@ -66,7 +68,7 @@ wire! {
         name: String,
     }
 
-    struct Condition {
+    struct StatusCondition {
         r#type: String,
         status: String,
         reason: String,
@@ -89,9 +91,13 @@ impl Metadata {
     }
 }
 
-impl Condition {
+impl StatusCondition {
     pub(crate) fn holds(&self) -> bool {
         self.status == "True"
+    }
+
+    pub(crate) fn explanation(&self) -> &str {
+        if self.message.is_empty() { &self.reason } else { &self.message }
     }
 }
 

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Deserializer};
 
 use super::pod::Toleration;
-use super::{Condition, Labels, Metadata, PodSpec, Quantities, Selector, Taint, wire};
+use super::{Labels, Metadata, PodSpec, Quantities, Selector, StatusCondition, Taint, wire};
 use crate::quantity::Quantity;
 
 wire! {
@@ -78,7 +78,7 @@ wire! {
     }
 
     struct QueueStatus {
-        conditions: Vec<Condition>,
+        conditions: Vec<StatusCondition>,
         pending_workloads: Option<u64>,
         flavors_reservation: Vec<FlavorUsage>,
         fair_sharing: Option<FairSharingStatus>,
@@ -188,12 +188,12 @@ impl ClusterQueue {
     }
 
     /// The admission checks of a workload that gets these flavors.
-    pub(crate) fn checks(&self, flavors: &[&str]) -> Vec<&str> {
+    pub(crate) fn checks(&self, flavors: &[&str]) -> Vec<String> {
         let applies = |rule: &&CheckRule| {
             rule.on_flavors.is_empty() || rule.on_flavors.iter().any(|name| flavors.contains(&name.as_str()))
         };
         let rules = self.spec.admission_checks_strategy.admission_checks.iter().filter(applies);
-        self.spec.admission_checks.iter().chain(rules.map(|rule| &rule.name)).map(String::as_str).collect()
+        self.spec.admission_checks.iter().chain(rules.map(|rule| &rule.name)).cloned().collect()
     }
 
     pub(crate) fn covered(&self) -> impl Iterator<Item = &str> {

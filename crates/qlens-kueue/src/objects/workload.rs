@@ -2,7 +2,7 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::{Condition, Labels, Metadata, PodTemplate, Quantities, wire};
+use super::{Labels, Metadata, PodTemplate, Quantities, StatusCondition, wire};
 
 wire! {
     struct Workload {
@@ -33,7 +33,7 @@ wire! {
     }
 
     struct WorkloadStatus {
-        conditions: Vec<Condition>,
+        conditions: Vec<StatusCondition>,
         admission: Option<Admission>,
         admission_checks: Vec<CheckState>,
         requeue_state: RequeueState,
@@ -93,12 +93,12 @@ impl PodSet {
 }
 
 impl Workload {
-    pub(crate) fn condition(&self, name: &str) -> Option<&Condition> {
+    pub(crate) fn condition(&self, name: &str) -> Option<&StatusCondition> {
         self.status.conditions.iter().find(|condition| condition.r#type == name)
     }
 
     /// The condition, if it is true.
-    pub(crate) fn that_is(&self, name: &str) -> Option<&Condition> {
+    pub(crate) fn that_is(&self, name: &str) -> Option<&StatusCondition> {
         self.condition(name).filter(|condition| condition.holds())
     }
 
@@ -107,12 +107,28 @@ impl Workload {
     }
 
     /// Why Kueue gave it no quota when it last tried, which may be long ago.
-    pub(crate) fn refusal(&self) -> Option<&Condition> {
+    pub(crate) fn refusal(&self) -> Option<&StatusCondition> {
         self.condition("QuotaReserved").filter(|condition| !condition.holds())
     }
 
     pub(crate) fn is_preempting(&self) -> bool {
         self.refusal().is_some_and(|refusal| refusal.message.contains("Pending the preemption of"))
+    }
+
+    pub(crate) fn is_on_hold(&self) -> bool {
+        self.refusal().is_some_and(|refusal| refusal.reason == "OnHold")
+    }
+
+    /// kubectl's name for the kind that a user edits: its owner's, or its own. `None` with several owners.
+    pub(crate) fn edited_kind(&self) -> Option<String> {
+        match self.metadata.owner_references.as_slice() {
+            [] => Some("workload".into()),
+            [owner] => Some(match owner.api_version.split_once('/') {
+                Some(("batch", _)) | None => owner.kind.to_lowercase(),
+                Some((group, _)) => format!("{}.{group}", owner.kind.to_lowercase()),
+            }),
+            _ => None,
+        }
     }
 
     pub(crate) fn local_queue_id(&self) -> String {

@@ -23,7 +23,7 @@ pub(crate) type Cell = usize;
 #[derive(Debug, Default)]
 pub(crate) struct Tree {
     /// The ClusterQueues in the order of their names, and then the cohorts.
-    pub(crate) nodes: Vec<Node>,
+    pub(crate) nodes: Vec<QuotaNode>,
     pub(crate) cells: Vec<CellName>,
     /// The cells of each resource, in the order of the resources' names.
     pub(crate) resources: BTreeMap<String, Vec<Cell>>,
@@ -31,14 +31,15 @@ pub(crate) struct Tree {
     pub(crate) cycle: BTreeSet<String>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(crate) struct CellName {
     pub(crate) flavor: String,
     pub(crate) resource: String,
 }
 
+/// A ClusterQueue or a cohort.
 #[derive(Debug, Default)]
-pub(crate) struct Node {
+pub(crate) struct QuotaNode {
     pub(crate) name: String,
     pub(crate) parent: Option<usize>,
     pub(crate) children: Vec<usize>,
@@ -48,11 +49,13 @@ pub(crate) struct Node {
     /// Its chain of parents never ends, so it stands here as if it had none.
     pub(crate) under_cycle: bool,
     /// By cell.
-    pub(crate) quotas: Vec<Quota>,
+    pub(crate) quotas: Vec<CellQuota>,
 }
 
 #[derive(Debug, Clone, Copy, Default)]
-pub(crate) struct Quota {
+pub(crate) struct CellQuota {
+    /// The node lists this cell.
+    is_stated: bool,
     pub(crate) nominal: Amount,
     pub(crate) borrowing_limit: Option<Amount>,
     pub(crate) lending_limit: Option<Amount>,
@@ -64,37 +67,37 @@ pub(crate) struct Quota {
     pub(crate) reach: Amount,
 }
 
-struct Declared<'a> {
+struct DeclaredNode<'a> {
     name: &'a str,
     parent: Option<&'a str>,
     weight: f64,
     groups: &'a [ResourceGroup],
 }
 
-fn declared(inventory: &Inventory) -> Vec<Declared<'_>> {
+fn declared(inventory: &Inventory) -> Vec<DeclaredNode<'_>> {
     fn named(parent: Option<&String>) -> Option<&str> {
         parent.map(String::as_str).filter(|name| !name.is_empty())
     }
-    let queues = inventory.cluster_queues.iter().map(|(name, queue)| Declared {
+    let queues = inventory.cluster_queues.iter().map(|(name, queue)| DeclaredNode {
         name,
         parent: named(queue.spec.cohort_name.as_ref()),
         weight: queue.spec.fair_sharing.weight(),
         groups: &queue.spec.resource_groups,
     });
-    let cohorts = inventory.cohorts.iter().map(|(name, cohort)| Declared {
+    let cohorts = inventory.cohorts.iter().map(|(name, cohort)| DeclaredNode {
         name,
         parent: named(cohort.spec.parent_name.as_ref()),
         weight: cohort.spec.fair_sharing.weight(),
         groups: &cohort.spec.resource_groups,
     });
-    let mut all: Vec<Declared> = queues.chain(cohorts).collect();
+    let mut all: Vec<DeclaredNode> = queues.chain(cohorts).collect();
     // A cohort exists as soon as something names it.
     let implied: BTreeSet<&str> = all
         .iter()
         .filter_map(|node| node.parent)
         .filter(|name| !inventory.cohorts.contains_key(*name))
         .collect();
-    all.extend(implied.into_iter().map(|name| Declared { name, parent: None, weight: 1.0, groups: &[] }));
+    all.extend(implied.into_iter().map(|name| DeclaredNode { name, parent: None, weight: 1.0, groups: &[] }));
     all
 }
 
@@ -137,17 +140,17 @@ impl Tree {
             }
             let quotas = tree.quotas_in(node.groups);
             let (name, parent) = (node.name.to_owned(), parents[index].filter(|_| !under_cycle));
-            tree.nodes.push(Node {
+            tree.nodes.push(QuotaNode {
                 name,
                 parent,
                 weight: node.weight,
                 under_cycle,
                 quotas,
-                ..Node::default()
+                ..QuotaNode::default()
             });
         }
         for index in 0..tree.nodes.len() {
-            tree.nodes[index].quotas.resize(tree.cells.len(), Quota::default());
+            tree.nodes[index].quotas.resize(tree.cells.len(), CellQuota::default());
             if let Some(parent) = tree.nodes[index].parent {
                 tree.nodes[parent].children.push(index);
             }
@@ -156,7 +159,7 @@ impl Tree {
         tree
     }
 
-    fn quotas_in(&mut self, groups: &[ResourceGroup]) -> Vec<Quota> {
+    fn quotas_in(&mut self, groups: &[ResourceGroup]) -> Vec<CellQuota> {
         let mut quotas = Vec::new();
         for flavor in groups.iter().flat_map(|group| &group.flavors) {
             for stated in &flavor.resources {
@@ -166,12 +169,13 @@ impl Tree {
                     self.cells.push(CellName { flavor: flavor.name.clone(), resource: resource.clone() });
                     self.cells.len() - 1
                 });
-                quotas.resize(self.cells.len(), Quota::default());
-                quotas[cell] = Quota {
+                quotas.resize(self.cells.len(), CellQuota::default());
+                quotas[cell] = CellQuota {
+                    is_stated: true,
                     nominal: stated.nominal_quota.amount(resource),
                     borrowing_limit: stated.borrowing_limit.map(|limit| limit.amount(resource)),
                     lending_limit: stated.lending_limit.map(|limit| limit.amount(resource)),
-                    ..Quota::default()
+                    ..CellQuota::default()
                 };
             }
         }
@@ -222,7 +226,7 @@ impl Tree {
         self.resources.get(resource)?.iter().copied().find(|cell| self.cells[*cell].flavor == flavor)
     }
 
-    pub(crate) fn quota(&self, node: usize, cell: Cell) -> &Quota {
+    pub(crate) fn quota(&self, node: usize, cell: Cell) -> &CellQuota {
         &self.nodes[node].quotas[cell]
     }
 
@@ -233,6 +237,13 @@ impl Tree {
 
     pub(crate) fn root(&self, node: usize) -> usize {
         self.path(node).last().unwrap_or(node)
+    }
+
+    /// Whether a queue neither lends nor borrows, so that the rest of its cohort is nothing to it.
+    pub(crate) fn is_isolated(&self, node: usize) -> bool {
+        let mut stated = self.nodes[node].quotas.iter().filter(|quota| quota.is_stated).peekable();
+        stated.peek().is_some()
+            && stated.all(|quota| quota.borrowing_limit == Some(0) && quota.kept == quota.subtree)
     }
 
     pub(crate) fn parent_name(&self, node: usize) -> Option<&str> {

@@ -48,6 +48,14 @@ impl Usage {
         }
     }
 
+    pub(crate) fn reserve(&mut self, tree: &Tree, queue: usize, charges: &[(Cell, Amount)]) {
+        charges.iter().for_each(|(cell, amount)| self.add(tree, queue, *cell, *amount));
+    }
+
+    pub(crate) fn release(&mut self, tree: &Tree, queue: usize, charges: &[(Cell, Amount)]) {
+        charges.iter().for_each(|(cell, amount)| self.add(tree, queue, *cell, -amount));
+    }
+
     /// What fits now, borrowing included.
     pub(crate) fn free(&self, tree: &Tree, queue: usize, cell: Cell) -> Amount {
         let (mut kept_below, mut least) = (0, Amount::MAX);

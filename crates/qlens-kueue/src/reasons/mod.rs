@@ -1,258 +1,223 @@
 //! Why a workload waits, worked out from the objects: Kueue's message is often missing or stale.
 
-mod room;
+mod quota;
 
-use qlens_model::{Code, Reason, words};
+use qlens_model::{Code, Start, Visibility};
 
-use crate::cluster::{Cluster, Entry, Standing};
-use crate::objects::{Labels, NAME_LABEL, Workload};
+use crate::cluster::{AdmissionState, Cluster, WorkloadInfo};
+use crate::objects::Workload;
+use crate::wording::{Action, Condition, Gap, Obstacle, PlannedStart};
 
 /// What Kueue's messages contain, and our code for each. The first match counts.
-pub(crate) const KNOWN_MESSAGES: [(&str, &str); 12] = [
-    ("Pending the preemption of", "preempting"),
-    ("insufficient unused quota", "quota"),
-    ("insufficient quota", "exceeds_quota"),
-    ("unavailable in ClusterQueue", "uncovered_resource"),
-    ("node affinity", "no_matching_flavor"),
-    ("untolerated taint", "no_matching_flavor"),
-    ("ClusterQueue selector", "namespace_not_allowed"),
-    ("resources validation failed", "invalid_request"),
-    ("LimitRange constraints", "invalid_request"),
-    ("is inactive", "queue_inactive"),
-    ("doesn't exist", "queue_inactive"),
-    ("no longer fits", "quota"),
+pub(crate) const KNOWN_MESSAGES: [(&str, Code); 12] = [
+    ("Pending the preemption of", Code::Preempting),
+    ("insufficient unused quota", Code::Quota),
+    ("insufficient quota", Code::ExceedsQuota),
+    ("unavailable in ClusterQueue", Code::UncoveredResource),
+    ("node affinity", Code::NoMatchingFlavor),
+    ("untolerated taint", Code::NoMatchingFlavor),
+    ("ClusterQueue selector", Code::NamespaceNotAllowed),
+    ("resources validation failed", Code::InvalidRequest),
+    ("LimitRange constraints", Code::InvalidRequest),
+    ("is inactive", Code::QueueInactive),
+    ("doesn't exist", Code::QueueInactive),
+    ("no longer fits", Code::Quota),
 ];
 
-#[derive(Debug, Clone)]
-pub(crate) struct Obstacle {
-    pub(crate) reason: Reason,
-    pub(crate) lasts: Lasts,
-}
-
 /// What ends an obstacle.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub(crate) enum Lasts {
+#[derive(PartialEq)]
+enum Lasts {
     Forever,
-    /// Someone has to act. The text follows "after".
-    Until(String),
+    Until(Action),
     /// qlens cannot tell.
     Unknown,
-    /// The queue has to move, which the plan plays out.
+    /// The queue has to move, which the engine plays out.
     ItsTurn,
 }
 
-impl Obstacle {
-    fn new(code: &'static str, text: impl Into<String>, lasts: Lasts) -> Self {
-        Self { reason: Reason::new(code, text), lasts }
-    }
+fn lasts(obstacle: &Obstacle) -> Lasts {
+    use Obstacle::*;
+    Lasts::Until(match obstacle {
+        NoQueueName | NoLocalQueue { .. } | NoOpenLocalQueue { .. } | NoClusterQueue { .. } => {
+            return Lasts::Forever;
+        }
+        NamespaceNotAllowed { .. } | AboveOwnLimit { .. } => return Lasts::Forever,
+        NoFlavor { .. } | Uncovered { is_sure: true, .. } => return Lasts::Forever,
+        Uncovered { .. } | BeyondFiles(_) | LastAttempt { .. } | Unknown(_) => return Lasts::Unknown,
+        Deactivated { .. } => Action::Reactivate,
+        Gated(gates) => Action::LiftGate(gates.clone()),
+        LocalQueueStopped(local) => Action::ResumeLocalQueue(local.clone()),
+        QueueStopped(queue) | QueueInactive(queue, _) => Action::ResumeQueue(queue.clone()),
+        OnHold => Action::Release,
+        ReplacementPods => Action::ReplacePods,
+        NotYetAdmitted => Action::Admit,
+        OpenChecks(checks) => Action::PassChecks(checks.iter().map(|check| check.name.clone()).collect()),
+        _ => return Lasts::ItsTurn,
+    })
 }
 
-fn sentence(text: &str) -> &str {
-    text.trim().trim_end_matches('.')
+/// The start of a workload that waits for more than its turn, or whose turn cannot be played.
+pub(crate) fn start_without_replay(
+    cluster: &Cluster,
+    info: &WorkloadInfo,
+    obstacles: &[Obstacle],
+) -> Option<PlannedStart> {
+    let (mut actions, mut doubt) = (Vec::new(), None);
+    for obstacle in obstacles {
+        match lasts(obstacle) {
+            Lasts::Forever => return Some(Start::Never(obstacle.clone())),
+            Lasts::Until(action) => actions.push(action),
+            Lasts::Unknown => doubt = doubt.or_else(|| Some(Gap::Doubtful(obstacle.clone()))),
+            Lasts::ItsTurn => {}
+        }
+    }
+    if !actions.is_empty() {
+        return Some(Start::After(Condition::Actions(actions)));
+    }
+    let gap = match info.queue.map(|queue| &cluster.queues[queue]) {
+        Some(queue) => queue.quota_gap.clone().or(doubt).or(queue.pending_gap.clone()),
+        None if cluster.inventory.seen.workloads != Visibility::All => Some(Gap::HiddenWorkloads(None)),
+        None => doubt,
+    };
+    gap.or(info.request.is_none().then_some(Gap::UnreadQueue)).map(Start::Unknown)
 }
 
-impl Cluster {
-    /// Everything that holds a queued workload back, the gravest first.
-    pub(crate) fn obstacles(&self, entry: &Entry) -> Vec<Obstacle> {
-        let workload = &entry.workload;
-        if entry.standing == Standing::Reserved {
-            return vec![awaited_checks(workload)];
-        }
-        let mut all = self.bars(workload, &entry.pool);
-        if let Standing::BackingOff(until) = entry.standing {
-            let cause = workload.that_is("Evicted").map(|evicted| format!(" ({})", evicted.reason));
-            let wait = words::duration(until.duration_since(self.now));
-            let text = format!("It was evicted{} and rejoins the line in {wait}.", cause.unwrap_or_default());
-            all.push(Obstacle::new("backoff", text, Lasts::ItsTurn));
-        }
-        all.extend(self.invalid_request(workload));
-        let ask = entry.ask.as_deref().filter(|ask| self.knows_room(ask.queue));
-        if let Some(queue) = entry.queue {
-            all.extend(self.namespace_refusal(workload, queue));
-            all.extend(self.queue_fault(queue));
-        }
-        if let Some(ask) = ask {
-            if workload.is_preempting() {
-                let text = "It has preempted other workloads, and waits for their pods to stop.";
-                all.push(Obstacle::new("preempting", text, Lasts::ItsTurn));
-            }
-            all.extend(self.strict_head_before(entry));
-            all.extend(self.room_obstacles(ask, Some(entry)));
-        }
-        if entry.standing == Standing::InLine && all.iter().all(|obstacle| obstacle.lasts == Lasts::ItsTurn) {
-            // Kueue's word is all there is without the quota, and for a cause that quota does not show.
-            all.extend(
-                self.last_word(workload).filter(|word| ask.is_none() || word.reason.code == Code::Scheduler),
-            );
-        }
-        if all.is_empty() {
-            all.push(match ask {
-                Some(_) => Obstacle::new(
-                    "admissible",
-                    "There is quota for it now; it waits for its turn.",
-                    Lasts::ItsTurn,
-                ),
-                None => {
-                    let text = "Kueue has recorded no reason, and the quota or the size behind it is hidden.";
-                    Obstacle::new("unknown", text, Lasts::Unknown)
-                }
-            });
-        }
-        all.sort_by_key(|obstacle| obstacle.lasts != Lasts::Forever);
-        all
+/// Everything that holds a queued workload back, the gravest first.
+pub(crate) fn obstacles(cluster: &Cluster, info: &WorkloadInfo) -> Vec<Obstacle> {
+    let workload = &info.workload;
+    if info.state == AdmissionState::Reserved {
+        let open = workload.status.admission_checks.iter().filter(|check| check.state != "Ready");
+        let open = Vec::from_iter(open.cloned());
+        return vec![if open.is_empty() { Obstacle::NotYetAdmitted } else { Obstacle::OpenChecks(open) }];
     }
+    let mut refusals = exclusions(cluster, workload, &info.pool);
+    refusals.extend(info.queue.and_then(|queue| namespace_refusal(cluster, workload, queue)));
+    obstacles_after(refusals, cluster, info)
+}
 
-    pub(crate) fn queue_fault(&self, queue: usize) -> Option<Obstacle> {
-        let reason = self.queues[queue].fault.clone()?;
-        let event = format!("ClusterQueue {} admits workloads again", self.tree.nodes[queue].name);
-        Some(Obstacle { reason, lasts: Lasts::Until(event) })
+/// `all` holds why its queue does not take it. This adds what it meets once it is there.
+pub(crate) fn obstacles_after(
+    mut all: Vec<Obstacle>,
+    cluster: &Cluster,
+    info: &WorkloadInfo,
+) -> Vec<Obstacle> {
+    let (workload, queue) = (&info.workload, info.queue.map(|queue| &cluster.queues[queue]));
+    if let AdmissionState::BackingOff(until) = info.state {
+        let reason = workload.that_is("Evicted").map(|evicted| evicted.reason.clone());
+        all.push(Obstacle::Backoff { reason, wait: until.duration_since(cluster.now) });
     }
-
-    /// A saved list may be filtered, so there Kueue has to agree that the object is missing.
-    fn is_missing(&self, workload: &Workload, kind: &str, is_listed: bool) -> bool {
-        let said = workload.refusal().map_or("", |refusal| refusal.message.as_str());
-        let says_so = said.starts_with(kind) && said.contains("doesn't exist");
-        if is_listed && !self.inventory.seen.in_files { true } else { says_so }
+    all.extend(invalid_request(workload));
+    all.extend(queue.and_then(|queue| queue.fault.clone()));
+    if let Some(request) = &info.request {
+        all.extend(workload.is_preempting().then_some(Obstacle::Preempting));
+        all.extend(strict_order(cluster, info));
+        all.extend(quota::obstacles(cluster, request, info));
     }
-
-    pub(crate) fn lacks_local_queue(&self, workload: &Workload) -> bool {
-        let is_listed = self.inventory.seen.local_queues_in(workload.metadata.namespace());
-        self.local_queue(workload).is_none() && self.is_missing(workload, "LocalQueue", is_listed)
+    let gap = match queue.and_then(|queue| queue.quota_gap.clone()) {
+        _ if workload.metadata.unreadable.is_some() => {
+            Some(Gap::Unreadable { kind: "Workload", name: workload.metadata.id() })
+        }
+        gap => gap.or(info.request.is_none().then_some(Gap::NoRecordedReason)),
+    };
+    if info.state == AdmissionState::Pending && all.iter().all(|obstacle| lasts(obstacle) == Lasts::ItsTurn) {
+        // Kueue's word is all there is without the quota, and for a cause that quota does not show.
+        all.extend(last_attempt(workload, |code| gap.is_some() || *code == Code::Scheduler));
     }
-
-    /// What keeps a workload out of the line.
-    pub(crate) fn bars(&self, workload: &Workload, pool: &str) -> Vec<Obstacle> {
-        let mut bars = Vec::new();
-        let (local, namespace) = (&workload.spec.queue_name, workload.metadata.namespace());
-        if self.lacks_local_queue(workload) {
-            let text = match local.as_str() {
-                "" => "It names no LocalQueue.".into(),
-                _ => format!("LocalQueue {local} does not exist in namespace {namespace}."),
-            };
-            bars.push(Obstacle::new("no_local_queue", text, Lasts::Forever));
-        } else if self.queue_named(pool).is_none()
-            && self.is_missing(
-                workload,
-                "ClusterQueue",
-                self.inventory.seen.cluster_queues && !pool.contains('/'),
-            )
-        {
-            let text = format!("LocalQueue {local} feeds a ClusterQueue, {pool}, that does not exist.");
-            bars.push(Obstacle::new("no_cluster_queue", text, Lasts::Forever));
-        }
-        let mut until =
-            |code, text: String, event: String| bars.push(Obstacle::new(code, text, Lasts::Until(event)));
-        if workload.spec.active == Some(false) {
-            let said = workload.that_is("Evicted").map_or("", |evicted| sentence(&evicted.message));
-            let cause = said.strip_prefix("The workload is deactivated").unwrap_or_default();
-            until("deactivated", format!("It is deactivated{cause}."), "it is reactivated".into());
-        }
-        if let Some(gates) = workload.metadata.annotations.gated_by.as_ref().filter(|gates| !gates.is_empty())
-        {
-            until("gated", format!("Its admission is gated by {gates}."), format!("{gates} lifts its gate"));
-        }
-        if self.local_queue(workload).is_some_and(|local| local.is_stopped()) {
-            let event = format!("LocalQueue {local} is resumed");
-            until("local_queue_stopped", format!("LocalQueue {local} is stopped."), event);
-        }
-        if workload.refusal().is_some_and(|refusal| refusal.reason == "OnHold") {
-            until("on_hold", "Its owner has put it on hold.".into(), "its owner releases it".into());
-        }
-        if workload.that_is("WaitingForReplacementPods").is_some() {
-            let text = "Some pods of its group have failed and are not yet replaced.";
-            until("replacement_pods", text.into(), "its failed pods are replaced".into());
-        }
-        bars
+    if all.is_empty() {
+        all.push(gap.map_or(Obstacle::Admissible, |gap| Obstacle::Unknown(gap.into())));
     }
+    all.sort_by_key(|obstacle| lasts(obstacle) != Lasts::Forever);
+    all
+}
 
-    fn invalid_request(&self, workload: &Workload) -> Option<Obstacle> {
-        let pods = workload.spec.pod_sets.iter().map(|set| &set.template.spec);
-        let mut containers = pods.flat_map(|pod| pod.containers.iter().chain(&pod.init_containers));
-        let resource = containers.find_map(|container| {
-            let limits = &container.resources.limits;
-            let mut requests = container.resources.requests.iter();
-            requests.find(|(name, request)| limits.get(*name).is_some_and(|limit| *request > limit))
+/// A saved list may be filtered, so there Kueue has to agree that the object is missing.
+fn is_missing(cluster: &Cluster, workload: &Workload, kind: &str, is_listed: bool) -> bool {
+    let said = workload.refusal().map_or("", |refusal| refusal.message.as_str());
+    (is_listed && !cluster.inventory.seen.in_files)
+        || (said.starts_with(kind) && said.contains("doesn't exist"))
+}
+
+pub(crate) fn lacks_local_queue(cluster: &Cluster, workload: &Workload) -> bool {
+    let is_listed = cluster.inventory.seen.local_queues_in(workload.metadata.namespace());
+    cluster.local_queue(workload).is_none() && is_missing(cluster, workload, "LocalQueue", is_listed)
+}
+
+/// What keeps a workload from being pending in its ClusterQueue.
+pub(crate) fn exclusions(cluster: &Cluster, workload: &Workload, pool: &str) -> Vec<Obstacle> {
+    let (mut all, local) = (Vec::new(), &workload.spec.queue_name);
+    let is_listed = cluster.inventory.seen.cluster_queues && !pool.contains('/');
+    if lacks_local_queue(cluster, workload) {
+        all.push(match local.as_str() {
+            "" => Obstacle::NoQueueName,
+            _ => Obstacle::NoLocalQueue {
+                local: local.clone(),
+                namespace: workload.metadata.namespace().into(),
+            },
         });
-        let Some((resource, _)) = resource else {
-            // LimitRanges can refuse a pod too, and can be changed, so that is not known to be final.
-            return self.last_word(workload).filter(|word| word.reason.code == Code::InvalidRequest);
-        };
-        let text = format!("A container requests more {resource} than its own limit.");
-        Some(Obstacle::new("invalid_request", text, Lasts::Forever))
+    } else if cluster.queue_named(pool).is_none() && is_missing(cluster, workload, "ClusterQueue", is_listed)
+    {
+        all.push(Obstacle::NoClusterQueue { local: local.clone(), queue: pool.into() });
     }
-
-    /// Whether a queue takes workloads from a namespace; `None` if its labels were not read.
-    pub(crate) fn admits_namespace(&self, queue: usize, namespace: &str) -> Option<bool> {
-        let Some(selector) = &self.queues[queue].object.spec.namespace_selector else { return Some(false) };
-        if let Some(labels) = self.inventory.namespaces.get(namespace) {
-            return Some(selector.matches(labels));
-        }
-        let mut keys =
-            selector.match_labels.keys().chain(selector.match_expressions.iter().map(|rule| &rule.key));
-        keys.all(|key| key == NAME_LABEL)
-            .then(|| selector.matches(&Labels::from([(NAME_LABEL.into(), namespace.into())])))
+    if workload.spec.active == Some(false) {
+        let said = workload.that_is("Evicted").map_or("", |evicted| unpunctuated(&evicted.message));
+        let cause = said.strip_prefix("The workload is deactivated").unwrap_or_default();
+        all.push(Obstacle::Deactivated { cause: cause.into() });
     }
-
-    fn namespace_refusal(&self, workload: &Workload, queue: usize) -> Option<Obstacle> {
-        let namespace = workload.metadata.namespace();
-        let said_so =
-            || self.last_word(workload).is_some_and(|word| word.reason.code == Code::NamespaceNotAllowed);
-        let is_refused = self.admits_namespace(queue, namespace).map_or_else(said_so, |admits| !admits);
-        is_refused
-            .then(|| Obstacle { reason: self.unmatched_namespace(queue, namespace), lasts: Lasts::Forever })
+    let gates = workload.metadata.annotations.gated_by.clone().filter(|gates| !gates.is_empty());
+    all.extend(gates.map(Obstacle::Gated));
+    if cluster.local_queue(workload).is_some_and(|local| local.is_stopped()) {
+        all.push(Obstacle::LocalQueueStopped(local.clone()));
     }
+    all.extend(workload.is_on_hold().then_some(Obstacle::OnHold));
+    all.extend(workload.that_is("WaitingForReplacementPods").map(|_| Obstacle::ReplacementPods));
+    all
+}
 
-    pub(crate) fn unmatched_namespace(&self, queue: usize, namespace: &str) -> Reason {
-        let name = &self.tree.nodes[queue].name;
-        let text = format!("The namespace selector of ClusterQueue {name} does not match {namespace}.");
-        Reason::new(Code::NamespaceNotAllowed, text)
-    }
-
-    fn strict_head_before(&self, entry: &Entry) -> Option<Obstacle> {
-        let (position, _) = entry.position.filter(|(position, _)| *position > 1)?;
-        self.queues[entry.queue?].object.is_strict().then_some(())?;
-        let head = self.entries[*self.line(&entry.pool).first()?].workload.known_name();
-        let ahead = words::count(position - 1, "workload");
-        let text = format!(
-            "{} admits strictly in order: {ahead} must start first, beginning with {head}.",
-            entry.pool
-        );
-        Some(Obstacle::new("strict_order", text, Lasts::ItsTurn))
-    }
-
-    /// Kueue's message from its last attempt, as it wrote it.
-    fn last_word(&self, workload: &Workload) -> Option<Obstacle> {
-        let refusal = workload.refusal().filter(|refusal| !refusal.message.is_empty())?;
-        let known = KNOWN_MESSAGES.iter().find(|(part, _)| refusal.message.contains(part));
-        let repeats_eviction =
-            workload.condition("Evicted").is_some_and(|evicted| evicted.message == refusal.message);
-        let is_outdated =
-            ["PendingEvaluation", "AdmissionGated", "Deactivated"].contains(&refusal.reason.as_str());
-        if known.is_none() && (repeats_eviction || is_outdated) {
-            return None;
-        }
-        let text = format!("At its last attempt Kueue said: {}.", sentence(&refusal.message));
-        Some(Obstacle::new(known.map_or("scheduler", |(_, code)| code), text, Lasts::Unknown))
+fn invalid_request(workload: &Workload) -> Option<Obstacle> {
+    let pods = workload.spec.pod_sets.iter().map(|set| &set.template.spec);
+    let mut containers = pods.flat_map(|pod| pod.containers.iter().chain(&pod.init_containers));
+    let above_limit = containers.find_map(|container| {
+        let limits = &container.resources.limits;
+        let mut requests = container.resources.requests.iter();
+        requests.find(|(name, request)| limits.get(*name).is_some_and(|limit| *request > limit))
+    });
+    match above_limit {
+        Some((resource, _)) => Some(Obstacle::AboveOwnLimit { resource: resource.clone() }),
+        // LimitRanges can refuse a pod too, and can be changed, so that is not known to be final.
+        None => last_attempt(workload, |code| *code == Code::InvalidRequest),
     }
 }
 
-fn awaited_checks(workload: &Workload) -> Obstacle {
-    let open: Vec<_> =
-        workload.status.admission_checks.iter().filter(|check| check.state != "Ready").collect();
-    if open.is_empty() {
-        let text = "It holds quota, and Kueue has yet to admit it.";
-        return Obstacle::new("admission_check", text, Lasts::Until("Kueue admits it".into()));
+pub(crate) fn namespace_refusal(cluster: &Cluster, workload: &Workload, queue: usize) -> Option<Obstacle> {
+    let namespace = workload.metadata.namespace();
+    let said_so = || last_attempt(workload, |code| *code == Code::NamespaceNotAllowed).is_some();
+    let is_refused = cluster.admits_namespace(queue, namespace).map_or_else(said_so, |admits| !admits);
+    is_refused
+        .then(|| Obstacle::NamespaceNotAllowed { queue: cluster.name(queue), namespace: namespace.into() })
+}
+
+fn strict_order(cluster: &Cluster, info: &WorkloadInfo) -> Option<Obstacle> {
+    let (position, _) = info.position.filter(|(position, _)| *position > 1)?;
+    cluster.queues[info.queue?].object.is_strict().then_some(())?;
+    let head = cluster.workloads[*cluster.pending_in(&info.pool).first()?].workload.known_name().into();
+    Some(Obstacle::StrictOrder { queue: info.pool.clone(), ahead: position - 1, head })
+}
+
+/// Kueue's message from its last attempt, as it wrote it, if its code is wanted.
+fn last_attempt(workload: &Workload, is_wanted: impl Fn(&Code) -> bool) -> Option<Obstacle> {
+    let refusal = workload.refusal().filter(|refusal| !refusal.message.is_empty())?;
+    let known = KNOWN_MESSAGES.into_iter().find(|(part, _)| refusal.message.contains(part));
+    let repeats_eviction =
+        workload.condition("Evicted").is_some_and(|evicted| evicted.message == refusal.message);
+    let is_outdated =
+        ["PendingEvaluation", "AdmissionGated", "Deactivated"].contains(&refusal.reason.as_str());
+    if known.is_none() && (repeats_eviction || is_outdated) {
+        return None;
     }
-    let states: Vec<String> = (open.iter())
-        .map(|check| match sentence(&check.message) {
-            "" => format!("{} is {}", check.name, check.state),
-            message => format!("{} is {} ({message})", check.name, check.state),
-        })
-        .collect();
-    let names: Vec<&str> = open.iter().map(|check| check.name.as_str()).collect();
-    Obstacle::new(
-        "admission_check",
-        format!("It holds quota, but admission check {}.", words::list(&states, 4)),
-        Lasts::Until(format!("it passes admission check {}", words::list(&names, 4))),
-    )
+    let code = Some(known.map_or(Code::Scheduler, |(_, code)| code)).filter(is_wanted)?;
+    Some(Obstacle::LastAttempt { code, message: unpunctuated(&refusal.message).into() })
+}
+
+fn unpunctuated(text: &str) -> &str {
+    text.trim().trim_end_matches('.')
 }

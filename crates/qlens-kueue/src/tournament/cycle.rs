@@ -3,14 +3,15 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use jiff::Timestamp;
-use qlens_model::{Code, Reason};
+use qlens_model::Reason;
 use serde_json::Value;
 
-use super::line::{self, Line, Standing};
+use super::log_line::{self, LogLine, LoggedShare};
 use super::{Comparison, Contender, Preemption, Round};
+use crate::wording::{CycleFlag, PreemptionRule};
 
 #[derive(Default)]
-pub(super) struct Cycle {
+pub(super) struct LoggedCycle {
     pub(super) number: u64,
     at: Option<Timestamp>,
     rounds: Vec<Round>,
@@ -26,16 +27,12 @@ fn finite(share: f64) -> Option<f64> {
     share.is_finite().then_some(share)
 }
 
-fn shown(share: f64) -> String {
-    finite(share).map_or_else(|| "unbounded".into(), |share| share.to_string())
-}
-
-impl Cycle {
+impl LoggedCycle {
     pub(super) fn new(number: u64) -> Self {
         Self { number, ..Self::default() }
     }
 
-    pub(super) fn add(&mut self, line: &Line) {
+    pub(super) fn add(&mut self, line: &LogLine) {
         self.at = self.at.or(line.at);
         let subject = line.name("winningWorkload").or_else(|| line.name("workload"));
         if let Some((workload, queue)) = subject.clone().zip(line.name("clusterQueue")) {
@@ -74,10 +71,10 @@ impl Cycle {
     }
 
     /// The tournament repeats with the losers. A cohort's row is the first that one of its own won.
-    fn add_shares(&mut self, line: &Line, winner: &str) {
-        let standings = line.standings();
-        let mut cohorts: BTreeMap<&str, Vec<&Standing>> = BTreeMap::new();
-        standings.iter().for_each(|standing| cohorts.entry(&standing.cohort).or_default().push(standing));
+    fn add_shares(&mut self, line: &LogLine, winner: &str) {
+        let shares = line.shares();
+        let mut cohorts: BTreeMap<&str, Vec<&LoggedShare>> = BTreeMap::new();
+        shares.iter().for_each(|logged| cohorts.entry(&logged.cohort).or_default().push(logged));
         let (root, lowest) = (line.name("rootCohort"), line.name("cohort"));
         // The log does not give the tree, but a cohort has all the contenders of those below it.
         let level = |name: &str| {
@@ -92,13 +89,13 @@ impl Cycle {
         names.sort_by_key(|name| std::cmp::Reverse(level(name)));
         for name in names {
             // Contenders from the same child have met below, and only one of them came up.
-            let mut children: BTreeMap<&str, Vec<&Standing>> = BTreeMap::new();
-            for standing in &cohorts[name] {
+            let mut children: BTreeMap<&str, Vec<&LoggedShare>> = BTreeMap::new();
+            for logged in &cohorts[name] {
                 let below = members.iter().filter(|(other, all)| {
-                    **other != name && level(other) <= level(name) && all.contains(standing.workload.as_str())
+                    **other != name && level(other) <= level(name) && all.contains(logged.workload.as_str())
                 });
                 let child = below.map(|(other, _)| *other).max_by_key(|other| level(other));
-                children.entry(child.unwrap_or(&standing.workload)).or_default().push(standing);
+                children.entry(child.unwrap_or(&logged.workload)).or_default().push(logged);
             }
             let rivals: Vec<_> =
                 children.into_values().filter(|all| all.iter().all(|one| one.workload != winner)).collect();
@@ -124,23 +121,24 @@ impl Cycle {
 
     fn add_comparison(&mut self, shares: &Value, evaluation: &Value) -> Option<()> {
         (evaluation["strategyPassed"] == true).then_some(())?;
-        let preemptor = line::share(&shares["preemptorNewShare"])?;
-        let (rule, target, words) =
-            match (line::share(&evaluation["targetNewShare"]), line::share(&shares["targetOldShare"])?) {
-                (Some(after), _) if preemptor <= after => {
-                    ("at_most_final_share", after, "at most the target's share without it")
-                }
-                (_, before) => ("below_initial_share", before, "below the target's present share"),
-            };
-        let text = format!("The preemptor's new share, {}, is {words}, {}.", shown(preemptor), shown(target));
+        let preemptor = log_line::share(&shares["preemptorNewShare"])?;
+        let (after, before) =
+            (log_line::share(&evaluation["targetNewShare"]), log_line::share(&shares["targetOldShare"])?);
+        let (rule, target, worded) = match after {
+            Some(after) if preemptor <= after => {
+                ("at_most_final_share", after, PreemptionRule::AtMostFinalShare(preemptor, after))
+            }
+            _ => ("below_initial_share", before, PreemptionRule::BelowInitialShare(preemptor, before)),
+        };
+        let text = worded.to_string();
         let comparison =
             Comparison { rule, preemptor_share: finite(preemptor), target_share: finite(target), text };
-        let by = self.preemptor.clone().unwrap_or_else(|| shown(preemptor));
-        self.passed.entry(line::name(&evaluation["targetWorkload"])?).or_default().insert(by, comparison);
+        let by = self.preemptor.clone().unwrap_or_else(|| preemptor.to_string());
+        self.passed.entry(log_line::name(&evaluation["targetWorkload"])?).or_default().insert(by, comparison);
         Some(())
     }
 
-    fn add_preemption(&mut self, line: &Line) -> Option<()> {
+    fn add_preemption(&mut self, line: &LogLine) -> Option<()> {
         let target = line.name("targetWorkload")?;
         let preemptor = line.name("preemptingWorkload").or_else(|| line.name("workload"))?;
         let reason = line.name("reason").unwrap_or_default();
@@ -184,37 +182,20 @@ impl Cycle {
 }
 
 /// `rivals` holds the contenders of each other child of the cohort.
-fn flags(winner: &str, share: f64, rivals: &[Vec<&Standing>]) -> Vec<Reason> {
+fn flags(winner: &str, share: f64, rivals: &[Vec<&LoggedShare>]) -> Vec<Reason> {
     let mut flags = Vec::new();
-    let is_close = |rival: &&&Standing| rival.share != share && rival.share.ceil() == share.ceil();
+    let is_close = |rival: &&&LoggedShare| rival.share != share && rival.share.ceil() == share.ceil();
     if let Some(rival) = rivals.iter().flatten().find(is_close) {
-        let text = format!(
-            "{winner} ({share}) and {} ({}) both round to {}.",
-            rival.workload,
-            rival.share,
-            share.ceil()
-        );
-        flags.push(Reason::new(Code::NearTie, text));
+        flags.push(CycleFlag::NearTie(winner, share, &rival.workload, rival.share).into());
     }
     // Which of a child's contenders came up is not logged, so all of them have to say the same.
     let all_of_one = |test: fn(f64, f64) -> bool| {
         rivals.iter().find(|all| all.iter().all(|rival| test(rival.share, share)))
     };
     if let Some(lower) = all_of_one(|rival, winner| rival < winner) {
-        let text = format!(
-            "{winner} won with {} although {} had {}; one that need not borrow what it asks for goes first.",
-            shown(share),
-            lower[0].workload,
-            shown(lower[0].share)
-        );
-        flags.push(Reason::new(Code::Unexplained, text));
+        flags.push(CycleFlag::Unexplained(winner, share, &lower[0].workload, lower[0].share).into());
     } else if let Some(equal) = all_of_one(|rival, winner| rival == winner) {
-        let text = format!(
-            "{winner} and {} both had {}, so the shares did not decide.",
-            equal[0].workload,
-            shown(share)
-        );
-        flags.push(Reason::new(Code::Tie, text));
+        flags.push(CycleFlag::Tie(winner, share, &equal[0].workload).into());
     }
     flags
 }

@@ -1,17 +1,18 @@
 //! Kueue's decisions, read from its scheduler's log one cycle at a time.
 
 mod cycle;
-mod line;
+mod log_line;
 
 use std::io::{self, BufRead, Read};
 use std::ops::ControlFlow;
 
 use jiff::Timestamp;
-use qlens_model::{Body, Note, NoteKind, Reason, words};
+use qlens_model::{Body, Note, Reason};
 use serde::Serialize;
 
-use self::cycle::Cycle;
-use self::line::Line;
+use self::cycle::LoggedCycle;
+use self::log_line::LogLine;
+use crate::wording::Caveat;
 
 const LONGEST_LINE_BYTES: u64 = 4 << 20;
 /// A cycle is held in memory until it ends.
@@ -92,8 +93,8 @@ pub fn read(
     filter: &Filter,
     each: impl FnMut(Round) -> ControlFlow<()>,
 ) -> io::Result<Vec<Note>> {
-    let mut folder = Folder { filter, each, held: Vec::new() };
-    let (mut cycle, mut counts, mut bytes) = (Cycle::default(), Counts::default(), Vec::new());
+    let mut folder = RepeatFolder { filter, each, held: Vec::new() };
+    let (mut cycle, mut counts, mut bytes) = (LoggedCycle::default(), LogCounts::default(), Vec::new());
     let mut cycle_bytes = 0;
     loop {
         bytes.clear();
@@ -112,14 +113,14 @@ pub fn read(
         if !text.contains("\"schedulingCycle\"") && !text.contains("\"attemptCount\"") {
             continue;
         }
-        let Some(line) = Line::parse(&text) else {
+        let Some(line) = LogLine::parse(&text) else {
             counts.damaged += 1;
             continue;
         };
         counts.add(&line);
         if line.cycle != cycle.number {
             cycle_bytes = 0;
-            if folder.add(std::mem::replace(&mut cycle, Cycle::new(line.cycle))).is_break() {
+            if folder.add(std::mem::replace(&mut cycle, LoggedCycle::new(line.cycle))).is_break() {
                 return Ok(Vec::new());
             }
         }
@@ -140,14 +141,14 @@ fn too_large(what: &str, limit: usize) -> io::Error {
 }
 
 /// Holds back one cycle's rows, in case the next cycles repeat them.
-struct Folder<'a, F> {
+struct RepeatFolder<'a, F> {
     filter: &'a Filter,
     each: F,
     held: Vec<Round>,
 }
 
-impl<F: FnMut(Round) -> ControlFlow<()>> Folder<'_, F> {
-    fn add(&mut self, cycle: Cycle) -> ControlFlow<()> {
+impl<F: FnMut(Round) -> ControlFlow<()>> RepeatFolder<'_, F> {
+    fn add(&mut self, cycle: LoggedCycle) -> ControlFlow<()> {
         let mut rounds = cycle.finish();
         rounds.retain(|round| self.filter.keeps(round));
         rounds.sort_by_key(|round| std::cmp::Reverse(round.contenders.len()));
@@ -199,7 +200,7 @@ fn is_named(id: &str, wanted: &str) -> bool {
 }
 
 #[derive(Default)]
-struct Counts {
+struct LogCounts {
     scheduler: u64,
     damaged: u64,
     verbose: u64,
@@ -207,8 +208,8 @@ struct Counts {
     shares: u64,
 }
 
-impl Counts {
-    fn add(&mut self, line: &Line) {
+impl LogCounts {
+    fn add(&mut self, line: &LogLine) {
         self.scheduler += 1;
         self.verbose += u64::from(line.message.starts_with("Workload evaluated"));
         self.winners += u64::from(line.message.starts_with("Determined tournament"));
@@ -216,23 +217,14 @@ impl Counts {
     }
 
     fn notes(&self) -> Vec<Note> {
-        const LEVEL: &str = "Shares need log level 4 (--zap-log-level=4), or 5 up to Kueue 0.17.";
         let lack = match self {
-            Self { scheduler: 0, .. } => Some(format!("No line is from Kueue's scheduler. {LEVEL}")),
+            Self { scheduler: 0, .. } => Some(Caveat::LogLacksScheduler),
             Self { shares: 1.., .. } => None,
-            Self { winners: 1.., .. } => Some(format!("The log names winners but no shares. {LEVEL}")),
-            Self { verbose: 1.., .. } => {
-                Some("The log holds no tournament: fair sharing is off, or no queue is in a cohort.".into())
-            }
-            _ => Some(format!("The log holds no tournament, and its level looks too low. {LEVEL}")),
+            Self { winners: 1.., .. } => Some(Caveat::LogLacksShares),
+            Self { verbose: 1.., .. } => Some(Caveat::LogLacksTournament),
+            _ => Some(Caveat::LogLevelTooLow),
         };
-        let damage = format!(
-            "Skipped {} of the scheduler, cut short or over 4 MiB.",
-            words::count(self.damaged, "line")
-        );
-        lack.into_iter()
-            .chain((self.damaged > 0).then_some(damage))
-            .map(|text| Note::new(NoteKind::Partial, &[], text))
-            .collect()
+        let damage = (self.damaged > 0).then_some(Caveat::DamagedLogLines(self.damaged));
+        lack.into_iter().chain(damage).map(Note::from).collect()
     }
 }

@@ -2,15 +2,25 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use qlens_model::{Details, Job, JobState, Place, Reason};
+use qlens_model::{Code, Details, Job, JobState, Key, Place, Reason};
+use serde_json::{Map, Value};
 
-use crate::cluster::{Cluster, Entry, Standing};
+use crate::cluster::{AdmissionState, Cluster, WorkloadInfo};
 use crate::objects::Workload;
-use crate::quantity::{self, CPU, is_gpu, is_slice, unsigned};
+use crate::quantity::{self, CPU, is_gpu, is_slice};
 use crate::size::Size;
+use crate::{order, reasons};
+
+const NAMESPACE: Key<&str> = Key::new("namespace");
+const LOCAL_QUEUE: Key<&str> = Key::new("local_queue");
+const LOCAL_POSITION: Key<Option<u64>> = Key::new("local_position");
+const PRIORITY_CLASS: Key<Option<&str>> = Key::new("priority_class");
+const REQUESTS: Key<Map<String, Value>> = Key::new("requests");
+const FLAVORS: Key<Vec<&str>> = Key::new("flavors");
+const HOLDS_QUOTA: Key<bool> = Key::new("holds_quota");
 
 pub(super) fn all(cluster: &Cluster) -> Vec<Job> {
-    let mut jobs: Vec<Job> = cluster.entries.iter().map(|entry| job(cluster, entry)).collect();
+    let mut jobs: Vec<Job> = cluster.workloads.iter().map(|info| job(cluster, info)).collect();
     let mut uses: HashMap<String, usize> = HashMap::new();
     jobs.iter().for_each(|job| *uses.entry(job.label.clone()).or_default() += 1);
     // A label is what people type next, so it has to name one job.
@@ -20,14 +30,16 @@ pub(super) fn all(cluster: &Cluster) -> Vec<Job> {
     jobs
 }
 
-pub(crate) fn job(cluster: &Cluster, entry: &Entry) -> Job {
-    let Entry { workload, size, standing, .. } = entry;
+fn job(cluster: &Cluster, info: &WorkloadInfo) -> Job {
+    let WorkloadInfo { workload, size, state, .. } = info;
     let (metadata, name) = (&workload.metadata, workload.known_name());
-    let state = match standing {
-        Standing::InLine => JobState::Waiting,
-        Standing::BackingOff(_) | Standing::OutOfLine | Standing::Reserved => JobState::Blocked,
-        Standing::Admitted => JobState::Running,
-        Standing::Finished => JobState::Ended,
+    let state = match state {
+        AdmissionState::Pending => JobState::Waiting,
+        AdmissionState::BackingOff(_) | AdmissionState::Excluded | AdmissionState::Reserved => {
+            JobState::Blocked
+        }
+        AdmissionState::Admitted => JobState::Running,
+        AdmissionState::Finished => JobState::Ended,
     };
     let mut aliases = Vec::new();
     if let [owner] = metadata.owner_references.as_slice() {
@@ -36,11 +48,10 @@ pub(crate) fn job(cluster: &Cluster, entry: &Entry) -> Job {
             vec![metadata.name.clone(), format!("{}/{name}", metadata.namespace()), format!("{kind}/{name}")];
     }
     let (started, time_limit) = (workload.since("Admitted"), workload.time_limit());
-    let is_sized = !size.sets.is_empty();
-    let by_usage = entry.queue.is_some_and(|queue| cluster.queues[queue].object.orders_by_usage());
+    let by_usage = info.queue.is_some_and(|queue| cluster.queues[queue].object.orders_by_usage());
     let precedence =
         if workload.is_preempting() { Some("preempting") } else { by_usage.then_some("LocalQueue usage") };
-    let priority = cluster.priority(workload);
+    let priority = order::priority(workload, &cluster.settings);
     let mut factors = vec![("priority".to_owned(), workload.spec.priority as f64)];
     if priority != workload.spec.priority {
         factors.push(("boost".into(), priority as f64 - workload.spec.priority as f64));
@@ -54,21 +65,21 @@ pub(crate) fn job(cluster: &Cluster, entry: &Entry) -> Job {
         account: Some(metadata.namespace().to_owned()),
         state,
         places: vec![Place {
-            pool: entry.pool.clone(),
+            pool: info.pool.clone(),
             barred: false,
-            position: entry.position,
+            position: info.position,
             priority: Some(priority),
             factors,
             precedence,
         }],
         tasks: 1,
-        gpus: is_sized.then(|| unsigned(size.total(is_gpu))),
-        cpus: is_sized.then(|| unsigned(size.total(|name| name == CPU)).div_ceil(1000)),
-        pods: is_sized.then(|| size.pods()),
+        gpus: size.gpus(),
+        cpus: size.cpus(),
+        pods: (!size.sets.is_empty()).then(|| size.pods()),
         request: request(size),
         time_limit,
         submitted: metadata.creation_timestamp,
-        eligible: eligible(entry),
+        eligible: eligible(info),
         started,
         ended: workload.since("Finished"),
         ends_by: started
@@ -76,9 +87,9 @@ pub(crate) fn job(cluster: &Cluster, entry: &Entry) -> Job {
             .and_then(|started| started.checked_add(time_limit?).ok()),
         reason: match state {
             JobState::Running | JobState::Ended => outcome(workload),
-            _ => cluster.obstacles(entry).into_iter().next().map(|obstacle| obstacle.reason),
+            _ => reasons::obstacles(cluster, info).into_iter().next().map(Reason::from),
         },
-        details: details(entry),
+        details: details(info),
         ..Job::default()
     }
 }
@@ -92,20 +103,20 @@ fn owner<'a>(cluster: &Cluster, workload: &'a Workload) -> &'a str {
 }
 
 /// The time that it ran, or was away, before it was requeued is not part of this wait.
-fn eligible(entry: &Entry) -> Option<jiff::Timestamp> {
-    let workload = &entry.workload;
-    let evicted = workload.since("Evicted").filter(|_| entry.standing.wants_quota());
+fn eligible(info: &WorkloadInfo) -> Option<jiff::Timestamp> {
+    let workload = &info.workload;
+    let evicted = workload.since("Evicted").filter(|_| info.state.wants_quota());
     workload.since("Requeued").max(evicted).or(workload.metadata.creation_timestamp)
 }
 
 fn outcome(workload: &Workload) -> Option<Reason> {
     let (code, condition) = match (workload.that_is("Finished"), workload.that_is("Evicted")) {
-        (Some(end), _) if end.reason == "Succeeded" => ("completed", end),
-        (Some(end), _) if end.reason == "Failed" => ("failed", end),
-        (Some(end), _) => ("finished", end),
-        (None, eviction) => ("evicted", eviction?),
+        (Some(end), _) if end.reason == "Succeeded" => (Code::Completed, end),
+        (Some(end), _) if end.reason == "Failed" => (Code::Failed, end),
+        (Some(end), _) => (Code::Finished, end),
+        (None, eviction) => (Code::Evicted, eviction?),
     };
-    Some(Reason::new(code, if condition.message.is_empty() { &condition.reason } else { &condition.message }))
+    Some(Reason::new(code, condition.explanation()))
 }
 
 /// The flavors of its GPUs, or of everything if it has none.
@@ -134,21 +145,21 @@ fn request(size: &Size) -> String {
     }
 }
 
-fn details(entry: &Entry) -> Details {
-    let Entry { workload, size, .. } = entry;
+fn details(info: &WorkloadInfo) -> Details {
+    let WorkloadInfo { workload, size, .. } = info;
     let resources: BTreeSet<&String> = size.sets.iter().flat_map(|set| set.totals.keys()).collect();
     let total =
         |name: &String| (name.clone(), quantity::in_units(name, size.total(|other| other == name)).into());
     let details = Details::default()
-        .field("namespace", workload.metadata.namespace())
-        .field("local_queue", workload.spec.queue_name.as_str())
-        .field("local_position", entry.local_position)
-        .field("priority_class", workload.priority_class())
-        .field("requests", resources.into_iter().map(total).collect::<serde_json::Map<_, _>>())
-        .field("flavors", Vec::from_iter(flavors(size)))
-        .field("holds_quota", entry.standing.holds_quota());
+        .with(NAMESPACE, workload.metadata.namespace())
+        .with(LOCAL_QUEUE, workload.spec.queue_name.as_str())
+        .with(LOCAL_POSITION, info.local_position)
+        .with(PRIORITY_CLASS, workload.priority_class())
+        .with(REQUESTS, resources.into_iter().map(total).collect())
+        .with(FLAVORS, Vec::from_iter(flavors(size)))
+        .with(HOLDS_QUOTA, info.state.holds_quota());
     // The place in the LocalQueue earns a column only where it is all that is known.
-    match (entry.position, entry.local_position) {
+    match (info.position, info.local_position) {
         (None, Some(place)) => {
             details.column("LOCAL QUEUE", format!("#{place} in {}", workload.spec.queue_name))
         }

@@ -4,20 +4,17 @@ mod jobs;
 mod pools;
 mod shares;
 
-use qlens_model::{Note, Snapshot, Topic, words};
+use qlens_model::{Note, Snapshot};
 
 use crate::cluster::Cluster;
+use crate::wording::Caveat;
 
 pub(crate) fn snapshot(cluster: &Cluster, me: Option<String>) -> Snapshot {
     let mut notes = cluster.inventory.notes.clone();
     if !cluster.tree.cycle.is_empty() {
-        let cohorts = words::list(&Vec::from_iter(&cluster.tree.cycle), 5);
-        let text = format!(
-            "The parents of cohorts {cohorts} form a cycle: their queues admit nothing and have no share."
-        );
-        notes.push(Note::on(&[], text));
+        notes.push(Caveat::CohortCycle(cluster.tree.cycle.iter().cloned().collect()));
     }
-    notes.push(Note::on(&[Topic::Past], "Kueue remembers a workload only until its object is deleted."));
+    notes.push(Caveat::ShortPast);
     let jobs = jobs::all(cluster);
     Snapshot {
         taken_at: cluster.now,
@@ -32,6 +29,6 @@ pub(crate) fn snapshot(cluster: &Cluster, me: Option<String>) -> Snapshot {
         misses_open_jobs: false,
         held_without_jobs: Default::default(),
         shares: shares::all(cluster, &mut notes),
-        notes,
+        notes: notes.into_iter().map(Note::from).collect(),
     }
 }

@@ -2,12 +2,19 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use qlens_model::{Capacity, Code, Details, Job, Pool, PoolPart, Reason, Unit, words};
+use qlens_model::{Capacity, Code, Details, Job, Key, Pool, PoolPart, Reason, Unit};
 use serde_json::{Map, Value, json};
 
 use crate::cluster::{Cluster, NO_POOL};
 use crate::quantity::{Amount, in_units, is_slice, unsigned};
 use crate::quota::Cell;
+use crate::wording::Diagnosis;
+
+const BORROWED: Key<u64> = Key::new("borrowed");
+const BORROWABLE: Key<Option<u64>> = Key::new("borrowable");
+const RESOURCES: Key<Map<String, Value>> = Key::new("resources");
+const COHORT: Key<Option<&str>> = Key::new("cohort");
+const STRATEGY: Key<&str> = Key::new("strategy");
 
 pub(super) fn all(cluster: &Cluster, jobs: &[Job]) -> Vec<Pool> {
     let mut pools: Vec<Pool> = (0..cluster.queues.len()).map(|queue| pool(cluster, queue, jobs)).collect();
@@ -15,43 +22,43 @@ pub(super) fn all(cluster: &Cluster, jobs: &[Job]) -> Vec<Pool> {
     for local in cluster.inventory.local_queues.values() {
         unread.entry(&local.spec.cluster_queue).or_default();
     }
-    for (entry, job) in cluster.entries.iter().zip(jobs) {
-        *unread.entry(&entry.pool).or_default() |= job.gpus > Some(0);
+    for (info, job) in cluster.workloads.iter().zip(jobs) {
+        *unread.entry(&info.pool).or_default() |= job.gpus > Some(0);
     }
     let seen = &cluster.inventory.seen;
     for (name, has_gpus) in unread.into_iter().filter(|(name, _)| cluster.queue_named(name).is_none()) {
         let diagnosis = match name {
-            NO_POOL => Reason::new(Code::Missing, "These workloads name a LocalQueue that does not exist."),
+            NO_POOL => Diagnosis::NoLocalQueue,
             _ if seen.cluster_queues && !seen.in_files && !name.contains('/') => {
-                Reason::new(Code::Missing, format!("ClusterQueue {name} does not exist."))
+                Diagnosis::NoClusterQueue(name.into())
             }
-            _ => Reason::new(Code::Unknown, "Its ClusterQueue was not read, so its quota is unknown."),
+            _ => Diagnosis::Unread,
         };
         let unit = if has_gpus { Unit::Gpu } else { Unit::Cpu };
-        pools.push(Pool { name: name.into(), unit, diagnosis: Some(diagnosis), ..Pool::default() });
+        pools.push(Pool { name: name.into(), unit, diagnosis: Some(diagnosis.into()), ..Pool::default() });
     }
     pools
 }
 
 /// Sums over some cells of one queue, in whole GPUs or CPUs.
-struct Tally<'a> {
+struct QuotaSum<'a> {
     cluster: &'a Cluster,
     queue: usize,
     cells: &'a [Cell],
 }
 
-impl Tally<'_> {
+impl QuotaSum<'_> {
     fn sum(&self, amount: impl Fn(Cell) -> Amount) -> f64 {
         let resource = self.cells.first().map_or("", |cell| &self.cluster.tree.cells[*cell].resource);
         in_units(resource, self.cells.iter().map(|cell| amount(*cell)).sum())
     }
 
-    /// `None` where the cohort was not read.
+    /// `None` where the quota that the queue can reach is unknown.
     fn room(&self, part: impl Fn(Cell, Amount) -> Amount) -> Option<f64> {
         let Cluster { usage, tree, queues, .. } = self.cluster;
         let free =
             |cell| if queues[self.queue].fault.is_some() { 0 } else { usage.free(tree, self.queue, cell) };
-        self.cluster.knows_room(self.queue).then(|| self.sum(|cell| part(cell, free(cell))))
+        self.cluster.knows_quota(self.queue).then(|| self.sum(|cell| part(cell, free(cell))))
     }
 
     fn nominal(&self) -> f64 {
@@ -90,7 +97,7 @@ impl Tally<'_> {
     fn details(&self) -> Details {
         let (borrowed, borrowable) =
             (self.borrowed().ceil() as u64, self.borrowable().map(|amount| amount as u64));
-        let details = Details::default().field("borrowed", borrowed).field("borrowable", borrowable);
+        let details = Details::default().with(BORROWED, borrowed).with(BORROWABLE, borrowable);
         match self.cluster.tree.nodes[self.queue].parent {
             Some(_) => details.column("BORROWED", borrowed.to_string()),
             None => details,
@@ -101,11 +108,11 @@ impl Tally<'_> {
 fn pool(cluster: &Cluster, queue: usize, jobs: &[Job]) -> Pool {
     let (tree, object) = (&cluster.tree, &cluster.queues[queue].object);
     let (cells, slices) = (cluster.unit_cells(queue), cluster.cells(queue, is_slice));
-    let whole = Tally { cluster, queue, cells: &cells };
+    let whole = QuotaSum { cluster, queue, cells: &cells };
     let parts = cells.chunk_by(|a, b| tree.cells[*a].flavor == tree.cells[*b].flavor).map(|cells| {
-        let (tally, name) = (Tally { cluster, queue, cells }, tree.cells[cells[0]].flavor.clone());
-        let details = tally.details().field("resources", resources(cluster, queue, &name));
-        PoolPart { name, capacity: tally.capacity(), details }
+        let (sums, name) = (QuotaSum { cluster, queue, cells }, tree.cells[cells[0]].flavor.clone());
+        let details = sums.details().with(RESOURCES, resources(cluster, queue, &name));
+        PoolPart { name, capacity: sums.capacity(), details }
     });
     let root = tree.root(queue);
     let neighbours = (0..cluster.queues.len()).filter(|other| *other != queue && tree.root(*other) == root);
@@ -113,13 +120,13 @@ fn pool(cluster: &Cluster, queue: usize, jobs: &[Job]) -> Pool {
         name: object.metadata.name.clone(),
         unit: cluster.unit(queue),
         capacity: whole.capacity(),
-        slices: (!slices.is_empty()).then(|| Tally { cluster, queue, cells: &slices }.capacity()),
+        slices: (!slices.is_empty()).then(|| QuotaSum { cluster, queue, cells: &slices }.capacity()),
         parts: parts.collect(),
         overlaps: neighbours.map(|other| tree.nodes[other].name.clone()).collect(),
-        diagnosis: diagnosis(&whole, jobs),
+        diagnosis: diagnosis(&whole, jobs).map(Reason::from),
         details: (whole.details())
-            .field("cohort", object.spec.cohort_name.as_deref())
-            .field("strategy", if object.is_strict() { "StrictFIFO" } else { "BestEffortFIFO" }),
+            .with(COHORT, object.spec.cohort_name.as_deref())
+            .with(STRATEGY, if object.is_strict() { "StrictFIFO" } else { "BestEffortFIFO" }),
     }
 }
 
@@ -128,13 +135,13 @@ fn resources(cluster: &Cluster, queue: usize, flavor: &str) -> Map<String, Value
     let cells =
         cluster.cells(queue, |_| true).into_iter().filter(|cell| cluster.tree.cells[*cell].flavor == flavor);
     let figures = |cell: Cell| {
-        let (tally, resource) =
-            (Tally { cluster, queue, cells: &[cell] }, &cluster.tree.cells[cell].resource);
+        let (sums, resource) =
+            (QuotaSum { cluster, queue, cells: &[cell] }, &cluster.tree.cells[cell].resource);
         let quota = cluster.tree.quota(queue, cell);
         let limit = |limit: Option<Amount>| limit.map(|limit| in_units(resource, limit));
         let figures = json!({
-            "quota": tally.nominal(), "used": tally.used(), "borrowed": tally.borrowed(),
-            "free": tally.room(|_, free| free), "borrowable": tally.borrowable(),
+            "quota": sums.nominal(), "used": sums.used(), "borrowed": sums.borrowed(),
+            "free": sums.room(|_, free| free), "borrowable": sums.borrowable(),
             "borrowing_limit": limit(quota.borrowing_limit), "lending_limit": limit(quota.lending_limit),
         });
         (resource.clone(), figures)
@@ -142,38 +149,29 @@ fn resources(cluster: &Cluster, queue: usize, flavor: &str) -> Map<String, Value
     cells.map(figures).collect()
 }
 
-/// What the counts alone would get wrong.
-fn diagnosis(tally: &Tally, jobs: &[Job]) -> Option<Reason> {
-    let Tally { cluster, queue, .. } = *tally;
+fn diagnosis(sums: &QuotaSum, jobs: &[Job]) -> Option<Diagnosis> {
+    let QuotaSum { cluster, queue, .. } = *sums;
     if let Some(fault) = &cluster.queues[queue].fault {
-        return Some(Reason::new(Code::Down, &fault.text));
+        return Some(Diagnosis::Down(fault.clone()));
     }
-    let line = cluster.line(&cluster.tree.nodes[queue].name);
-    let (free, noun) = (tally.capacity().free?, cluster.unit(queue).noun());
-    let borrows_all = tally.nominal() == 0.0;
+    if cluster.queues[queue].object.metadata.unreadable.is_some() {
+        return Some(Diagnosis::Unread);
+    }
+    let line = cluster.pending_in(&cluster.tree.nodes[queue].name);
+    let (free, unit, borrows_all) = (sums.capacity().free?, cluster.unit(queue), sums.nominal() == 0.0);
     let Some(head) = line.first().map(|head| &jobs[*head]) else {
-        let text = format!("It has no quota of its own, and can borrow {}.", words::count(free, noun));
-        return borrows_all.then(|| Reason::new(Code::Healthy, text));
+        return borrows_all.then_some(Diagnosis::OnlyBorrows(free, unit));
     };
-    let codes: BTreeSet<&str> =
-        line.iter().filter_map(|job| Some(jobs[*job].reason.as_ref()?.code.as_ref())).collect();
-    let lent = unsigned(tally.room(|cell, free| (tally.unused(cell) - free).max(0))? as Amount);
-    let room = words::count(free, noun);
-    let (code, text) = match free {
-        0 if lent > 0 => (
-            "busy_elsewhere",
-            format!("Other queues have borrowed {} of its quota.", words::count(lent, noun)),
-        ),
-        0 if borrows_all => {
-            ("saturated", "It has no quota of its own, and nothing is left to borrow.".into())
+    let any_waits_for =
+        |code| line.iter().filter_map(|job| jobs[*job].reason.as_ref()).any(|reason| reason.code == code);
+    let lent = unsigned(sums.room(|cell, free| (sums.unused(cell) - free).max(0))? as Amount);
+    match free {
+        0 if lent > 0 => Some(Diagnosis::Lent(lent, unit)),
+        0 => borrows_all.then_some(Diagnosis::NothingToBorrow),
+        _ if any_waits_for(Code::Admissible) => None,
+        _ if any_waits_for(Code::StrictOrder) => {
+            Some(Diagnosis::HeadBlocks { free, unit, head: head.label.clone() })
         }
-        0 => return None,
-        _ if codes.contains("admissible") => return None,
-        _ if codes.contains("strict_order") => (
-            "head_blocks",
-            format!("It has room for {room}, but admits in order and {} does not fit.", head.label),
-        ),
-        _ => ("fragmented", format!("It has room for {room}, but no waiting workload can use that.")),
-    };
-    Some(Reason::new(code, text))
+        _ => Some(Diagnosis::Fragmented(free, unit)),
+    }
 }

@@ -1,22 +1,29 @@
 //! The cohort tree with each node's exact weighted share.
 
-use qlens_model::{Details, Note, Share, ShareKind, Topic, words};
+use std::collections::BTreeSet;
+
+use qlens_model::{Details, Key, Share, ShareKind};
 
 use crate::cluster::Cluster;
 use crate::objects::LocalQueue;
+use crate::order::recent_usage;
 use crate::quantity::{figure, in_units};
+use crate::wording::Caveat;
 
-pub(super) fn all(cluster: &Cluster, notes: &mut Vec<Note>) -> Option<Vec<Share>> {
-    if !cluster.inventory.seen.cluster_queues
-        || !(0..cluster.queues.len()).all(|queue| cluster.knows_room(queue))
-    {
-        return None;
-    }
+const BORROWED: Key<Option<f64>> = Key::new("borrowed");
+const LENDABLE: Key<Option<f64>> = Key::new("lendable");
+const PUBLISHED: Key<Option<i64>> = Key::new("published");
+const STALE: Key<bool> = Key::new("stale");
+
+pub(super) fn all(cluster: &Cluster, notes: &mut Vec<Caveat>) -> Option<Vec<Share>> {
+    cluster.inventory.seen.cluster_queues.then_some(())?;
+    let unknown = (0..cluster.queues.len()).filter(|queue| !cluster.knows_quota(*queue));
+    let unknown_trees: BTreeSet<usize> = unknown.map(|queue| cluster.tree.root(queue)).collect();
     let (mut shares, mut stale, mut lacks_weights) = (Vec::new(), Vec::new(), false);
     for node in cluster.tree.top_down() {
-        let share = of_node(cluster, node);
+        let share = of_node(cluster, node, !unknown_trees.contains(&cluster.tree.root(node)));
         let (name, depth) = (share.name.clone(), share.depth + 1);
-        if share.details.get(qlens_model::Key::<bool>::new("stale")) == Some(true) {
+        if share.details.get(STALE) == Some(true) {
             stale.push(name.clone());
         }
         shares.push(share);
@@ -27,29 +34,25 @@ pub(super) fn all(cluster: &Cluster, notes: &mut Vec<Note>) -> Option<Vec<Share>
             lacks_weights |= cluster.settings.resource_weights.is_none();
         }
     }
-    let mut note = |text: String| notes.push(Note::on(&[Topic::Shares], text));
-    if !stale.is_empty() {
-        note(format!("The share that Kueue publishes is out of date for {}.", words::list(&stale, 5)));
-    }
-    if !cluster.has_fair_sharing() {
-        note(
-            "Fair sharing is off in this cluster, so the shares of queues and cohorts decide nothing.".into(),
-        );
-    }
-    if lacks_weights {
-        note("A LocalQueue's usage needs Kueue's resourceWeights: copy them to this source's resource_weights.".into());
-    }
+    notes.extend((!stale.is_empty()).then_some(Caveat::StaleShares(stale)));
+    notes.extend((!cluster.has_fair_sharing()).then_some(Caveat::NoFairSharing));
+    notes.extend(lacks_weights.then_some(Caveat::UsageNeedsWeights));
     Some(shares)
 }
 
-fn of_node(cluster: &Cluster, node: usize) -> Share {
+fn of_node(cluster: &Cluster, node: usize, knows_tree: bool) -> Share {
     let (tree, name) = (&cluster.tree, &cluster.tree.nodes[node].name);
     let (kind, status) = match cluster.queues.get(node) {
         Some(queue) => (ShareKind::ClusterQueue, Some(&queue.object.status)),
         None => (ShareKind::Cohort, cluster.inventory.cohorts.get(name).map(|cohort| &cohort.status)),
     };
-    let share = cluster.usage.share(tree, node);
-    let value = Some(share.value()).filter(|_| !tree.nodes[node].under_cycle);
+    // A queue that borrows nothing has a share of 0, whatever its cohort can lend.
+    let is_read = cluster.queues.get(node).is_some_and(|queue| queue.object.metadata.unreadable.is_none());
+    let borrows = (0..tree.cells.len()).any(|cell| cluster.usage.borrowed(tree, node, cell) > 0);
+    let mut share = cluster.usage.share(tree, node);
+    share.resource = share.resource.filter(|_| knows_tree);
+    let is_known = knows_tree || (is_read && !borrows);
+    let value = Some(share.value()).filter(|_| is_known && !tree.nodes[node].under_cycle);
     let published =
         status.and_then(|status| status.fair_sharing.as_ref()).map(|status| status.weighted_share);
     // Kueue rounds up, and writes the largest integer for infinity, as this cast does.
@@ -58,7 +61,7 @@ fn of_node(cluster: &Cluster, node: usize) -> Share {
     let borrowing = share
         .resource
         .map(|name| format!("{} of {}", figure(name, share.borrowed), figure(name, share.lendable)));
-    let shown = published.filter(|_| is_stale).map(|published| match published {
+    let shown = published.filter(|_| is_stale || !is_known).map(|published| match published {
         i64::MAX => "unbounded".into(),
         published => published.to_string(),
     });
@@ -67,15 +70,15 @@ fn of_node(cluster: &Cluster, node: usize) -> Share {
         kind,
         parent: tree.parent_name(node).map(str::to_owned),
         depth: tree.path(node).count() - 1,
-        weight: Some(share.weight),
+        weight: Some(share.weight).filter(|_| knows_tree || status.is_some()),
         share: value.filter(|value| value.is_finite()),
         unbounded: value.is_some_and(f64::is_infinite),
         dominant_resource: share.resource.map(str::to_owned),
         details: Details::default()
-            .field("borrowed", amount(share.borrowed))
-            .field("lendable", amount(share.lendable))
-            .field("published", published.filter(|published| *published != i64::MAX))
-            .field("stale", is_stale)
+            .with(BORROWED, amount(share.borrowed))
+            .with(LENDABLE, amount(share.lendable))
+            .with(PUBLISHED, published.filter(|published| *published != i64::MAX))
+            .with(STALE, is_stale)
             .column("BORROWED", borrowing.unwrap_or_default())
             .column("PUBLISHED", shown.unwrap_or_default()),
     }
@@ -83,7 +86,7 @@ fn of_node(cluster: &Cluster, node: usize) -> Share {
 
 /// A LocalQueue's share is the weighted recent usage by which admission fair sharing sorts.
 fn of_local_queue(cluster: &Cluster, local: &LocalQueue, depth: usize) -> Share {
-    let usage = cluster.recent_usage(local);
+    let usage = recent_usage(local, &cluster.settings);
     Share {
         name: local.metadata.id(),
         kind: ShareKind::LocalQueue,

@@ -1,72 +1,79 @@
 //! A workload's request as one ClusterQueue sees it: which flavors could serve each part of it.
 
-use crate::cluster::Cluster;
-use crate::objects::{Flavor, PodSpec, Taint};
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use crate::objects::{ClusterQueue, Flavor, PodSpec};
 use crate::quantity::{Amount, PODS};
-use crate::quota::Cell;
+use crate::quota::{Cell, Tree};
 use crate::size::Size;
 
 /// Amounts of quota, each cell at most once.
 pub(crate) type Charges = Vec<(Cell, Amount)>;
 
+/// What a workload asks of one ClusterQueue.
 #[derive(Debug, Clone, Default)]
-pub(crate) struct Ask {
+pub(crate) struct QuotaRequest {
     pub(crate) queue: usize,
-    pub(crate) parts: Vec<Part>,
+    pub(crate) parts: Vec<GroupRequest>,
     /// Resources that it requests and the queue has no quota for.
     pub(crate) uncovered: Vec<String>,
     /// How many pods partial admission may leave out.
     pub(crate) spare_pods: u64,
+    /// Equal for requests that the scheduler cannot tell apart.
+    pub(crate) hash: u64,
 }
 
 /// What one pod set needs from one resource group. All of it comes from a single flavor.
-#[derive(Debug, Clone)]
-pub(crate) struct Part {
+#[derive(Debug, Clone, Hash)]
+pub(crate) struct GroupRequest {
     pub(crate) group: usize,
     pods: u32,
     spare_pods: u32,
     /// In the order that Kueue tries them.
-    pub(crate) choices: Vec<Choice>,
+    pub(crate) options: Vec<FlavorOption>,
 }
 
-#[derive(Debug, Clone)]
-pub(crate) struct Choice {
+/// One flavor of a resource group, and what the pod set would take of it.
+#[derive(Debug, Clone, Hash)]
+pub(crate) struct FlavorOption {
     pub(crate) flavor: String,
     pub(crate) mismatch: Option<Mismatch>,
     needs: Charges,
 }
 
-#[derive(Debug, Clone)]
+/// Why a pod may not run on a flavor's nodes.
+#[derive(Debug, Clone, PartialEq, Hash)]
 pub(crate) enum Mismatch {
-    Taint(Taint),
+    /// The key of a taint that it does not tolerate.
+    Taint(String),
     Labels,
 }
 
 impl Mismatch {
-    pub(crate) fn between(pod: &PodSpec, flavor: Option<&Flavor>) -> Option<Self> {
-        let flavor = flavor?;
+    pub(crate) fn between(pod: &PodSpec, flavor: &Flavor) -> Option<Self> {
         if !pod.accepts(&flavor.spec.node_labels) {
             return Some(Self::Labels);
         }
-        flavor.taint_against(pod).cloned().map(Self::Taint)
+        flavor.taint_against(pod).map(|taint| Self::Taint(taint.key.clone()))
     }
 }
 
-impl Ask {
+impl QuotaRequest {
     /// `mismatch` judges a pod set, by its index, against a flavor of a resource group.
     pub(crate) fn new(
-        cluster: &Cluster,
+        tree: &Tree,
         queue: usize,
+        object: &ClusterQueue,
         size: &Size,
         mismatch: impl Fn(usize, usize, &str) -> Option<Mismatch>,
     ) -> Self {
-        let mut ask = Self { queue, ..Self::default() };
-        let object = &cluster.queues[queue].object;
+        let mut request = Self { queue, ..Self::default() };
         for (index, set) in size.sets.iter().enumerate() {
             let asked = set.totals.iter().filter(|(_, amount)| **amount > 0).map(|(name, _)| name);
-            ask.uncovered
+            request
+                .uncovered
                 .extend(asked.filter(|name| object.covered().all(|covered| covered != *name)).cloned());
-            ask.spare_pods += u64::from(set.pods - set.min_pods);
+            request.spare_pods += u64::from(set.pods - set.min_pods);
             let amount_of = |resource: &str| match resource {
                 PODS => set.pods.into(),
                 _ => set.totals.get(resource).copied().unwrap_or(0),
@@ -76,29 +83,37 @@ impl Ask {
                 if wanted().next().is_none() {
                     continue;
                 }
-                let choices = stated.flavors.iter().map(|flavor| Choice {
+                let options = stated.flavors.iter().map(|flavor| FlavorOption {
                     flavor: flavor.name.clone(),
                     mismatch: mismatch(index, group, &flavor.name),
                     needs: wanted()
                         .filter_map(|resource| {
-                            Some((cluster.tree.cell(&flavor.name, resource)?, amount_of(resource)))
+                            Some((tree.cell(&flavor.name, resource)?, amount_of(resource)))
                         })
                         .collect(),
                 });
                 let spare_pods = set.pods - set.min_pods;
-                ask.parts.push(Part { group, pods: set.pods, spare_pods, choices: choices.collect() });
+                request.parts.push(GroupRequest {
+                    group,
+                    pods: set.pods,
+                    spare_pods,
+                    options: options.collect(),
+                });
             }
         }
-        ask.uncovered.sort();
-        ask.uncovered.dedup();
-        ask
+        request.uncovered.sort();
+        request.uncovered.dedup();
+        let mut hasher = DefaultHasher::new();
+        request.parts.hash(&mut hasher);
+        request.hash = hasher.finish();
+        request
     }
 
-    /// What a choice needs when `left_out` of the spare pods are dropped, evenly over the pod sets.
+    /// What a option needs when `left_out` of the spare pods are dropped, evenly over the pod sets.
     pub(crate) fn needs<'a>(
         &self,
-        part: &Part,
-        choice: &'a Choice,
+        part: &GroupRequest,
+        option: &'a FlavorOption,
         left_out: u64,
     ) -> impl Iterator<Item = (Cell, Amount)> + use<'a> {
         let pods = Amount::from(part.pods);
@@ -108,22 +123,22 @@ impl Ask {
         };
         let scale =
             move |amount: Amount| if dropped == 0 { amount } else { amount * (pods - dropped) / pods };
-        choice.needs.iter().map(move |(cell, amount)| (*cell, scale(*amount)))
+        option.needs.iter().map(move |(cell, amount)| (*cell, scale(*amount)))
     }
 
-    /// What a choice needs at the fewest pods that the workload accepts.
+    /// What a option needs at the fewest pods that the workload accepts.
     pub(crate) fn least<'a>(
         &self,
-        part: &Part,
-        choice: &'a Choice,
+        part: &GroupRequest,
+        option: &'a FlavorOption,
     ) -> impl Iterator<Item = (Cell, Amount)> + use<'a> {
-        self.needs(part, choice, self.spare_pods)
+        self.needs(part, option, self.spare_pods)
     }
 }
 
-impl Part {
-    pub(crate) fn suitable(&self) -> impl Iterator<Item = &Choice> {
-        self.choices.iter().filter(|choice| choice.mismatch.is_none())
+impl GroupRequest {
+    pub(crate) fn suitable(&self) -> impl Iterator<Item = &FlavorOption> {
+        self.options.iter().filter(|option| option.mismatch.is_none())
     }
 }
 

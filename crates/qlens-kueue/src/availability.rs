@@ -5,12 +5,12 @@ use std::collections::BTreeSet;
 use qlens_model::words::shell_word;
 use qlens_model::{Availability, Classes, Error, Headroom, Shape, Unit};
 
-use super::Request;
 use crate::cluster::Cluster;
 use crate::quantity::{Amount, CPU, MEBIBYTE, MEMORY, unsigned};
 use crate::quota::Cell;
+use crate::submission::NewWorkload;
 
-pub(crate) fn stock(
+pub(crate) fn availability(
     cluster: &Cluster,
     classes: &Classes,
     user: Option<&str>,
@@ -21,11 +21,11 @@ pub(crate) fn stock(
         ));
     }
     let shape = Shape { user: user.map(str::to_owned), ..Shape::default() };
-    let request = Request::new(cluster, &shape)?;
+    let new = NewWorkload::of_viewer(cluster, &shape)?;
     let (tree, mut rows) = (&cluster.tree, Vec::new());
     for queue in 0..cluster.queues.len() {
         let (unit, all) = (cluster.unit(queue), cluster.unit_cells(queue));
-        let is_open = cluster.queues[queue].fault.is_none() && request.submitted_to(queue).is_ok();
+        let is_open = cluster.queues[queue].fault.is_none() && new.refusal(queue).is_none();
         let reach = |cell| tree.quota(queue, cell).reach;
         let free = |cell| if is_open { cluster.usage.free(tree, queue, cell) } else { 0 };
         let flavors: BTreeSet<String> = all.iter().map(|cell| tree.cells[*cell].flavor.clone()).collect();
@@ -34,7 +34,7 @@ pub(crate) fn stock(
             let is_member = |cell: &Cell| class.rule.is_any() || models.contains(&tree.cells[*cell].flavor);
             let cells: Vec<Cell> = all.iter().copied().filter(is_member).collect();
             let names = Vec::from_iter(models.iter().map(String::as_str)).join("|");
-            let is_known = cluster.knows_room(queue);
+            let is_known = cluster.knows_quota(queue);
             for &size in Availability::sizes(unit) {
                 let each = Amount::from(size) * if unit == Unit::Cpu { 1000 } else { 1 };
                 let count = |room: &dyn Fn(Cell) -> Amount| {

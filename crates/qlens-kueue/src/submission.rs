@@ -1,128 +1,135 @@
 //! A shape as a workload that is about to be submitted.
 
-use jiff::SignedDuration;
-use qlens_model::{Classes, Code, Device, Error, Memory, Per, Reason, Shape, words};
+use jiff::{SignedDuration, Timestamp};
+use qlens_model::{Arrival, Classes, Device, Error, Memory, Per, Shape};
 
-use super::manifest;
-use crate::ask::{Ask, Mismatch};
-use crate::cluster::Cluster;
+use crate::cluster::{Cluster, WorkloadInfo};
 use crate::objects::{LocalQueue, Quantities, Workload};
 use crate::quantity::{Amount, CPU, LARGEST, MEBIBYTE, MEMORY, Quantity, is_gpu, is_slice};
+use crate::request::{Mismatch, QuotaRequest};
 use crate::size::{self, SetSize, Size};
+use crate::wording::{Caveat, Gap, Obstacle};
+use crate::{manifest, reasons};
 
-pub(crate) struct Request<'a> {
+/// A shape as a workload that no queue has yet.
+pub(crate) struct NewWorkload<'a> {
     cluster: &'a Cluster,
     shape: &'a Shape,
     /// The manifest's workload, or else one with no pod sets.
     workload: Workload,
     /// What the answer assumes or leaves out.
-    pub(super) notes: Vec<String>,
+    pub(crate) caveats: Vec<Caveat>,
 }
 
-impl<'a> Request<'a> {
-    pub(crate) fn new(cluster: &'a Cluster, shape: &'a Shape) -> Result<Self, Error> {
+/// A new workload in one queue, and what holds it back there.
+pub(crate) type Submitted = (WorkloadInfo, Vec<Obstacle>);
+
+/// Makes it a workload that was created at this instant, as the last of its second.
+pub(crate) fn create_at(workload: &mut Workload, instant: Timestamp) {
+    // The tilde sorts after every real uid.
+    (workload.metadata.creation_timestamp, workload.metadata.uid) = (Some(instant), Some("~".into()));
+    (workload.status, workload.spec.active) = Default::default();
+}
+
+impl<'a> NewWorkload<'a> {
+    /// Submitted now, by default in the viewer's namespace.
+    pub(crate) fn of_viewer(cluster: &'a Cluster, shape: &'a Shape) -> Result<Self, Error> {
+        let mut new = Self::new(cluster, shape, cluster.now)?;
+        let namespace = &mut new.workload.metadata.namespace;
+        *namespace = namespace.take().or(cluster.namespace.clone());
+        Ok(new)
+    }
+
+    pub(crate) fn arriving(cluster: &'a Cluster, arrival: &'a Arrival) -> Result<Submitted, Gap> {
+        let mut new = Self::new(cluster, &arrival.shape, arrival.at.max(cluster.now))
+            .map_err(|_| Gap::UnreadableManifest)?;
+        new.workload.spec.priority = arrival.priority.unwrap_or(new.workload.spec.priority);
+        new.submitted_to(arrival.shape.pools.first().ok_or(Gap::UnreadQueue)?)
+    }
+
+    fn new(cluster: &'a Cluster, shape: &'a Shape, created: Timestamp) -> Result<Self, Error> {
         let manifest = shape.document.as_deref().and_then(manifest::workload_in).transpose()?;
-        let mut notes = Vec::new();
+        let mut caveats = Vec::new();
         let as_written = shape.document.as_deref().and_then(manifest::shape_in).transpose()?;
         // Flags that were given on top of a manifest have changed the shape, and they win.
         let is_changed = as_written.is_some_and(|written| written.given != shape.given);
         let mut workload = manifest.unwrap_or_default();
         if is_changed {
             workload.spec.pod_sets.clear();
-            notes.push("Flags changed the manifest's shape, so its node selectors are not applied.".into());
+            caveats.push(Caveat::ManifestOverridden);
         }
         let named_user = shape.user.clone().filter(|_| cluster.settings.owner_label.is_none());
-        let metadata = &mut workload.metadata;
-        metadata.namespace = named_user.or(metadata.namespace.take()).or(cluster.namespace.clone());
-        metadata.creation_timestamp = Some(cluster.now);
-        // It sorts after every real uid, as the last of its second.
-        metadata.uid = Some("~".into());
+        workload.metadata.namespace = named_user.or(workload.metadata.namespace.take());
+        create_at(&mut workload, created);
         if let Some(class) = workload.priority_class().filter(|_| workload.spec.priority == 0) {
             match cluster.inventory.priority_classes.get(class) {
                 Some(priority) => workload.spec.priority = *priority,
-                None => notes.push(format!("Priority class {class} was not read, so priority 0 is assumed.")),
+                None => caveats.push(Caveat::UnreadPriorityClass(class.into())),
             }
         }
         if workload.spec.pod_sets.is_empty() {
             let limit = shape.time_limit.filter(|limit| *limit != SignedDuration::MAX);
             workload.spec.maximum_execution_time_seconds =
                 limit.and_then(|limit| limit.as_secs().try_into().ok());
-            notes.extend(ignored_options(shape));
-            let tainted = cluster
-                .inventory
-                .flavors
-                .iter()
-                .filter(|(_, flavor)| flavor.taint_against(&Default::default()).is_some());
-            let tainted: Vec<&String> = tainted.map(|(name, _)| name).collect();
-            if !tainted.is_empty() {
-                notes.push(format!(
-                    "The pods are taken to tolerate the taints of {}.",
-                    words::list(&tainted, 4)
-                ));
-            }
+            caveats.extend(ignored_options(shape));
+            let flavors = cluster.inventory.flavors.iter();
+            let tainted = flavors.filter(|(_, flavor)| flavor.taint_against(&Default::default()).is_some());
+            let tainted = Vec::from_iter(tainted.map(|(name, _)| name.clone()));
+            caveats.extend((!tainted.is_empty()).then_some(Caveat::TaintsTolerated(tainted)));
         }
-        Ok(Self { cluster, shape, workload, notes })
+        Ok(Self { cluster, shape, workload, caveats })
     }
 
-    /// The workload as it would be submitted to a queue, or why the namespace cannot use that queue.
-    pub(crate) fn submitted_to(&self, queue: usize) -> Result<Workload, Reason> {
-        let (cluster, pool) = (self.cluster, &self.cluster.tree.nodes[queue].name);
+    pub(crate) fn submitted_to(&self, pool: &str) -> Result<Submitted, Gap> {
+        let queue = self.cluster.queue_named(pool).ok_or(Gap::UnreadQueue)?;
+        let (size, request) = self.request(queue)?;
         let mut workload = self.workload.clone();
-        let Some(namespace) = self.workload.metadata.namespace.as_deref() else {
-            workload.spec.queue_name.clear();
-            return Ok(workload);
-        };
-        if cluster.admits_namespace(queue, namespace) == Some(false) {
-            return Err(cluster.unmatched_namespace(queue, namespace));
-        }
-        let local = self.local_queue(pool);
-        if local.is_none() && cluster.inventory.seen.local_queues_in(namespace) {
-            return Err(Reason::new(
-                Code::NoLocalQueue,
-                format!("Namespace {namespace} has no open LocalQueue for {pool}."),
-            ));
-        }
-        workload.spec.queue_name = local.map(|local| local.metadata.name.clone()).unwrap_or_default();
-        Ok(workload)
+        workload.spec.queue_name =
+            self.local_queue(pool).map(|local| local.metadata.name.clone()).unwrap_or_default();
+        let (pool, request) = (pool.to_owned(), Some(request.into()));
+        let info =
+            WorkloadInfo { workload, pool, queue: Some(queue), size, request, ..WorkloadInfo::default() };
+        let obstacles = reasons::obstacles_after(Vec::from_iter(self.refusal(queue)), self.cluster, &info);
+        Ok((info, obstacles))
     }
 
-    pub(super) fn local_queue(&self, pool: &str) -> Option<&'a LocalQueue> {
+    /// Why its namespace cannot use a queue.
+    pub(crate) fn refusal(&self, queue: usize) -> Option<Obstacle> {
+        let (namespace, name) = (self.workload.metadata.namespace.clone()?, self.cluster.name(queue));
+        let has_none =
+            self.local_queue(&name).is_none() && self.cluster.inventory.seen.local_queues_in(&namespace);
+        reasons::namespace_refusal(self.cluster, &self.workload, queue)
+            .or(has_none.then_some(Obstacle::NoOpenLocalQueue { namespace, queue: name }))
+    }
+
+    pub(crate) fn local_queue(&self, pool: &str) -> Option<&'a LocalQueue> {
         let open = self.cluster.open_local_queues(self.workload.metadata.namespace.as_deref()?);
         let feeders = open.filter(|local| local.spec.cluster_queue == pool);
         feeders.min_by_key(|local| local.metadata.name != self.workload.spec.queue_name)
     }
 
-    /// What it asks of a queue, or why that cannot be said.
-    pub(crate) fn ask(&self, queue: usize) -> Result<Ask, Reason> {
-        let cluster = self.cluster;
-        if !cluster.knows_room(queue) {
-            return Err(Reason::new(
-                Code::Unknown,
-                "Its cohort was not read, so what it may borrow is unknown.",
-            ));
-        }
+    fn request(&self, queue: usize) -> Result<(Size, QuotaRequest), Gap> {
+        let (cluster, object) = (self.cluster, &self.cluster.queues[queue].object);
         if !self.workload.spec.pod_sets.is_empty() {
-            let size = Size::computed(&self.workload, &cluster.inventory, &cluster.settings);
-            return Ok(cluster.ask(&self.workload, &size, queue));
+            let size = cluster.computed_size(&self.workload);
+            let request = cluster.request(&self.workload, &size, queue);
+            return Ok((size, request));
         }
         let constraint = self.shape.constraint.as_deref();
         if constraint.is_some_and(|text| text.contains(['[', '(', '*'])) {
-            return Err(Reason::new(
-                Code::Unknown,
-                "Flavors can be matched only by names joined with & and |.",
-            ));
+            return Err(Gap::ComplexConstraint);
         }
         let (pods, totals) = self.totals(queue);
         let totals = size::amounts(&size::transformed(totals, &cluster.settings));
-        let groups = &cluster.queues[queue].object.spec.resource_groups;
+        let groups = &object.spec.resource_groups;
         let asked = |name: &&String| totals.contains_key(*name);
         let has_device = |group: usize| {
             groups[group].covered_resources.iter().filter(asked).any(|name| name.contains('/'))
         };
         let has_devices = (0..groups.len()).any(has_device);
         let size = Size { sets: vec![SetSize::new(pods, None, totals.clone())], is_reported: false };
-        let ask = Ask::new(cluster, queue, &size, |_, group, flavor| {
-            let is = |name: &str| cluster.flavor_is(flavor, name);
+        let request = QuotaRequest::new(&cluster.tree, queue, object, &size, |_, group, flavor| {
+            let is = |name: &str| flavor_is(cluster, flavor, name);
             let has_gpus = groups[group].covered_resources.iter().filter(asked).any(|name| is_gpu(name));
             let mut models =
                 self.shape.devices.iter().filter(|device| device.is_gpu()).filter_map(whole_model);
@@ -132,41 +139,25 @@ impl<'a> Request<'a> {
                 && constraint.is_none_or(|text| text.split('|').any(|all| all.split(['&', ',']).all(is)));
             (!suits).then_some(Mismatch::Labels)
         });
-        Ok(ask)
+        Ok((size, request))
     }
 
     /// The pods and the total requests of a shape in flags. Quota does not care how they are spread.
     fn totals(&self, queue: usize) -> (u32, Quantities) {
-        let shape = self.shape;
-        let by_tasks = shape.tasks.zip(shape.tasks_per_node).map(|(tasks, each)| tasks.div_ceil(each.max(1)));
-        let pods = shape.nodes.map(|(least, _)| least).or(by_tasks).unwrap_or(1).max(1);
-        let stated_tasks = shape.tasks.or(shape.tasks_per_node.map(|each| each.saturating_mul(pods)));
-        let count = |device: &Device| match device.per {
-            Per::Job => device.count,
-            Per::Node | Per::Socket => device.count.saturating_mul(pods),
-            Per::Task => device.count.saturating_mul(stated_tasks.unwrap_or(pods)),
-        };
-        let gpus =
-            shape.devices.iter().filter(|device| device.is_gpu()).map(count).fold(0, u64::saturating_add);
-        let tasks = stated_tasks.or(shape.tasks_per_gpu.map(|each| each.saturating_mul(gpus)));
-        let stated_cpus = [
-            shape.cpus_per_task.map(|each| each.saturating_mul(tasks.unwrap_or(pods))).or(tasks),
-            shape.cpus_per_gpu.map(|each| each.saturating_mul(gpus)),
-            shape.min_cpus_per_node.map(|each| each.saturating_mul(pods)),
-        ];
+        let (shape, all) = (self.shape, self.shape.totals());
+        let (pods, gpus) = (all.nodes, all.gpus);
         // A pod need not request CPUs, but a shape with nothing else in it means one for each.
-        let cpus = stated_cpus.into_iter().flatten().max().unwrap_or(if shape.devices.is_empty() {
-            pods
-        } else {
-            0
-        });
+        let cpus = all.cpus.unwrap_or(if shape.devices.is_empty() { pods } else { 0 });
         let mebibytes = shape.memory.map_or(0, |memory| match memory {
             Memory::PerNode(each) => each.saturating_mul(pods),
             Memory::PerCpu(each) => each.saturating_mul(cpus.max(pods)),
             Memory::PerGpu(each) => each.saturating_mul(gpus),
         });
-        let devices =
-            shape.devices.iter().map(|device| (self.resource_of(device, queue), Amount::from(count(device))));
+        // Beside a number of GPUs for the whole job, the others only say how they are spread.
+        let only_spreads =
+            |device: &Device| device.is_gpu() && device.per != Per::Job && shape.gpus_per(Per::Job).is_some();
+        let devices = shape.devices.iter().filter(|device| !only_spreads(device));
+        let devices = devices.map(|device| (self.resource_of(device, queue), Amount::from(all.of(device))));
         let plain = [
             (CPU.to_owned(), Amount::from(cpus) * 1000),
             (MEMORY.to_owned(), Amount::from(mebibytes) * MEBIBYTE),
@@ -200,7 +191,7 @@ impl<'a> Request<'a> {
         }
         let cells = cluster.cells(queue, is_gpu).into_iter().map(|cell| &cluster.tree.cells[cell]);
         let best = cells.min_by_key(|cell| {
-            device.model.as_ref().is_some_and(|model| !cluster.flavor_is(&cell.flavor, model))
+            device.model.as_ref().is_some_and(|model| !flavor_is(cluster, &cell.flavor, model))
         });
         best.map_or_else(|| "nvidia.com/gpu".to_owned(), |cell| cell.resource.clone())
     }
@@ -210,24 +201,17 @@ fn whole_model(device: &Device) -> Option<&str> {
     device.model.as_deref().filter(|model| !Classes::is_slice(model))
 }
 
-impl Cluster {
-    /// Whether a flavor's name or one of its node labels has `name` as whole words: `a100` is in
-    /// `NVIDIA-A100-SXM4`, but `a10` is not.
-    fn flavor_is(&self, flavor: &str, name: &str) -> bool {
-        let words = |text: &str| {
-            format!("-{}-", text.trim().to_lowercase().replace(|c: char| !c.is_alphanumeric(), "-"))
-        };
-        let labels = self
-            .inventory
-            .flavors
-            .get(flavor)
-            .into_iter()
-            .flat_map(|flavor| flavor.spec.node_labels.values());
-        labels.map(String::as_str).chain([flavor]).any(|text| words(text).contains(&words(name)))
-    }
+/// Whether a flavor's name or one of its node labels has `name` as whole words: `a100` is in
+/// `NVIDIA-A100-SXM4`, but `a10` is not.
+fn flavor_is(cluster: &Cluster, flavor: &str, name: &str) -> bool {
+    let words =
+        |text: &str| format!("-{}-", text.trim().to_lowercase().replace(|c: char| !c.is_alphanumeric(), "-"));
+    let labels =
+        cluster.inventory.flavors.get(flavor).into_iter().flat_map(|flavor| flavor.spec.node_labels.values());
+    labels.map(String::as_str).chain([flavor]).any(|text| words(text).contains(&words(name)))
 }
 
-fn ignored_options(shape: &Shape) -> Option<String> {
+fn ignored_options(shape: &Shape) -> Option<Caveat> {
     let options = [
         ("--exclusive", shape.exclusive),
         ("--mem=0", shape.memory == Some(Memory::PerNode(0))),
@@ -239,6 +223,5 @@ fn ignored_options(shape: &Shape) -> Option<String> {
         ("--licenses", shape.licenses.is_some()),
     ];
     let given: Vec<&str> = options.into_iter().filter(|option| option.1).map(|option| option.0).collect();
-    (!given.is_empty())
-        .then(|| format!("Kueue has no counterpart of {}, so that is left out.", words::list(&given, 8)))
+    (!given.is_empty()).then_some(Caveat::IgnoredOptions(given))
 }

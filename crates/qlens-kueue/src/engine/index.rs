@@ -1,15 +1,15 @@
-//! One ClusterQueue's line, indexed so that the first workload that may fit is found without a scan.
+//! One ClusterQueue's pending workloads, indexed so that the first workload that may fit is found without a scan.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use smallvec::SmallVec;
 
-use super::Candidate;
-use crate::ask::Ask;
+use super::candidate::Candidate;
 use crate::cluster::Cluster;
 use crate::quantity::unsigned;
 use crate::quota::{Cell, Usage};
+use crate::request::QuotaRequest;
 
 const IMPOSSIBLE: u64 = u64::MAX;
 const VACANT: usize = usize::MAX;
@@ -17,7 +17,8 @@ const VACANT: usize = usize::MAX;
 /// A k-d tree of the different requests. Each node holds the earliest place below it and, for every cell of
 /// the queue, the least that anything below it needs, so a search skips whole subtrees that come
 /// too late or cannot fit.
-pub(super) struct Line {
+#[derive(Clone)]
+pub(super) struct RequestIndex {
     queue: usize,
     cells: Vec<Cell>,
     /// For each resource group, the range of `cells` of each flavor.
@@ -31,7 +32,7 @@ pub(super) struct Line {
     least: Vec<u64>,
 }
 
-impl Line {
+impl RequestIndex {
     /// The place of a candidate that joins later is vacant for now.
     pub(super) fn new(cluster: &Cluster, queue: usize, candidates: &[Candidate]) -> Self {
         let (mut cells, mut groups) = (Vec::new(), Vec::new());
@@ -47,25 +48,25 @@ impl Line {
         }
         let (occupied, requests, earliest, least) = Default::default();
         let leaf_of = vec![0; candidates.len()];
-        let mut line = Self { queue, cells, groups, occupied, leaf_of, requests, earliest, least };
+        let mut index = Self { queue, cells, groups, occupied, leaf_of, requests, earliest, least };
         let mut alike: BTreeMap<Vec<u64>, BTreeSet<usize>> = BTreeMap::new();
         for (place, candidate) in candidates.iter().enumerate() {
-            alike.entry(line.needs(candidate.ask)).or_default().insert(place);
+            alike.entry(index.needs(candidate.request.as_deref())).or_default().insert(place);
         }
-        line.requests = alike.into_iter().collect();
-        let leaves = line.requests.len().next_power_of_two();
-        arrange(&mut line.requests, leaves, 0);
-        (line.earliest, line.least) =
-            (vec![VACANT; 2 * leaves], vec![IMPOSSIBLE; 2 * leaves * line.cells.len()]);
-        for leaf in leaves..leaves + line.requests.len() {
-            let places = &mut line.requests[leaf - leaves].1;
-            places.iter().for_each(|place| line.leaf_of[*place] = leaf);
+        index.requests = alike.into_iter().collect();
+        let leaves = index.requests.len().next_power_of_two();
+        arrange(&mut index.requests, leaves, 0);
+        (index.earliest, index.least) =
+            (vec![VACANT; 2 * leaves], vec![IMPOSSIBLE; 2 * leaves * index.cells.len()]);
+        for leaf in leaves..leaves + index.requests.len() {
+            let places = &mut index.requests[leaf - leaves].1;
+            places.iter().for_each(|place| index.leaf_of[*place] = leaf);
             places.retain(|place| candidates[*place].joins.is_none());
-            line.occupied.extend(places.iter());
-            line.write(leaf);
+            index.occupied.extend(places.iter());
+            index.write(leaf);
         }
-        (1..leaves).rev().for_each(|node| line.combine(node));
-        line
+        (1..leaves).rev().for_each(|node| index.combine(node));
+        index
     }
 
     fn leaves(&self) -> usize {
@@ -89,20 +90,20 @@ impl Line {
     }
 
     /// A lower bound for each cell, if the workload were to use that cell's flavor.
-    fn needs(&self, ask: Option<&Ask>) -> Vec<u64> {
+    fn needs(&self, request: Option<&QuotaRequest>) -> Vec<u64> {
         let mut needs = vec![IMPOSSIBLE; self.cells.len()];
-        let Some(ask) = ask else { return needs };
+        let Some(request) = request else { return needs };
         for (group, flavors) in self.groups.iter().enumerate() {
             // Any one pod set gives a bound. The workers usually come last.
-            let Some(part) = ask.parts.iter().rfind(|part| part.group == group) else {
+            let Some(part) = request.parts.iter().rfind(|part| part.group == group) else {
                 flavors.iter().for_each(|range| needs[range.clone()].fill(0));
                 continue;
             };
-            for (choice, range) in
-                part.choices.iter().zip(flavors).filter(|(choice, _)| choice.mismatch.is_none())
+            for (option, range) in
+                part.options.iter().zip(flavors).filter(|(option, _)| option.mismatch.is_none())
             {
                 for slot in range.clone() {
-                    let need = ask.least(part, choice).find(|(cell, _)| *cell == self.cells[slot]);
+                    let need = request.least(part, option).find(|(cell, _)| *cell == self.cells[slot]);
                     needs[slot] = need.map_or(0, |(_, amount)| unsigned(amount));
                 }
             }

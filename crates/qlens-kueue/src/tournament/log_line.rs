@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde_json::Value;
 
-pub(super) struct Line {
+pub(super) struct LogLine {
     pub(super) cycle: u64,
     pub(super) at: Option<Timestamp>,
     pub(super) message: String,
@@ -11,13 +11,13 @@ pub(super) struct Line {
 }
 
 /// A contender's share at one cohort.
-pub(super) struct Standing {
+pub(super) struct LoggedShare {
     pub(super) cohort: String,
     pub(super) workload: String,
     pub(super) share: f64,
 }
 
-impl Line {
+impl LogLine {
     /// `None` unless the scheduler wrote it. `kubectl logs` may have put a pod or a time before it.
     pub(super) fn parse(text: &str) -> Option<Self> {
         let (prefix, json) = text.split_at(text.find("{\"")?);
@@ -36,22 +36,22 @@ impl Line {
         name(&self.fields[field])
     }
 
-    pub(super) fn standings(&self) -> Vec<Standing> {
-        let standing = |entry: &Value| match entry.as_str() {
+    pub(super) fn shares(&self) -> Vec<LoggedShare> {
+        let logged = |entry: &Value| match entry.as_str() {
             // Older releases write `{parentCohort: a, workload ns/b, drs: 5}`.
             Some(text) => {
                 let mut values =
                     text.trim_end_matches('}').split(", ").filter_map(|part| part.rsplit(' ').next());
                 let (cohort, workload) = (values.next()?.into(), values.next()?.into());
-                Some(Standing { cohort, workload, share: share(&values.next()?.into())? })
+                Some(LoggedShare { cohort, workload, share: share(&values.next()?.into())? })
             }
-            None => Some(Standing {
+            None => Some(LoggedShare {
                 cohort: name(&entry["parentCohort"])?,
                 workload: name(&entry["workload"])?,
                 share: share(&entry["drs"])?,
             }),
         };
-        self.fields["drsValues"].as_array().into_iter().flatten().filter_map(standing).collect()
+        self.fields["drsValues"].as_array().into_iter().flatten().filter_map(logged).collect()
     }
 }
 

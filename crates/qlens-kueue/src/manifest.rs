@@ -10,7 +10,7 @@ use crate::quantity::{Amount, CPU, MEBIBYTE, MEMORY, is_gpu};
 use crate::size::{self, Amounts};
 
 /// The workload that a manifest is or would become; `None` if the text is no manifest.
-pub(super) fn workload_in(text: &str) -> Option<Result<Workload, Error>> {
+pub(crate) fn workload_in(text: &str) -> Option<Result<Workload, Error>> {
     let is_json = text.trim_start_matches('\u{feff}').trim_start().starts_with('{');
     // A batch script can hold a manifest in a here-document.
     let is_script = text.lines().any(|line| line.starts_with("#!") || line.starts_with("#SBATCH"));
