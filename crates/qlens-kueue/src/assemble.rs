@@ -145,7 +145,11 @@ fn reported_usage(cluster: &Cluster) -> Usage {
 /// Returns, by queue, whether some of its own pending workloads are hidden.
 fn mark_gaps(cluster: &mut Cluster) -> Vec<bool> {
     let (tree, seen) = (&cluster.tree, &cluster.inventory.seen);
-    let sharing = |node: usize| if tree.is_isolated(node) { node } else { tree.root(node) };
+    // Where a cohort seems to use more than it has, Kueue takes that from its isolated queues too.
+    let is_overdrawn = |root| (0..tree.cells.len()).any(|cell| cluster.usage.borrowed(tree, root, cell) > 0);
+    let sharing =
+        |node| if tree.is_isolated(node) && !is_overdrawn(tree.root(node)) { node } else { tree.root(node) };
+    let sharing: Vec<usize> = (0..cluster.queues.len()).map(sharing).collect();
     let [mut quota, mut pending, mut holders] = [(); 3].map(|()| HashMap::<usize, Gap>::new());
     for (node, name) in tree.nodes.iter().map(|node| node.name.clone()).enumerate() {
         let (kind, metadata) = match cluster.queues.get(node) {
@@ -169,7 +173,7 @@ fn mark_gaps(cluster: &mut Cluster) -> Vec<bool> {
             let gap = Gap::Unreadable { kind: "Workload", name: info.workload.metadata.id() };
             let is_counted = !cluster.queues[queue].object.status.flavors_reservation.is_empty();
             let gaps = if info.state.holds_quota() && is_counted { &mut holders } else { &mut pending };
-            gaps.insert(sharing(queue), gap);
+            gaps.insert(sharing[queue], gap);
         }
     }
 
@@ -180,16 +184,16 @@ fn mark_gaps(cluster: &mut Cluster) -> Vec<bool> {
         for (queue, QueueInfo { object, fault, .. }) in cluster.queues.iter().enumerate() {
             hides_pending[queue] = object.status.pending_workloads != Some(listed[queue]);
             if hides_pending[queue] && fault.is_none() {
-                pending.insert(sharing(queue), Gap::HiddenWorkloads(Some(cluster.name(queue))));
+                pending.insert(sharing[queue], Gap::HiddenWorkloads(Some(cluster.name(queue))));
             }
             if (0..tree.cells.len()).any(|cell| cluster.usage.used(queue, cell) > held.used(queue, cell)) {
-                holders.insert(sharing(queue), Gap::HiddenHolders(cluster.name(queue)));
+                holders.insert(sharing[queue], Gap::HiddenHolders(cluster.name(queue)));
             }
         }
     }
     for (node, queue) in cluster.queues.iter_mut().enumerate() {
         [queue.quota_gap, queue.pending_gap, queue.holder_gap] =
-            [&quota, &pending, &holders].map(|gaps| gaps.get(&sharing(node)).cloned());
+            [&quota, &pending, &holders].map(|gaps| gaps.get(&sharing[node]).cloned());
     }
     hides_pending
 }

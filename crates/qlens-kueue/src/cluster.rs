@@ -11,7 +11,7 @@ use crate::inventory::Inventory;
 use crate::objects::{ClusterQueue, Labels, LocalQueue, NAME_LABEL, Workload};
 use crate::quantity::{CPU, is_gpu};
 use crate::quota::{Cell, Tree, Usage};
-use crate::request::{Charges, Mismatch, QuotaRequest, charge};
+use crate::request::{Charges, QuotaRequest, charge};
 use crate::size::Size;
 use crate::wording::{Gap, Obstacle};
 
@@ -91,7 +91,7 @@ impl AdmissionState {
 impl Cluster {
     pub(crate) fn request(&self, workload: &Workload, size: &Size, queue: usize) -> QuotaRequest {
         QuotaRequest::new(&self.tree, queue, &self.queues[queue].object, size, |set, _, flavor| {
-            Mismatch::between(&workload.spec.pod_sets[set].template.spec, self.inventory.flavors.get(flavor)?)
+            self.inventory.flavors.get(flavor)?.mismatch(&workload.spec.pod_sets[set].template.spec)
         })
     }
 

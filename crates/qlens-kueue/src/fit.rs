@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use qlens_model::{Details, Error, Fit, Fits, Key, Note, Pool, Shape, Start};
 
 use crate::cluster::{NO_POOL, WorkloadInfo};
-use crate::engine::{Engine, NEW_WORKLOAD, Placement, SHARED_EFFORT};
+use crate::engine::{AddedWorkload, Engine, NEW_WORKLOAD, SHARED_EFFORT};
 use crate::quantity::{Amount, unsigned};
 use crate::quota::Cell;
 use crate::reasons;
@@ -86,8 +86,8 @@ fn fill(
         (row.exists, row.free, row.nodes) = (Some(exists), Some(free), by_flavor);
     }
 
-    let Placement { start, now, strict_head, has_skipped_cycles } =
-        engine.place(NEW_WORKLOAD, info, &obstacles, row.free.unwrap_or(0).max(1), most_effort);
+    let AddedWorkload { start, now, strict_head, has_skipped_cycles } =
+        engine.with_added(NEW_WORKLOAD, info, &obstacles, row.free.unwrap_or(0).max(1), most_effort);
     row.now = now.or(row.free.filter(|free| *free == 0));
 
     // A queue that admits nothing says so first. Quota is beside the point in one that the

@@ -4,14 +4,12 @@ use std::collections::BTreeMap;
 
 use qlens_model::{Capture, Error, Needs, Origin, Reply, Visibility};
 
-use crate::Settings;
 use crate::objects::{
     self, ClusterQueue, Cohort, Flavor, GROUP, Labels, LimitRange, LocalQueue, Object, Pending, RuntimeClass,
     VISIBILITY_GROUP, Workload,
 };
 use crate::wording::{Caveat, MissingList};
-
-pub(crate) use crate::{QUOTA_TOPICS, WORKLOAD_TOPICS};
+use crate::{QUOTA_TOPICS, Settings, WORKLOAD_TOPICS};
 
 /// Namespaced objects are keyed by `namespace/name`. An object given twice counts once.
 #[derive(Debug, Default)]

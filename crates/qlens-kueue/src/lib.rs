@@ -43,9 +43,9 @@ use crate::inventory::Inventory;
 
 const KIND: &str = "kueue";
 /// The commands that need the workloads, and those that need the quota.
-pub(crate) const WORKLOAD_TOPICS: &[Topic] =
+const WORKLOAD_TOPICS: &[Topic] =
     &[Topic::Jobs, Topic::Order, Topic::Fit, Topic::Plan, Topic::Priority, Topic::Past];
-pub(crate) const QUOTA_TOPICS: &[Topic] = &[Topic::Capacity, Topic::Fit, Topic::Plan, Topic::Shares];
+const QUOTA_TOPICS: &[Topic] = &[Topic::Capacity, Topic::Fit, Topic::Plan, Topic::Shares];
 
 /// A cluster that runs Kueue.
 #[derive(Debug, Clone, Default)]

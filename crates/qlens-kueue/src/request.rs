@@ -2,7 +2,7 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use crate::objects::{ClusterQueue, Flavor, PodSpec};
+use crate::objects::{ClusterQueue, Mismatch};
 use crate::quantity::{Amount, PODS};
 use crate::quota::{Cell, Tree};
 use crate::size::Size;
@@ -39,23 +39,6 @@ pub(crate) struct FlavorOption {
     pub(crate) flavor: String,
     pub(crate) mismatch: Option<Mismatch>,
     needs: Charges,
-}
-
-/// Why a pod may not run on a flavor's nodes.
-#[derive(Debug, Clone, PartialEq, Hash)]
-pub(crate) enum Mismatch {
-    /// The key of a taint that it does not tolerate.
-    Taint(String),
-    Labels,
-}
-
-impl Mismatch {
-    pub(crate) fn between(pod: &PodSpec, flavor: &Flavor) -> Option<Self> {
-        if !pod.accepts(&flavor.spec.node_labels) {
-            return Some(Self::Labels);
-        }
-        flavor.taint_against(pod).map(|taint| Self::Taint(taint.key.clone()))
-    }
 }
 
 impl QuotaRequest {

@@ -4,9 +4,9 @@ use jiff::{SignedDuration, Timestamp};
 use qlens_model::{Arrival, Classes, Device, Error, Memory, Per, Shape};
 
 use crate::cluster::{Cluster, WorkloadInfo};
-use crate::objects::{LocalQueue, Quantities, Workload};
+use crate::objects::{LocalQueue, Mismatch, Quantities, Workload};
 use crate::quantity::{Amount, CPU, LARGEST, MEBIBYTE, MEMORY, Quantity, is_gpu, is_slice};
-use crate::request::{Mismatch, QuotaRequest};
+use crate::request::QuotaRequest;
 use crate::size::{self, SetSize, Size};
 use crate::wording::{Caveat, Gap, Obstacle};
 use crate::{manifest, reasons};

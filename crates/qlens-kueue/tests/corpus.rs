@@ -46,8 +46,9 @@ fn the_plan_predicts_what_kueue_did_next() {
 fn reasons_do_not_depend_on_kueues_detailed_ones() {
     let reasons = |name: &str| {
         let rules = Recording(recordings().join(name)).rules();
-        let reason =
-            |job: &qlens_model::Job| (job.name.clone(), job.reason.as_ref().map(|reason| reason.code));
+        let reason = |job: &qlens_model::Job| {
+            (job.name.clone(), job.reason.as_ref().map(|reason| reason.code.clone()))
+        };
         Vec::from_iter(rules.snapshot().jobs.iter().map(reason))
     };
     assert_eq!(reasons("why-pending-granular"), reasons("why-pending"));
@@ -75,7 +76,7 @@ fn anonymizing_changes_no_position_share_or_reason() {
                     job.submitted,
                     job.places[0].position,
                     job.gpus,
-                    job.reason.as_ref().map(|reason| reason.code)
+                    job.reason.as_ref().map(|reason| reason.code.clone())
                 )
             )
         });

@@ -6,7 +6,7 @@ mod common;
 
 use common::{Recording, has_note, parse, positions, shape};
 use qlens_kueue::{Kueue, Settings};
-use qlens_model::{Capture, JobState, Needs, Rules, Source, Visibility};
+use qlens_model::{Capture, JobState, Key, Needs, Rules, Source, Visibility};
 
 fn variable(name: &str) -> String {
     std::env::var(name).unwrap_or_else(|_| panic!("{name} is not set: see lab/kueue/up.sh"))
@@ -58,11 +58,18 @@ fn a_user_of_one_namespace_gets_their_local_places_and_no_guesses() {
     let expected: Vec<_> = own.map(|(id, (_, local))| (id, None, Some(local))).collect();
     let waiting = snapshot.jobs.iter().filter(|job| job.state == JobState::Waiting);
     let found = waiting.map(|job| {
-        (job.id.clone(), job.places[0].position, job.details.get("local_position").unwrap().as_u64())
+        (job.id.clone(), job.places[0].position, job.details.get(Key::<u64>::new("local_position")))
     });
     assert!(!expected.is_empty());
     assert_eq!(Vec::from_iter(found), expected);
-    assert!(rules.fit(&shape("gpus=1")).unwrap().rows.iter().all(|row| row.free.is_none()));
+    assert!(
+        rules
+            .fit(&shape("gpus=1"), &qlens_model::TimeLimits)
+            .unwrap()
+            .rows
+            .iter()
+            .all(|row| row.free.is_none())
+    );
 }
 
 #[test]

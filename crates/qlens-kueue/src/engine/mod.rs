@@ -18,7 +18,7 @@ use qlens_model::{Arrival, Job, Note, Plan, Scenario, Start};
 
 use self::candidate::{Candidate, QuotaReservation};
 use self::pending::PendingQueue;
-use self::replay::{Replay, Upcoming};
+use self::replay::{CohortReplay, Upcoming};
 use crate::cluster::{AdmissionState, Cluster, WorkloadInfo};
 use crate::quota::Usage;
 use crate::reasons;
@@ -51,7 +51,7 @@ pub(crate) struct Engine<'a> {
 }
 
 /// What becomes of a workload that is added to the cluster.
-pub(crate) struct Placement {
+pub(crate) struct AddedWorkload {
     pub(crate) start: PlannedStart,
     /// How many of its copies start now; `None` if that is unknown.
     pub(crate) now: Option<u64>,
@@ -171,13 +171,20 @@ impl<'a> Engine<'a> {
         tree: &TreeState,
         mut queues: Vec<PendingQueue>,
         most_effort: Option<u64>,
-    ) -> Replay<'a> {
+    ) -> CohortReplay<'a> {
         queues.retain(|pending| !pending.candidates.is_empty());
-        Replay::begin(self.cluster, self.jobs, queues, self.usage.clone(), tree.upcoming.clone(), most_effort)
+        CohortReplay::begin(
+            self.cluster,
+            self.jobs,
+            queues,
+            self.usage.clone(),
+            tree.upcoming.clone(),
+            most_effort,
+        )
     }
 
     /// Of a candidate, once its replay has finished.
-    fn start_in(&self, replay: &mut Replay, queue: usize, id: usize) -> PlannedStart {
+    fn start_in(&self, replay: &mut CohortReplay, queue: usize, id: usize) -> PlannedStart {
         replay.starts.remove(&id).unwrap_or_else(|| match replay.strict_head(queue) {
             Some(head) if head.request.is_none() => match self.fixed_starts.get(&head.id) {
                 Some(Start::Unknown(_)) => Start::Unknown(Gap::BehindUnknown(replay.name(head.id))),
@@ -221,19 +228,19 @@ impl<'a> Engine<'a> {
     }
 
     /// Plays the plan with copies of one more workload at its rank, in the stead of any that has its id.
-    pub(crate) fn place(
+    pub(crate) fn with_added(
         &self,
         id: usize,
         info: &WorkloadInfo,
         obstacles: &[Obstacle],
         copies: u64,
         most_effort: Option<u64>,
-    ) -> Placement {
+    ) -> AddedWorkload {
         let fixed = reasons::start_without_replay(self.cluster, info, obstacles);
         let Some(queue) = info.queue.filter(|_| fixed.is_none()) else {
             let start = fixed.unwrap_or(Start::Unknown(Gap::UnreadQueue));
             let now = (!matches!(start, Start::Unknown(_))).then_some(0);
-            return Placement { start, now, strict_head: None, has_skipped_cycles: false };
+            return AddedWorkload { start, now, strict_head: None, has_skipped_cycles: false };
         };
         let (tree, former) = (&self.trees[&self.cluster.tree.root(queue)], self.cluster.workloads.get(id));
         let changed = |pending: &PendingQueue| {
@@ -252,7 +259,7 @@ impl<'a> Engine<'a> {
         let strict_head = ahead.map(|head| replay.name(head.id));
         replay.finish(Some(id));
         let has_skipped_cycles = replay.scheduler.has_skipped_cycles();
-        Placement {
+        AddedWorkload {
             start: self.start_in(&mut replay, queue, id),
             now: Some(now),
             strict_head,

@@ -43,7 +43,7 @@ impl Upcoming {
     }
 }
 
-pub(super) struct Replay<'a> {
+pub(super) struct CohortReplay<'a> {
     cluster: &'a Cluster,
     jobs: &'a [Job],
     pub(super) scheduler: CohortScheduler<'a>,
@@ -56,7 +56,7 @@ pub(super) struct Replay<'a> {
     pub(super) started_now: HashMap<usize, u64>,
 }
 
-impl<'a> Replay<'a> {
+impl<'a> CohortReplay<'a> {
     /// Plays the present instant. `queues` are those that have candidates, in the order of their indexes.
     pub(super) fn begin(
         cluster: &'a Cluster,

@@ -13,7 +13,7 @@ use tokio::time::{Instant, sleep, timeout_at};
 
 use super::kubeconfig::{configuration, describe};
 use crate::Settings;
-use crate::objects::{self, Listing};
+use crate::objects::{self, ObjectList};
 
 const PAGE_SIZE: usize = 500;
 const MOST_PAGES: usize = 1000;
@@ -139,8 +139,8 @@ impl Client {
     }
 
     /// All pages of a list as one reply, holding only the fields that qlens uses.
-    pub(super) async fn list(&self, file: &str, path: &str) -> Result<(Reply, Listing), Error> {
-        let mut all = Listing::default();
+    pub(super) async fn list(&self, file: &str, path: &str) -> Result<(Reply, ObjectList), Error> {
+        let mut all = ObjectList::default();
         let mut page_path =
             if path.contains('?') { path.to_owned() } else { format!("{path}?limit={PAGE_SIZE}") };
         for _ in 0..MOST_PAGES {
@@ -148,11 +148,11 @@ impl Client {
             reply.request = vec!["GET".into(), path.into()];
             if reply.status == Some(410) && page_path != path {
                 // The token expired between pages. A list that is not paged cannot expire.
-                (all, page_path) = (Listing::default(), path.to_owned());
+                (all, page_path) = (ObjectList::default(), path.to_owned());
                 continue;
             }
             if !reply.succeeded() {
-                return Ok((reply, Listing::default()));
+                return Ok((reply, ObjectList::default()));
             }
             let page = objects::read(&reply, self.owner_label.as_deref())?;
             all.objects.extend(page.objects);

@@ -11,9 +11,9 @@ use qlens_model::{Capture, Error, Needs, Reply, Topic};
 use serde_json::Value;
 
 use self::client::Client;
-use crate::inventory::{QUOTA_TOPICS, WORKLOAD_TOPICS, failure};
+use crate::inventory::failure;
 use crate::objects::{GROUP, Object, VISIBILITY_GROUP};
-use crate::{KIND, Settings};
+use crate::{KIND, QUOTA_TOPICS, Settings, WORKLOAD_TOPICS};
 
 const DEFAULT_TIMEOUT_S: u64 = 60;
 const DISCOVERY_TIMEOUT_S: u64 = 5;

@@ -26,7 +26,7 @@ const CORE_KINDS: [&str; 3] = ["Namespace", "LimitRange", "RuntimeClass"];
 
 /// The objects in one reply.
 #[derive(Debug, Default)]
-pub(crate) struct Listing {
+pub(crate) struct ObjectList {
     pub(crate) objects: Vec<Object>,
     /// The token for the next page, if the list is cut.
     pub(crate) next_page: Option<String>,
@@ -121,10 +121,10 @@ fn prune(value: &mut Value, unwanted: &impl Fn(&str, &Value) -> bool) {
     }
 }
 
-pub(crate) fn read(reply: &Reply, owner_label: Option<&str>) -> Result<Listing, Error> {
+pub(crate) fn read(reply: &Reply, owner_label: Option<&str>) -> Result<ObjectList, Error> {
     let head = reply.body.head().map_err(|cause| reply.unreadable(cause))?;
     let reader = reply.body.entries().map_err(|cause| reply.unreadable(cause))?;
-    let (mut listing, mut is_empty) = (Listing::default(), true);
+    let (mut listing, mut is_empty) = (ObjectList::default(), true);
     let add = |document| {
         is_empty = false;
         listing.add(document)
@@ -190,7 +190,7 @@ fn each_document<T: DeserializeOwned>(
     documents.try_for_each(|document| each(document.map_err(explained)?))
 }
 
-impl Listing {
+impl ObjectList {
     fn add(&mut self, ListDocument { items, replies, rest }: ListDocument) -> Result<(), String> {
         let kind = rest.get("kind").and_then(Value::as_str).unwrap_or_default();
         let item_kind = match kind {

@@ -13,11 +13,11 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-pub(crate) use document::{Listing, read, recognizes, values_in};
+pub(crate) use document::{ObjectList, read, recognizes, values_in};
 pub(crate) use pod::{
     Container, LimitRange, PodSpec, PodTemplate, Requirement, RuntimeClass, Selector, Taint, Toleration,
 };
-pub(crate) use queues::{ClusterQueue, Cohort, Flavor, LocalQueue, PriorityClass, ResourceGroup};
+pub(crate) use queues::{ClusterQueue, Cohort, Flavor, LocalQueue, Mismatch, PriorityClass, ResourceGroup};
 pub(crate) use workload::{CheckState, Pending, PodSet, Workload};
 
 use crate::quantity::Quantity;

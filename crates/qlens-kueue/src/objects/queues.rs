@@ -217,7 +217,22 @@ impl FairSharing {
     }
 }
 
+/// Why a pod may not run on a flavor's nodes.
+#[derive(Debug, Clone, PartialEq, Hash)]
+pub(crate) enum Mismatch {
+    /// The key of a taint that it does not tolerate.
+    Taint(String),
+    Labels,
+}
+
 impl Flavor {
+    pub(crate) fn mismatch(&self, pod: &PodSpec) -> Option<Mismatch> {
+        if !pod.accepts(&self.spec.node_labels) {
+            return Some(Mismatch::Labels);
+        }
+        self.taint_against(pod).map(|taint| Mismatch::Taint(taint.key.clone()))
+    }
+
     /// The first taint that neither the pod nor the flavor itself tolerates.
     pub(crate) fn taint_against(&self, pod: &PodSpec) -> Option<&Taint> {
         let repels = |taint: &&Taint| taint.repels(&pod.tolerations) && taint.repels(&self.spec.tolerations);

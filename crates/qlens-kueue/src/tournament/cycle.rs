@@ -7,14 +7,14 @@ use qlens_model::Reason;
 use serde_json::Value;
 
 use super::log_line::{self, LogLine, LoggedShare};
-use super::{Comparison, Contender, Preemption, Round};
+use super::{Comparison, Contender, Preemption, TournamentRound};
 use crate::wording::{CycleFlag, PreemptionRule};
 
 #[derive(Default)]
 pub(super) struct LoggedCycle {
     pub(super) number: u64,
     at: Option<Timestamp>,
-    rounds: Vec<Round>,
+    rounds: Vec<TournamentRound>,
     queues: HashMap<String, String>,
     outcomes: HashMap<String, &'static str>,
     /// Whose preemptions are being simulated. Only level 5 says so.
@@ -62,9 +62,9 @@ impl LoggedCycle {
         }
     }
 
-    fn round(&mut self, cohort: Option<String>) -> &mut Round {
+    fn round(&mut self, cohort: Option<String>) -> &mut TournamentRound {
         let index = self.rounds.iter().position(|round| round.cohort == cohort).unwrap_or_else(|| {
-            self.rounds.push(Round { cohort, repeats: 1, ..Round::default() });
+            self.rounds.push(TournamentRound { cohort, repeats: 1, ..TournamentRound::default() });
             self.rounds.len() - 1
         });
         &mut self.rounds[index]
@@ -165,7 +165,7 @@ impl LoggedCycle {
         Some(())
     }
 
-    pub(super) fn finish(mut self) -> Vec<Round> {
+    pub(super) fn finish(mut self) -> Vec<TournamentRound> {
         for round in &mut self.rounds {
             (round.cycle, round.last_cycle, round.at, round.last_at) =
                 (self.number, self.number, self.at, self.at);

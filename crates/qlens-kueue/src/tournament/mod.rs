@@ -20,7 +20,7 @@ const LARGEST_CYCLE_BYTES: usize = 256 << 20;
 
 /// Which rows to keep. Every condition that is set must hold.
 #[derive(Debug, Clone, Default)]
-pub struct Filter {
+pub struct RoundFilter {
     /// `namespace/name`, the name alone, or the name of the workload's Job.
     pub workload: Option<String>,
     /// A ClusterQueue.
@@ -32,7 +32,7 @@ pub struct Filter {
 
 /// What happened at one cohort in one scheduling cycle, and in the same cycles that followed it.
 #[derive(Debug, Clone, Default, PartialEq, Serialize)]
-pub struct Round {
+pub struct TournamentRound {
     pub cycle: u64,
     pub at: Option<Timestamp>,
     /// `None` for a preemption in a queue that has no cohort.
@@ -90,8 +90,8 @@ pub struct Comparison {
 /// Calls `each` with every row of a log until it breaks, and returns notes on the log.
 pub fn read(
     mut log: impl BufRead,
-    filter: &Filter,
-    each: impl FnMut(Round) -> ControlFlow<()>,
+    filter: &RoundFilter,
+    each: impl FnMut(TournamentRound) -> ControlFlow<()>,
 ) -> io::Result<Vec<Note>> {
     let mut folder = RepeatFolder { filter, each, held: Vec::new() };
     let (mut cycle, mut counts, mut bytes) = (LoggedCycle::default(), LogCounts::default(), Vec::new());
@@ -142,17 +142,17 @@ fn too_large(what: &str, limit: usize) -> io::Error {
 
 /// Holds back one cycle's rows, in case the next cycles repeat them.
 struct RepeatFolder<'a, F> {
-    filter: &'a Filter,
+    filter: &'a RoundFilter,
     each: F,
-    held: Vec<Round>,
+    held: Vec<TournamentRound>,
 }
 
-impl<F: FnMut(Round) -> ControlFlow<()>> RepeatFolder<'_, F> {
+impl<F: FnMut(TournamentRound) -> ControlFlow<()>> RepeatFolder<'_, F> {
     fn add(&mut self, cycle: LoggedCycle) -> ControlFlow<()> {
         let mut rounds = cycle.finish();
         rounds.retain(|round| self.filter.keeps(round));
         rounds.sort_by_key(|round| std::cmp::Reverse(round.contenders.len()));
-        let is_same = |a: &Round, b: &Round| {
+        let is_same = |a: &TournamentRound, b: &TournamentRound| {
             (&a.cohort, &a.contenders, &a.winner, &a.preemptions)
                 == (&b.cohort, &b.contenders, &b.winner, &b.preemptions)
         };
@@ -175,8 +175,8 @@ impl<F: FnMut(Round) -> ControlFlow<()>> RepeatFolder<'_, F> {
     }
 }
 
-impl Filter {
-    fn keeps(&self, round: &Round) -> bool {
+impl RoundFilter {
+    fn keeps(&self, round: &TournamentRound) -> bool {
         let contenders = round.contenders.iter().map(|one| (&one.workload, &one.queue));
         let preempted = (round.preemptions.iter())
             .flat_map(|one| [(&one.preemptor, &one.preemptor_queue), (&one.target, &one.target_queue)]);

@@ -1,6 +1,6 @@
 //! ClusterQueues as pools.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use qlens_model::{Capacity, Code, Details, Job, Key, Pool, PoolPart, Reason, Unit};
 use serde_json::{Map, Value, json};

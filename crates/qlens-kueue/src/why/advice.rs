@@ -8,9 +8,8 @@ use qlens_model::{Advice, Awaited, JobSize, Start, Trial};
 
 use crate::cluster::{Cluster, WorkloadInfo};
 use crate::engine::{Engine, SHARED_EFFORT};
-use crate::objects::{Toleration, Workload};
+use crate::objects::{Mismatch, Toleration, Workload};
 use crate::quantity::{Amount, CPU, MEBIBYTE, MEMORY, Quantity};
-use crate::request::Mismatch;
 use crate::wording::{Action, Change, Condition, Obstacle, PlannedStart};
 use crate::{assemble, reasons, submission};
 
@@ -71,7 +70,7 @@ fn trial(engine: &Engine, id: usize, change: &Change, most_effort: u64) -> Optio
     if seems_barred && !matches!(change, Change::Reactivate) {
         return None;
     }
-    let start = engine.place(id, &info, &obstacles, 1, Some(most_effort)).start;
+    let start = engine.with_added(id, &info, &obstacles, 1, Some(most_effort)).start;
     let has_forecast = (resizes || *pool != before.pool) && !start.clone().worded().needs_action();
     let (gpus, cpus, time_limit) = (info.size.gpus(), info.size.cpus(), info.workload.time_limit());
     Some(Trial {

@@ -6,9 +6,8 @@ use qlens_model::words::{count, duration, list};
 use qlens_model::{Code, Reason};
 
 use super::{listed, optional};
-use crate::objects::CheckState;
+use crate::objects::{CheckState, Mismatch};
 use crate::quantity::{Amount, figure, phrase};
-use crate::request::Mismatch;
 
 #[derive(Debug, Clone, PartialEq, Display)]
 pub(crate) enum Obstacle {

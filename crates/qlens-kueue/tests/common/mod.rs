@@ -9,9 +9,8 @@ use std::path::{Path, PathBuf};
 use jiff::{SignedDuration, Timestamp};
 use qlens_kueue::{Kueue, Settings};
 use qlens_model::{
-    Body, Capture, Job, Needs, Origin, Reply, Rules, RunTimes, Shape, Snapshot, Source, Start,
+    Body, Capture, Job, Key, Needs, Origin, Reply, Rules, RunTimes, Shape, Snapshot, Source, Start,
 };
-use qlens_sbatch::SHAPE_OPTIONS;
 use serde_json::Value;
 
 pub(crate) struct Recording(pub(crate) PathBuf);
@@ -83,11 +82,11 @@ impl Recording {
                 .shares
                 .iter()
                 .flatten()
-                .find(|share| share.kind == kind && share.name == name)
+                .find(|share| <&str>::from(share.kind) == kind && share.name == name)
                 .unwrap();
             let expected = (value.is_finite().then_some(value.to_bits()), !value.is_finite());
             assert_eq!((ours.share.map(f64::to_bits), ours.unbounded), expected, "{name} in {:?}", self.0);
-            assert_eq!(ours.details.get("stale").unwrap(), false, "{name} in {:?}", self.0);
+            assert_eq!(ours.details.get(Key::new("stale")), Some(false), "{name} in {:?}", self.0);
             count += 1;
         }
         count
@@ -110,7 +109,7 @@ pub(crate) fn check_steps(rules: &dyn Rules, steps: &Value) -> usize {
         ends.insert(step["finish"].as_str().unwrap().to_owned(), instant);
         starts.extend(step["reserved"].as_object().unwrap().keys().map(|id| (id.clone(), instant)));
     }
-    let plan = rules.plan(&Ends(ends, starts.clone()));
+    let plan = rules.plan(qlens_model::Scenario::of(&Ends(ends, starts.clone())));
     let timed = |(job, start): (&Job, Option<Start>)| match start? {
         Start::At(instant) => Some((job.id.clone(), instant)),
         _ => None,
@@ -144,7 +143,8 @@ pub(crate) fn weighted() -> Kueue {
 }
 
 pub(crate) fn positions(snapshot: &Snapshot) -> BTreeMap<String, (u64, u64)> {
-    let both = |job: &Job| Some((job.places[0].position?.0, job.details.get("local_position")?.as_u64()?));
+    let both =
+        |job: &Job| Some((job.places[0].position?.0, job.details.get(Key::<u64>::new("local_position"))?));
     snapshot.jobs.iter().filter_map(|job| Some((job.id.clone(), both(job)?))).collect()
 }
 
@@ -168,7 +168,7 @@ pub(crate) fn has_note(snapshot: &Snapshot, part: &str) -> bool {
 pub(crate) fn shape(flags: &str) -> Shape {
     let mut shape = Shape::default();
     for (long, value) in flags.split(' ').map(|flag| flag.split_once('=').unwrap()) {
-        shape.set(SHAPE_OPTIONS.iter().find(|option| option.long == long).unwrap(), value).unwrap();
+        qlens_sbatch::set_option(&mut shape, long, value).unwrap();
     }
     shape
 }

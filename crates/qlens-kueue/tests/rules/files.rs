@@ -64,9 +64,8 @@ fn other_schedulers_replies_are_not_claimed() {
 
 #[test]
 fn a_bad_file_names_its_fault() {
-    let mut bad = workload("w", "q", 1, None);
-    bad["spec"]["podSets"][0]["template"]["spec"]["overhead"] = json!({"memory": "4GB"});
-    assert!(error_of(&list(&[bad]).to_string()).contains("Workload w: \"4GB\" is not a quantity"));
+    let bad = build::object("LimitRange", "defaults", json!({"limits": [{"default": {"memory": "4GB"}}]}));
+    assert!(error_of(&list(&[bad]).to_string()).contains("LimitRange defaults: \"4GB\" is not a quantity"));
     assert!(error_of(r#"{"apiVersion":"v1","items":[{"kind":"#).contains("cut short"));
     assert!(
         error_of("apiVersion: v1\nitems:\n- kind: Cohort\n  metadata: {name: a}\n").contains("cut short")
@@ -83,7 +82,7 @@ fn huge_quantities_and_unknown_fields_are_taken_in_stride() {
     huge["spec"]["podSets"][0]["template"]["spec"]["containers"][0]["resources"]["requests"][GPU] =
         json!("9e99");
     let rules = cluster(&[&queue("q", None, 8)[..], &[huge]].concat());
-    assert_eq!(job(rules.snapshot(), "huge").reason.as_ref().unwrap().code, "exceeds_quota");
+    assert_eq!(job(rules.snapshot(), "huge").reason.as_ref().unwrap().code.as_ref(), "exceeds_quota");
 }
 
 #[test]

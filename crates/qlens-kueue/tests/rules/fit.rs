@@ -1,11 +1,12 @@
 //! What a new job could get.
 
 use qlens_kueue::Kueue;
-use qlens_model::{Capture, Classes, Rules, Shape, Source};
+use qlens_model::{Capture, Classes, Rules, Shape, Source, TimeLimits};
 use serde_json::json;
 
-use crate::build::{cluster, queue, running, workload};
+use crate::build::{TestCluster, workload};
 use crate::common::{fixture, parse, shape};
+use crate::plan::shown;
 
 const JOB: &str = "
 apiVersion: v1
@@ -30,14 +31,16 @@ spec:
 
 /// `exists`, `free`, `now` and the code of what is short.
 fn counts(rules: &dyn Rules, shape: &Shape, pool: &str) -> (u64, u64, u64, &'static str) {
-    let rows = rules.fit(&Shape { pools: vec![pool.into()], ..shape.clone() }).unwrap().rows;
+    let rows = rules.fit(&Shape { pools: vec![pool.into()], ..shape.clone() }, &TimeLimits).unwrap().rows;
     let [row] = &rows[..] else { panic!("{rows:?}") };
-    (
-        row.exists.unwrap(),
-        row.free.unwrap(),
-        row.now.unwrap(),
-        row.short.as_ref().map_or("", |short| short.code),
-    )
+    let code = row.short.as_ref().map_or("", |short| String::leak(short.code.as_ref().into()));
+    (row.exists.unwrap(), row.free.unwrap(), row.now.unwrap(), code)
+}
+
+/// `now` and the start, in the first pool.
+fn now_and_start(rules: &dyn Rules, shape: &Shape) -> (Option<u64>, String) {
+    let row = rules.fit(shape, &TimeLimits).unwrap().rows.remove(0);
+    (row.now, shown(rules, &row.start.unwrap()))
 }
 
 #[test]
@@ -61,22 +64,67 @@ fn copies_are_counted_through_flavors_limits_and_rights() {
     }
     let outsider = Shape { user: Some("outsider".into()), ..shape("gpus=1") };
     assert_eq!(counts(&*rules, &outsider, "gold-only"), (4, 4, 0, "namespace_not_allowed"));
-    assert!(rules.fit(&shape("gpus=1")).unwrap().notes[0].contains("not a promise of a node"));
+    assert!(
+        rules.fit(&shape("gpus=1"), &TimeLimits).unwrap().notes[0].text.contains("not a promise of a node")
+    );
 }
 
 #[test]
 fn a_lender_keeps_what_it_does_not_lend() {
-    let mut lender = queue("lender", Some("all"), 8);
-    lender[0]["spec"]["resourceGroups"][0]["flavors"][0]["resources"][0]["lendingLimit"] = json!(3);
-    let rules = cluster(&[&lender[..], &queue("q", Some("all"), 2), &[running("r", "q", 4, None)]].concat());
+    let lender = TestCluster::default().queue("lender", 8).cohort("all").lends(3);
+    let rules = lender.queue("q", 2).cohort("all").running("r", 4).rules();
     assert_eq!(counts(&*rules, &shape("gpus=1"), "q"), (5, 1, 1, ""));
     assert_eq!(counts(&*rules, &shape("gpus=1"), "lender"), (10, 6, 6, ""));
 }
 
 #[test]
 fn those_who_wait_come_first() {
-    let rules = cluster(&[&queue("q", None, 4)[..], &[workload("w", "q", 3, None)]].concat());
+    let rules = TestCluster::default().queue("q", 4).pending("w", 3).rules();
     assert_eq!(counts(&*rules, &shape("gpus=1"), "q"), (4, 4, 1, "queue_ahead"));
+}
+
+#[test]
+fn a_new_workload_goes_before_those_that_it_outranks() {
+    let rules = TestCluster::default().queue("q", 4).pending("w", 4).priority(-1).rules();
+    assert_eq!(counts(&*rules, &shape("gpus=1"), "q"), (4, 4, 4, ""));
+    let cohort = TestCluster::default().queue("own", 2).cohort("all").queue("rival", 0).cohort("all");
+    assert_eq!(counts(&*cohort.pending("borrower", 2).rules(), &shape("gpus=2"), "own"), (1, 1, 1, ""));
+}
+
+#[test]
+fn quota_that_is_still_held_is_not_free_now() {
+    let overdue = TestCluster::default().queue("q", 4).running("r", 3).limit(0).rules();
+    assert_eq!(now_and_start(&*overdue, &shape("gpus=2")), (Some(0), "1".into()));
+    assert_eq!(now_and_start(&*overdue, &shape("gpus=1")), (Some(1), "0".into()));
+}
+
+#[test]
+fn nothing_starts_now_behind_an_admission_check() {
+    let rules = TestCluster::default().queue("q", 4).set("/spec/admissionChecks", json!(["nodes"])).rules();
+    assert_eq!(counts(&*rules, &shape("gpus=1"), "q"), (4, 4, 0, "admission_check"));
+    assert_eq!(now_and_start(&*rules, &shape("gpus=1")).1, "after it passes admission check nodes");
+}
+
+#[test]
+fn a_workload_that_accepts_fewer_pods_starts_now() {
+    let mut elastic = workload("w", "q", 1, None);
+    elastic["spec"]["podSets"][0]["count"] = json!(9);
+    elastic["spec"]["podSets"][0]["minCount"] = json!(2);
+    let elastic = Kueue::default().shape_in(&elastic.to_string()).unwrap().unwrap();
+    let rules = TestCluster::default().queue("q", 4).rules();
+    assert_eq!(counts(&*rules, &elastic, "q"), (1, 0, 1, "partial_admission"));
+}
+
+#[test]
+fn a_huge_number_of_copies_is_counted_exactly() {
+    let rules = TestCluster::default().queue("q", 1 << 50).pending("w", 3).rules();
+    assert_eq!(counts(&*rules, &shape("gpus=1"), "q").2, (1 << 50) - 3);
+}
+
+#[test]
+fn a_shape_has_the_totals_that_sbatch_gives_it() {
+    let rules = TestCluster::default().queue("q", 12).rules();
+    assert_eq!(counts(&*rules, &shape("gpus=4 gpus-per-node=2"), "q").0, 3);
 }
 
 #[test]

@@ -6,8 +6,10 @@
 mod common;
 
 mod build;
+mod doubt;
 mod files;
 mod fit;
+mod one_engine;
 mod plan;
 mod queue;
 mod server;

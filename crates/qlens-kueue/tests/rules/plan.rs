@@ -2,25 +2,32 @@
 
 use std::collections::BTreeMap;
 
+use jiff::SignedDuration;
 use qlens_kueue::Kueue;
-use qlens_model::{Needs, Rules, Source, Start, TimeLimits};
+use qlens_model::{Arrival, Awaited, Job, Rules, RunTimes, Scenario, Shape, Source, Start, TimeLimits};
 use serde_json::{Value, json};
 
-use crate::build::{self, GPU, cluster, object, queue, running, workload};
+use crate::build::{self, GPU, TestCluster, cluster, object, queue, workload};
 use crate::common::{check_steps, fixture, index_of, parse, shape};
 
 /// A time in seconds from now, or the words of any other start.
 pub(crate) fn shown(rules: &dyn Rules, start: &Start) -> String {
     match start {
         Start::At(instant) => instant.duration_since(rules.snapshot().taken_at).as_secs().to_string(),
-        Start::After(text) | Start::Unknown(text) => text.clone(),
-        Start::Never(reason) => format!("never: {}", reason.code),
+        Start::After(Awaited::Jobs(text) | Awaited::Action(text)) | Start::Unknown(text) => text.clone(),
+        Start::Never(reason) => format!("never: {}", reason.code.as_ref()),
     }
 }
 
-fn starts<const N: usize>(rules: &dyn Rules, names: [&str; N]) -> [String; N] {
-    let plan = rules.plan(qlens_model::Scenario::of(&TimeLimits));
+pub(crate) fn starts<const N: usize>(rules: &dyn Rules, names: [&str; N]) -> [String; N] {
+    let plan = rules.plan(Scenario::of(&TimeLimits));
     names.map(|name| shown(rules, plan.starts[index_of(rules.snapshot(), name)].as_ref().unwrap()))
+}
+
+/// Of a shape, in each pool.
+fn shape_starts(rules: &dyn Rules, shape: &Shape) -> Vec<(String, Start)> {
+    let rows = rules.fit(shape, &TimeLimits).unwrap().rows;
+    rows.into_iter().map(|row| (row.pool, row.start.unwrap())).collect()
 }
 
 fn strict(mut queue: [Value; 2]) -> [Value; 2] {
@@ -37,20 +44,16 @@ fn the_plan_predicts_what_kueue_did_next() {
 
 #[test]
 fn only_a_strict_queue_waits_for_its_head() {
-    let jobs =
-        [running("r", "q", 3, Some(100)), workload("a", "q", 4, Some(50)), workload("b", "q", 1, Some(500))];
-    assert_eq!(starts(&*cluster(&[&queue("q", None, 4)[..], &jobs].concat()), ["a", "b"]), ["500", "0"]);
-    assert_eq!(
-        starts(&*cluster(&[&strict(queue("q", None, 4))[..], &jobs].concat()), ["a", "b"]),
-        ["100", "150"]
-    );
+    let cluster = TestCluster::default().queue("q", 4).running("r", 3).limit(100);
+    let cluster = cluster.pending("a", 4).limit(50).pending("b", 1).limit(500);
+    assert_eq!(starts(&*cluster.rules(), ["a", "b"]), ["500", "0"]);
+    assert_eq!(starts(&*cluster.strict().rules(), ["a", "b"]), ["100", "150"]);
 }
 
 #[test]
 fn unknown_run_times_give_conditions() {
-    let holders = ["r", "s", "t"].map(|name| running(name, "q", 2, None));
-    let waiting = [("a", 4), ("b", 6)].map(|(name, gpus)| workload(name, "q", gpus, Some(60)));
-    let rules = cluster(&[&queue("q", None, 6)[..], &holders, &waiting].concat());
+    let full = TestCluster::default().queue("q", 6).running("r", 2).running("s", 2).running("t", 2);
+    let rules = full.pending("a", 4).limit(60).pending("b", 6).limit(60).rules();
     let expected = [
         "after 2 of these 3 end, if the oldest end first: r, s and t",
         "after these 3 end, and then 1 workload now waiting: r, s and t",
@@ -60,8 +63,7 @@ fn unknown_run_times_give_conditions() {
 
 #[test]
 fn waiting_behind_a_hopeless_head_is_not_hopeless() {
-    let jobs = [workload("a", "q", 5, None), workload("b", "q", 1, None)];
-    let rules = cluster(&[&strict(queue("q", None, 4))[..], &jobs].concat());
+    let rules = TestCluster::default().queue("q", 4).strict().pending("a", 5).pending("b", 1).rules();
     assert_eq!(
         starts(&*rules, ["a", "b"]),
         ["never: exceeds_quota", "once a, which blocks the queue, is changed or removed"]
@@ -100,27 +102,114 @@ fn backoff_and_preemption_are_waited_out() {
     assert_eq!(starts(&*cluster(&[&queue("q", None, 4)[..], &[away]].concat()), ["away"]), ["300"]);
     let rules = fixture("evictions").rules();
     assert_eq!(starts(&*rules, ["sticky-preemptor"]), ["after the workloads that it preempted have stopped"]);
-    assert!(rules.plan(qlens_model::Scenario::of(&TimeLimits)).leaves_out.concat().contains("preemption"));
+    assert!(
+        rules.plan(Scenario::of(&TimeLimits)).leaves_out.iter().any(|note| note.text.contains("preemption"))
+    );
 }
 
 #[test]
 fn a_new_shape_joins_the_back_of_each_line() {
-    let jobs = [running("r", "busy", 4, Some(100)), workload("w", "busy", 4, Some(50))];
-    let objects =
-        [&queue("busy", None, 4)[..], &queue("idle", None, 2), &queue("tiny", None, 1), &jobs].concat();
-    let rules = Kueue::default().parse(&build::capture(&objects), &Needs::present()).unwrap();
-    let planned = rules.plan_shape(&shape("gpus=2"), &TimeLimits);
+    let busy = TestCluster::default().queue("busy", 4).running("r", 4).limit(100).pending("w", 4).limit(50);
+    let rules = busy.queue("idle", 2).queue("tiny", 1).rules();
+    let planned = shape_starts(&*rules, &shape("gpus=2"));
     let planned =
         Vec::from_iter(planned.iter().map(|(pool, start)| format!("{pool} {}", shown(&*rules, start))));
     assert_eq!(planned, ["busy 150", "idle 0", "tiny never: exceeds_quota"]);
 }
 
 #[test]
+fn only_the_end_of_other_workloads_is_something_that_a_forecast_can_tell() {
+    let full = TestCluster::default().queue("q", 4).running("r", 4).pending("w", 1);
+    let awaited = |cluster: &TestCluster| {
+        let rules = cluster.rules();
+        match rules.plan(Scenario::of(&TimeLimits)).starts.swap_remove(index_of(rules.snapshot(), "w")) {
+            Some(Start::After(awaited)) => awaited,
+            start => panic!("{start:?}"),
+        }
+    };
+    assert_eq!(awaited(&full), Awaited::Jobs("after r ends".into()));
+    for (cluster, text) in [
+        (full.clone().set("/spec/active", json!(false)), "after it is reactivated"),
+        (
+            full.clone().set_queue("/spec/stopPolicy", json!("Hold")),
+            "after ClusterQueue q admits workloads again",
+        ),
+        (
+            full.set_queue("/spec/admissionChecks", json!(["c"])),
+            "after r ends; then it must pass admission check c",
+        ),
+    ] {
+        assert_eq!(awaited(&cluster), Awaited::Action(text.into()));
+    }
+}
+
+#[test]
+fn workloads_run_for_their_real_time_and_never_past_their_limit() {
+    struct AllRunFor(i64);
+    impl RunTimes for AllRunFor {
+        fn real(&self, _: &Job) -> Option<SignedDuration> {
+            Some(SignedDuration::from_secs(self.0))
+        }
+    }
+    let cluster = TestCluster::default().queue("q", 4).running("r", 4).limit(100);
+    let rules = cluster.pending("a", 4).limit(50).pending("b", 4).pending("c", 4).rules();
+    let starts = |seconds| {
+        let plan = rules.plan(Scenario::of(&AllRunFor(seconds)));
+        Vec::from_iter(plan.starts.iter().flatten().map(|start| shown(&*rules, start)))
+    };
+    assert_eq!(starts(10), ["10", "20", "30"]);
+    assert_eq!(starts(1000), ["100", "150", "1150"]);
+}
+
+#[test]
+fn arrivals_compete_from_the_moment_that_they_arrive() {
+    let cluster = TestCluster::default().queue("q", 4).running("r", 4).limit(100);
+    let rules = cluster.pending("a", 4).limit(100).pending("b", 4).limit(100).rules();
+    let arrival = |at, pool: &str, flags, priority, real: Option<i64>| Arrival {
+        at: rules.snapshot().taken_at + SignedDuration::from_secs(at),
+        shape: Shape { pools: vec![pool.into()], ..shape(flags) },
+        priority,
+        real_run_time: real.map(SignedDuration::from_secs),
+    };
+    let arrivals = [
+        arrival(150, "q", "gpus=4 time=10", Some(9), Some(30)),
+        arrival(10, "q", "gpus=4 time=1", None, Some(9000)),
+        arrival(20, "q", "gpus=4", None, Some(5)),
+        arrival(900, "q", "gpus=1", None, None),
+        arrival(0, "q", "gpus=5", None, None),
+        arrival(0, "gone", "gpus=1", None, None),
+    ];
+    let plan = rules.plan(Scenario { run_times: &TimeLimits, arrivals: &arrivals });
+    let show = |start| shown(&*rules, start);
+    assert_eq!(Vec::from_iter(plan.starts.iter().flatten().map(show)), ["100", "230"]);
+    let unknown = "The quota of its ClusterQueue is not known.";
+    assert_eq!(
+        Vec::from_iter(plan.arrivals.iter().map(show)),
+        ["200", "330", "390", "900", "never: exceeds_quota", unknown]
+    );
+}
+
+#[test]
+fn a_preemptor_keeps_its_place_while_its_victims_stop() {
+    let condition = |kind, status, message| json!([{"type": kind, "status": status, "message": message}]);
+    let victim = TestCluster::default().queue("q", 4).running("victim", 3);
+    let victim = victim.set(
+        "/status/conditions",
+        json!([condition("Admitted", "True", "")[0], condition("Evicted", "True", "")[0]]),
+    );
+    let preempting = condition("QuotaReserved", "False", "Pending the preemption of 1 workload(s)");
+    let cluster =
+        victim.pending("urgent", 4).limit(60).set("/status/conditions", preempting).pending("small", 1);
+    assert_eq!(
+        starts(&*cluster.rules(), ["urgent", "small"]),
+        ["after the workloads that it preempted have stopped", "61"]
+    );
+}
+
+#[test]
 fn every_queued_workload_of_the_demo_has_a_start_or_a_condition() {
     let rules = parse(&Kueue::default().demo());
-    for (job, start) in
-        rules.snapshot().jobs.iter().zip(rules.plan(qlens_model::Scenario::of(&TimeLimits)).starts)
-    {
+    for (job, start) in rules.snapshot().jobs.iter().zip(rules.plan(Scenario::of(&TimeLimits)).starts) {
         assert_eq!(
             matches!(start, Some(Start::At(_) | Start::After(_) | Start::Never(_))),
             job.state.is_queued(),
@@ -186,15 +275,16 @@ fn a_plan_never_overfills_a_quota_and_strands_nothing() {
         }
         let rules = cluster(&objects);
         let mut runs = Vec::new();
-        for (job, start) in
-            rules.snapshot().jobs.iter().zip(rules.plan(qlens_model::Scenario::of(&TimeLimits)).starts)
-        {
+        for (job, start) in rules.snapshot().jobs.iter().zip(rules.plan(Scenario::of(&TimeLimits)).starts) {
             let (node, gpus): (usize, i64) =
                 (job.places[0].pool[1..].parse().unwrap(), job.gpus.unwrap() as i64);
             match start.unwrap() {
                 Start::At(start) => runs.push((start..start + job.time_limit.unwrap(), node, gpus)),
-                Start::After(text) => assert!(text.contains("blocks the queue"), "seed {seed}: {text}"),
-                Start::Never(reason) => assert_eq!(reason.code, "exceeds_quota"),
+                Start::After(awaited) => assert!(
+                    matches!(awaited, Awaited::Action(text) if text.contains("blocks the queue")),
+                    "seed {seed}"
+                ),
+                Start::Never(reason) => assert_eq!(reason.code.as_ref(), "exceeds_quota"),
                 Start::Unknown(text) => assert!(text.contains("its whole cohort"), "seed {seed}: {text}"),
             }
         }
@@ -245,7 +335,7 @@ fn crowd(count: usize) -> qlens_model::Capture {
 #[test]
 fn a_long_queue_is_planned_to_its_end() {
     let rules = parse(&crowd(5000));
-    let plan = rules.plan(qlens_model::Scenario::of(&TimeLimits));
+    let plan = rules.plan(Scenario::of(&TimeLimits));
     assert!(plan.starts.iter().all(|start| matches!(start, Some(Start::At(_)))));
     assert!(plan.starts.contains(&Some(Start::At(rules.snapshot().taken_at))));
 }
@@ -254,10 +344,10 @@ fn a_long_queue_is_planned_to_its_end() {
 fn a_shapes_start_in_a_pool_does_not_depend_on_which_others_are_asked() {
     let rules = parse(&crowd(300));
     let mut shape = qlens_sbatch::read_script("#SBATCH --gres=gpu:8 --mem=200G").unwrap();
-    let all = rules.plan_shape(&shape, &TimeLimits);
+    let all = shape_starts(&*rules, &shape);
     assert!(all.len() == 10 && all.iter().all(|(_, start)| matches!(start, Start::At(_))));
     shape.pools = vec!["q3".into()];
-    assert_eq!(rules.plan_shape(&shape, &TimeLimits), all[3..4]);
+    assert_eq!(shape_starts(&*rules, &shape), all[3..4]);
 }
 
 #[test]
@@ -270,6 +360,6 @@ fn strict_heads_that_claim_quota_do_not_cut_the_plan_short() {
         queue["spec"]["queueingStrategy"] =
             json!(if index % 4 == 0 { "StrictFIFO" } else { "BestEffortFIFO" });
     }
-    let plan = parse(&build::capture(&objects)).plan(qlens_model::Scenario::of(&TimeLimits));
+    let plan = parse(&build::capture(&objects)).plan(Scenario::of(&TimeLimits));
     assert!(plan.starts.iter().all(|start| matches!(start, Some(Start::At(_)))));
 }

@@ -1,7 +1,7 @@
 //! Positions, sizes, pools and shares.
 
 use qlens_kueue::{Kueue, Settings, Transformation};
-use qlens_model::{Basis, JobState, Needs, Source};
+use qlens_model::{Basis, JobState, Key, Needs, Source};
 use serde_json::json;
 
 use crate::build::{self, cluster, object, queue, workload};
@@ -57,7 +57,7 @@ fn workloads_out_of_line_are_blocked() {
     ] {
         let job = job(rules.snapshot(), name);
         assert_eq!(
-            (job.state, job.places[0].position, job.reason.as_ref().unwrap().code),
+            (job.state, job.places[0].position, job.reason.as_ref().unwrap().code.as_ref()),
             (JobState::Blocked, None, code)
         );
     }
@@ -104,8 +104,14 @@ fn sizes_from_templates_are_the_ones_that_kueue_reports() {
         reported.snapshot().jobs.iter().filter(|job| job.state == JobState::Waiting).collect();
     assert_eq!(waiting.len(), 8);
     for expected in waiting {
-        let requests = job(computed.snapshot(), &expected.id).details.get("requests");
-        assert_eq!(requests, expected.details.get("requests"), "{}", expected.id);
+        let requests =
+            job(computed.snapshot(), &expected.id).details.get(Key::<serde_json::Value>::new("requests"));
+        assert_eq!(
+            requests,
+            expected.details.get(Key::<serde_json::Value>::new("requests")),
+            "{}",
+            expected.id
+        );
     }
     let shrunk = job(reported.snapshot(), "reclaimable-roomy");
     assert_eq!((shrunk.gpus, shrunk.pods), (Some(3), Some(3)));
@@ -120,10 +126,10 @@ fn shares_are_exact_through_a_tree() {
 #[test]
 fn a_stale_share_is_shown_beside_the_true_one() {
     let rules = fixture("fair-overcommitted-stale").rules();
-    let stale = |share: &&qlens_model::Share| share.details.get("published") == Some(&json!(69));
+    let stale = |share: &&qlens_model::Share| share.details.get(Key::<u64>::new("published")) == Some(69);
     let share = rules.snapshot().shares.iter().flatten().find(stale).unwrap();
     assert_eq!(share.share, Some(1000.0 / 3.0));
-    assert!(share.details.columns().contains(&("PUBLISHED", "69".into())));
+    assert!(share.details.columns().contains(&("PUBLISHED".into(), "69".into())));
     assert!(!format!("{:?}", rules.snapshot().shares).contains("9223372036854775807"));
 }
 
@@ -135,7 +141,7 @@ fn the_demo_has_lines_borrowing_and_shares() {
     assert_eq!((half.share, half.dominant_resource.as_deref()), (Some(361.1111111111111), Some("cpu")));
     let pool = snapshot.pools.iter().find(|pool| pool.name == "half").unwrap();
     assert_eq!((pool.capacity.total, pool.capacity.busy), (Some(2), Some(5)));
-    assert_eq!(pool.details.get("borrowed").unwrap(), 3);
+    assert_eq!(pool.details.get(Key::<u64>::new("borrowed")).unwrap(), 3);
     assert!(snapshot.jobs.iter().any(|job| job.user == snapshot.me && job.places[0].position.is_some()));
 }
 
@@ -143,8 +149,8 @@ fn the_demo_has_lines_borrowing_and_shares() {
 fn pools_are_diagnosed_by_kueues_rules() {
     let rules = fixture("why-pending").rules();
     let pool = |name| rules.snapshot().pools.iter().find(|pool| pool.name == name).unwrap();
-    let codes =
-        ["strict", "held", "no-flavor", "main"].map(|name| pool(name).diagnosis.as_ref().unwrap().code);
+    let codes = ["strict", "held", "no-flavor", "main"]
+        .map(|name| pool(name).diagnosis.as_ref().unwrap().code.as_ref());
     assert_eq!(codes, ["head_blocks", "down", "down", "fragmented"]);
     assert_eq!((pool("capped").capacity.free, pool("lender").capacity.free), (Some(0), Some(7)));
 }

@@ -247,11 +247,11 @@ fn hidden_cohorts_make_borrowing_unknown() {
     let rules = server.read(&Needs::present()).unwrap();
     let snapshot = rules.snapshot();
     assert!(
-        snapshot.shares.is_none()
+        snapshot.shares.iter().flatten().any(|share| share.name == "all" && share.share.is_none())
             && snapshot.pools[0].capacity.free.is_none()
             && has_note(snapshot, "Without cohorts")
     );
-    assert_ne!(job(snapshot, "w").reason.as_ref().unwrap().code, "exceeds_quota");
+    assert_ne!(job(snapshot, "w").reason.as_ref().unwrap().code.as_ref(), "exceeds_quota");
 }
 
 #[test]
@@ -268,7 +268,13 @@ fn with_an_owner_label_a_shape_still_goes_to_the_contexts_namespace() {
         let rules = source.parse(&Capture::load(folder.path()).unwrap(), &Needs::present()).unwrap();
         assert!(rules.snapshot().jobs.iter().all(|job| job.cpus.is_some()));
         let shape = qlens_sbatch::read_script("#SBATCH --gpus=1").unwrap();
-        rules.fit(&shape).unwrap().rows.into_iter().filter_map(|fit| fit.submit).collect::<Vec<_>>()
+        rules
+            .fit(&shape, &qlens_model::TimeLimits)
+            .unwrap()
+            .rows
+            .into_iter()
+            .filter_map(|fit| fit.submit)
+            .collect::<Vec<_>>()
     };
     let plain = submissions(server.source());
     assert!(plain[0].contains("-n team-a"));

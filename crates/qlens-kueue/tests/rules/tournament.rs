@@ -2,23 +2,23 @@
 
 use std::ops::ControlFlow;
 
-use qlens_kueue::tournament::{self, Filter, Round};
+use qlens_kueue::tournament::{self, RoundFilter, TournamentRound};
 use serde_json::{Value, json};
 
 use crate::common::fixture;
 
-fn read(log: impl AsRef<[u8]>, filter: &Filter) -> (Vec<Round>, String) {
+fn read(log: impl AsRef<[u8]>, filter: &RoundFilter) -> (Vec<TournamentRound>, String) {
     let mut rounds = Vec::new();
     let keep = |round| {
         rounds.push(round);
         ControlFlow::Continue(())
     };
     let notes = tournament::read(log.as_ref(), filter, keep).unwrap();
-    (rounds, notes.concat())
+    (rounds, notes.into_iter().map(|note| note.text).collect())
 }
 
-fn all(log: impl AsRef<[u8]>) -> Vec<Round> {
-    read(log, &Filter::default()).0
+fn all(log: impl AsRef<[u8]>) -> Vec<TournamentRound> {
+    read(log, &RoundFilter::default()).0
 }
 
 fn recorded(encoding: &str) -> String {
@@ -89,7 +89,7 @@ fn prefixes_and_foreign_lines_change_nothing() {
             rounds.iter().all(|round| round.at.is_some())
                 && rounds.iter().any(|round| round.contenders.len() == 2)
         );
-        assert_eq!(read(noisy, &Filter::default()), (rounds, String::new()));
+        assert_eq!(read(noisy, &RoundFilter::default()), (rounds, String::new()));
     }
 }
 
@@ -113,19 +113,19 @@ fn close_and_surprising_results_are_flagged() {
         (duel(1, "500", "100"), vec!["unexplained"]),
         (old, vec!["tie"]),
     ] {
-        assert_eq!(Vec::from_iter(all(log)[0].flags.iter().map(|flag| flag.code)), flags);
+        assert_eq!(Vec::from_iter(all(log)[0].flags.iter().map(|flag| flag.code.as_ref())), flags);
     }
 }
 
 #[test]
 fn filters_pick_rows() {
     let cycles = |filter| Vec::from_iter(read(recorded("json"), &filter).0.iter().map(|round| round.cycle));
-    assert_eq!(cycles(Filter { workload: Some("ads-1".into()), ..Filter::default() }), [57, 65]);
-    assert_eq!(cycles(Filter { queue: Some("ads".into()), ..Filter::default() }), [57, 65]);
-    assert!(!cycles(Filter { cohort: Some("research".into()), ..Filter::default() }).contains(&65));
+    assert_eq!(cycles(RoundFilter { workload: Some("ads-1".into()), ..RoundFilter::default() }), [57, 65]);
+    assert_eq!(cycles(RoundFilter { queue: Some("ads".into()), ..RoundFilter::default() }), [57, 65]);
+    assert!(!cycles(RoundFilter { cohort: Some("research".into()), ..RoundFilter::default() }).contains(&65));
     let instant = "2026-12-25T11:55:55.9Z".parse().ok();
-    assert_eq!(cycles(Filter { since: instant, ..Filter::default() }), [65]);
-    assert_eq!(cycles(Filter { until: instant, ..Filter::default() }).last(), Some(&57));
+    assert_eq!(cycles(RoundFilter { since: instant, ..RoundFilter::default() }), [65]);
+    assert_eq!(cycles(RoundFilter { until: instant, ..RoundFilter::default() }).last(), Some(&57));
 }
 
 #[test]
@@ -134,7 +134,7 @@ fn a_log_that_says_too_little_names_the_level() {
     for (levels, has_rows) in [(&["Level(-2)"][..], false), (&["Level(-2)", "Level(-3)"], true), (&[], false)]
     {
         let kept = log.lines().filter(|line| levels.iter().any(|level| line.contains(level)));
-        let (rounds, notes) = read(Vec::from_iter(kept).join("\n"), &Filter::default());
+        let (rounds, notes) = read(Vec::from_iter(kept).join("\n"), &RoundFilter::default());
         assert!(notes.contains("log level 4") && rounds.is_empty() != has_rows, "{levels:?}: {notes}");
     }
 }
@@ -142,6 +142,6 @@ fn a_log_that_says_too_little_names_the_level() {
 #[test]
 fn cut_and_endless_lines_are_counted() {
     let log = format!("{}\n{}{{\"schedulingCycle\":2,\"ms", "x".repeat(9 << 20), duel(1, "1", "5"));
-    let (rounds, notes) = read(log, &Filter::default());
+    let (rounds, notes) = read(log, &RoundFilter::default());
     assert!(rounds.len() == 1 && notes.contains("Skipped 2 lines"), "{notes}");
 }

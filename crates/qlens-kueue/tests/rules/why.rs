@@ -1,17 +1,17 @@
 //! Explanations and advice.
 
 use qlens_kueue::Kueue;
-use qlens_model::{Explanation, Needs, Rules, Source, Start, TimeLimits};
+use qlens_model::{Code, Explanation, Needs, Rules, Scenario, Source, Start, TimeLimits};
 use serde_json::json;
 
-use crate::build::{cluster, queue, running, workload};
+use crate::build::{TestCluster, cluster, queue, running, workload};
 use crate::common::{fixture, index_of, parse, weighted};
 
 fn explain(rules: &dyn Rules, name: &str) -> Explanation {
     rules.explain(index_of(rules.snapshot(), name), &TimeLimits)
 }
 
-fn advice(rules: &dyn Rules, name: &str) -> Vec<(String, Option<i64>)> {
+pub(crate) fn advice(rules: &dyn Rules, name: &str) -> Vec<(String, Option<i64>)> {
     explain(rules, name).advice.into_iter().map(|advice| (advice.text, advice.gain_s)).collect()
 }
 
@@ -45,11 +45,11 @@ const CAUSES: [(&str, &str, &str, bool); 23] = [
 #[test]
 fn every_recorded_cause_is_explained() {
     let rules = fixture("why-pending").rules();
-    let (snapshot, plan) = (rules.snapshot(), rules.plan(qlens_model::Scenario::of(&TimeLimits)));
+    let (snapshot, plan) = (rules.snapshot(), rules.plan(Scenario::of(&TimeLimits)));
     assert_eq!(snapshot.jobs.iter().filter(|job| job.state.is_queued()).count(), CAUSES.len());
     for (name, code, words, is_hopeless) in CAUSES {
         let (index, first) = (index_of(snapshot, name), explain(&*rules, name).obstacles.remove(0));
-        assert!(first.code == code && first.text.contains(words), "{name}: {first:?}");
+        assert!(first.code.as_ref() == code && first.text.contains(words), "{name}: {first:?}");
         assert_eq!(snapshot.jobs[index].reason, Some(first));
         assert_eq!(matches!(plan.starts[index], Some(Start::Never(_))), is_hopeless, "{name}");
     }
@@ -57,15 +57,12 @@ fn every_recorded_cause_is_explained() {
 
 #[test]
 fn every_obstacle_is_listed_with_who_holds_the_quota() {
-    let mut own = queue("own", Some("all"), 4);
-    own[0]["spec"]["queueingStrategy"] = json!("StrictFIFO");
-    let mut urgent = workload("urgent", "own", 1, None);
-    urgent["spec"]["priority"] = json!(9);
-    let jobs = [running("r", "other", 4, Some(7200)), urgent, workload("w", "own", 2, None)];
-    let obstacles =
-        explain(&*cluster(&[&own[..], &queue("other", Some("all"), 0), &jobs].concat()), "w").obstacles;
+    let own = TestCluster::default().queue("own", 4).cohort("all").strict();
+    let own = own.pending("urgent", 1).priority(9).pending("w", 2);
+    let rules = own.queue("other", 0).cohort("all").running("r", 4).limit(7200).rules();
+    let obstacles = explain(&*rules, "w").obstacles;
     assert_eq!(
-        Vec::from_iter(obstacles.iter().map(|one| one.code)),
+        Vec::from_iter(obstacles.iter().map(|one| one.code.as_ref())),
         ["strict_order", "quota_lent", "held_by", "priority"]
     );
     assert_eq!(obstacles[2].text, "That quota is held by r in other (4 GPUs, ends in 2h).");
@@ -74,33 +71,30 @@ fn every_obstacle_is_listed_with_who_holds_the_quota() {
 #[test]
 fn at_a_borrowing_limit_only_the_queues_own_workloads_are_in_the_way() {
     let obstacles = explain(&*parse(&Kueue::default().demo()), "team-capped/w-627c").obstacles;
-    assert_eq!([obstacles[0].code, obstacles[1].code], ["borrowing_limit", "held_by"]);
+    assert_eq!([obstacles[0].code.as_ref(), obstacles[1].code.as_ref()], ["borrowing_limit", "held_by"]);
     assert!(!obstacles[1].text.contains(" in one") && !obstacles[1].text.contains("more"), "{obstacles:?}");
 }
 
 #[test]
 fn the_share_or_usage_that_holds_it_back_is_named() {
-    let says = |rules: &dyn Rules, name, code| {
+    let says = |rules: &dyn Rules, name, code: Code| {
         explain(rules, name).obstacles.into_iter().find(|one| one.code == code).unwrap().text
     };
     assert!(
-        says(&*parse(&Kueue::default().demo()), "team-half/w-5d1a", "fair_share")
+        says(&*parse(&Kueue::default().demo()), "team-half/w-5d1a", Code::FairShare)
             .starts_with("half has a share of 361.1")
     );
     let recording = fixture("admission-fair-sharing");
     let rules = weighted().parse(&recording.capture(), &Needs::present()).unwrap();
     let waiting = recording.positions().into_iter().filter(|(id, _)| id.starts_with("cpu-hungry/"));
     let (last, _) = waiting.max_by_key(|(_, place)| *place).unwrap();
-    assert!(says(&*rules, &last, "local_queue_usage").contains("recent usage of 15.3"));
+    assert!(says(&*rules, &last, Code::LocalQueueUsage).contains("recent usage of 15.3"));
 }
 
 #[test]
 fn advice_is_given_only_for_a_gain() {
-    let jobs = [running("r", "q", 3, Some(600)), workload("w", "q", 2, Some(60))];
-    let queues =
-        [queue("q", None, 4), queue("idle", None, 2), queue("tiny", None, 1), queue("slow", None, 2)]
-            .concat();
-    let rules = cluster(&[&queues[..], &jobs, &[running("s", "slow", 2, Some(900))]].concat());
+    let own = TestCluster::default().queue("q", 4).running("r", 3).limit(600).pending("w", 2).limit(60);
+    let rules = own.queue("idle", 2).queue("tiny", 1).queue("slow", 2).running("s", 2).limit(900).rules();
     let expected = ["Move it to LocalQueue idle, which feeds idle.", "Ask for 1 GPU per pod."];
     assert_eq!(advice(&*rules, "w"), expected.map(|text| (text.to_owned(), Some(600))));
     let full = [running("r", "q", 4, Some(600)), workload("w", "q", 2, Some(60))];
@@ -113,7 +107,7 @@ fn the_recorded_causes_have_their_remedies() {
     for (name, words) in [
         ("needs-quota", "Tolerate the taint spot"),
         ("cpu-bound", "Ask for 60 CPUs"),
-        ("too-large", "Ask for 1 GPU"),
+        ("too-large", "Ask for 4 GPUs"),
         ("wrong-node-selector", "Drop its node selector"),
         ("deactivated", "Reactivate it"),
         ("job-no-local-queue", "Move it to LocalQueue main"),
@@ -130,6 +124,33 @@ fn the_recorded_causes_have_their_remedies() {
         "kubectl label job job-no-local-queue -n team-a --overwrite kueue.x-k8s.io/queue-name=main"
     );
     assert_eq!(advice(&*rules, "gated"), []);
+}
+
+#[test]
+fn a_block_is_lifted_even_where_no_start_can_be_planned() {
+    let full = TestCluster::default()
+        .queue("q", 4)
+        .running("r", 4)
+        .pending("w", 1)
+        .set("/spec/active", json!(false));
+    let checked = full.clone().set_queue("/spec/admissionChecks", json!(["nodes"]));
+    let pods = json!([{"kind": "Pod", "name": "a"}, {"kind": "Pod", "name": "b"}]);
+    let pod_group = full.clone().set("/metadata/ownerReferences", pods);
+    for rules in [
+        full.rules(),
+        checked.rules(),
+        pod_group.rules(),
+        full.own_namespace().refuses("clusterqueues").rules(),
+    ] {
+        assert_eq!(advice(&*rules, "w"), [("Reactivate it.".into(), None)]);
+    }
+}
+
+#[test]
+fn no_change_is_said_to_start_a_workload_that_its_owner_holds() {
+    let hold = json!([{"type": "QuotaReserved", "status": "False", "reason": "OnHold"}]);
+    let held = TestCluster::default().queue("q", 4).pending("w", 1).set("/status/conditions", hold);
+    assert_eq!(advice(&*held.queue("idle", 4).rules(), "w"), []);
 }
 
 #[test]

@@ -3,7 +3,7 @@ use std::ops::ControlFlow;
 
 use anyhow::Result;
 use jiff::Timestamp;
-use qlens_kueue::tournament::{self, Filter};
+use qlens_kueue::tournament::{self, RoundFilter};
 use qlens_model::{Body, Error};
 use qlens_report::{SourceState, Sourced};
 
@@ -17,7 +17,7 @@ const SOURCE: &str = "kueue";
 /// Each row is written as it is read, so memory does not grow with the log.
 pub(super) fn run(flags: &TournamentFlags, cli: &Cli, printer: &Printer) -> Result<Outcome> {
     let (zone, now) = (cli.reading.zone(), cli.reading.now.unwrap_or_else(Timestamp::now));
-    let filter = Filter {
+    let filter = RoundFilter {
         workload: flags.workload.clone(),
         queue: flags.queue.clone().or(cli.view.pool.first().cloned()),
         cohort: flags.cohort.clone(),

@@ -1,10 +1,10 @@
 use jiff::tz::TimeZone;
-use qlens_kueue::tournament::{Contender, Round};
+use qlens_kueue::tournament::{Contender, TournamentRound};
 
 use super::text;
 use crate::output::{Page, Table, Tone};
 
-pub(crate) fn round(round: &Round, zone: &TimeZone) -> Page {
+pub(crate) fn round(round: &TournamentRound, zone: &TimeZone) -> Page {
     let cycles = match round.repeats {
         0 | 1 => format!("Cycle {}", round.cycle),
         times => format!("Cycles {} to {} ({times} alike)", round.cycle, round.last_cycle),

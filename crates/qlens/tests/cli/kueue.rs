@@ -166,6 +166,34 @@ fn files_with_part_of_a_cohort_never_say_never() {
 }
 
 #[test]
+fn a_stopped_cluster_queue_gets_no_forecast() {
+    let (sandbox, mut all) = (Sandbox::new(), objects());
+    let at = |minutes_ago: i64| {
+        jiff::Timestamp::from_second(1_798_200_000 - 60 * minutes_ago).unwrap().to_string()
+    };
+    let since =
+        |kind, minutes_ago| json!({"type": kind, "status": "True", "lastTransitionTime": at(minutes_ago)});
+    for index in 1..1600 {
+        let (mut ended, submitted) = (all[5].clone(), 30 * index + 60);
+        ended["metadata"] =
+            json!({"name": format!("w{index}"), "namespace": "ml", "creationTimestamp": at(submitted)});
+        ended["status"] =
+            json!({"conditions": [since("Admitted", submitted - 10), since("Finished", submitted - 30)]});
+        all.push(ended);
+    }
+    let flags = format!("--from all.json --history history.db --now {}", at(0));
+    sandbox.write("all.json", list(&all));
+    assert_has(&sandbox.rows(&format!("sync {flags}"))[0], json!({"has_forecast": true}));
+    assert!(sandbox.rows(&format!("queue {flags}"))[0]["forecast"].is_object());
+
+    all[0]["spec"]["stopPolicy"] = json!("Hold");
+    sandbox.write("all.json", list(&all));
+    let stopped = json!({"forecast": null, "start_condition": {"text": "after ClusterQueue small admits workloads again"}});
+    assert_has(&sandbox.rows(&format!("queue {flags}"))[0], stopped.clone());
+    assert_has(&sandbox.rows(&format!("fit --gres=gpu:1 --pool small --namespace ml {flags}"))[0], stopped);
+}
+
+#[test]
 fn a_manifest_is_fitted_to_every_source_and_ranked() {
     let sandbox = Sandbox::new();
     let job = "apiVersion: batch/v1\nkind: Job\nmetadata: {name: train, namespace: team-lender}\nspec:\n  parallelism: 2\n  \
