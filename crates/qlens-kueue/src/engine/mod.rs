@@ -118,7 +118,7 @@ impl<'a> Engine<'a> {
     /// A workload is played for as long as it really runs, and Kueue stops it at its limit.
     fn run_time(&self, id: usize) -> Option<SignedDuration> {
         let job = self.jobs.get(id)?;
-        self.scenario.run_times.real(job).into_iter().chain(job.time_limit).min()
+        Some(self.scenario.run_times.real(job)?.min(job.time_limit.unwrap_or(SignedDuration::MAX)))
     }
 
     /// Of an admitted workload.

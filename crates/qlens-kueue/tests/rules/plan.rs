@@ -285,7 +285,12 @@ fn a_plan_never_overfills_a_quota_and_strands_nothing() {
                     "seed {seed}"
                 ),
                 Start::Never(reason) => assert_eq!(reason.code.as_ref(), "exceeds_quota"),
-                Start::Unknown(text) => assert!(text.contains("its whole cohort"), "seed {seed}: {text}"),
+                Start::Unknown(text) => {
+                    assert!(
+                        text.contains("its whole cohort") || text.contains("waits behind"),
+                        "seed {seed}: {text}"
+                    );
+                }
             }
         }
         for (span, ..) in &runs {

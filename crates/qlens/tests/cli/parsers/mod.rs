@@ -141,7 +141,7 @@ fn kueue_manifest(input: &[u8]) -> bool {
 
 fn kueue_log(input: &[u8]) -> bool {
     let mut has_rows = false;
-    let read = tournament::read(input, &tournament::Filter::default(), |_| {
+    let read = tournament::read(input, &tournament::RoundFilter::default(), |_| {
         has_rows = true;
         ControlFlow::Continue(())
     });
