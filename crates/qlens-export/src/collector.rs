@@ -12,7 +12,7 @@ use qlens_model::{Error, words};
 use serde_json::Value;
 use signal_hook::consts::{SIGINT, SIGTERM};
 
-use crate::Record;
+use crate::JsonRecord;
 use crate::sinks::{Chunk, Sink, WriteError};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
@@ -28,7 +28,7 @@ pub enum Level {
 }
 
 /// The records of one round, made as they are sent.
-pub type RoundRecords = Box<dyn Iterator<Item = Record>>;
+pub type RoundRecords = Box<dyn Iterator<Item = JsonRecord>>;
 
 /// What became of all the rounds.
 #[derive(Debug, Clone, Copy, Default)]

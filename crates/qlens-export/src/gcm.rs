@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use serde_json::{Number, Value};
 
-use crate::Record;
+use crate::JsonRecord;
 
 /// America/Los_Angeles, as a rule, since a container may have no zone database.
 const PACIFIC: &str = "PST8PDT,M3.2.0,M11.1.0";
@@ -57,7 +57,7 @@ impl Envelope {
     }
 
     /// `cells` are in the order of [`codes`]. A missing or unreadable one is left out, never null.
-    pub fn record(&self, cells: Vec<Option<String>>) -> Record {
+    pub fn record(&self, cells: Vec<Option<String>>) -> JsonRecord {
         let field = |((name, _, kind), cell): ((&str, &str, Type), Option<String>)| {
             let value = match kind {
                 Type::Text => Value::String(cell?),
@@ -65,7 +65,7 @@ impl Envelope {
             };
             Some((name.to_owned(), value))
         };
-        let sprio: Record = SCHEMA.into_iter().zip(cells).filter_map(field).collect();
+        let sprio: JsonRecord = SCHEMA.into_iter().zip(cells).filter_map(field).collect();
         let derived_cluster = match sprio.get(PARTITION).and_then(Value::as_str) {
             Some(partition) if self.is_heterogeneous && !partition.is_empty() => {
                 format!("{}.{partition}", self.cluster)

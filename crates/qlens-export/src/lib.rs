@@ -11,5 +11,5 @@ mod sinks;
 
 pub use collector::{Collector, Level, RecordCounts, RoundRecords};
 pub use metrics::{Health, Metrics};
-pub use records::{Record, records};
+pub use records::{JsonRecord, records};
 pub use sinks::{Dialect, Sink, SinkKind};

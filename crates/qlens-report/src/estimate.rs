@@ -87,3 +87,19 @@ pub(crate) fn why_no_forecast(
         Some(Err(cause)) => Some(Caveat::NoForecast(cause).into()),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_forecast_is_kept_only_where_waiting_is_enough() {
+        let at = Timestamp::UNIX_EPOCH;
+        let forecast = Some(Forecast { p10: at, p50: at, p90: at, samples: 1 });
+        let keeps = |start: Start| StartEstimate::new(Some(&start), forecast).forecast.is_some();
+        assert!(keeps(Start::At(at)) && keeps(Start::Unknown(String::new())));
+        assert!(keeps(Start::After(Awaited::Jobs("once job 7 ends".into()))));
+        assert!(!keeps(Start::After(Awaited::Action("after its queue is resumed".into()))));
+        assert!(!keeps(Start::Never(Reason::new(Code::TooLong, ""))));
+    }
+}

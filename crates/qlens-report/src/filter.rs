@@ -5,7 +5,7 @@ use regex::Regex;
 
 /// Which pools and jobs to show. It never changes a position or a count.
 #[derive(Debug, Clone, Default)]
-pub struct Filter {
+pub struct RowFilter {
     pub pattern: Option<Regex>,
     /// Exact names; empty for all.
     pub pools: Vec<String>,
@@ -22,7 +22,7 @@ pub enum Owner {
     Named(Vec<String>),
 }
 
-impl Filter {
+impl RowFilter {
     pub(crate) fn shows_pool(&self, name: &str) -> bool {
         (self.pools.is_empty() || self.pools.iter().any(|pool| pool == name))
             && self.pattern.as_ref().is_none_or(|pattern| pattern.is_match(name))

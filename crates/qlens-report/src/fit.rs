@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::reading::AnsweredSource;
 use crate::wording::Caveat;
-use crate::{Filter, Report, Scope, StartEstimate, estimate};
+use crate::{Report, ReportScope, RowFilter, StartEstimate, estimate};
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct FitRow {
@@ -54,11 +54,11 @@ pub(crate) fn rank(report: &mut Report<FitRow>) {
     report.rows.sort_by_cached_key(|row| row.rank(taken_at(&row.source).unwrap_or_default()));
 }
 
-impl Scope<'_> {
+impl ReportScope<'_> {
     /// Best first, across all sources.
     pub fn fit(&self, shape: &Shape) -> Result<Report<FitRow>, Error> {
-        let filter = Filter { pools: shape.pools.clone(), ..self.filter.clone() };
-        let mut report = Scope { filter: &filter, ..*self }.gather(|source, notes| {
+        let filter = RowFilter { pools: shape.pools.clone(), ..self.filter.clone() };
+        let mut report = ReportScope { filter: &filter, ..*self }.gather(|source, notes| {
             let shape = &Shape {
                 user: self.limited_user(source, shape.user.as_deref()).map(str::to_owned),
                 ..shape.clone()

@@ -29,7 +29,7 @@ mod wording;
 
 pub use answer::{Answer, Row};
 pub use estimate::StartEstimate;
-pub use filter::{Filter, Owner, nearest};
+pub use filter::{Owner, RowFilter, nearest};
 pub use fit::FitRow;
 pub use history::SourceHistory;
 pub use listings::RunningRow;
@@ -40,7 +40,7 @@ pub use priority::{PriorityRow, Rival};
 pub use queue::QueueRow;
 pub use reading::{Provenance, Reading};
 pub use report::{Report, SourceState, Sourced};
-pub use scope::Scope;
+pub use scope::ReportScope;
 pub use second_queue::SecondQueue;
 pub use status::StatusRow;
 

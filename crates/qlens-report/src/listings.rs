@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::position::waited_s;
 use crate::reading::AnsweredSource;
-use crate::{Owner, Report, Scope, SecondQueue};
+use crate::{Owner, Report, ReportScope, SecondQueue};
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct RunningRow {
@@ -34,7 +34,7 @@ pub struct RunningRow {
     pub details: Details,
 }
 
-impl Scope<'_> {
+impl ReportScope<'_> {
     pub fn running(&self) -> Result<Report<RunningRow>, Error> {
         self.gather(|source, notes| self.running_rows(source, &self.filter.owner, notes))
     }

@@ -3,7 +3,7 @@
 use qlens_model::{Error, Job, JobState, words};
 
 use crate::reading::AnsweredSource;
-use crate::{Owner, Scope};
+use crate::{Owner, ReportScope};
 
 /// A source, and a job's index in its snapshot.
 pub(crate) type Found<'a> = (AnsweredSource<'a>, usize);
@@ -35,7 +35,7 @@ fn pasted_id(typed: &str) -> Option<&str> {
     Some(rest.split([';', '.']).next().filter(is_number).unwrap_or(rest)).filter(|id| *id != typed)
 }
 
-impl<'a> Scope<'a> {
+impl<'a> ReportScope<'a> {
     pub(crate) fn find(&self, typed: &str) -> Result<Found<'a>, Error> {
         self.require_one()?;
         let typed = typed.trim();

@@ -3,7 +3,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::wording::Caveat;
-use crate::{Owner, QueueRow, Report, RunningRow, Scope, Sourced, StatusRow};
+use crate::{Owner, QueueRow, Report, ReportScope, RunningRow, Sourced, StatusRow};
 
 /// One person's jobs above the summary of all pools. The rows are those that wait.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -16,7 +16,7 @@ pub struct Overview {
     pub knows_jobs: bool,
 }
 
-impl Scope<'_> {
+impl ReportScope<'_> {
     pub fn overview(&self) -> Result<Overview, Error> {
         let owner = if self.filter.owner == Owner::Anyone { &Owner::Me } else { &self.filter.owner };
         let mut running = Vec::new();

@@ -6,7 +6,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::position::{self, JobInPool};
 use crate::wording::{Caveat, WhyAhead};
-use crate::{Report, Scope};
+use crate::{Report, ReportScope};
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct PriorityRow {
@@ -100,7 +100,7 @@ fn has_factors(snapshot: &Snapshot) -> bool {
     snapshot.jobs.iter().flat_map(|job| &job.places).any(|place| !place.factors.is_empty())
 }
 
-impl Scope<'_> {
+impl ReportScope<'_> {
     pub fn priorities(&self) -> Result<Report<PriorityRow>, Error> {
         self.gather(|source, notes| {
             let snapshot = source.snapshot;

@@ -6,21 +6,21 @@ use qlens_model::Topic::{Capacity, Fit, Jobs, Order, Past, Plan, Priority, Share
 use qlens_model::{Availability, Classes, Error, Node, Shape, Share, Topic};
 
 use crate::{
-    Filter, FitRow, Grouping, Moment, Overview, PoolTrend, PriorityRow, QueueRow, Report, RunningRow, Scope,
-    ShareTrend, StatusRow, WaitsRow, WhyRow,
+    FitRow, Grouping, Moment, Overview, PoolTrend, PriorityRow, QueueRow, Report, ReportScope, RowFilter,
+    RunningRow, ShareTrend, StatusRow, WaitsRow, WhyRow,
 };
 
 pub struct Question<Answer> {
     /// Also the last part of its route.
     pub name: &'static str,
     pub topics: &'static [Topic],
-    pub answer: fn(&Scope, &Terms) -> Result<Answer, Error>,
+    pub answer: fn(&ReportScope, &Terms) -> Result<Answer, Error>,
 }
 
 /// What a question is asked with. Each question reads only what concerns it.
 #[derive(Debug, Clone, Default)]
 pub struct Terms {
-    pub filter: Filter,
+    pub filter: RowFilter,
     /// Also pools with no capacity and no jobs.
     pub all: bool,
     pub job: Option<String>,

@@ -12,7 +12,7 @@ use crate::estimate::{Predictions, why_no_forecast};
 use crate::position::{Ahead, JobInPool, jobs_in_pools, waited_s};
 use crate::reading::AnsweredSource;
 use crate::wording::{Caveat, Obstacle};
-use crate::{Owner, Report, Scope, SecondQueue, StartEstimate, StatusRow};
+use crate::{Owner, Report, ReportScope, SecondQueue, StartEstimate, StatusRow};
 
 /// One job in one pool.
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
@@ -117,7 +117,7 @@ pub(crate) fn row_out_of_line(source: AnsweredSource, index: usize, second: Opti
     }
 }
 
-impl Scope<'_> {
+impl ReportScope<'_> {
     pub fn queue(&self) -> Result<Report<QueueRow>, Error> {
         self.gather(|source, notes| {
             let predictions = self.predictions(source);

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::estimate::Predictions;
 use crate::history::LimitsOrLearned;
-use crate::{Filter, Owner, SourceHistory};
+use crate::{Owner, RowFilter, SourceHistory};
 
 /// Where a source's data comes from.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -67,7 +67,7 @@ impl Reading {
         }
     }
 
-    pub(crate) fn answered<'a>(&'a self, filter: &'a Filter) -> Result<AnsweredSource<'a>, Error> {
+    pub(crate) fn answered<'a>(&'a self, filter: &'a RowFilter) -> Result<AnsweredSource<'a>, Error> {
         let rules = self.outcome.as_deref().map_err(Error::clone)?;
         let snapshot = rules.snapshot();
         let me = match &filter.viewer {

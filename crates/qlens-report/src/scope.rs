@@ -8,16 +8,16 @@ use qlens_model::{Error, Explanation, Needs, Note, Scenario, Topic, Visibility};
 
 use crate::estimate::Predictions;
 use crate::reading::AnsweredSource;
-use crate::{Filter, Reading, Report, SourceState};
+use crate::{Reading, Report, RowFilter, SourceState};
 
 /// Readings with the question's scope. Each report is a method of this.
-pub struct Scope<'a> {
+pub struct ReportScope<'a> {
     pub readings: &'a [Reading],
     pub needs: &'a Needs,
-    pub filter: &'a Filter,
+    pub filter: &'a RowFilter,
 }
 
-impl<'a> Scope<'a> {
+impl<'a> ReportScope<'a> {
     pub(crate) fn answered(&self) -> impl Iterator<Item = AnsweredSource<'a>> + Clone + use<'a> {
         let filter = self.filter;
         self.asked().filter_map(move |reading| reading.answered(filter).ok())

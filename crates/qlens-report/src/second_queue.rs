@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use crate::position::{self, Ahead, waited_s};
 use crate::reading::AnsweredSource;
 use crate::wording::{Caveat, Obstacle};
-use crate::{Scope, StartEstimate};
+use crate::{ReportScope, StartEstimate};
 
 /// The job that was submitted, where it stands, and the wait across both queues.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -41,7 +41,7 @@ impl SecondQueue {
     }
 }
 
-impl<'a> Scope<'a> {
+impl<'a> ReportScope<'a> {
     /// By the index of each of the source's jobs that has handed work on.
     pub(crate) fn second_queues(
         &self,

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::position::waited_s;
 use crate::wording::Diagnosis;
-use crate::{Report, Scope};
+use crate::{Report, ReportScope};
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct StatusRow {
@@ -39,7 +39,7 @@ pub struct StatusRow {
 }
 
 #[derive(Default, Clone, Copy)]
-struct PoolJobs {
+struct JobsByState {
     running: u64,
     waiting: u64,
     blocked: u64,
@@ -47,8 +47,8 @@ struct PoolJobs {
     oldest_wait_s: Option<i64>,
 }
 
-fn demand(snapshot: &Snapshot) -> HashMap<&str, PoolJobs> {
-    let mut by_pool: HashMap<&str, PoolJobs> = HashMap::new();
+fn demand(snapshot: &Snapshot) -> HashMap<&str, JobsByState> {
+    let mut by_pool: HashMap<&str, JobsByState> = HashMap::new();
     let mut wholes = HashSet::new();
     for job in &snapshot.jobs {
         for place in &job.places {
@@ -143,7 +143,7 @@ impl StatusRow {
     }
 }
 
-impl Scope<'_> {
+impl ReportScope<'_> {
     pub fn status(&self, with_empty: bool) -> Result<Report<StatusRow>, Error> {
         self.gather(|source, notes| {
             let mut rows = rows(source.snapshot);

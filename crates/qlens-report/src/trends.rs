@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::reading::AnsweredSource;
 use crate::wording::Caveat;
-use crate::{Report, Scope, StatusRow};
+use crate::{Report, ReportScope, StatusRow};
 
 /// A longer stretch is cut into about so many steps.
 const MOST_POINTS: i64 = 96;
@@ -65,7 +65,7 @@ fn kept<Sample>(
     Vec::new()
 }
 
-impl Scope<'_> {
+impl ReportScope<'_> {
     /// `since` gives the window's start for a source's own instant. The present is the last sample.
     pub(crate) fn pool_trends(
         &self,

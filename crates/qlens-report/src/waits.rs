@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use crate::position::waited_s;
 use crate::reading::AnsweredSource;
 use crate::wording::Caveat;
-use crate::{Report, Scope, TrackRecord};
+use crate::{Report, ReportScope, TrackRecord};
 
 /// The upper ends of the histogram's bins; a last bin takes the rest.
 const BIN_ENDS_S: [i64; 7] = [60, 300, 900, 3600, 4 * 3600, 12 * 3600, 86_400];
@@ -167,14 +167,14 @@ impl WaitCounts {
 }
 
 /// A pool, and a [`Grouping::key`].
-type GroupKey = (String, i64, String);
+type WaitsGroup = (String, i64, String);
 
 struct GroupedWaits<'a> {
     by: Grouping,
     zone: &'a TimeZone,
-    all: BTreeMap<GroupKey, WaitCounts>,
+    all: BTreeMap<WaitsGroup, WaitCounts>,
     /// Its buffers serve every look-up.
-    sought: GroupKey,
+    sought: WaitsGroup,
 }
 
 impl GroupedWaits<'_> {
@@ -241,7 +241,7 @@ impl GroupedWaits<'_> {
     }
 }
 
-impl Scope<'_> {
+impl ReportScope<'_> {
     /// `since` gives the window's start for a source's own instant. A job counts if it joined the
     /// line within the window, or is still in it.
     pub fn waits(
@@ -255,7 +255,7 @@ impl Scope<'_> {
             source.check_jobs(&self.filter.owner)?;
             let since = since(snapshot.taken_at);
             let owns = |user: Option<&str>| source.is_user(&self.filter.owner, user);
-            let mut tallies = GroupedWaits { by, zone, all: BTreeMap::new(), sought: GroupKey::default() };
+            let mut tallies = GroupedWaits { by, zone, all: BTreeMap::new(), sought: WaitsGroup::default() };
             if let Err(cause) = tallies.add_forgotten(source, since, owns) {
                 // A part of the past would pass for all of it.
                 tallies.all.clear();

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use qlens_model::{Error, JobState, Topic};
 
 use crate::lookup::Found;
-use crate::{Report, Scope, WhyRow};
+use crate::{Report, ReportScope, WhyRow};
 
 pub enum Progress {
     Queued(Report<WhyRow>),
@@ -51,7 +51,7 @@ impl Watch {
     }
 
     /// The error is for a job that was never there.
-    pub fn look(&mut self, scope: &Scope) -> Result<Progress, Error> {
+    pub fn look(&mut self, scope: &ReportScope) -> Result<Progress, Error> {
         let (source, index) = match &self.pinned {
             Some(pinned) => match scope.source_named(&pinned.source).map(|source| pinned.find_in(source)) {
                 Ok(Some(found)) => found,

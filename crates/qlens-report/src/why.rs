@@ -16,7 +16,7 @@ use crate::position::{self, JobInPool};
 use crate::reading::AnsweredSource;
 use crate::timeline::JobTimeline;
 use crate::wording::Obstacle;
-use crate::{QueueRow, Report, Scope, queue};
+use crate::{QueueRow, Report, ReportScope, queue};
 
 /// The job's row of the queue, with its explanation. A job in several pools has a row for each.
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
@@ -70,7 +70,7 @@ pub struct UserAhead {
     pub jobs: u64,
 }
 
-impl<'a> Scope<'a> {
+impl<'a> ReportScope<'a> {
     pub fn why(&self, typed: &str) -> Result<Report<WhyRow>, Error> {
         self.why_of(self.find(typed)?, true)
     }

@@ -2,7 +2,7 @@
 
 use qlens_model::{Error, Needs};
 use qlens_report::questions::{Question, Terms};
-use qlens_report::{Answer, Reading, Scope, SourceState};
+use qlens_report::{Answer, Reading, ReportScope, SourceState};
 
 use crate::client::{AskError, ServerClient};
 use crate::wire::ApiQuery;
@@ -38,7 +38,7 @@ pub(crate) fn join<A: Answer>(
     servers: &[ServerClient],
 ) -> Result<A, Unanswered> {
     let (mut answers, mut errors, mut failed) = (Vec::new(), Vec::new(), Vec::new());
-    let scope = Scope { readings, needs: &Needs::of(question.topics), filter: &query.terms.filter };
+    let scope = ReportScope { readings, needs: &Needs::of(question.topics), filter: &query.terms.filter };
     std::thread::scope(|threads| {
         let start = |server: &'_ ServerClient| {
             Some(ApiQuery {

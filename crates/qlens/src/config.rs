@@ -12,21 +12,21 @@ use serde::Deserialize;
 
 use crate::cli::LONGEST_TIMEOUT_S;
 use crate::output::Format;
-use crate::schedulers::Scheduler;
+use crate::schedulers::SchedulerSettings;
 
 const MAX_BYTES: u64 = 1 << 20;
 const SERVER_KIND: &str = "qlens";
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub(crate) struct Config {
+pub(crate) struct ConfigFile {
     #[serde(skip)]
     pub path: Option<PathBuf>,
     pub format: Option<Format>,
     #[serde(rename = "sources")]
     entries: BTreeMap<String, SourceTable>,
     #[serde(skip)]
-    pub sources: BTreeMap<String, Scheduler>,
+    pub sources: BTreeMap<String, SchedulerSettings>,
     #[serde(skip)]
     pub servers: BTreeMap<String, ClientSettings>,
     pub serve: ServeConfig,
@@ -38,7 +38,7 @@ pub(crate) struct Config {
 #[derive(Debug, Deserialize)]
 #[serde(try_from = "toml::Table")]
 enum SourceTable {
-    Scheduler(Scheduler),
+    Scheduler(SchedulerSettings),
     Server(ClientSettings),
 }
 
@@ -46,7 +46,8 @@ impl TryFrom<toml::Table> for SourceTable {
     type Error = String;
 
     fn try_from(table: toml::Table) -> Result<Self, String> {
-        let kinds: Vec<&str> = Scheduler::all().iter().map(Scheduler::kind).chain([SERVER_KIND]).collect();
+        let kinds: Vec<&str> =
+            SchedulerSettings::all().iter().map(SchedulerSettings::kind).chain([SERVER_KIND]).collect();
         let listed = format!("one of `{}`", kinds.join("`, `"));
         match table.get("kind").and_then(toml::Value::as_str) {
             None => return Err(format!("a source needs a kind, {listed}")),
@@ -127,7 +128,7 @@ pub(crate) fn user_folder(variable: &str, usual: &str) -> Option<PathBuf> {
         .or_else(|| Some(env::home_dir()?.join(usual)))
 }
 
-impl Config {
+impl ConfigFile {
     /// A file that was named must exist; the usual ones need not.
     pub(crate) fn load(named: Option<&Path>) -> Result<Self, Error> {
         let own = user_folder("XDG_CONFIG_HOME", ".config");

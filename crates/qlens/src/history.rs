@@ -8,11 +8,11 @@ use qlens_model::{Error, Needs, Snapshot, Topic};
 use qlens_report::{Reading, SourceHistory, StatusRow};
 
 use crate::cli::Cli;
-use crate::config::{Config, user_folder};
+use crate::config::{ConfigFile, user_folder};
 use crate::wording::Caveat;
 
 /// Recordings use only a history that is named for them, never the user's own.
-pub(crate) fn path(cli: &Cli, config: &Config) -> Option<PathBuf> {
+pub(crate) fn path(cli: &Cli, config: &ConfigFile) -> Option<PathBuf> {
     let is_recorded = cli.sources.demo || !cli.sources.from.is_empty();
     let usual = || {
         config
@@ -24,7 +24,7 @@ pub(crate) fn path(cli: &Cli, config: &Config) -> Option<PathBuf> {
     cli.reading.history.clone().or_else(|| usual().filter(|_| !is_recorded))
 }
 
-pub(crate) fn required_path(cli: &Cli, config: &Config) -> Result<PathBuf, Error> {
+pub(crate) fn required_path(cli: &Cli, config: &ConfigFile) -> Result<PathBuf, Error> {
     path(cli, config).ok_or_else(|| {
         Error::Usage("--from and --demo never touch your own history; name one with --history FILE".into())
     })

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use qlens_model::{Body, Capture, Error, Origin, Reply};
 
 use crate::cli::ReadingFlags;
-use crate::schedulers::Scheduler;
+use crate::schedulers::SchedulerSettings;
 
 /// One for each snapshot, and one for all the loose files of each scheduler.
 pub(crate) fn captures(paths: &[PathBuf], flags: &ReadingFlags) -> Result<Vec<Capture>, Error> {
@@ -52,7 +52,7 @@ fn recognized(path: &Path) -> Result<(&'static str, Reply), Error> {
     let (name, body) = body(path)?;
     let reply = Reply::new(name, Vec::new(), body);
     let head = reply.body.head().map_err(|cause| reply.unreadable(cause))?;
-    let mut sources = Scheduler::all().into_iter().map(|scheduler| scheduler.source(None));
+    let mut sources = SchedulerSettings::all().into_iter().map(|scheduler| scheduler.source(None));
     match sources.find(|source| source.recognizes(&head)) {
         _ if path.ends_with(Capture::MANIFEST) => {
             Err(reply.unreadable("give the snapshot's folder, not its manifest"))
@@ -68,7 +68,7 @@ fn recognized(path: &Path) -> Result<(&'static str, Reply), Error> {
 }
 
 fn is_known(head: &str) -> bool {
-    Scheduler::all().into_iter().any(|scheduler| scheduler.source(None).recognizes(head))
+    SchedulerSettings::all().into_iter().any(|scheduler| scheduler.source(None).recognizes(head))
 }
 
 /// The likely mistake behind a file that no scheduler knows.

@@ -13,13 +13,13 @@ use crate::cli::SourceFlags;
 /// A scheduler with its settings.
 #[derive(Debug, Clone, Deserialize)]
 #[serde(tag = "kind", rename_all = "lowercase")]
-pub(crate) enum Scheduler {
+pub(crate) enum SchedulerSettings {
     Slurm(qlens_slurm::Settings),
     Kueue(qlens_kueue::Settings),
     GitHub(Box<qlens_github::Settings>),
 }
 
-impl Scheduler {
+impl SchedulerSettings {
     /// Every kind, with nothing set.
     pub(crate) fn all() -> Vec<Self> {
         vec![Self::Slurm(Default::default()), Self::Kueue(Default::default()), Self::GitHub(Box::default())]

@@ -4,13 +4,13 @@ use qlens_model::Error;
 use qlens_server::{ClientSettings, ServerClient};
 
 use crate::cli::{Cli, Command};
-use crate::config::Config;
+use crate::config::ConfigFile;
 
 /// A server must have given up on another well before its own askers give up on it.
 const PEER_TIMEOUT_S: u64 = 8;
 
 /// `uses_config` is false where flags name the sources.
-pub(crate) fn choose(cli: &Cli, config: &Config, uses_config: bool) -> Result<Vec<ServerClient>, Error> {
+pub(crate) fn choose(cli: &Cli, config: &ConfigFile, uses_config: bool) -> Result<Vec<ServerClient>, Error> {
     let is_serving = matches!(cli.command, Some(Command::Serve(_)));
     let flagged = cli.sources.server.iter().map(|url| {
         let same = config.servers.values().find(|server| server.url == *url).cloned();

@@ -7,8 +7,8 @@ use qlens_report::{Provenance, Reading};
 use qlens_server::ServerClient;
 
 use crate::cli::{Cli, Command};
-use crate::config::Config;
-use crate::schedulers::Scheduler;
+use crate::config::ConfigFile;
+use crate::schedulers::SchedulerSettings;
 use crate::wording::Caveat;
 use crate::{saved, servers};
 
@@ -31,9 +31,9 @@ pub(crate) struct Sources {
 }
 
 impl Sources {
-    pub(crate) fn choose(cli: &Cli, config: &Config) -> Result<Self, Error> {
+    pub(crate) fn choose(cli: &Cli, config: &ConfigFile) -> Result<Self, Error> {
         let flags = &cli.sources;
-        let input = |name: Option<&String>, scheduler: Scheduler, recorded: Option<Capture>| Input {
+        let input = |name: Option<&String>, scheduler: SchedulerSettings, recorded: Option<Capture>| Input {
             name: name.cloned().or(recorded.as_ref().map(|capture| capture.name.clone())),
             second_queue: scheduler.second_queue().map(str::to_owned),
             source: scheduler
@@ -43,19 +43,21 @@ impl Sources {
             is_demo: false,
             is_background: false,
         };
-        let no_config = Config::default();
+        let no_config = ConfigFile::default();
         let mut flagged =
-            Scheduler::flagged(flags, if flags.demo { &no_config.sources } else { &config.sources });
+            SchedulerSettings::flagged(flags, if flags.demo { &no_config.sources } else { &config.sources });
         // Beside a server, a namespace only says who asks.
         flagged.retain(|scheduler| {
             flags.server.is_none()
                 || flags.kueue
                 || flags.context.is_some()
-                || !matches!(scheduler, Scheduler::Kueue(_))
+                || !matches!(scheduler, SchedulerSettings::Kueue(_))
         });
         let mut inputs = Vec::new();
-        for demo in
-            Scheduler::all().into_iter().filter(|_| flags.demo).map(|scheduler| scheduler.source(None).demo())
+        for demo in SchedulerSettings::all()
+            .into_iter()
+            .filter(|_| flags.demo)
+            .map(|scheduler| scheduler.source(None).demo())
         {
             inputs.push(Input {
                 is_demo: true,
@@ -68,12 +70,12 @@ impl Sources {
         }
         if !inputs.is_empty() {
             // Beside recordings, a flag such as --kueue picks among them.
-            let kinds: Vec<&str> = flagged.iter().map(Scheduler::kind).collect();
+            let kinds: Vec<&str> = flagged.iter().map(SchedulerSettings::kind).collect();
             inputs.retain(|input| !flags.demo || kinds.is_empty() || kinds.contains(&input.source.kind()));
             return Ok(Self { inputs: picked(inputs, &flags.source)?, servers: Vec::new() });
         }
         let configured =
-            |(name, scheduler): (&String, &Scheduler)| input(Some(name), scheduler.clone(), None);
+            |(name, scheduler): (&String, &SchedulerSettings)| input(Some(name), scheduler.clone(), None);
         let uses_config = flagged.is_empty() && flags.server.is_none();
         let servers = servers::choose(cli, config, uses_config)?;
         if uses_config {
@@ -86,7 +88,7 @@ impl Sources {
             let nothing = |cause: String| {
                 Error::Unavailable(format!("found no Slurm commands on PATH, and {cause}. {hint}"))
             };
-            let found = Scheduler::discover()
+            let found = SchedulerSettings::discover()
                 .map_err(|error| nothing(format!("Kubernetes could not be asked: {error}")))?;
             inputs.push(input(
                 None,
@@ -198,15 +200,19 @@ impl Input {
 
 /// Settings also shape how replies are read, so saved ones use those of their own source: the one
 /// that flags give, else the one of their name, else the only one of their kind.
-fn settings_for(capture: &Capture, flagged: &[Scheduler], config: &Config) -> Result<Scheduler, Error> {
-    let is_kind = |scheduler: &&Scheduler| scheduler.kind() == capture.kind;
-    let configured: Vec<&Scheduler> = config.sources.values().filter(is_kind).collect();
+fn settings_for(
+    capture: &Capture,
+    flagged: &[SchedulerSettings],
+    config: &ConfigFile,
+) -> Result<SchedulerSettings, Error> {
+    let is_kind = |scheduler: &&SchedulerSettings| scheduler.kind() == capture.kind;
+    let configured: Vec<&SchedulerSettings> = config.sources.values().filter(is_kind).collect();
     let only = if let [only] = configured[..] { Some(only) } else { None };
     let own = flagged.iter().find(is_kind).or(config.sources.get(&capture.name).filter(is_kind)).or(only);
     let unknown = || {
         Error::unreadable(&capture.name, format!("a snapshot of kind {:?} needs a newer qlens", capture.kind))
     };
-    own.cloned().or_else(|| Scheduler::all().iter().find(is_kind).cloned()).ok_or_else(unknown)
+    own.cloned().or_else(|| SchedulerSettings::all().iter().find(is_kind).cloned()).ok_or_else(unknown)
 }
 
 /// A source that is left out stays in the background if a picked one hands work to it.

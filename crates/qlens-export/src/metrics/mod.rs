@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use qlens_model::{Classes, Error, Needs, Topic};
-use qlens_report::{Filter, Reading, Report, Scope, Sourced};
+use qlens_report::{Reading, Report, ReportScope, RowFilter, Sourced};
 
 use catalogue::Metric;
 use series::Series;
@@ -46,10 +46,10 @@ impl Metrics {
     /// `readings` were made with [`Needs::present`]. The wait histograms go on from `previous`, and
     /// a reading that it has seen already adds nothing to them.
     pub fn new(readings: &[Reading], classes: &Classes, previous: &Self) -> Self {
-        let (needs, filter) = (Needs::present(), Filter::default());
-        let scope = Scope { readings, needs: &needs, filter: &filter };
+        let (needs, filter) = (Needs::present(), RowFilter::default());
+        let scope = ReportScope { readings, needs: &needs, filter: &filter };
         // No series holds a queued job's planned start, which is the costly part of that report.
-        let unplanned = Scope { needs: &Needs::of(&[Topic::Jobs]), ..scope };
+        let unplanned = ReportScope { needs: &Needs::of(&[Topic::Jobs]), ..scope };
         let mut series = Series::default();
         let status = rows(scope.status(true));
         pools::capacity(&mut series, &status);

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use qlens_model::{Classes, Shape};
-use qlens_report::Scope;
+use qlens_report::ReportScope;
 
 use super::catalogue::Metric;
 use super::pools::unit_label;
@@ -26,7 +26,7 @@ fn shape(options: &[(&str, &str)]) -> Shape {
     shape
 }
 
-pub(super) fn fits(series: &mut Series, scope: &Scope, classes: &Classes) {
+pub(super) fn fits(series: &mut Series, scope: &ReportScope, classes: &Classes) {
     // A pool that the polling account may not use has no room for it, which says nothing of the pool.
     let mut open_pools = HashSet::new();
     for (name, options) in STANDARD_SHAPES {

@@ -172,7 +172,7 @@ fn a_forecast_is_the_reports_own_as_a_wait() {
     };
     let records: Vec<_> = (1..=250).filter_map(past).collect();
     readings[0].history.model = Some(qlens_forecast::train(&records, &[], now).unwrap().into());
-    let scope = Scope { readings: &readings, needs: &Needs::present(), filter: &Filter::default() };
+    let scope = ReportScope { readings: &readings, needs: &Needs::present(), filter: &RowFilter::default() };
     let fits =
         scope.fit(&qlens_sbatch::read_script("#!/bin/sh\n#SBATCH -p short --gres=gpu:4 -t 60\n").unwrap());
     let forecast = fits.unwrap().rows[0].estimate.forecast.unwrap();

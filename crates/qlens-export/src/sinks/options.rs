@@ -6,7 +6,7 @@ use qlens_model::{Error, words};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::Record;
+use crate::JsonRecord;
 
 pub(super) struct Options {
     /// Those that the sink has not taken yet.
@@ -62,16 +62,16 @@ impl Options {
     }
 
     /// From `key={a: b}`, `key.a=b`, or both.
-    pub(super) fn map(&mut self, key: &'static str) -> Result<Option<Record>, Error> {
+    pub(super) fn map(&mut self, key: &'static str) -> Result<Option<JsonRecord>, Error> {
         self.known.push(key);
         let prefix = format!("{key}.");
-        let mut map: Option<Record> = None;
+        let mut map: Option<JsonRecord> = None;
         for (given, text) in
             self.given.extract_if(.., |(given, _)| given == key || given.starts_with(&prefix))
         {
             let entries = match given.strip_prefix(&prefix) {
                 Some(name) => {
-                    Record::from_iter([(name.to_owned(), yaml(&text).unwrap_or(Value::String(text)))])
+                    JsonRecord::from_iter([(name.to_owned(), yaml(&text).unwrap_or(Value::String(text)))])
                 }
                 None => {
                     yaml(&text).ok_or_else(|| Error::Usage(format!("{key} takes a map, such as {{a: b}}")))?

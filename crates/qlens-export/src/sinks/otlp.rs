@@ -24,7 +24,7 @@ use serde_json::Value;
 use super::http::{self, Endpoint, variable};
 use super::options::{self, Options};
 use super::{Chunk, Dialect, WriteError};
-use crate::Record;
+use crate::JsonRecord;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
 const SERVICE_NAME: &str = "service.name";
@@ -108,9 +108,9 @@ fn with_certificates(mut client: ClientBuilder) -> Result<ClientBuilder, Error> 
     Ok(client)
 }
 
-fn resource(options: &mut Options, dialect: Dialect) -> Result<Record, Error> {
+fn resource(options: &mut Options, dialect: Dialect) -> Result<JsonRecord, Error> {
     let given = options.map("log_resource_attributes")?;
-    let mut resource = Record::new();
+    let mut resource = JsonRecord::new();
     if dialect == Dialect::Gcm {
         // GCM takes this too, though sprio sends no metrics.
         options.map("metric_resource_attributes")?;

@@ -145,9 +145,9 @@ function ranking({ rows, sources }) {
   const others = [...Map.groupBy(rest, (fit) => shortfall(fit) || "It ranks lower.")].map(([why, fits]) =>
     h("li", null, h("strong", null, fits.map((fit) => fit.pool).join(", ")), h("p", null, why)),
   );
-  const board = [
+  const table = [
     h(
-      "table.board.ranking",
+      "table.rows.ranking",
       null,
       headings(
         ["pool", "Pool"],
@@ -165,7 +165,7 @@ function ranking({ rows, sources }) {
     null,
     h("div.heading", null, h("h2", null, "Soonest first")),
     shown.length
-      ? board
+      ? table
       : empty("No pool is known to take this shape.", "Ask for less, or for another model. The reasons are below."),
     rest.length > 0 &&
       h(

@@ -155,7 +155,7 @@ function past({ state, started, ended, ends_by, waited_s, reason, second_queue: 
 function startAxis(job, clock) {
   const record = job.track_record && h("p.aside", null, trackRecord(job.track_record));
   return h(
-    "div.panel.outlook",
+    "div.panel.start-axis",
     null,
     h("div.scale", null, axis("now"), startTrack(job, clock)),
     startLegend([job]),

@@ -53,7 +53,7 @@ export async function view(route) {
   const period = since === "7d" ? "7 days" : "24 h";
   const pools = [
     h(
-      "table.board.pools",
+      "table.rows.pools",
       null,
       headings(
         ["pool", "Pool"],

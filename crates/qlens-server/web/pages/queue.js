@@ -32,7 +32,7 @@ export async function view(route) {
       ? askWho()
       : found.answer.page.total === 0
         ? nothing(route, isRunning)
-        : [found.board, pager(found.answer.page, PAGE, "jobs")],
+        : [found.table, pager(found.answer.page, PAGE, "jobs")],
   ];
   return { title: isRunning ? "Running" : "Queue", body, sources: (found?.answer ?? status).sources };
 }
@@ -42,10 +42,10 @@ async function jobs({ filters: { source, pool, search, mine, sort, offset } }, i
   const params = { source, pool, search, mine: Boolean(mine), offset, limit: PAGE };
   if (isRunning) {
     const answer = await ask("running", params);
-    return { answer, board: runningTable(answer) };
+    return { answer, table: runningTable(answer) };
   }
   const answer = await ask("queue", { ...params, sort });
-  return { answer, board: waitingTable(answer, { isByPool: sort !== "start" }) };
+  return { answer, table: waitingTable(answer, { isByPool: sort !== "start" }) };
 }
 
 /** @param {Route} route @param {boolean} isRunning */

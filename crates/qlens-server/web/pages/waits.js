@@ -34,7 +34,7 @@ export async function view(route) {
       ? askWho()
       : waits.page.total === 0
         ? empty("No job is known to have waited then.", longer, ". The history grows while the server runs.")
-        : [board(waits), trackRecords(waits.rows)],
+        : [table(waits), trackRecords(waits.rows)],
   ];
   return { title: "Waits", body, sources: (waits ?? status).sources };
 }
@@ -95,7 +95,7 @@ function row(waits) {
 }
 
 /** @param {Answer<Api.WaitsRow>} answer */
-function board({ rows, page }) {
+function table({ rows, page }) {
   const groups = [
     ...Map.groupBy(rows, (waits) => (waits.group === null ? waits.source : `${waits.source} ${waits.pool}`)),
   ];
@@ -108,7 +108,7 @@ function board({ rows, page }) {
   );
   return [
     h(
-      "table.board.waits",
+      "table.rows.waits",
       null,
       headings(
         ["pool", "Jobs"],

@@ -79,7 +79,7 @@ export function waitingTable(answer, { isByPool }) {
   return [
     startLegend(answer.rows),
     h(
-      "table.board.waiting",
+      "table.rows.waiting",
       null,
       headings(
         ["place", "Place"],
@@ -119,7 +119,7 @@ export function runningTable(answer) {
     ];
   };
   return h(
-    "table.board.running",
+    "table.rows.running",
     null,
     headings(
       ["job", "Job"],

@@ -28,7 +28,7 @@ export function meter(parts, total) {
 }
 
 /** What a node is there for: its GPUs, else its MIG slices, else its CPUs. @param {Row<"nodes">} node */
-function stock(node) {
+function capacityOf(node) {
   const kinds = [
     { noun: "GPU", total: node.gpus, busy: node.gpus_used, free: node.gpus_usable },
     { noun: "slice", total: node.mig_slices, busy: node.mig_slices_used, free: node.mig_slices_usable },
@@ -39,7 +39,7 @@ function stock(node) {
 
 /** @param {Row<"nodes">} node */
 function picture(node) {
-  const { noun, total, busy, free } = stock(node) ?? {};
+  const { noun, total, busy, free } = capacityOf(node) ?? {};
   if (!total || !noun)
     return h("div.squares", { "aria-hidden": "true" }, h("i", { class: RUNNER_SQUARES[node.state] ?? "unseen" }));
   const parts = split(total, busy, free);

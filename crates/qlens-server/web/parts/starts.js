@@ -44,7 +44,7 @@ export function range(fromS, toS) {
   return h("i.range", { style: `left: ${percent(place(fromS))}; width: ${percent(place(toS) - place(fromS))}` });
 }
 
-/** @param {StartEstimate} outlook @param {Clock} clock */
+/** @param {StartEstimate} estimate @param {Clock} clock */
 export function startTrack({ forecast, planned_start }, clock) {
   const to = (/** @type {Api.Instant} */ instant) => secondsTo(instant, clock);
   return track(

@@ -11,7 +11,7 @@ use clap::parser::ValueSource;
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
-use qlens_report::{Filter, Grouping, Moment, Owner, parse_span};
+use qlens_report::{Grouping, Moment, Owner, RowFilter, parse_span};
 use regex::{Regex, RegexBuilder};
 
 use crate::output::Format;
@@ -316,7 +316,7 @@ impl Cli {
         Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())
     }
 
-    pub(crate) fn filter(&self, pattern: Option<&PoolPattern>) -> Filter {
+    pub(crate) fn filter(&self, pattern: Option<&PoolPattern>) -> RowFilter {
         let trimmed = |names: &[String]| {
             names.iter().map(|name| name.trim().to_owned()).filter(|name| !name.is_empty()).collect()
         };
@@ -328,7 +328,7 @@ impl Cli {
         // `sinfo` marks the default partition with a star, and people paste it.
         let pools: Vec<String> =
             self.view.pool.iter().map(|pool| pool.trim_end_matches('*').to_owned()).collect();
-        Filter {
+        RowFilter {
             pattern: pattern.and_then(|pools| pools.pattern.clone()),
             pools: trimmed(&pools),
             owner,

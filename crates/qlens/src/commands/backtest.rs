@@ -12,8 +12,8 @@ use qlens_report::{Report, SourceState, Sourced};
 use serde::Serialize;
 
 use crate::cli::Cli;
-use crate::config::Config;
-use crate::output::{Page, Printer, Table, inert, say_notes};
+use crate::config::ConfigFile;
+use crate::output::{Page, Printer, TableBuilder, inert, say_notes};
 use crate::views::span;
 use crate::{Outcome, history, saved};
 
@@ -35,7 +35,7 @@ pub(super) fn run(
     trace: Option<&Path>,
     predictions: Option<&Path>,
     cli: &Cli,
-    config: &Config,
+    config: &ConfigFile,
     printer: &Printer,
 ) -> Result<Outcome> {
     let logs = match trace {
@@ -101,7 +101,7 @@ fn traced(path: &Path) -> Result<NamedTrace, Error> {
     Ok((name.rsplit('/').next().unwrap_or_default().to_owned(), "swf".into(), trace))
 }
 
-fn remembered(cli: &Cli, config: &Config) -> Result<Vec<NamedTrace>> {
+fn remembered(cli: &Cli, config: &ConfigFile) -> Result<Vec<NamedTrace>> {
     let history = History::open(&history::required_path(cli, config)?)?;
     let picked = &cli.sources.source;
     let mut logs = Vec::new();
@@ -131,7 +131,7 @@ fn write(path: &Path, predictions: &[Prediction]) -> Result<()> {
 }
 
 fn page(rows: &[Sourced<Measured>]) -> Page {
-    let table = Table::of(rows)
+    let table = TableBuilder::of(rows)
         .section("SOURCE", |row| row.source.clone())
         .column("METHOD", |row| row.method)
         .number("JOBS", |row| words::grouped(row.jobs))

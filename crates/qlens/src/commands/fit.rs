@@ -6,7 +6,7 @@ use qlens_report::questions;
 
 use super::{Invocation, wait};
 use crate::cli::Patience;
-use crate::schedulers::Scheduler;
+use crate::schedulers::SchedulerSettings;
 use crate::shape_flags::ShapeFlags;
 use crate::{Outcome, saved, views};
 
@@ -53,6 +53,7 @@ fn shape_in(path: &Path) -> Result<Shape, Error> {
 
 /// A scheduler's own manifest, or else a batch script.
 pub(super) fn read_shape(text: &str) -> Result<Shape, Error> {
-    let native = Scheduler::all().into_iter().find_map(|scheduler| scheduler.source(None).shape_in(text));
+    let native =
+        SchedulerSettings::all().into_iter().find_map(|scheduler| scheduler.source(None).shape_in(text));
     native.unwrap_or_else(|| qlens_sbatch::read_script(text))
 }

@@ -25,7 +25,7 @@ use qlens_server::Unanswered;
 use serde::Serialize;
 
 use crate::cli::{Cli, Command, PoolPattern, ReportCommand};
-use crate::config::Config;
+use crate::config::ConfigFile;
 use crate::output::{Format, Page, Printer};
 use crate::sources::Sources;
 use crate::views::{self, Context};
@@ -34,7 +34,7 @@ use crate::{Outcome, demo_past, history, top};
 /// What every command that reads a source works with.
 struct Invocation<'a> {
     cli: &'a Cli,
-    config: Config,
+    config: ConfigFile,
     sources: Sources,
     printer: Printer,
 }
@@ -86,8 +86,8 @@ pub(crate) fn run(cli: &Cli) -> Result<Outcome> {
     }
 }
 
-fn settings(cli: &Cli) -> Result<(Config, Printer), Error> {
-    let config = Config::load(cli.reading.config.as_deref())?;
+fn settings(cli: &Cli) -> Result<(ConfigFile, Printer), Error> {
+    let config = ConfigFile::load(cli.reading.config.as_deref())?;
     let format =
         if cli.view.json { Format::Json } else { cli.view.format.or(config.format).unwrap_or_default() };
     Ok((config, Printer::new(format)))

@@ -15,9 +15,9 @@ use qlens_slurm::{Settings, Slurm};
 use super::collect;
 use crate::Outcome;
 use crate::cli::{Cli, LogLevel, SprioArgs};
-use crate::config::Config;
+use crate::config::ConfigFile;
 use crate::output::{inert, say};
-use crate::schedulers::Scheduler;
+use crate::schedulers::SchedulerSettings;
 
 const GCM_CONFIG: &str = "/etc/fb-gcm/config.toml";
 const DEFAULT_INTERVAL: Duration = Duration::from_secs(120);
@@ -52,13 +52,13 @@ pub(super) fn run(cli: &Cli, args: &SprioArgs) -> Result<Outcome> {
 }
 
 /// The one cluster that flags or the configuration name, else the local one.
-fn slurm(cli: &Cli, config: &Config) -> Result<Slurm, Error> {
+fn slurm(cli: &Cli, config: &ConfigFile) -> Result<Slurm, Error> {
     let (flags, view) = (&cli.sources, &cli.view);
     if flags.demo || !flags.from.is_empty() || view.me || !view.user.is_empty() || !view.pool.is_empty() {
         let hint = "sprio sends all of a live cluster's queue; `qlens collect priority` takes recordings and filters";
         return Err(Error::Usage(hint.into()));
     }
-    let mut named = Scheduler::flagged(flags, &config.sources);
+    let mut named = SchedulerSettings::flagged(flags, &config.sources);
     let is_chosen = !named.is_empty() || !flags.source.is_empty();
     if named.is_empty() {
         let is_picked = |name: &str, kind: &str| {
@@ -72,8 +72,9 @@ fn slurm(cli: &Cli, config: &Config) -> Result<Slurm, Error> {
                 .map(|(_, one)| one.clone()),
         );
     }
-    let mut clusters =
-        named.into_iter().filter_map(|one| if let Scheduler::Slurm(own) = one { Some(own) } else { None });
+    let mut clusters = named
+        .into_iter()
+        .filter_map(|one| if let SchedulerSettings::Slurm(own) = one { Some(own) } else { None });
     let own = match (clusters.next(), clusters.next()) {
         (Some(only), None) => only,
         (None, _) if !is_chosen || flags.source == ["slurm"] => Settings::default(),
@@ -87,10 +88,10 @@ fn slurm(cli: &Cli, config: &Config) -> Result<Slurm, Error> {
 }
 
 /// Both programs have a `--config`. The file is GCM's if it has a `[gcm]` table.
-fn configuration(named: Option<&Path>, of_gcm: Option<&Path>) -> Result<(Config, SprioArgs), Error> {
+fn configuration(named: Option<&Path>, of_gcm: Option<&Path>) -> Result<(ConfigFile, SprioArgs), Error> {
     let is_gcms = |path: &&Path| !path.exists() || table(path).is_ok_and(|table| table.contains_key("gcm"));
     let named_gcm = named.filter(|_| of_gcm.is_none()).filter(is_gcms);
-    let config = Config::load(named.filter(|_| named_gcm.is_none()))?;
+    let config = ConfigFile::load(named.filter(|_| named_gcm.is_none()))?;
     let of_gcm = of_gcm.or(named_gcm);
     let path = of_gcm.unwrap_or(Path::new(GCM_CONFIG));
     if path.exists() {

@@ -6,7 +6,7 @@ use anyhow::Result;
 use indicatif::{ProgressBar, ProgressStyle};
 use qlens_model::Topic::{Jobs, Order, Past, Plan};
 use qlens_model::{Error, Needs};
-use qlens_report::Scope;
+use qlens_report::ReportScope;
 use qlens_report::questions::{self, Terms};
 use qlens_report::{FitRow, Progress, Report, Sourced, Watch, WhyRow};
 use qlens_server::Unanswered;
@@ -59,7 +59,7 @@ pub(super) fn for_job(invocation: &Invocation, typed: &str, patience: &Patience)
 
 fn look_directly(invocation: &Invocation, watch: &mut Watch, terms: &Terms) -> Result<Progress, Error> {
     let mut look = |needs: Needs| {
-        watch.look(&Scope { readings: &invocation.read(&needs), needs: &needs, filter: &terms.filter })
+        watch.look(&ReportScope { readings: &invocation.read(&needs), needs: &needs, filter: &terms.filter })
     };
     match look(Needs::of(&[Jobs, Order, Plan]))? {
         // A short job can start and end between two looks, so only the past tells that from a cancellation.

@@ -16,7 +16,7 @@ use qlens_report::{SourceState, Sourced};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use layout::{GAP, Layout, Widths};
-pub(crate) use page::{Grid, Page, Table, Tone};
+pub(crate) use page::{Grid, Page, TableBuilder, Tone};
 pub(crate) use terminal::{Role, typeset};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum, Deserialize)]

@@ -51,7 +51,7 @@ impl Page {
         if items.is_empty() { self } else { self.with(Block::Items(items)) }
     }
 
-    pub(crate) fn table<Row>(self, table: Table<Row>) -> Self {
+    pub(crate) fn table<Row>(self, table: TableBuilder<Row>) -> Self {
         self.with(Block::Table(table.into_grid()))
     }
 }
@@ -98,12 +98,12 @@ pub(super) struct Column {
 }
 
 /// Builds a table column by column. Each modifier applies to the column added last.
-pub(crate) struct Table<'a, Row> {
+pub(crate) struct TableBuilder<'a, Row> {
     rows: &'a [Row],
     grid: Grid,
 }
 
-impl<'a, Row> Table<'a, Row> {
+impl<'a, Row> TableBuilder<'a, Row> {
     pub(crate) fn of(rows: &'a [Row]) -> Self {
         Self { rows, grid: Grid { columns: Vec::new(), tones: vec![Tone::Plain; rows.len()] } }
     }

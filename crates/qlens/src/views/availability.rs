@@ -4,7 +4,7 @@ use qlens_model::{Availability, Headroom, Unit, words};
 use qlens_report::{Report, Sourced};
 
 use super::{Context, count};
-use crate::output::{Page, Table, Tone};
+use crate::output::{Page, TableBuilder, Tone};
 
 /// One class's cells, with the names of all classes that read the same.
 struct ClassRow<'a> {
@@ -61,11 +61,11 @@ fn lines(rows: &[Sourced<Availability>]) -> Vec<ClassRow<'_>> {
     lines
 }
 
-fn table<'a>(lines: &'a [ClassRow], unit: Unit) -> Table<'a, ClassRow<'a>> {
+fn table<'a>(lines: &'a [ClassRow], unit: Unit) -> TableBuilder<'a, ClassRow<'a>> {
     let name = |line: &ClassRow| {
         if line.names.len() > 1 { format!("{}(+)", line.names[0]) } else { line.names[0].to_owned() }
     };
-    let mut table = Table::of(lines).column("CLASS", name).cut_to(13);
+    let mut table = TableBuilder::of(lines).column("CLASS", name).cut_to(13);
     for (at, availability) in lines[0]
         .sizes
         .iter()

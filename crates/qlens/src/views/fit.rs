@@ -2,7 +2,7 @@ use qlens_model::Code;
 use qlens_report::{FitRow, Report, Sourced};
 
 use super::{Context, count, text};
-use crate::output::{Page, Table, Tone};
+use crate::output::{Page, TableBuilder, Tone};
 
 /// A page shows the best pools, and explains the first of them. The other formats hold all.
 const MOST_POOLS: usize = 10;
@@ -45,8 +45,8 @@ pub(crate) fn fit(report: &Report<FitRow>, context: &Context) -> Page {
     }
 }
 
-fn table<'a>(rows: &'a [&Sourced<FitRow>], context: &Context) -> Table<'a, &'a Sourced<FitRow>> {
-    let table = Table::of(rows)
+fn table<'a>(rows: &'a [&Sourced<FitRow>], context: &Context) -> TableBuilder<'a, &'a Sourced<FitRow>> {
+    let table = TableBuilder::of(rows)
         .column("SOURCE", |row| context.source(&row.source))
         .column("POOL", |row| &row.fit.pool)
         .cut_to(14)

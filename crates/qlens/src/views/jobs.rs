@@ -4,7 +4,7 @@ use qlens_model::{Basis, JobState, words};
 use qlens_report::{QueueRow, Report, RunningRow, SecondQueue, Sourced};
 
 use super::{Context, brief, count, span, text};
-use crate::output::{Page, Table, Tone};
+use crate::output::{Page, TableBuilder, Tone};
 
 pub(crate) fn queue(report: &Report<QueueRow>, context: &Context) -> Page {
     if report.rows.is_empty() {
@@ -16,8 +16,8 @@ pub(crate) fn queue(report: &Report<QueueRow>, context: &Context) -> Page {
 pub(crate) fn queue_table<'a>(
     rows: &'a [Sourced<QueueRow>],
     context: &Context,
-) -> Table<'a, Sourced<QueueRow>> {
-    let table = Table::of(rows)
+) -> TableBuilder<'a, Sourced<QueueRow>> {
+    let table = TableBuilder::of(rows)
         .section("POOL", |row| context.pool(&row.source, &row.pool))
         .number("#", |row| position(row))
         .column("JOB", |row| &row.label)
@@ -122,8 +122,8 @@ pub(crate) fn running(report: &Report<RunningRow>, context: &Context) -> Page {
 pub(crate) fn running_table<'a>(
     rows: &'a [Sourced<RunningRow>],
     context: &Context,
-) -> Table<'a, Sourced<RunningRow>> {
-    Table::of(rows)
+) -> TableBuilder<'a, Sourced<RunningRow>> {
+    TableBuilder::of(rows)
         .section("POOL", |row| context.pool(&row.source, &row.pool))
         .column("JOB", |row| &row.label)
         .cut_to(label_width(rows.iter().map(|row| &row.label)))

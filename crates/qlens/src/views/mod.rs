@@ -18,7 +18,7 @@ use qlens_forecast::Forecast;
 use qlens_model::{Code, Reason, words};
 use qlens_report::{QueueRow, Report, SourceState, Sourced, StartEstimate};
 
-use crate::output::Table;
+use crate::output::TableBuilder;
 pub(crate) use availability::availability;
 pub(crate) use fit::{fit, fit_progress};
 pub(crate) use jobs::{queue, queue_table, running, running_table};
@@ -97,17 +97,20 @@ impl<'a> Context<'a> {
         Some(format!("{}{rest} says {start}", initial.to_uppercase()))
     }
 
-    fn job_starts<'t>(&self, table: Table<'t, Sourced<QueueRow>>) -> Table<'t, Sourced<QueueRow>> {
+    fn job_starts<'t>(
+        &self,
+        table: TableBuilder<'t, Sourced<QueueRow>>,
+    ) -> TableBuilder<'t, Sourced<QueueRow>> {
         self.starts(table, |row| (&row.source, &row.estimate), |row| self.fallback_start(&row.source, row))
     }
 
     /// The columns for when jobs start. Beside a forecast, the plan is the first to give way.
     fn starts<'t, Row>(
         &self,
-        table: Table<'t, Row>,
+        table: TableBuilder<'t, Row>,
         estimate: impl Fn(&Row) -> (&str, &StartEstimate),
         fallback: impl Fn(&Row) -> Option<String>,
-    ) -> Table<'t, Row> {
+    ) -> TableBuilder<'t, Row> {
         let planned = |row| fallback(row).unwrap_or_else(|| self.start(estimate(row).0, estimate(row).1));
         if table.rows().iter().all(|row| estimate(row).1.forecast.is_none()) {
             return table.number("START", planned);

@@ -2,7 +2,7 @@ use qlens_model::Node;
 use qlens_report::Report;
 
 use super::{Context, count};
-use crate::output::{Page, Table};
+use crate::output::{Page, TableBuilder};
 
 pub(crate) fn nodes(report: &Report<Node>, context: &Context) -> Page {
     if report.rows.is_empty() {
@@ -10,7 +10,7 @@ pub(crate) fn nodes(report: &Report<Node>, context: &Context) -> Page {
     }
     // Blank where GPUs do not apply, and a question mark where they are unknown.
     let gpus = |node: &Node, number| if node.gpus.unwrap_or(0) == 0 { String::new() } else { count(number) };
-    let table = Table::of(&report.rows)
+    let table = TableBuilder::of(&report.rows)
         .section("SOURCE", |node| context.source(&node.source))
         .column("NODE", |node| &node.name)
         .column("STATE", |node| node.state.replace('_', " "))

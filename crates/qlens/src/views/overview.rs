@@ -5,7 +5,7 @@ use qlens_model::{JobState, words};
 use qlens_report::{Overview, QueueRow, Row, RunningRow, Sourced};
 
 use super::{Context, jobs, span, status};
-use crate::output::{Page, Table, Tone};
+use crate::output::{Page, TableBuilder, Tone};
 
 const MOST_QUEUED: usize = 8;
 const MOST_RUNNING: usize = 4;
@@ -47,7 +47,7 @@ fn queued(page: Page, all: &[Sourced<QueueRow>], context: &Context) -> Page {
         Some(length) => format!("{} of {}", jobs::position(row), words::grouped(length)),
         None => jobs::position(row),
     };
-    let table = Table::of(&rows)
+    let table = TableBuilder::of(&rows)
         .column("JOB", |row| &row.label)
         .cut_to(jobs::label_width(rows.iter().map(|row| &row.label)))
         .column("NAME", |row| if row.label.contains(&row.name) { "" } else { &row.name })
@@ -76,7 +76,7 @@ fn running(page: Page, all: &[Sourced<RunningRow>], context: &Context) -> Page {
     let mut rows = all.to_vec();
     rows.sort_by_key(|row| (row.ends_by.is_none(), row.ends_by));
     rows.truncate(MOST_RUNNING);
-    let table = Table::of(&rows)
+    let table = TableBuilder::of(&rows)
         .column("JOB", |row| &row.label)
         .cut_to(jobs::label_width(rows.iter().map(|row| &row.label)))
         .column("NAME", |row| if row.label.contains(&row.name) { "" } else { &row.name })

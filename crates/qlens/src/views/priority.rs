@@ -4,7 +4,7 @@ use qlens_model::Share;
 use qlens_report::{PriorityRow, Report, Sourced};
 
 use super::{Context, text};
-use crate::output::{Page, Table, Tone};
+use crate::output::{Page, TableBuilder, Tone};
 
 /// In the order first met, without those that are zero throughout.
 fn factor_names<'a>(rows: impl Iterator<Item = &'a PriorityRow>) -> Vec<&'a str> {
@@ -43,7 +43,7 @@ pub(crate) fn priorities(report: &Report<PriorityRow>, context: &Context) -> Pag
         headings.extend((!headings.contains(&heading)).then_some(heading));
     }
     headings.sort_by_key(|heading| *heading == "±");
-    let mut table = Table::of(&report.rows)
+    let mut table = TableBuilder::of(&report.rows)
         .section("POOL", |row| context.pool(&row.source, &row.pool))
         .number("#", |row| row.position.map_or("-".into(), |position| position.to_string()))
         .column("JOB", |row| &row.label)
@@ -92,7 +92,7 @@ pub(crate) fn priority_comparison(report: &Report<PriorityRow>, context: &Contex
             own.total.map(|total| total as f64),
             rival.and_then(|rival| rival.total).map(|total| total as f64),
         ));
-        let table = Table::of(&lines)
+        let table = TableBuilder::of(&lines)
             .column("FACTOR", |(name, ..)| name)
             .number("THIS JOB", |(_, own, _)| points(*own))
             .number("JOB AHEAD", |(.., theirs)| points(*theirs))
@@ -125,14 +125,14 @@ pub(crate) fn shares(report: &Report<Share>, context: &Context) -> Page {
     if report.rows.is_empty() { page.text("No share to show.") } else { page }
 }
 
-pub(crate) fn share_table(rows: &[Sourced<Share>]) -> Table<'_, Sourced<Share>> {
+pub(crate) fn share_table(rows: &[Sourced<Share>]) -> TableBuilder<'_, Sourced<Share>> {
     let share = |row: &Sourced<Share>| match row.share {
         _ if row.unbounded => "unbounded".into(),
         Some(share) if share != 0.0 && share < 0.001 => format!("{share:.1e}"),
         Some(share) => format!("{share:.3}"),
         None => String::new(),
     };
-    Table::of(rows)
+    TableBuilder::of(rows)
         .column("NAME", |row| format!("{:indent$}{}", "", row.name, indent = row.depth.min(16) * 2))
         .cut_to(20)
         .column("KIND", |row| <&str>::from(row.kind).replace('_', " "))

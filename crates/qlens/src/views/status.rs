@@ -2,7 +2,7 @@ use qlens_model::{Capacity, Code, Details, PoolPart, words};
 use qlens_report::{Report, Sourced, StatusRow};
 
 use super::{Context, brief, count, span};
-use crate::output::{Grid, Page, Table, Tone};
+use crate::output::{Grid, Page, TableBuilder, Tone};
 
 /// Busy, free and unusable.
 pub(crate) const GAUGE_MARKS: [char; 3] = ['■', '□', '·'];
@@ -100,12 +100,12 @@ fn table<'a>(
     lines: &'a [PoolOrPart<'a>],
     gauge: fn(Capacity) -> String,
     context: &Context,
-) -> Table<'a, PoolOrPart<'a>> {
+) -> TableBuilder<'a, PoolOrPart<'a>> {
     let slices =
         |row: &StatusRow| row.slices.map(|slices| format!("+{}", count(slices.free))).unwrap_or_default();
     let unless_zero =
         |number: Option<u64>| number.filter(|number| *number > 0).map(words::grouped).unwrap_or_default();
-    Table::of(lines)
+    TableBuilder::of(lines)
         .section("SOURCE", |line| context.source(&line.pool.source))
         .column("POOL", |line| line.part.map_or(line.pool.pool.clone(), |part| format!("  {}", part.name)))
         .cut_to(14)

@@ -2,7 +2,7 @@ use jiff::tz::TimeZone;
 use qlens_kueue::tournament::{Contender, TournamentRound};
 
 use super::text;
-use crate::output::{Page, Table, Tone};
+use crate::output::{Page, TableBuilder, Tone};
 
 pub(crate) fn round(round: &TournamentRound, zone: &TimeZone) -> Page {
     let cycles = match round.repeats {
@@ -21,7 +21,7 @@ pub(crate) fn round(round: &TournamentRound, zone: &TimeZone) -> Page {
         standing.into_iter().flatten().collect::<Vec<_>>().join(", ").replace('_', " ")
     };
     if !round.contenders.is_empty() {
-        let table = Table::of(&round.contenders)
+        let table = TableBuilder::of(&round.contenders)
             .column("WORKLOAD", |one| &one.workload)
             .cut_to(20)
             .column("QUEUE", |one| text(one.queue.as_ref()))

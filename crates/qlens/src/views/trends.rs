@@ -5,7 +5,7 @@ use qlens_model::{PoolPoint, words};
 use qlens_report::{PoolTrend, Report, ShareTrend, Sourced};
 
 use super::{Context, bar};
-use crate::output::{Page, Table};
+use crate::output::{Page, TableBuilder};
 
 const BARS_IN_LINE: i64 = 24;
 const NO_PAST: &str = "No earlier sample is kept. `qlens serve` takes one every five minutes, and `qlens sync` one at each run.";
@@ -57,7 +57,7 @@ pub(crate) fn pool_trends(report: &Report<PoolTrend>, context: &Context) -> Page
     let (busy, waiting) = (|row| series(row, |point| point.busy), |row| series(row, |point| point.waiting));
     let whole = |value: Option<f64>| value.map_or("?".into(), |value| words::grouped(value.ceil() as u64));
     let capacity = |row| most(&[busy(row), series(row, |point| point.total)].concat()).unwrap_or(1.0);
-    let table = Table::of(&report.rows)
+    let table = TableBuilder::of(&report.rows)
         .section("SOURCE", |row| context.source(&row.source))
         .column("POOL", |row| row.pool.as_str())
         .cut_to(12)
@@ -78,7 +78,7 @@ pub(crate) fn share_trends(report: &Report<ShareTrend>, context: &Context) -> Pa
     let Some(axis) = TimeAxis::of(all.iter().map(|(at, _)| *at)) else {
         return Page::default().text(NO_PAST);
     };
-    let table = Table::of(&report.rows)
+    let table = TableBuilder::of(&report.rows)
         .section("SOURCE", |row| context.source(&row.source))
         .column("NAME", |row| row.name.as_str())
         .column("USED", |row| axis.line(&series(row), row.step_s, most(&series(row)).unwrap_or(1.0)))

@@ -2,7 +2,7 @@ use qlens_model::words;
 use qlens_report::{Grouping, Report, WaitsRow};
 
 use super::{Context, bar, span, text};
-use crate::output::{Page, Table};
+use crate::output::{Page, TableBuilder};
 
 pub(crate) fn waits(report: &Report<WaitsRow>, by: Grouping, context: &Context) -> Page {
     if report.rows.is_empty() {
@@ -10,10 +10,10 @@ pub(crate) fn waits(report: &Report<WaitsRow>, by: Grouping, context: &Context) 
     }
     let unless_zero = |number: u64| if number > 0 { words::grouped(number) } else { String::new() };
     let table = match by {
-        Grouping::Pool => Table::of(&report.rows)
+        Grouping::Pool => TableBuilder::of(&report.rows)
             .section("SOURCE", |row| context.source(&row.source))
             .column("POOL", |row| row.pool.as_str()),
-        _ => Table::of(&report.rows)
+        _ => TableBuilder::of(&report.rows)
             .section("POOL", |row| context.pool(&row.source, &row.pool))
             .column(by.name().to_uppercase(), |row| text(row.group.as_ref())),
     };

@@ -172,3 +172,26 @@ pub(crate) fn job_progress(report: &Report<WhyRow>, context: &Context) -> String
     };
     format!("Job {} in {}{place} ({}){start}", job.label, job.pool, jobs::reason(job))
 }
+
+#[cfg(test)]
+mod tests {
+    use jiff::Timestamp;
+    use jiff::tz::TimeZone;
+    use qlens_model::Advice;
+
+    use super::*;
+
+    #[test]
+    fn advice_with_no_planned_start_says_so() {
+        let context = Context { zone: TimeZone::UTC, now: Timestamp::UNIX_EPOCH, sources: &[] };
+        let advice = Advice {
+            text: String::new(),
+            command: String::new(),
+            gain_s: None,
+            planned_start: None,
+            size: None,
+        };
+        let row = AdviceRow { advice, forecast: None };
+        assert_eq!(gain(&row, "lab", &context), "It then waits in line, with no planned start.");
+    }
+}

@@ -2,7 +2,7 @@
 
 use qlens_model::Error;
 use qlens_report::questions::{self, Question, Terms};
-use qlens_report::{Filter, Reading, Report, Row};
+use qlens_report::{Reading, Report, Row, RowFilter};
 use qlens_server::ServerClient;
 
 use super::TopSetup;
@@ -43,7 +43,7 @@ impl UserQuestion {
                 let servers =
                     if readings.iter().all(|reading| reading.is_background) { servers } else { &[] };
                 let terms =
-                    Terms { job: Some(job.clone()), filter: Filter::default(), ..setup.terms.clone() };
+                    Terms { job: Some(job.clone()), filter: RowFilter::default(), ..setup.terms.clone() };
                 let respondents =
                     Respondents { readings: &readings, servers, picked: std::slice::from_ref(source) };
                 respondents.page(&questions::WHY, &terms, views::why)

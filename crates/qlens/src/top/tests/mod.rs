@@ -22,7 +22,7 @@ use super::data::{LatestReads, ReadResult, TopSetup, Update, Upstream};
 use super::draw;
 use super::state::{Dashboard, UiEffect};
 use crate::cli::Cli;
-use crate::config::Config;
+use crate::config::ConfigFile;
 use crate::sources::Sources;
 
 struct Bench {
@@ -36,7 +36,7 @@ impl Bench {
     /// Nothing is read yet.
     fn unread(flags: &str) -> Self {
         let (cli, config) =
-            (Cli::parse_from(format!("qlens top {flags}").split_whitespace()), Config::default());
+            (Cli::parse_from(format!("qlens top {flags}").split_whitespace()), ConfigFile::default());
         let terms = Terms {
             filter: cli.filter(None),
             classes: config.classes(),
