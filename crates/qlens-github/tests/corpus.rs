@@ -3,6 +3,9 @@
 // Helpers outside `#[test]` functions fail the test in the same way.
 #![allow(clippy::unwrap_used)]
 
+#[path = "source/app_key.rs"]
+mod app_key;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
@@ -164,7 +167,8 @@ fn exercise_the_stand_in() -> StandIn {
     api.replace_run(old, Run::new("acme/ml").unindexed().job(Job::new("old", &["h100"], api.ago(9000))));
     (0..100).for_each(|_| _ = api.add_run(Run::new("acme/ml").job(job("newer"))));
     source.fetch(&needs).unwrap();
-    let key_file = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/data/throwaway-app-key.pem").into();
+    let key_file = home.path().join("key.pem");
+    std::fs::write(&key_file, app_key::generate()).unwrap();
     let as_app = Settings { app: Some(App { id: 1, installation: 2, key_file }), ..settings };
     GitHub::with_environment(as_app, []).fetch(&Needs::of(&[Topic::Capacity])).unwrap();
     api

@@ -4,6 +4,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod answers;
+mod app_key;
 mod failures;
 mod lab;
 mod listing;

@@ -11,10 +11,8 @@ use ring::signature::{RSA_PKCS1_2048_8192_SHA256, RsaKeyPair, UnparsedPublicKey}
 use rustls::pki_types::PrivatePkcs1KeyDer;
 use rustls::pki_types::pem::PemObject;
 
+use crate::app_key;
 use crate::lab::*;
-
-/// Made for this test, and the key to nothing.
-const KEY: &[u8] = include_bytes!("../data/throwaway-app-key.pem");
 
 fn token_sent(lab: &Lab) -> Option<String> {
     lab.capture();
@@ -67,8 +65,8 @@ fn each_place_for_a_token_beats_the_one_before() {
 
 #[test]
 fn an_app_signs_for_a_token_and_keeps_it() {
-    let mut lab = Lab::new();
-    lab.settings.app = Some(App { id: 7, installation: 42, key_file: lab.write("key.pem", KEY) });
+    let (mut lab, pem) = (Lab::new(), app_key::generate());
+    lab.settings.app = Some(App { id: 7, installation: 42, key_file: lab.write("key.pem", &pem) });
     let source = lab.source();
     let capture = source.fetch(&Needs::present()).unwrap();
     source.fetch(&Needs::present()).unwrap();
@@ -80,7 +78,8 @@ fn an_app_signs_for_a_token_and_keeps_it() {
     let (message, signature) = requests[0].token.as_ref().unwrap().rsplit_once('.').unwrap();
     let decode = |text| URL_SAFE_NO_PAD.decode(text).unwrap();
     let key =
-        RsaKeyPair::from_der(PrivatePkcs1KeyDer::from_pem_slice(KEY).unwrap().secret_pkcs1_der()).unwrap();
+        RsaKeyPair::from_der(PrivatePkcs1KeyDer::from_pem_slice(pem.as_bytes()).unwrap().secret_pkcs1_der())
+            .unwrap();
     let public = UnparsedPublicKey::new(&RSA_PKCS1_2048_8192_SHA256, key.public());
     public.verify(message.as_bytes(), &decode(signature)).unwrap();
     let claim: serde_json::Value =
