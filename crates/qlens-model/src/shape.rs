@@ -130,7 +130,8 @@ impl Shape {
         let tasks_per_node = self.tasks_per_node.or(times(self.tasks_per_gpu, per_node));
         let tasks = self.tasks.or(over(in_all, per_task)).or(times(self.tasks_per_gpu, in_all));
         let implied = over(in_all, per_node).or(over(tasks, tasks_per_node));
-        let (least, most) = self.nodes.or(implied.map(|nodes| (nodes, nodes))).unwrap_or((1, u64::MAX));
+        let (least, most) = self.nodes.unwrap_or((1, u64::MAX));
+        let most = implied.filter(|_| most == u64::MAX).map_or(most, |implied| implied.max(least));
         // No job has more nodes than tasks.
         let nodes = least.max(implied.unwrap_or(1).min(most)).min(tasks.unwrap_or(u64::MAX)).max(1);
         let mut totals = Totals { nodes, most_nodes: most, tasks, tasks_per_node, gpus: 0, cpus: None };

@@ -41,7 +41,7 @@ pub(crate) fn anonymize(capture: &Capture, names: &mut Pseudonyms) -> Result<Cap
         .map(|groups| groups.iter().map(|group| renamed(names, "group", group)).collect());
     scrub_all(&mut records, names);
 
-    let text = serde_json::to_string(&Document { meta: "data_parser/qlens", records: &records });
+    let text = serde_json::to_string(&AnonymizedRecords { meta: "data_parser/qlens", records: &records });
     // A failure replays by its status; its request and its message can hold names.
     anonymous.replies.retain(|reply| !reply.succeeded());
     for reply in &mut anonymous.replies {
@@ -57,7 +57,7 @@ pub(crate) fn anonymize(capture: &Capture, names: &mut Pseudonyms) -> Result<Cap
 }
 
 #[derive(serde::Serialize)]
-struct Document<'a> {
+struct AnonymizedRecords<'a> {
     /// Marks the file as Slurm's for `--from`.
     meta: &'static str,
     #[serde(flatten)]

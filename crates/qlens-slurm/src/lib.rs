@@ -1,7 +1,7 @@
 //! Slurm as a source for qlens.
 //!
 //! `fetch` gets raw replies; `formats` turns each syntax into records of text; `cluster` gives
-//! those their meaning; `rules` answers as the controller would.
+//! those their meaning; `rules` answers as the controller would, in the values of `wording`.
 
 mod anonymize;
 mod cluster;
@@ -9,7 +9,10 @@ mod demo;
 mod fetch;
 mod formats;
 mod hostlist;
+mod limit;
 mod rules;
+mod tres;
+mod wording;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;

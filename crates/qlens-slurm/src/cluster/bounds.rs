@@ -8,9 +8,9 @@ use crate::hostlist;
 
 /// What the limits of one read are on, and how much each allows.
 #[derive(Clone, Copy)]
-pub(super) struct Limit(&'static str, u64);
+pub(super) struct InputLimit(&'static str, u64);
 
-impl Limit {
+impl InputLimit {
     pub(super) const NODES: Self = Self("nodes", hostlist::MAX_HOSTS);
     pub(super) const NODE_BYTES: Self = Self("bytes of nodes' descriptions", 256 << 20);
     /// Slurm counts them in 16 bits.
@@ -35,9 +35,9 @@ impl Limit {
 
 pub(super) fn check(records: &Records) -> Result<(), String> {
     let nodes = records.nodes.iter().flatten();
-    Limit::NODE_ROWS.check_hosts(nodes.clone().map(|node| node.raw(NodeField::Name)))?;
+    InputLimit::NODE_ROWS.check_hosts(nodes.clone().map(|node| node.raw(NodeField::Name)))?;
     for node in nodes {
-        Limit::DEVICE_KINDS
+        InputLimit::DEVICE_KINDS
             .check(hostlist::split_outside_brackets(node.raw(NodeField::Gres)).count() as u64)?;
     }
     let partitions = records.partitions.iter().flatten();
@@ -47,8 +47,8 @@ pub(super) fn check(records: &Records) -> Result<(), String> {
         .filter(|partition| seen.insert(partition.raw(PartitionField::Name)))
         .map(|partition| partition.raw(PartitionField::Nodes));
     let reserved = records.reservations.iter().flatten().map(|one| one.raw(ReservationField::Nodes));
-    Limit::MEMBERS.check_hosts(members.chain(reserved))?;
-    Limit::PARTITIONS.check(seen.len() as u64)?;
+    InputLimit::MEMBERS.check_hosts(members.chain(reserved))?;
+    InputLimit::PARTITIONS.check(seen.len() as u64)?;
 
     // A job's list can be cut or broken and cost only that job its nodes, but it cannot be too long.
     let fields =
@@ -56,5 +56,5 @@ pub(super) fn check(records: &Records) -> Result<(), String> {
     let jobs = records.jobs.iter().chain(&records.accounted).flatten();
     let values = jobs.flat_map(|job| fields.map(|field| job.raw(field)));
     let lists = values.filter(|list| list.contains('['));
-    Limit::JOB_HOSTS.check_hosts(lists.filter(|list| hostlist::size(list).is_some()))
+    InputLimit::JOB_HOSTS.check_hosts(lists.filter(|list| hostlist::size(list).is_some()))
 }

@@ -1,14 +1,32 @@
+use qlens_model::Memory;
+
 use crate::formats::fields::ConfigField;
 use crate::formats::record::Record;
+use crate::tres::Tres;
 
-use super::partition::MemoryPolicy;
+/// The settings of `sched/backfill`, among `SchedulerParameters`.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Backfill {
+    /// How many jobs it tries in one pass.
+    pub max_job_test: u64,
+    /// How far ahead it keeps nodes for a job.
+    pub window_s: i64,
+}
 
-/// Backfill tries no more jobs than this in one pass, unless `bf_max_job_test` says otherwise.
-pub(super) const DEFAULT_BACKFILL_DEPTH: u64 = 500;
+impl Backfill {
+    pub(super) fn new(parameters: &str) -> Self {
+        let number =
+            |name| parameters.split(',').find_map(|item| item.strip_prefix(name)?.parse::<u32>().ok());
+        Self {
+            max_job_test: number("bf_max_job_test=").unwrap_or(500).into(),
+            window_s: i64::from(number("bf_window=").unwrap_or(1440)) * 60,
+        }
+    }
+}
 
 /// The settings of slurm.conf that change an answer.
 #[derive(Debug, Clone)]
-pub(crate) struct Config {
+pub(crate) struct SlurmConf {
     pub cluster: Option<String>,
     pub slurm_user: Option<String>,
     private_data: String,
@@ -21,15 +39,15 @@ pub(crate) struct Config {
     pub bills_largest_resource: bool,
     pub preempts: bool,
     pub preempts_by_qos: bool,
-    /// How many jobs backfill tries; `None` under sched/builtin, which has no backfill.
-    pub backfill_depth: Option<u64>,
-    pub allocation: Allocation,
+    /// `None` under `sched/builtin`.
+    pub backfill: Option<Backfill>,
+    pub select_type: SelectType,
     pub memory: MemoryPolicy,
 }
 
 /// What a job is given at the least, and whether memory is counted.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub(crate) struct Allocation {
+pub(crate) struct SelectType {
     pub grain: Grain,
     pub counts_memory: bool,
     pub one_task_per_core: bool,
@@ -44,13 +62,13 @@ pub(crate) enum Grain {
 }
 
 /// `CR_Core_Memory`, the default of cons_tres.
-impl Default for Allocation {
+impl Default for SelectType {
     fn default() -> Self {
         Self { grain: Grain::Core, counts_memory: true, one_task_per_core: false }
     }
 }
 
-impl Allocation {
+impl SelectType {
     /// `None` if the `SelectTypeParameters` name no consumable resource.
     pub(super) fn parse(parameters: &str) -> Option<Self> {
         let parameters = parameters.to_ascii_uppercase();
@@ -67,18 +85,49 @@ impl Allocation {
     }
 }
 
-impl Config {
+/// Defaults and maxima of memory in MiB, with the defaults that go by GPU.
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct MemoryPolicy {
+    pub default: Option<Memory>,
+    pub max: Option<Memory>,
+    pub default_per_gpu: Option<u64>,
+    pub default_cpus_per_gpu: Option<u64>,
+}
+
+impl MemoryPolicy {
+    pub(super) fn new(
+        [default_cpu, default_node, max_cpu, max_node]: [Option<u64>; 4],
+        job_defaults: &str,
+    ) -> Self {
+        let either =
+            |cpu: Option<u64>, node: Option<u64>| cpu.map(Memory::PerCpu).or(node.map(Memory::PerNode));
+        let by_gpu = Tres::parse(job_defaults);
+        Self {
+            default: either(default_cpu, default_node),
+            max: either(max_cpu, max_node),
+            default_per_gpu: by_gpu.get("DefMemPerGPU"),
+            default_cpus_per_gpu: by_gpu.get("DefCpuPerGPU"),
+        }
+    }
+
+    pub(super) fn or(self, other: Self) -> Self {
+        Self {
+            default: self.default.or(other.default),
+            max: self.max.or(other.max),
+            default_per_gpu: self.default_per_gpu.or(other.default_per_gpu),
+            default_cpus_per_gpu: self.default_cpus_per_gpu.or(other.default_cpus_per_gpu),
+        }
+    }
+}
+
+impl SlurmConf {
     pub(crate) fn new(record: &Record<ConfigField>) -> Self {
         use ConfigField as F;
         let mentions = |field, word| record.raw(field).contains(word);
         let enforces = |what| record.lists(F::Enforce, what) || record.lists(F::Enforce, "all");
-        let depth = record
-            .raw(F::SchedulerParameters)
-            .split(',')
-            .find_map(|item| item.strip_prefix("bf_max_job_test="));
-        let mut allocation = Allocation::parse(record.raw(F::Select)).unwrap_or_default();
+        let mut select_type = SelectType::parse(record.raw(F::Select)).unwrap_or_default();
         if mentions(F::SelectType, "linear") {
-            allocation.grain = Grain::Node;
+            select_type.grain = Grain::Node;
         }
         let memory = [F::DefaultCpuMemory, F::DefaultNodeMemory, F::MaxCpuMemory, F::MaxNodeMemory];
         Self {
@@ -93,9 +142,9 @@ impl Config {
             bills_largest_resource: mentions(F::PriorityFlags, "MAX_TRES"),
             preempts: mentions(F::Preempt, "qos") || mentions(F::Preempt, "partition_prio"),
             preempts_by_qos: mentions(F::Preempt, "qos"),
-            backfill_depth: (!mentions(F::Scheduler, "builtin"))
-                .then(|| depth.and_then(|depth| depth.parse().ok()).unwrap_or(DEFAULT_BACKFILL_DEPTH)),
-            allocation,
+            backfill: (!mentions(F::Scheduler, "builtin"))
+                .then(|| Backfill::new(record.raw(F::SchedulerParameters))),
+            select_type,
             memory: MemoryPolicy::new(memory.map(|field| record.positive(field)), record.raw(F::JobDefaults)),
         }
     }

@@ -2,8 +2,9 @@
 
 use qlens_model::Classes;
 
-use super::{Bound, Tres};
+use super::room::Bound;
 use crate::hostlist::split_outside_brackets;
+use crate::tres::Tres;
 
 /// Stands for a `no_consume` resource, which any number of jobs can have.
 const BOUNDLESS: u64 = 1 << 60;
@@ -13,12 +14,12 @@ const MAX_GPUS: u64 = 4096;
 /// One kind of device on a node. The shards or MPS share of each GPU are a kind of their own,
 /// since a job's share cannot span GPUs.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub(crate) struct Kind {
+pub(crate) struct Gres {
     pub name: String,
     pub model: Option<String>,
 }
 
-impl Kind {
+impl Gres {
     pub(crate) fn is_gpu(&self) -> bool {
         self.name == "gpu"
     }
@@ -41,17 +42,17 @@ impl Kind {
 }
 
 #[derive(Debug, Clone)]
-pub(super) struct Entry<'a> {
-    pub kind: Kind,
+pub(super) struct GresEntry<'a> {
+    pub kind: Gres,
     pub count: u64,
     detail: &'a str,
 }
 
-pub(super) fn entries(text: &str) -> Vec<Entry<'_>> {
+pub(super) fn entries(text: &str) -> Vec<GresEntry<'_>> {
     split_outside_brackets(text).filter_map(entry).collect()
 }
 
-fn entry(text: &str) -> Option<Entry<'_>> {
+fn entry(text: &str) -> Option<GresEntry<'_>> {
     let (text, detail) = match text.strip_suffix(')').and_then(|text| text.rsplit_once('(')) {
         Some((text, detail)) if !text.ends_with(':') => (text, detail),
         _ => (text, ""),
@@ -64,20 +65,20 @@ fn entry(text: &str) -> Option<Entry<'_>> {
         .inspect(|_| parts.truncate(parts.len() - 1));
     let model =
         parts.iter().find(|part| !["(null)", "no_consume"].contains(part)).map(|model| (*model).to_owned());
-    let kind = Kind { name: name.to_owned(), model };
+    let kind = Gres { name: name.to_owned(), model };
     let most = kind.most();
     let count = if parts.contains(&"no_consume") { most } else { count.unwrap_or(1).min(most) };
-    (!name.is_empty()).then_some(Entry { kind, count, detail })
+    (!name.is_empty()).then_some(GresEntry { kind, count, detail })
 }
 
-pub(super) struct Stocked {
-    pub kind: Kind,
+pub(super) struct GresCount {
+    pub kind: Gres,
     pub total: u64,
     pub free: u64,
 }
 
 /// What a node's use of its devices is known from.
-pub(super) enum Use<'a> {
+pub(super) enum GresUse<'a> {
     /// `GresUsed`, and `AllocTRES` for the shards that 22.05 leaves out of it.
     Listed(&'a str, &'a Tres),
     /// `AllocTRES` alone, as without `scontrol -d`.
@@ -86,50 +87,48 @@ pub(super) enum Use<'a> {
 }
 
 /// Each kind's total and what is free, at the least or the most that the reply allows.
-pub(super) fn stock(total: &str, used: &Use, bound: Bound) -> Vec<Stocked> {
-    let mut stock: Vec<Stocked> = Vec::new();
-    for Entry { kind, count, .. } in entries(total) {
-        match stock.iter_mut().find(|known| known.kind == kind) {
+pub(super) fn counts(total: &str, used: &GresUse, bound: Bound) -> Vec<GresCount> {
+    let mut counts: Vec<GresCount> = Vec::new();
+    for GresEntry { kind, count, .. } in entries(total) {
+        match counts.iter_mut().find(|known| known.kind == kind) {
             Some(known) => {
                 known.total = (known.total + count).min(kind.most());
                 known.free = known.total;
             }
-            None => stock.push(Stocked { kind, total: count, free: count }),
+            None => counts.push(GresCount { kind, total: count, free: count }),
         }
     }
-    let (shares, mut stock): (Vec<_>, Vec<_>) =
-        stock.into_iter().partition(|stocked| stocked.kind.is_share());
+    let (shares, mut counts): (Vec<_>, Vec<_>) = counts.into_iter().partition(|known| known.kind.is_share());
     let no_tres = Tres::default();
     let (listed, tres) = match used {
-        Use::Listed(text, tres) => (entries(text), *tres),
-        Use::Tracked(tres) => (tracked(tres, &stock), *tres),
-        Use::Unknown => (Vec::new(), &no_tres),
+        GresUse::Listed(text, tres) => (entries(text), *tres),
+        GresUse::Tracked(tres) => (tracked(tres, &counts), *tres),
+        GresUse::Unknown => (Vec::new(), &no_tres),
     };
     for entry in &listed {
-        take(&mut stock, &entry.kind, entry.count);
+        take(&mut counts, &entry.kind, entry.count);
     }
     for share in shares {
         let in_use = listed.iter().find(|entry| entry.kind.name == share.kind.name && entry.count > 0);
-        lend(&mut stock, &share, in_use, tres, bound);
+        lend(&mut counts, &share, in_use, tres, bound);
     }
-    if matches!(used, Use::Unknown) && bound == Bound::Least {
-        stock.iter_mut().for_each(|stocked| stocked.free = 0);
+    if matches!(used, GresUse::Unknown) && bound == Bound::Least {
+        counts.iter_mut().for_each(|known| known.free = 0);
     }
-    stock
+    counts
 }
 
-fn tracked<'a>(tres: &Tres, stock: &[Stocked]) -> Vec<Entry<'a>> {
-    let entry = |name: &str, model: Option<&str>, count| Entry {
-        kind: Kind { name: name.to_owned(), model: model.map(str::to_owned) },
+fn tracked<'a>(tres: &Tres, counts: &[GresCount]) -> Vec<GresEntry<'a>> {
+    let entry = |name: &str, model: Option<&str>, count| GresEntry {
+        kind: Gres { name: name.to_owned(), model: model.map(str::to_owned) },
         count,
         detail: "",
     };
-    let mut used: Vec<Entry> =
+    let mut used: Vec<GresEntry> =
         tres.gpu_models().map(|(model, count)| entry("gpu", Some(model), count)).collect();
     let typed: u64 = used.iter().map(|entry| entry.count).fold(0, u64::saturating_add);
     used.push(entry("gpu", None, tres.gpus().unwrap_or(0).saturating_sub(typed)));
-    let others =
-        stock.iter().filter(|stocked| !stocked.kind.is_gpu()).map(|stocked| stocked.kind.name.as_str());
+    let others = counts.iter().filter(|known| !known.kind.is_gpu()).map(|known| known.kind.name.as_str());
     for name in others.chain(["shard", "mps"]) {
         used.extend(tres.get(&format!("gres/{name}")).map(|count| entry(name, None, count)));
     }
@@ -137,52 +136,57 @@ fn tracked<'a>(tres: &Tres, stock: &[Stocked]) -> Vec<Entry<'a>> {
 }
 
 /// Takes from the same kind or, where only one side names a type, from any of that name.
-fn take(stock: &mut [Stocked], kind: &Kind, mut count: u64) {
-    let is_exact = stock.iter().any(|stocked| stocked.kind == *kind);
-    let fits = |stocked: &&mut Stocked| {
-        if is_exact { stocked.kind == *kind } else { stocked.kind.name == kind.name }
+fn take(counts: &mut [GresCount], kind: &Gres, mut count: u64) {
+    let is_exact = counts.iter().any(|known| known.kind == *kind);
+    let fits = |known: &&mut GresCount| {
+        if is_exact { known.kind == *kind } else { known.kind.name == kind.name }
     };
-    for stocked in stock.iter_mut().filter(fits).filter(|stocked| stocked.total < BOUNDLESS) {
-        let taken = count.min(stocked.free);
-        stocked.free -= taken;
+    for known in counts.iter_mut().filter(fits).filter(|known| known.total < BOUNDLESS) {
+        let taken = count.min(known.free);
+        known.free -= taken;
         count -= taken;
     }
 }
 
 /// A GPU is either given whole or shared out, so each use takes it from the other.
-fn lend(stock: &mut Vec<Stocked>, share: &Stocked, in_use: Option<&Entry>, tres: &Tres, bound: Bound) {
-    let gpu = Kind { name: "gpu".into(), model: share.kind.model.clone() };
-    let lenders = || {
-        stock.iter().filter(|stocked| stocked.kind.is_gpu() && (gpu.model.is_none() || stocked.kind == gpu))
-    };
-    let gpus = lenders().map(|stocked| stocked.total).sum::<u64>().clamp(1, MAX_GPUS);
-    let unallocated: u64 = lenders().map(|stocked| stocked.free).sum();
+fn lend(
+    counts: &mut Vec<GresCount>,
+    share: &GresCount,
+    in_use: Option<&GresEntry>,
+    tres: &Tres,
+    bound: Bound,
+) {
+    let gpu = Gres { name: "gpu".into(), model: share.kind.model.clone() };
+    let lenders =
+        || counts.iter().filter(|known| known.kind.is_gpu() && (gpu.model.is_none() || known.kind == gpu));
+    let gpus = lenders().map(|known| known.total).sum::<u64>().clamp(1, MAX_GPUS);
+    let unallocated: u64 = lenders().map(|known| known.free).sum();
     let each = (share.total / gpus).max(1);
 
     let spread =
         |used: u64, lent: u64| (0..lent).map(|index| used.saturating_add(index) / lent).collect::<Vec<u64>>();
     let mut used_of_lent = match in_use {
         None => Vec::new(),
-        Some(Entry { detail, .. }) if detail.contains('/') && !detail.starts_with("IDX") => {
+        Some(GresEntry { detail, .. }) if detail.contains('/') && !detail.starts_with("IDX") => {
             detail.split(',').filter_map(|part| part.split('/').next()?.parse().ok()).collect()
         }
         // 22.05 counts the GPUs that are lent, not the shares.
-        Some(Entry { detail, count, .. }) if detail.starts_with("IDX") => {
+        Some(GresEntry { detail, count, .. }) if detail.starts_with("IDX") => {
             let lent = gpus.min(*count);
             spread(
                 tres.get(&format!("gres/{}", share.kind.name)).unwrap_or(bound.pick(lent * each, lent)),
                 lent,
             )
         }
-        Some(Entry { count, .. }) => spread(*count, bound.pick(*count, count.div_ceil(each)).min(gpus)),
+        Some(GresEntry { count, .. }) => spread(*count, bound.pick(*count, count.div_ceil(each)).min(gpus)),
     };
     used_of_lent.retain(|used| *used > 0);
     let lent = used_of_lent.len() as u64;
-    take(stock, &gpu, lent);
+    take(counts, &gpu, lent);
     for index in 0..gpus {
         let whole_gpu_is_free = index < unallocated;
         let used =
             used_of_lent.get(index as usize).copied().unwrap_or(if whole_gpu_is_free { 0 } else { each });
-        stock.push(Stocked { kind: share.kind.clone(), total: each, free: each.saturating_sub(used) });
+        counts.push(GresCount { kind: share.kind.clone(), total: each, free: each.saturating_sub(used) });
     }
 }

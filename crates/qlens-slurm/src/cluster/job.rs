@@ -4,29 +4,30 @@ use std::sync::Arc;
 use foldhash::HashSet;
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
-use qlens_model::Topic::{Jobs, Order};
-use qlens_model::{Visibility, words};
+use qlens_model::{Code, Reason, Visibility, words};
 
 use super::Cluster;
-use super::bounds::Limit;
-use super::priority::Standing;
+use super::bounds::InputLimit;
+use super::priority::PartitionPriority;
 use super::request::{Request, Requests};
 use crate::formats::Records;
 use crate::formats::fields::JobField as F;
 use crate::formats::record::Record;
+use crate::wording::{Caveat, ReasonFacts, StateReason};
 
 /// Slurm's own ceiling on `MaxArraySize`.
 const MAX_ARRAY_TASKS: u32 = 4_000_001;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) enum Phase {
+    #[default]
     Pending,
     /// Holds resources, even if suspended or completing.
     Running,
     Ended,
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub(crate) struct Job {
     pub id: String,
     pub array: Option<Box<Array>>,
@@ -40,10 +41,13 @@ pub(crate) struct Job {
     pub phase: Phase,
     /// As Slurm wrote it, flags included.
     pub state: String,
+    /// As Slurm wrote it.
     pub reason: String,
+    /// What keeps it pending.
+    pub state_reason: Option<StateReason>,
     pub priority: Option<i64>,
     /// From `sprio` or the JSON, for each partition that they cover.
-    pub standings: Vec<Standing>,
+    pub priorities: Vec<PartitionPriority>,
     pub submitted: Option<Timestamp>,
     pub eligible: Option<Timestamp>,
     /// For a pending job, the start and the end are Slurm's estimates.
@@ -59,6 +63,8 @@ pub(crate) struct Job {
     pub dependency: Option<String>,
     pub nodes: String,
     pub planned_nodes: String,
+    /// It is only imagined, so the controller has not accepted it.
+    pub is_new: bool,
 }
 
 #[derive(Debug, Clone)]
@@ -155,7 +161,7 @@ impl Job {
             None if nodes.is_empty() => Phase::Pending,
             None => Phase::Running,
         };
-        let request = requests.of(record, phase);
+        let request = requests.of(record, phase == Phase::Pending);
         Ok(Self {
             array: Array::new(record)?.map(Box::new),
             het: record.positive(F::HetId).map(|leader| (leader, record.count(F::HetOffset).unwrap_or(0))),
@@ -166,7 +172,8 @@ impl Job {
             partitions: record.list(F::Partition),
             reason: record.get(F::Reason).unwrap_or("None").to_owned(),
             priority: record.count(F::Priority).map(|priority| priority as i64),
-            standings: Standing::listed(record.raw(F::PartitionPriorities)),
+            state_reason: None,
+            priorities: PartitionPriority::listed(record.raw(F::PartitionPriorities)),
             submitted: record.instant(F::Submitted, zone),
             eligible: record.instant(F::Eligible, zone),
             start: record.instant(F::Start, zone),
@@ -175,6 +182,7 @@ impl Job {
             deadline: record.instant(F::Deadline, zone),
             dependency: record.string(F::Dependency),
             planned_nodes: record.string(F::PlannedNodes).unwrap_or_default(),
+            is_new: false,
             id,
             phase,
             state,
@@ -193,8 +201,63 @@ impl Job {
         self.array.as_ref().is_some_and(|array| array.id == id)
     }
 
-    pub(crate) fn has_known_state(&self) -> bool {
-        phase_of(&self.state).is_some()
+    /// The reason that Slurm shows can lag, so what the job itself shows comes first.
+    fn find_state_reason(&self, now: Timestamp, has_priority: bool) -> StateReason {
+        let told = StateReason::of(&self.reason);
+        let is_due = self.eligible.is_some_and(|eligible| eligible <= now);
+        match told {
+            _ if phase_of(&self.state).is_none() => StateReason::UNKNOWN_STATE,
+            StateReason { code: Code::BeginTime, .. } if is_due => StateReason::of("None"),
+            StateReason { is_in_line: false, .. } => told,
+            _ if has_priority && self.priority == Some(0) => StateReason::PRIORITY_ZERO,
+            _ if self.dependency.as_ref().is_some_and(|text| text.contains("(unfulfilled)")) => {
+                StateReason::of("Dependency")
+            }
+            _ if self.eligible.is_some() && !is_due && self.eligible > self.submitted => {
+                StateReason::of("BeginTime")
+            }
+            _ => told,
+        }
+    }
+
+    pub(crate) fn reported_reason(&self, reason: &StateReason, now: Timestamp) -> Reason {
+        reason.worded(&ReasonFacts {
+            as_written: &self.reason,
+            state: &self.state,
+            dependency: self.dependency.as_deref(),
+            reservation: self.request.shape.reservation.as_deref(),
+            licenses: self.request.shape.licenses.as_deref(),
+            eligible_in: self.eligible.map(|due| due.duration_since(now)),
+        })
+    }
+
+    pub(crate) fn reason_code(&self) -> Option<&Code> {
+        self.state_reason.as_ref().map(|reason| &reason.code)
+    }
+
+    pub(crate) fn priority_entry(&self, partition: &str) -> Option<&PartitionPriority> {
+        self.priorities.iter().find(|entry| entry.partition.eq_ignore_ascii_case(partition))
+    }
+
+    /// The queue's own figure is the one that the controller sorts on, but it has only one for a
+    /// job in several partitions.
+    pub(crate) fn priority_in(&self, partition: &str) -> Option<i64> {
+        let own =
+            self.priority_entry(partition).filter(|_| self.partitions.len() > 1 && self.priority != Some(0));
+        own.map(|entry| entry.total).or(self.priority)
+    }
+
+    pub(super) fn lacks_partition_priorities(&self) -> bool {
+        self.phase == Phase::Pending
+            && self.partitions.len() > 1
+            && self.priorities.is_empty()
+            && self.eligible.is_some()
+    }
+
+    /// Slurm gives a job with no limit an end one year on.
+    pub(crate) fn end_by_limit(&self) -> Option<Timestamp> {
+        let limit = self.time_limit.filter(|_| self.phase == Phase::Running)?;
+        self.end.or_else(|| self.start?.checked_add(limit).ok())
     }
 
     /// As `squeue` shows it.
@@ -218,7 +281,6 @@ impl Cluster {
         }
         let has_past = accounted.is_some();
         self.is_accounting = queued.is_none() && has_past;
-        self.shows_backfill = queued.iter().flatten().all(|job| job.has(F::PlannedNodes));
         let mut requests = Requests::among(queued.as_deref().unwrap_or_default());
         let mut seen = HashSet::default();
         let (mut tasks, mut steps, mut odd_time) = (0, 0, None);
@@ -231,11 +293,13 @@ impl Cluster {
             for record in list {
                 let mut job = Job::new(&record, zone, is_accounted, &mut requests)?;
                 tasks += job.array.as_ref().map_or(0, |array| array.tasks.len() as u64);
-                Limit::TASKS.check(tasks)?;
+                InputLimit::TASKS.check(tasks)?;
                 if job.submitted.is_none() && odd_time.is_none() {
                     odd_time = record.string(F::Submitted).filter(|time| time != "0");
                 }
                 job.partitions.shrink_to_fit();
+                job.state_reason = (job.phase == Phase::Pending)
+                    .then(|| job.find_state_reason(self.now, !self.is_accounting));
                 let is_step = job.id.contains('.');
                 steps += u64::from(is_step);
                 // The queue's own word on an open job is newer than accounting's.
@@ -249,33 +313,17 @@ impl Cluster {
         if steps > 0 && self.jobs.is_empty() {
             return Err("every id has a point in it, as a step's has, so no job is listed".into());
         }
-        if let Some(time) = odd_time {
-            let text = format!(
-                "Times such as {time:.40?} cannot be read, so waits are unknown. Save the reply with SLURM_TIME_FORMAT=%s."
-            );
-            self.note(&[], text);
-        }
+        self.caveats.extend(odd_time.map(Caveat::UnreadableTime));
         if has_past {
             self.jobs.sort_by_cached_key(|job| job.id.parse::<u64>().ok());
         }
 
-        let unknown: BTreeSet<String> =
-            self.jobs.iter().filter(|job| !job.has_known_state()).map(|job| job.state.clone()).collect();
-        self.note_unknown_states(
-            &[Jobs],
-            "job",
-            &unknown,
-            "such jobs count as running if they have nodes, else as blocked",
-        );
-        if self.jobs.iter().any(|job| job.array.as_ref().is_some_and(|array| array.is_cut)) {
-            self.note(&[Jobs], "Slurm cut some arrays' task lists, so their counts are too low. It gives them whole where SLURM_BITSTR_LEN=0 is set.");
-        }
-        if self.is_accounting {
-            self.note(
-                &[Order],
-                "Accounting records hold no present priority or reason, so positions are unknown.",
-            );
-        }
+        let unknown = self.jobs.iter().map(|job| &job.state).filter(|state| phase_of(state).is_none());
+        let unknown: BTreeSet<String> = unknown.cloned().collect();
+        let is_cut = self.jobs.iter().any(|job| job.array.as_ref().is_some_and(|array| array.is_cut));
+        self.caveats.extend((!unknown.is_empty()).then(|| Caveat::JobStates(Vec::from_iter(unknown))));
+        self.caveats.extend(is_cut.then_some(Caveat::CutArrays));
+        self.caveats.extend(self.is_accounting.then_some(Caveat::OnlyAccounting));
         Ok(())
     }
 }

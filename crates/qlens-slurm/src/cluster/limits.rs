@@ -3,41 +3,35 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use qlens_sbatch::parse_mebibytes;
+use qlens_sbatch::{parse_amount, parse_mebibytes};
 
 use super::Cluster;
 use crate::formats::Records;
 use crate::formats::fields::{AssociationField, QosField};
 use crate::formats::record::{Field, Record, without_id};
+use crate::limit::{Measure, Scope};
 
-/// Limits by resource, each with its use if the reply gave that. Besides the names of trackable
-/// resources there are [`Quota::JOBS`] and the other constants here.
+/// Each limit's amount, with its use if the reply gave that.
 #[derive(Debug, Clone, Default)]
-pub(crate) struct Quota(pub BTreeMap<String, (u64, Option<u64>)>);
+pub(crate) struct LimitSet(pub BTreeMap<(Scope, Measure), (u64, Option<u64>)>);
 
-impl Quota {
-    pub(crate) const JOBS: &str = "jobs";
-    pub(crate) const SUBMITTED: &str = "submitted";
-    /// A job's time limit, in minutes.
-    pub(crate) const TIME: &str = "time";
-    /// Before a resource: a budget of it, in minutes.
-    pub(crate) const BUDGET: &str = "budget:";
-    /// Before a resource: the minutes of it that running jobs still have ahead.
-    pub(crate) const AHEAD: &str = "ahead:";
+/// Makes a limit's measure from the name of a TRES, which only some have.
+type MeasureOf = fn(String) -> Measure;
+const RUNNING: MeasureOf = |_| Measure::RunningJobs;
+const SUBMITTED: MeasureOf = |_| Measure::SubmittedJobs;
+const WALL: MeasureOf = |_| Measure::WallTime;
+const TRES: MeasureOf = Measure::Tres;
 
-    /// Each field is one value for the resource `name`, or a list whose resources get it as a prefix.
-    fn read<F: Field>(&mut self, record: &Record<F>, fields: &[(F, &str)]) {
-        for (field, name) in fields {
+impl LimitSet {
+    /// Each field is one value, or a list of them by TRES.
+    fn read<F: Field>(&mut self, record: &Record<F>, scope: Scope, fields: &[(F, MeasureOf)]) {
+        for (field, measure) in fields {
             for entry in record.raw(*field).split(',') {
-                let (resource, value) = entry.split_once('=').unwrap_or(("", entry));
+                let (tres, value) = entry.split_once('=').unwrap_or(("", entry));
                 let (limit, used) = value.trim_end_matches(')').split_once('(').unwrap_or((value, ""));
-                let limit = if resource == "mem" {
-                    parse_mebibytes(limit)
-                } else {
-                    qlens_sbatch::parse_amount(limit)
-                };
-                if let Some(limit) = limit {
-                    let known = self.0.entry(format!("{name}{resource}")).or_insert((limit, None));
+                if let Some(limit) = if tres == "mem" { parse_mebibytes(limit) } else { parse_amount(limit) }
+                {
+                    let known = self.0.entry((scope, measure(tres.to_owned()))).or_insert((limit, None));
                     known.1 = known.1.or(used.parse().ok());
                 }
             }
@@ -56,11 +50,7 @@ pub(crate) struct Association {
     /// The QOS that it may use; empty if unknown.
     pub qos: Vec<String>,
     pub default_qos: Option<String>,
-    /// For all jobs under it together.
-    pub group: Quota,
-    pub per_user: Quota,
-    pub per_job: Quota,
-    pub per_node: Quota,
+    pub limits: LimitSet,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -70,19 +60,14 @@ pub(crate) struct Qos {
     pub lifts_partition_nodes: bool,
     /// `None` if the reply does not say.
     pub preempts: Option<Vec<String>>,
-    pub group: Quota,
-    pub per_user: Quota,
-    pub per_account: Quota,
-    pub per_job: Quota,
-    pub per_node: Quota,
-    pub least_per_job: Quota,
-    pub held_by_user: HashMap<String, Quota>,
-    pub held_by_account: HashMap<String, Quota>,
+    pub limits: LimitSet,
+    pub held_by_user: HashMap<String, LimitSet>,
+    pub held_by_account: HashMap<String, LimitSet>,
 }
 
 impl Cluster {
     pub(crate) fn qos(&self, name: Option<&str>) -> Option<&Qos> {
-        self.limits.as_ref()?.qos.get(name?)
+        self.accounting.as_ref()?.qos.get(name?)
     }
 
     /// The QOS that this one may preempt, if a reply said.
@@ -90,8 +75,12 @@ impl Cluster {
         self.qos(Some(qos))?.preempts.as_deref()
     }
 
-    pub(crate) fn preempts_by_qos(&self) -> bool {
+    fn preempts_by_qos(&self) -> bool {
         self.config.as_ref().is_none_or(|config| config.preempts_by_qos)
+    }
+
+    pub(crate) fn has_preempting_qos(&self) -> bool {
+        self.accounting.iter().flat_map(|accounting| accounting.qos.keys()).any(|qos| self.may_preempt(qos))
     }
 
     pub(crate) fn may_preempt(&self, qos: &str) -> bool {
@@ -100,7 +89,7 @@ impl Cluster {
 }
 
 #[derive(Debug, Default)]
-pub(crate) struct Limits {
+pub(crate) struct Accounting {
     /// By account, user and partition.
     associations: BTreeMap<(String, Option<String>, Option<String>), Association>,
     /// Whether the associations' limits were read, and not only their names.
@@ -108,11 +97,11 @@ pub(crate) struct Limits {
     pub qos: BTreeMap<String, Qos>,
 }
 
-impl Limits {
+impl Accounting {
     pub(super) fn new(records: &Records) -> Option<Self> {
         use AssociationField as F;
         records.associations.as_ref().map(drop).or(records.qos.as_ref().map(drop))?;
-        let mut limits = Self::default();
+        let mut accounting = Self::default();
         // Before 23.11, a QOS knows its users only by number.
         let mut user_by_id = HashMap::new();
         let is_ours = |row: &&Record<F>| {
@@ -122,13 +111,13 @@ impl Limits {
             if let Some((name, id)) = row.raw(F::User).split_once('(') {
                 user_by_id.insert(id.trim_end_matches(')'), name);
             }
-            limits.is_whole |= row.has(F::GroupTres);
-            limits.add_association(row);
+            accounting.is_whole |= row.has(F::GroupTres);
+            accounting.add_association(row);
         }
         for row in records.qos.iter().flatten() {
-            limits.add_qos(row, &user_by_id);
+            accounting.add_qos(row, &user_by_id);
         }
-        Some(limits)
+        Some(accounting)
     }
 
     fn add_association(&mut self, row: &Record<AssociationField>) {
@@ -140,16 +129,24 @@ impl Limits {
         known.is_default |= row.is_yes(F::IsDefault);
         known.qos.extend(row.list(F::Qos));
         known.default_qos = known.default_qos.take().or(row.string(F::DefaultQos));
-        known.group.read(
+        let limits = &mut known.limits;
+        limits.read(
             row,
-            &[(F::GroupJobs, Quota::JOBS), (F::GroupSubmitted, Quota::SUBMITTED), (F::GroupTres, "")],
+            Scope::Group,
+            &[(F::GroupJobs, RUNNING), (F::GroupSubmitted, SUBMITTED), (F::GroupTres, TRES)],
         );
-        known.group.read(row, &[(F::GroupMinutes, Quota::BUDGET), (F::GroupRunMinutes, Quota::AHEAD)]);
-        known.per_user.read(row, &[(F::UserJobs, Quota::JOBS), (F::UserSubmitted, Quota::SUBMITTED)]);
-        known
-            .per_job
-            .read(row, &[(F::JobTime, Quota::TIME), (F::JobTres, ""), (F::JobMinutes, Quota::BUDGET)]);
-        known.per_node.read(row, &[(F::NodeTres, "")]);
+        limits.read(
+            row,
+            Scope::Group,
+            &[(F::GroupMinutes, Measure::Minutes), (F::GroupRunMinutes, Measure::RunMinutes)],
+        );
+        limits.read(
+            row,
+            Scope::Job,
+            &[(F::JobTime, WALL), (F::JobTres, TRES), (F::JobMinutes, Measure::Minutes)],
+        );
+        limits.read(row, Scope::Node, &[(F::NodeTres, TRES)]);
+        limits.read(row, Scope::User, &[(F::UserJobs, RUNNING), (F::UserSubmitted, SUBMITTED)]);
     }
 
     fn add_qos(&mut self, row: &Record<QosField>, user_by_id: &HashMap<&str, &str>) {
@@ -164,26 +161,36 @@ impl Limits {
         if row.has(F::Preempts) {
             qos.preempts = Some(row.list(F::Preempts));
         }
-        qos.group.read(
+        let limits = &mut qos.limits;
+        limits.read(
             row,
-            &[(F::GroupJobs, Quota::JOBS), (F::GroupSubmitted, Quota::SUBMITTED), (F::GroupTres, "")],
+            Scope::Group,
+            &[(F::GroupJobs, RUNNING), (F::GroupSubmitted, SUBMITTED), (F::GroupTres, TRES)],
         );
-        qos.group.read(row, &[(F::GroupMinutes, Quota::BUDGET), (F::GroupRunMinutes, Quota::AHEAD)]);
-        qos.per_job.read(row, &[(F::JobTime, Quota::TIME), (F::JobTres, ""), (F::JobMinutes, Quota::BUDGET)]);
-        qos.per_node.read(row, &[(F::NodeTres, "")]);
-        qos.least_per_job.read(row, &[(F::LeastJobTres, "")]);
+        limits.read(
+            row,
+            Scope::Group,
+            &[(F::GroupMinutes, Measure::Minutes), (F::GroupRunMinutes, Measure::RunMinutes)],
+        );
+        limits.read(
+            row,
+            Scope::Job,
+            &[(F::JobTime, WALL), (F::JobTres, TRES), (F::JobMinutes, Measure::Minutes)],
+        );
+        limits.read(row, Scope::Node, &[(F::NodeTres, TRES)]);
+        limits.read(row, Scope::LeastJob, &[(F::LeastJobTres, TRES)]);
 
-        let per_user = [(F::UserJobs, Quota::JOBS), (F::UserSubmitted, Quota::SUBMITTED), (F::UserTres, "")];
+        let per_user = [(F::UserJobs, RUNNING), (F::UserSubmitted, SUBMITTED), (F::UserTres, TRES)];
         let per_account =
-            [(F::AccountJobs, Quota::JOBS), (F::AccountSubmitted, Quota::SUBMITTED), (F::AccountTres, "")];
-        qos.per_user.read(row, &per_user);
-        qos.per_account.read(row, &per_account);
+            [(F::AccountJobs, RUNNING), (F::AccountSubmitted, SUBMITTED), (F::AccountTres, TRES)];
+        limits.read(row, Scope::User, &per_user);
+        limits.read(row, Scope::Account, &per_account);
         if let Some(user) = row.name(F::User) {
             let user = user_by_id.get(user.as_str()).map_or(user.clone(), |name| (*name).to_owned());
-            qos.held_by_user.entry(user).or_default().read(row, &per_user);
+            qos.held_by_user.entry(user).or_default().read(row, Scope::User, &per_user);
         }
         if let Some(account) = row.name(F::Account) {
-            qos.held_by_account.entry(account).or_default().read(row, &per_account);
+            qos.held_by_account.entry(account).or_default().read(row, Scope::Account, &per_account);
         }
     }
 
@@ -197,6 +204,11 @@ impl Limits {
             self.associations.get(&(account.into(), Some(user.into()), partition.map(Into::into)))
         };
         find(Some(partition)).or_else(|| find(None))
+    }
+
+    /// Whether the account is `ancestor`, or lies under it.
+    pub(crate) fn is_within(&self, account: &str, ancestor: &str) -> bool {
+        account == ancestor || self.lineage(account).any(|above| above.account == ancestor)
     }
 
     /// The account's own association and those above it, as far as they are visible.

@@ -1,83 +1,23 @@
-use std::collections::BTreeSet;
-use std::ops::{Index, IndexMut};
+use std::collections::{BTreeSet, HashMap};
 
-use qlens_model::Topic::{Capacity, Fit, Plan};
-use qlens_model::words;
-use smallvec::SmallVec;
-
-use super::bounds::Limit;
-use super::gres::{self, Kind, Use};
-use super::state::State;
-use super::{Cluster, Tres};
+use super::Cluster;
+use super::bounds::InputLimit;
+use super::gres::{self, Gres, GresUse};
+use super::job::Phase;
+use super::room::{Bound, Room};
+use super::state::NodeState;
 use crate::formats::Records;
 use crate::formats::fields::NodeField as F;
 use crate::formats::record::Record;
 use crate::hostlist;
-
-/// Some replies leave a node's room open to doubt. An answer is worked out for the least and the
-/// most room that they allow, and is known only where the two agree.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Bound {
-    Least,
-    Most,
-}
-
-impl Bound {
-    pub(crate) fn pick<T>(self, least: T, most: T) -> T {
-        if self == Self::Least { least } else { most }
-    }
-
-    pub(crate) fn agreed<T: PartialEq>(answer: impl Fn(Self) -> T) -> Option<T> {
-        Some(answer(Self::Least)).filter(|least| *least == answer(Self::Most))
-    }
-}
-
-/// Amounts on one node: CPUs, MiB of memory, then one for each of [`Node::kinds`].
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub(crate) struct Room(pub SmallVec<[u64; 4]>);
-
-impl Room {
-    pub(crate) const CPUS: usize = 0;
-    pub(crate) const MEMORY: usize = 1;
-    pub(crate) const DEVICES: usize = 2;
-
-    /// With no further slots, so that it bears on the CPUs alone.
-    pub(crate) fn of_cpus(cpus: u64) -> Self {
-        Self(SmallVec::from_elem(cpus, 1))
-    }
-
-    pub(crate) fn emptied(&self) -> Self {
-        Self(SmallVec::from_elem(0, self.0.len()))
-    }
-
-    pub(crate) fn holds(&self, wanted: &Self) -> bool {
-        self.0.iter().zip(&wanted.0).all(|(held, wanted)| held >= wanted)
-    }
-
-    pub(crate) fn remove(&mut self, taken: &Self) {
-        self.0.iter_mut().zip(&taken.0).for_each(|(left, taken)| *left = left.saturating_sub(*taken));
-    }
-}
-
-impl Index<usize> for Room {
-    type Output = u64;
-
-    fn index(&self, slot: usize) -> &u64 {
-        &self.0[slot]
-    }
-}
-
-impl IndexMut<usize> for Room {
-    fn index_mut(&mut self, slot: usize) -> &mut u64 {
-        &mut self.0[slot]
-    }
-}
+use crate::tres::Tres;
+use crate::wording::Caveat;
 
 #[derive(Debug, Clone)]
 pub(crate) struct Node {
     pub name: String,
     pub partitions: Vec<String>,
-    pub state: State,
+    pub state: NodeState,
     pub reason: Option<String>,
     /// Whose jobs have it to themselves, under `--exclusive=user`.
     pub owner: Option<String>,
@@ -86,7 +26,7 @@ pub(crate) struct Node {
     pub sockets: u64,
     /// For each core.
     pub threads: u64,
-    pub kinds: Vec<Kind>,
+    pub gres: Vec<Gres>,
     /// Less what is set aside for the system.
     total: [Room; 2],
     free: [Room; 2],
@@ -108,7 +48,7 @@ impl Node {
     }
 
     pub(crate) fn has_gpu(&self) -> bool {
-        self.kinds.iter().any(Kind::is_gpu)
+        self.gres.iter().any(Gres::is_gpu)
     }
 
     pub(crate) fn is_exact(&self) -> bool {
@@ -116,11 +56,11 @@ impl Node {
     }
 
     /// Each kind of device with its slot in a [`Room`].
-    pub(crate) fn devices(&self) -> impl Iterator<Item = (usize, &Kind)> {
-        (Room::DEVICES..).zip(&self.kinds)
+    pub(crate) fn devices(&self) -> impl Iterator<Item = (usize, &Gres)> {
+        (Room::DEVICES..).zip(&self.gres)
     }
 
-    pub(crate) fn count(&self, room: &Room, is_wanted: impl Fn(&Kind) -> bool) -> u64 {
+    pub(crate) fn count(&self, room: &Room, is_wanted: impl Fn(&Gres) -> bool) -> u64 {
         self.devices()
             .filter(|(_, kind)| is_wanted(kind))
             .fold(0, |sum, (slot, _)| sum.saturating_add(room[slot]))
@@ -130,14 +70,15 @@ impl Node {
     fn bytes(&self) -> u64 {
         let texts = self.features.iter().chain(&self.partitions).chain(&self.state.words);
         let texts = texts.chain(&self.reason).chain(&self.owner);
-        let kinds = self.kinds.iter().flat_map(|kind| kind.model.iter().chain([&kind.name]));
+        let kinds = self.gres.iter().flat_map(|kind| kind.model.iter().chain([&kind.name]));
         texts.chain(kinds).map(|text| (size_of::<String>() + text.len()) as u64).sum()
     }
 
     /// `peers` is how many nodes the record stands for.
-    fn new(record: &Record<F>, name: &str, peers: u64) -> Self {
-        let state = State::parse(&format!("{},{}", record.raw(F::State), record.raw(F::StateFlags)));
-        let [least, most] = [Bound::Least, Bound::Most].map(|bound| rooms(record, &state, peers, bound));
+    fn new(record: &Record<F>, name: &str, peers: u64, by_jobs: Option<&Tres>) -> Self {
+        let state = NodeState::parse(&format!("{},{}", record.raw(F::State), record.raw(F::StateFlags)));
+        let [least, most] =
+            [Bound::Least, Bound::Most].map(|bound| rooms(record, &state, peers, by_jobs, bound));
         let threads = record.positive(F::Threads).unwrap_or(1);
         Self {
             name: name.to_owned(),
@@ -149,7 +90,7 @@ impl Node {
             sockets: record.positive(F::Sockets).unwrap_or(1),
             threads: record.positive(F::MostThreads).unwrap_or(threads),
             state,
-            kinds: least.2,
+            gres: least.2,
             total: [least.0, most.0],
             free: [least.1, most.1],
         }
@@ -157,7 +98,13 @@ impl Node {
 }
 
 /// The total, the free part and the kinds of device.
-fn rooms(record: &Record<F>, state: &State, peers: u64, bound: Bound) -> (Room, Room, Vec<Kind>) {
+fn rooms(
+    record: &Record<F>,
+    state: &NodeState,
+    peers: u64,
+    by_jobs: Option<&Tres>,
+    bound: Bound,
+) -> (Room, Room, Vec<Gres>) {
     let size = |least, most| bound.pick(record.count(least), None).or(record.count(most)).unwrap_or(0);
     let configured = Tres::parse(record.raw(F::Tres));
     let system_cpus = record.get(F::SystemCpus).and_then(hostlist::count_in).unwrap_or(0);
@@ -176,18 +123,26 @@ fn rooms(record: &Record<F>, state: &State, peers: u64, bound: Bound) -> (Room, 
         used => bound.pick((used.unwrap_or(cpus), memory), (1, 0)),
     };
 
-    let allocated = Tres::parse(record.raw(F::UsedTres));
+    let mut allocated = Tres::parse(record.raw(F::UsedTres));
+    // The listed jobs tell the node's whole use only if they account for all its busy CPUs.
+    if let Some(by_jobs) = by_jobs.filter(|by_jobs| by_jobs.get("cpu") == Some(used_cpus)) {
+        for name in ["gres/shard", "gres/mps"] {
+            if let (None, Some(amount)) = (allocated.get(name), by_jobs.get(name)) {
+                allocated.add(name, amount);
+            }
+        }
+    }
     let used = match record.get(F::UsedGres) {
-        Some(text) => Use::Listed(text, &allocated),
-        None if is_idle || configured.gpus().is_some() => Use::Tracked(&allocated),
-        None => Use::Unknown,
+        Some(text) => GresUse::Listed(text, &allocated),
+        None if is_idle || configured.gpus().is_some() => GresUse::Tracked(&allocated),
+        None => GresUse::Unknown,
     };
-    let stock = gres::stock(record.get(F::Gres).unwrap_or_default(), &used, bound);
+    let counts = gres::counts(record.get(F::Gres).unwrap_or_default(), &used, bound);
     let free = [cpus.saturating_sub(used_cpus), memory.saturating_sub(used_memory)];
     (
-        Room([cpus, memory].into_iter().chain(stock.iter().map(|stocked| stocked.total)).collect()),
-        Room(free.into_iter().chain(stock.iter().map(|stocked| stocked.free)).collect()),
-        stock.into_iter().map(|stocked| stocked.kind).collect(),
+        Room([cpus, memory].into_iter().chain(counts.iter().map(|count| count.total)).collect()),
+        Room(free.into_iter().chain(counts.iter().map(|count| count.free)).collect()),
+        counts.into_iter().map(|count| count.kind).collect(),
     )
 }
 
@@ -195,7 +150,7 @@ impl Cluster {
     /// A node is listed once for each of its partitions by `sinfo`, and is counted once here.
     pub(super) fn add_nodes(&mut self, records: &Records) -> Result<(), String> {
         self.has_nodes = records.nodes.is_some();
-        let mut bytes = 0;
+        let (mut bytes, by_jobs) = (0, self.gpu_shares_of_jobs());
         for record in records.nodes.iter().flatten() {
             let names = hostlist::expand(record.raw(F::Name))?;
             // `sinfo` gives a partition with no nodes a row too.
@@ -203,11 +158,11 @@ impl Cluster {
                 return Err("a node has no name".into());
             }
             for name in &names {
-                let mut node = Node::new(record, name, names.len() as u64);
+                let mut node = Node::new(record, name, names.len() as u64, by_jobs.get(name));
                 bytes += node.bytes();
-                Limit::NODE_BYTES.check(bytes)?;
-                Limit::NODES.check(self.nodes.len() as u64)?;
-                Limit::CPUS.check(node.total.iter().fold(0, |most, room| most.max(room[Room::CPUS])))?;
+                InputLimit::NODE_BYTES.check(bytes)?;
+                InputLimit::NODES.check(self.nodes.len() as u64)?;
+                InputLimit::CPUS.check(node.total.iter().fold(0, |most, room| most.max(room[Room::CPUS])))?;
                 let Some(known) = self.node_index.get(name).map(|index| &mut self.nodes[*index]) else {
                     self.node_index.insert(name.clone(), self.nodes.len());
                     self.nodes.push(node);
@@ -226,21 +181,38 @@ impl Cluster {
 
         let unknown: BTreeSet<String> =
             self.nodes.iter().flat_map(|node| node.state.unknown.clone()).collect();
-        self.note_unknown_states(
-            &[Capacity, Fit, Plan],
-            "node",
-            &unknown,
-            "such nodes count as out of service",
-        );
-        let inexact = self.nodes.iter().filter(|node| !node.is_exact()).count() as u64;
-        if inexact > 0 {
-            let text = format!(
-                "The reply merges or omits the use of {}, so what depends on it is unknown. \
-                 `sinfo -N --json` and `scontrol -d show node` give each node whole.",
-                words::count(inexact, "node")
-            );
-            self.note(&[Capacity, Fit, Plan], text);
-        }
+        self.caveats.extend((!unknown.is_empty()).then(|| Caveat::NodeStates(Vec::from_iter(unknown))));
+        let inexact = self.inexact_among(0..self.nodes.len());
+        self.is_exact = inexact.is_empty();
+        self.caveats.extend((!self.is_exact).then_some(Caveat::InexactNodes(inexact)));
         Ok(())
+    }
+
+    /// The names of those whose room is in doubt.
+    pub(crate) fn inexact_among(&self, nodes: impl IntoIterator<Item = usize>) -> Vec<String> {
+        let nodes = nodes.into_iter().map(|index| &self.nodes[index]);
+        nodes.filter(|node| !node.is_exact()).map(|node| node.name.clone()).collect()
+    }
+
+    /// By node, the CPUs, shards and MPS that its jobs hold. Slurm 22.05 says only which GPUs it has lent.
+    fn gpu_shares_of_jobs(&self) -> HashMap<String, Tres> {
+        let running = || self.jobs.iter().filter(|job| job.phase == Phase::Running);
+        let mut by_node: HashMap<String, Tres> = HashMap::new();
+        if running().any(|job| job.request.gpu_share().is_some()) {
+            for job in running() {
+                let names = hostlist::expand(&job.nodes).unwrap_or_default();
+                for name in &names {
+                    let (held, nodes) = (by_node.entry(name.clone()).or_default(), names.len() as u64);
+                    held.add("cpu", job.request.tres.get("cpu").unwrap_or(0) / nodes);
+                    if let Some(share) = job.request.gpu_share() {
+                        held.add(
+                            &format!("gres/{}", share.name),
+                            job.request.shape.totals().of(share) / nodes,
+                        );
+                    }
+                }
+            }
+        }
+        by_node
     }
 }

@@ -1,14 +1,16 @@
 use jiff::SignedDuration;
-use qlens_model::Topic::{Capacity, Fit, Plan};
-use qlens_model::{Memory, words};
+use qlens_model::Memory;
 
-use super::bounds::Limit;
-use super::config::Grain;
-use super::{Allocation, Cluster, Phase, Qos, Tres};
+use super::Cluster;
+use super::bounds::InputLimit;
+use super::config::{Grain, MemoryPolicy, SelectType};
+use super::job::Phase;
+use super::limits::Qos;
 use crate::formats::Records;
 use crate::formats::fields::PartitionField as F;
 use crate::formats::record::Record;
 use crate::hostlist;
+use crate::wording::Caveat;
 
 /// In JSON before 23.11, this bit marks a size as per CPU and not per node.
 const PER_CPU_FLAG: u64 = 1 << 63;
@@ -17,6 +19,8 @@ const FORCE_FLAG: u64 = 0x8000;
 
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Partition {
+    /// Its place among the cluster's.
+    pub index: usize,
     pub name: String,
     /// `None` while it is up; else `DOWN`, `DRAIN` or `INACTIVE`.
     pub closed: Option<String>,
@@ -25,16 +29,16 @@ pub(crate) struct Partition {
     /// It has nodes, but none of them is listed.
     pub is_unlisted: bool,
     pub tier: u64,
-    pub groups: Access,
-    pub accounts: Access,
-    pub qos_access: Access,
+    pub groups: AccessList,
+    pub accounts: AccessList,
+    pub qos_access: AccessList,
     pub qos: Option<String>,
     pub root_only: bool,
     pub needs_reservation: bool,
     pub oversubscribes: bool,
     /// No two users' jobs share one of its nodes.
     pub keeps_users_apart: bool,
-    pub allocation: Allocation,
+    pub select_type: SelectType,
     pub default_time: Option<SignedDuration>,
     pub max_time: Option<SignedDuration>,
     pub min_nodes: u64,
@@ -46,12 +50,12 @@ pub(crate) struct Partition {
 
 /// A pair of `Allow` and `Deny` lists. Slurm ignores the second if the first is set.
 #[derive(Debug, Clone, Default)]
-pub(crate) struct Access {
+pub(crate) struct AccessList {
     pub allowed: Vec<String>,
     denied: Vec<String>,
 }
 
-impl Access {
+impl AccessList {
     fn new(mut allowed: Vec<String>, denied: Vec<String>) -> Self {
         allowed.retain(|name| name != "ALL");
         Self { allowed, denied }
@@ -67,41 +71,6 @@ impl Access {
             names.iter().any(|name| list.iter().any(|item| item.eq_ignore_ascii_case(name.as_ref())))
         };
         if self.allowed.is_empty() { !any_in(&self.denied) } else { any_in(&self.allowed) }
-    }
-}
-
-/// Defaults and maxima of memory in MiB, with the defaults that go by GPU.
-#[derive(Debug, Clone, Copy, Default)]
-pub(crate) struct MemoryPolicy {
-    pub default: Option<Memory>,
-    pub max: Option<Memory>,
-    pub default_per_gpu: Option<u64>,
-    pub default_cpus_per_gpu: Option<u64>,
-}
-
-impl MemoryPolicy {
-    pub(super) fn new(
-        [default_cpu, default_node, max_cpu, max_node]: [Option<u64>; 4],
-        job_defaults: &str,
-    ) -> Self {
-        let either =
-            |cpu: Option<u64>, node: Option<u64>| cpu.map(Memory::PerCpu).or(node.map(Memory::PerNode));
-        let by_gpu = Tres::parse(job_defaults);
-        Self {
-            default: either(default_cpu, default_node),
-            max: either(max_cpu, max_node),
-            default_per_gpu: by_gpu.get("DefMemPerGPU"),
-            default_cpus_per_gpu: by_gpu.get("DefCpuPerGPU"),
-        }
-    }
-
-    fn or(self, other: Self) -> Self {
-        Self {
-            default: self.default.or(other.default),
-            max: self.max.or(other.max),
-            default_per_gpu: self.default_per_gpu.or(other.default_per_gpu),
-            default_cpus_per_gpu: self.default_cpus_per_gpu.or(other.default_cpus_per_gpu),
-        }
     }
 }
 
@@ -131,17 +100,11 @@ impl Cluster {
                     None => drop(unlisted.insert(member)),
                 }
             }
-            Limit::NODES.check(unlisted.len() as u64)?;
+            InputLimit::NODES.check(unlisted.len() as u64)?;
             self.partitions.push(partition);
         }
         if self.has_nodes && !unlisted.is_empty() {
-            let text = format!(
-                "Partitions name {} that the reply omits (Slurm hides powered-down cloud nodes before 23.02), \
-                 so counts leave out {}.",
-                words::count(unlisted.len() as u64, "node"),
-                hostlist::fold(unlisted.iter().take(200).map(String::as_str)),
-            );
-            self.note(&[Capacity, Fit, Plan], text);
+            self.caveats.push(Caveat::UnlistedNodes(Vec::from_iter(unlisted)));
         }
         Ok(())
     }
@@ -153,12 +116,13 @@ impl Cluster {
         let mut names: Vec<&String> = on_nodes.chain(jobs.flat_map(|job| &job.partitions)).collect();
         names.sort_unstable();
         names.dedup();
-        Limit::PARTITIONS.check(names.len() as u64)?;
+        InputLimit::PARTITIONS.check(names.len() as u64)?;
         let missing = names.into_iter().filter(|name| self.partition(name).is_none());
         let missing: Vec<Partition> =
             missing.map(|name| Partition { is_unlisted: true, ..self.bare(name) }).collect();
         self.partitions.extend(missing);
-        for partition in &mut self.partitions {
+        for (index, partition) in self.partitions.iter_mut().enumerate() {
+            partition.index = index;
             let members =
                 self.nodes.iter().enumerate().filter(|(_, node)| node.partitions.contains(&partition.name));
             partition.nodes = members.map(|(index, _)| index).collect();
@@ -172,7 +136,7 @@ impl Cluster {
         Partition {
             name: name.to_owned(),
             tier: 1,
-            allocation: self.config.as_ref().map(|config| config.allocation).unwrap_or_default(),
+            select_type: self.config.as_ref().map(|config| config.select_type).unwrap_or_default(),
             memory: self.config.as_ref().map(|config| config.memory).unwrap_or_default(),
             ..Partition::default()
         }
@@ -180,13 +144,13 @@ impl Cluster {
 
     fn described(&self, name: &str, record: &Record<F>) -> Partition {
         let bare = self.bare(name);
-        let mut allocation = Allocation::parse(record.raw(F::Select)).unwrap_or(bare.allocation);
+        let mut select_type = SelectType::parse(record.raw(F::Select)).unwrap_or(bare.select_type);
         let shares = record.count(F::Shares);
         // From 26.05 `shares` is 0 for any partition, and `Exclusive` says what 0 meant.
         let has_no_shares = shares == Some(0) && !record.has(F::Exclusive);
         if has_no_shares || record.lists(F::OverSubscribe, "EXCLUSIVE") || record.lists(F::Exclusive, "NODE")
         {
-            allocation.grain = Grain::Node;
+            select_type.grain = Grain::Node;
         }
         let forced_rows =
             record.raw(F::OverSubscribe).strip_prefix("FORCE:").and_then(|rows| rows.parse().ok());
@@ -200,9 +164,9 @@ impl Cluster {
         Partition {
             closed: record.string(F::State).filter(|state| !state.eq_ignore_ascii_case("UP")),
             tier: record.count(F::Tier).unwrap_or(1),
-            groups: Access::new(record.list(F::AllowGroups), Vec::new()),
-            accounts: Access::new(record.list(F::AllowAccounts), record.list(F::DenyAccounts)),
-            qos_access: Access::new(record.list(F::AllowQos), record.list(F::DenyQos)),
+            groups: AccessList::new(record.list(F::AllowGroups), Vec::new()),
+            accounts: AccessList::new(record.list(F::AllowAccounts), record.list(F::DenyAccounts)),
+            qos_access: AccessList::new(record.list(F::AllowQos), record.list(F::DenyQos)),
             qos: record.string(F::Qos),
             root_only: record.is_yes(F::RootOnly) || record.lists(F::Flags, "root_only"),
             needs_reservation: record.is_yes(F::NeedsReservation)
@@ -212,7 +176,7 @@ impl Cluster {
             keeps_users_apart: record.is_yes(F::ExclusiveUser)
                 || record.lists(F::Exclusive, "USER")
                 || record.lists(F::Flags, "exclusive_user"),
-            allocation,
+            select_type,
             default_time: record.time_limit(F::DefaultTime),
             max_time: record.time_limit(F::MaxTime),
             min_nodes: record.count(F::MinNodes).unwrap_or(0),

@@ -1,6 +1,6 @@
 use std::collections::HashMap;
 
-use super::{Cluster, Job, Phase};
+use super::Cluster;
 use crate::formats::fields::PriorityField as F;
 use crate::formats::record::Record;
 
@@ -16,16 +16,16 @@ const FACTORS: [(&str, F); 7] = [
 
 /// A job's priority in one of its partitions.
 #[derive(Debug, Clone)]
-pub(crate) struct Standing {
+pub(crate) struct PartitionPriority {
     pub partition: String,
     pub total: i64,
     row: Option<Record<F>>,
 }
 
-impl Standing {
+impl PartitionPriority {
     /// From the JSON's `priority_by_partition`, as `short=7548,GPUQ=5069`.
     pub(super) fn listed(text: &str) -> Vec<Self> {
-        let standing = |entry: &str| {
+        let priority = |entry: &str| {
             let (partition, total) = entry.split_once('=')?;
             Some(Self {
                 partition: partition.to_owned(),
@@ -33,33 +33,12 @@ impl Standing {
                 row: None,
             })
         };
-        text.split(',').filter_map(standing).collect()
-    }
-}
-
-impl Job {
-    fn standing(&self, partition: &str) -> Option<&Standing> {
-        self.standings.iter().find(|standing| standing.partition.eq_ignore_ascii_case(partition))
+        text.split(',').filter_map(priority).collect()
     }
 
-    /// The queue's own figure is the one that the controller sorts on, but it has only one for a
-    /// job in several partitions.
-    pub(crate) fn priority_in(&self, partition: &str) -> Option<i64> {
-        let own = self.standing(partition).filter(|_| self.partitions.len() > 1 && self.priority != Some(0));
-        own.map(|standing| standing.total).or(self.priority)
-    }
-
-    pub(super) fn lacks_partition_priorities(&self) -> bool {
-        self.phase == Phase::Pending
-            && self.partitions.len() > 1
-            && self.standings.is_empty()
-            && self.eligible.is_some()
-    }
-
-    /// The weighted terms, closed by one that makes them add up to the priority exactly.
-    pub(crate) fn factors_in(&self, partition: &str) -> Vec<(String, f64)> {
-        let row = self.standing(partition).and_then(|standing| standing.row.as_ref());
-        let Some((row, total)) = row.zip(self.priority_in(partition)) else { return Vec::new() };
+    /// The weighted terms, closed by one that makes them add up to `total` exactly.
+    pub(crate) fn factors(&self, total: i64) -> Vec<(String, f64)> {
+        let Some(row) = &self.row else { return Vec::new() };
         let weighted = |(name, field): (&str, F)| (name.to_owned(), row.float(field).unwrap_or(0.0));
         let mut factors: Vec<(String, f64)> = FACTORS.map(weighted).into();
         for (resource, value) in row.raw(F::Tres).split(',').filter_map(|term| term.split_once('=')) {
@@ -91,9 +70,9 @@ impl Cluster {
                 && let Some(total) = row.float(F::Total)
             {
                 let partition = row.raw(F::Partition).trim().to_owned();
-                let standing = Standing { partition, total: total as i64, row: Some(row) };
-                self.jobs[*job].standings.reserve_exact(1);
-                self.jobs[*job].standings.insert(0, standing);
+                let priority = PartitionPriority { partition, total: total as i64, row: Some(row) };
+                self.jobs[*job].priorities.reserve_exact(1);
+                self.jobs[*job].priorities.insert(0, priority);
             }
         }
     }

@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use qlens_model::{Memory, Per, Shape};
+use qlens_model::{Device, Memory, Per, Shape};
 
-use super::{Phase, Tres, gres};
+use super::gres;
 use crate::formats::fields::JobField as F;
 use crate::formats::record::Record;
+use crate::tres::Tres;
 
 /// All that a request is read from.
 #[rustfmt::skip]
@@ -20,7 +21,7 @@ const FIELDS: [F; 27] = [
 /// Bounds what is kept of a long past, in which few jobs are alike.
 const MOST_KEPT: usize = 20_000;
 
-#[derive(Debug)]
+#[derive(Debug, Clone, Default)]
 pub(crate) struct Request {
     pub shape: Shape,
     /// What the job holds or, while it is pending, what it asks for.
@@ -50,13 +51,13 @@ impl Requests {
         }
     }
 
-    pub(super) fn of(&mut self, job: &Record<F>, phase: Phase) -> Arc<Request> {
-        self.key.0 = phase == Phase::Pending;
+    pub(super) fn of(&mut self, job: &Record<F>, is_pending: bool) -> Arc<Request> {
+        self.key.0 = is_pending;
         self.key.1.excerpt(job, &FIELDS);
         if let Some(known) = self.known.get(&self.key) {
             return Arc::clone(known);
         }
-        let request = Arc::new(Request::new(&self.key.1, phase, self.no_means_exclusive));
+        let request = Arc::new(Request::new(&self.key.1, is_pending, self.no_means_exclusive));
         if self.known.len() == MOST_KEPT {
             self.known.clear();
         }
@@ -66,13 +67,18 @@ impl Requests {
 }
 
 impl Request {
-    fn new(record: &Record<F>, phase: Phase, no_means_exclusive: bool) -> Self {
-        let held = record.get(F::Tres).filter(|_| phase != Phase::Pending || !record.has(F::RequestedTres));
+    /// Its request for shards or MPS, if it has one.
+    pub(crate) fn gpu_share(&self) -> Option<&Device> {
+        self.shape.devices.iter().find(|device| device.name == "shard" || device.name == "mps")
+    }
+
+    fn new(record: &Record<F>, is_pending: bool, no_means_exclusive: bool) -> Self {
+        let held = record.get(F::Tres).filter(|_| !is_pending || !record.has(F::RequestedTres));
         let tres = Tres::parse(held.or(record.get(F::RequestedTres)).unwrap_or_default());
         let shape = shape(record, &tres, no_means_exclusive);
         let has_slash = [F::PerJob, F::PerNode].iter().any(|field| record.raw(*field).contains("gres/"));
         Self {
-            gpus: gpus(record, &shape, &tres, phase),
+            gpus: gpus(record, &shape, &tres, is_pending),
             shuts_out_others: record.lists(F::Exclusive, "USER") || record.lists(F::OverSubscribe, "USER"),
             gres_prefix: if has_slash { "gres/" } else { "gres:" },
             shape,
@@ -149,7 +155,7 @@ fn memory(record: &Record<F>, tres: &Tres, nodes: u64, cpus: u64) -> Option<Memo
 }
 
 /// A job that has started is counted by what it holds, which an exclusive job's request understates.
-fn gpus(record: &Record<F>, shape: &Shape, tres: &Tres, phase: Phase) -> Vec<(Option<String>, u64)> {
+fn gpus(record: &Record<F>, shape: &Shape, tres: &Tres, is_pending: bool) -> Vec<(Option<String>, u64)> {
     let mut listed: Vec<(Option<String>, u64)> = Vec::new();
     let mut add =
         |model: Option<String>, count: u64| match listed.iter_mut().find(|(known, _)| *known == model) {
@@ -157,25 +163,20 @@ fn gpus(record: &Record<F>, shape: &Shape, tres: &Tres, phase: Phase) -> Vec<(Op
             None => listed.push((model, count)),
         };
     let held = gres::entries(record.get(F::HeldGres).unwrap_or_default());
-    if phase != Phase::Pending && !held.is_empty() {
+    if !is_pending && !held.is_empty() {
         held.into_iter()
             .filter(|held| held.kind.is_gpu() && held.count > 0)
             .for_each(|held| add(held.kind.model, held.count));
         return listed;
     }
 
-    let nodes = shape.nodes.map_or(1, |(least, _)| least);
+    let totals = shape.totals();
     let asked = || shape.devices.iter().filter(|device| device.is_gpu());
     let has_total = asked().any(|device| device.per == Per::Job);
     for device in asked().filter(|device| !has_total || device.per == Per::Job) {
-        let times = match device.per {
-            Per::Job => 1,
-            Per::Node | Per::Socket => nodes,
-            Per::Task => shape.tasks.unwrap_or(nodes),
-        };
-        add(device.model.clone(), device.count.saturating_mul(times));
+        add(device.model.clone(), totals.of(device));
     }
-    let Some(total) = tres.gpus().filter(|_| phase != Phase::Pending || listed.is_empty()) else {
+    let Some(total) = tres.gpus().filter(|_| !is_pending || listed.is_empty()) else {
         return listed;
     };
     let mut tracked: Vec<_> =

@@ -3,7 +3,8 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
-use super::{Bound, Cluster, Room};
+use super::Cluster;
+use super::room::{Bound, Room};
 use crate::formats::fields::ReservationField as F;
 use crate::formats::record::Record;
 use crate::hostlist;
@@ -63,10 +64,6 @@ impl Reservation {
             groups: record.list(F::Groups),
             accounts: record.list(F::Accounts),
         })
-    }
-
-    pub(crate) fn is_active(&self, now: Timestamp) -> bool {
-        (self.start..self.end).contains(&now)
     }
 
     /// A job must pass every list that is set. A name after `-` is shut out, and all others let in.

@@ -1,9 +1,14 @@
 //! The account tree, from `sshare` or its JSON.
 
-use qlens_model::{Details, Share, ShareKind, words};
+use qlens_model::{Details, Key, Share, ShareKind, words};
 
 use crate::formats::fields::ShareField as F;
 use crate::formats::record::Record;
+
+const USAGE: Key<Option<u64>> = Key::new("usage");
+const FAIR_SHARE: Key<Option<f64>> = Key::new("fair_share");
+const LEVEL_FAIR_SHARE: Key<Option<f64>> = Key::new("level_fair_share");
+const PARTITION: Key<Option<String>> = Key::new("partition");
 
 /// Both forms list parents first. Text gives the depth by indenting; JSON names the parent.
 pub(super) fn tree(rows: &[Record<F>]) -> Vec<Share> {
@@ -49,11 +54,11 @@ fn details(row: &Record<F>, is_user: bool) -> Details {
     let fair_share = row.float(F::FairShare).filter(|factor| is_user || *factor > 0.0);
     let decimals = |value: Option<f64>| value.map(|value| format!("{value:.3}")).unwrap_or_default();
     Details::default()
-        .field("usage", usage)
-        .field("effective_usage", row.float(F::EffectiveUsage))
-        .field("fair_share", fair_share)
-        .field("level_fair_share", row.float(F::LevelFairShare))
-        .field("partition", row.string(F::Partition))
+        .with(USAGE, usage)
+        .with(Share::EFFECTIVE_USAGE, row.float(F::EffectiveUsage))
+        .with(FAIR_SHARE, fair_share)
+        .with(LEVEL_FAIR_SHARE, row.float(F::LevelFairShare))
+        .with(PARTITION, row.string(F::Partition))
         .column("USED", decimals(row.float(F::EffectiveUsage)))
         .column("FAIR SHARE", decimals(fair_share))
         .column("PARTITION", row.string(F::Partition).unwrap_or_default())

@@ -15,14 +15,14 @@ pub(crate) enum Service {
 }
 
 #[derive(Debug, Clone)]
-pub(crate) struct State {
+pub(crate) struct NodeState {
     pub service: Service,
     /// In lower case: `mixed`, `drain`, `planned`.
     pub words: Vec<String>,
     pub unknown: Vec<String>,
 }
 
-impl State {
+impl NodeState {
     /// Reads `MIXED+PLANNED`, `idle,DRAIN` or `idle*`.
     pub(super) fn parse(text: &str) -> Self {
         let mut words = Vec::new();

@@ -1,12 +1,12 @@
 //! Whether the job list is whole. Under `PrivateData=jobs` Slurm lists only the caller's own,
 //! exits with 0 and gives no warning, so a position counted from that list would be false.
 
-use qlens_model::Topic::{Jobs, Order};
-use qlens_model::{Visibility, words};
+use qlens_model::Visibility;
 
 use super::{Cluster, Phase};
 use crate::formats::Records;
 use crate::formats::fields::{StatisticField, UserField};
+use crate::wording::Caveat;
 
 impl Cluster {
     pub(super) fn judge_visibility(&mut self, records: &Records) {
@@ -15,27 +15,17 @@ impl Cluster {
         }
         let total = |field| records.statistics.as_ref().and_then(|statistics| statistics.count(field));
         let (pending, running) = (total(StatisticField::Pending), total(StatisticField::Running));
-        let cause = match &self.config {
-            Some(config) if config.hides("jobs") && !self.is_privileged(records) => {
-                "The cluster hides other people's jobs (PrivateData=jobs)"
+        let is_sure = match &self.config {
+            Some(config) if config.hides("jobs") && !self.is_privileged(records) => true,
+            None if !self.is_saved && !self.sees_others() && self.misses_jobs(pending.zip(running)) => false,
+            _ => {
+                return self
+                    .caveats
+                    .extend((self.is_saved && !self.is_accounting).then_some(Caveat::SavedQueue));
             }
-            None if !self.is_saved && !self.sees_others() && self.misses_jobs(pending.zip(running)) => {
-                "Only your own jobs are listed, and the cluster may be hiding others' (PrivateData=jobs)"
-            }
-            _ if self.is_saved && !self.is_accounting => {
-                let text = "A saved queue may be filtered or private: positions and counts are among the jobs in the file.";
-                return self.note(&[Order], text);
-            }
-            _ => return,
         };
         self.visibility = Visibility::Own;
-        let in_all =
-            pending.map(|pending| format!(" In all it has {} pending.", words::count(pending, "job")));
-        let text = format!(
-            "{cause}, so positions and the length of each queue are unknown.{}",
-            in_all.unwrap_or_default()
-        );
-        self.note(&[Jobs], text);
+        self.caveats.push(Caveat::HiddenJobs { is_sure, pending });
     }
 
     fn is_privileged(&self, records: &Records) -> bool {

@@ -4,7 +4,7 @@
 use jiff::{SignedDuration, Timestamp};
 use qlens_model::{Needs, Reply, Topic};
 
-use crate::cluster::Config;
+use crate::cluster::SlurmConf;
 use crate::formats::fields::ConfigField;
 use crate::formats::record::Record;
 
@@ -70,8 +70,8 @@ pub(super) fn for_needs(
     user: Option<&str>,
 ) -> Vec<SlurmCommand> {
     use Topic::{Capacity, Fit, Jobs, Order, Plan, Priority, Shares};
-    let config = config.map(Config::new);
-    let may = |holds: fn(&Config) -> bool| config.as_ref().is_none_or(holds);
+    let config = config.map(SlurmConf::new);
+    let may = |holds: fn(&SlurmConf) -> bool| config.as_ref().is_none_or(holds);
     let jobs = needs.any(&[Jobs, Order, Fit, Plan, Priority]);
     let order = needs.any(&[Order, Plan, Priority]);
     let nodes = needs.any(&[Capacity, Fit, Plan]);
@@ -137,7 +137,7 @@ pub(super) fn following(
 ) -> Vec<SlurmCommand> {
     let is_needed = needs.any(&[Topic::Order, Topic::Plan])
         && !needs.any(&[Topic::Priority])
-        && config.map(Config::new).is_none_or(|config| config.has_factors)
+        && config.map(SlurmConf::new).is_none_or(|config| config.has_factors)
         && replies.iter().any(|reply| reply.file == JOBS && lists_several_partitions(reply));
     Vec::from_iter(is_needed.then(priorities))
 }
@@ -169,7 +169,7 @@ pub(super) fn for_past(
     config: Option<&Record<ConfigField>>,
     now: Timestamp,
 ) -> Vec<SlurmCommand> {
-    let has_accounting = config.map(Config::new).is_none_or(|config| config.has_accounting);
+    let has_accounting = config.map(SlurmConf::new).is_none_or(|config| config.has_accounting);
     let window = |(start, end): (Timestamp, Timestamp)| {
         let [start, end] = [start, end].map(|time| time.strftime("%FT%T"));
         request(

@@ -18,7 +18,7 @@ pub(super) fn squeue(text: &str, format: &str, reply: &Reply, records: &mut Reco
     let refused: Vec<&str> =
         reply.stderr.lines().filter_map(|line| Some(line.split_once(REFUSAL)?.1.trim())).collect();
     if let Some(name) = refused.iter().find(|name| !NEWER_FIELDS.contains(name)) {
-        records.warnings.push(format!("This squeue has no field {name}, so that is unknown for every job."));
+        records.unknown_fields.push(name.to_string());
     }
     // squeue prints the suffix of a field that it refused, with no value.
     let field = |name| JobField::named(name).filter(|_| !refused.contains(&name));
@@ -111,20 +111,20 @@ pub(super) fn sprio(text: &str, format: &str, records: &mut Records) -> Result<(
 }
 
 #[derive(Clone, Copy)]
-enum Table {
+enum Tabular {
     Jobs,
     Shares,
     Associations,
     Qos,
 }
 
-fn table_of(header: &str) -> Option<Table> {
+fn table_of(header: &str) -> Option<Tabular> {
     let has = |name| header.trim_end().split('|').any(|column| column == name);
     match () {
-        () if (has("JobID") || has("JobIDRaw")) && has("State") => Some(Table::Jobs),
-        () if has("Account") && has("RawShares") => Some(Table::Shares),
-        () if has("Account") && has("Def QOS") => Some(Table::Associations),
-        () if has("Name") && has("Preempt") => Some(Table::Qos),
+        () if (has("JobID") || has("JobIDRaw")) && has("State") => Some(Tabular::Jobs),
+        () if has("Account") && has("RawShares") => Some(Tabular::Shares),
+        () if has("Account") && has("Def QOS") => Some(Tabular::Associations),
+        () if has("Name") && has("Preempt") => Some(Tabular::Qos),
         () => None,
     }
 }
@@ -140,10 +140,10 @@ pub(super) fn headed(text: &str, records: &mut Records) -> Result<(), String> {
     let mut lines = skip_cluster_line(text).lines();
     let header = lines.next().unwrap_or_default();
     match table_of(header).ok_or("the header is not one that qlens reads")? {
-        Table::Jobs => extend(&mut records.accounted, rows(lines, &fields(header), Some(JobField::Name))?),
-        Table::Shares => extend(&mut records.share_rows, rows(lines, &fields(header), None)?),
-        Table::Associations => extend(&mut records.associations, rows(lines, &fields(header), None)?),
-        Table::Qos => extend(&mut records.qos, rows(lines, &fields(header), None)?),
+        Tabular::Jobs => extend(&mut records.accounted, rows(lines, &fields(header), Some(JobField::Name))?),
+        Tabular::Shares => extend(&mut records.share_rows, rows(lines, &fields(header), None)?),
+        Tabular::Associations => extend(&mut records.associations, rows(lines, &fields(header), None)?),
+        Tabular::Qos => extend(&mut records.qos, rows(lines, &fields(header), None)?),
     }
     Ok(())
 }

@@ -17,7 +17,7 @@ use super::record::{Field, Record};
 use super::{List, Records, Subject, extend};
 
 #[derive(Deserialize)]
-struct Document {
+struct JsonReply {
     jobs: List<JobField>,
     nodes: List<NodeField>,
     sinfo: Option<Vec<SinfoRow>>,
@@ -51,7 +51,7 @@ pub(super) fn read(reply: &Reply, records: &mut Records) -> Result<(), Error> {
     fn add<F>(list: &mut List<F>, found: List<F>) -> bool {
         found.map(|found| extend(list, found)).is_some()
     }
-    let mut document: Document = reply.json()?;
+    let mut document: JsonReply = reply.json()?;
     // An empty list beside an error is a failure, not an empty queue.
     if let Some(said) = first_error(&document.errors) {
         let failure = reply.unreadable(format!("Slurm answered with an error: {said}"));
@@ -183,7 +183,7 @@ impl<'de, F: Field> Visitor<'de> for At<'_, F> {
             return self.keep(&Value::deserialize(serde::de::value::MapAccessDeserializer::new(map))?);
         }
         let length = self.path.len();
-        while map.next_key_seed(Step(self.path))?.is_some() {
+        while map.next_key_seed(PathStep(self.path))?.is_some() {
             At { path: self.path, record: self.record }.member(&mut map)?;
             self.path.truncate(length);
         }
@@ -221,9 +221,9 @@ impl<'de, F: Field> Visitor<'de> for At<'_, F> {
 }
 
 /// Adds an object's key to the path, without allocating for it.
-struct Step<'a>(&'a mut String);
+struct PathStep<'a>(&'a mut String);
 
-impl<'de> DeserializeSeed<'de> for Step<'_> {
+impl<'de> DeserializeSeed<'de> for PathStep<'_> {
     type Value = ();
 
     fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
@@ -231,7 +231,7 @@ impl<'de> DeserializeSeed<'de> for Step<'_> {
     }
 }
 
-impl Visitor<'_> for Step<'_> {
+impl Visitor<'_> for PathStep<'_> {
     type Value = ();
 
     fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
@@ -277,7 +277,7 @@ impl<'de> Visitor<'de> for SinfoRow {
 
     fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
         let mut path = String::new();
-        while map.next_key_seed(Step(&mut path))?.is_some() {
+        while map.next_key_seed(PathStep(&mut path))?.is_some() {
             if path == "partition" {
                 map.next_value_seed(At { path: &mut String::new(), record: &mut self.partition })?;
             } else {

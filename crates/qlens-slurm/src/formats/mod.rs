@@ -51,7 +51,7 @@ pub(crate) struct Records {
     #[serde(skip)]
     pub failures: Vec<(Subject, Error)>,
     #[serde(skip)]
-    pub warnings: Vec<String>,
+    pub unknown_fields: Vec<String>,
 }
 
 /// What a request was for, as far as its failure matters.

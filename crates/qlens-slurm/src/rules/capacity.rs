@@ -4,58 +4,107 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use foldhash::HashSet;
-use qlens_model::{Capacity, Code, Details, Pool, PoolPart, Reason, Unit, Visibility, words};
+use qlens_model::{Capacity, Code, Details, Key, Pool, PoolPart, Unit, Visibility, words};
 
+use super::access::NodeAccess;
 use super::demand::Demand;
-use super::line::Line;
 use super::packing::place_one;
-use super::usable::Claim;
-use crate::cluster::{Bound, Cluster, Kind, Node, Partition, Room, Service};
+use super::queue::QueueRecord;
+use super::space::NodeSpace;
+use super::submitter::Submitter;
+use crate::cluster::{Bound, Cluster, Gres, Node, Partition, Room, Service};
+use crate::wording::Diagnosis;
+
+type Count = Key<Option<u64>>;
+const MAX_TIME_S: Key<Option<i64>> = Key::new("max_time_s");
+const NODES: Key<usize> = Key::new("nodes");
+const CPUS: Count = Key::new("cpus");
+const CPUS_FREE: Count = Key::new("cpus_free");
+const CPUS_USED: Count = Key::new("cpus_used");
+const CPUS_USABLE: Count = Key::new("cpus_usable");
+const MEMORY_MIB: Count = Key::new("memory_mib");
+const MEMORY_USED_MIB: Count = Key::new("memory_used_mib");
+const MIG_SLICES: Count = Key::new("mig_slices");
+const MIG_SLICES_USED: Count = Key::new("mig_slices_used");
+const MIG_SLICES_USABLE: Count = Key::new("mig_slices_usable");
+/// By GRES, its total and its use.
+const GPU_SHARES: [(&str, Key<u64>, Count); 2] =
+    [("shard", Key::new("shards"), Key::new("shards_used")), ("mps", Key::new("mps"), Key::new("mps_used"))];
+const GPU_MODELS: Key<Vec<String>> = Key::new("gpu_models");
+const FEATURES: Key<Vec<String>> = Key::new("features");
+const STATE_FLAGS: Key<Vec<String>> = Key::new("state_flags");
+const STATE_REASON: Key<Option<String>> = Key::new("state_reason");
+
+/// The nodes as a very short job of the viewer's finds them.
+struct ViewerRoom<'a> {
+    cluster: &'a Cluster,
+    present: &'a [NodeSpace<'a>],
+    access: NodeAccess,
+}
+
+impl<'a> ViewerRoom<'a> {
+    fn new(cluster: &'a Cluster, present: &'a [NodeSpace<'a>], partition: Option<&Partition>) -> Self {
+        let viewer = Submitter { user: cluster.viewer.as_deref(), ..Submitter::default() };
+        Self { cluster, present, access: NodeAccess::new(cluster, partition, viewer, None) }
+    }
+
+    fn of(&self, space: &NodeSpace, node: usize) -> Option<Room> {
+        space.brief_room(node, &self.access, self.cluster.viewer.as_deref())
+    }
+}
 
 /// What to count on a node: its CPUs, or the devices of some kinds.
 #[derive(Clone, Copy)]
-enum Measure<'a> {
+enum Counted<'a> {
     Cpus,
-    Devices(&'a dyn Fn(&Kind) -> bool),
+    Devices(&'a dyn Fn(&Gres) -> bool),
 }
 
 /// One node's total, online, busy and free amounts. A free GPU is one that a job could get, which
 /// also takes a core and some memory.
-fn measure(cluster: &Cluster, claim: &Claim, index: usize, what: Measure, bound: Bound) -> [u64; 4] {
+fn measure(viewer: &ViewerRoom, space: &NodeSpace, index: usize, what: Counted) -> [u64; 4] {
+    let (cluster, bound) = (viewer.cluster, space.bound);
     let node = &cluster.nodes[index];
     let amount = |room: &Room| match what {
-        Measure::Cpus => room[Room::CPUS],
-        Measure::Devices(is_wanted) => node.count(room, is_wanted),
+        Counted::Cpus => room[Room::CPUS],
+        Counted::Devices(is_wanted) => node.count(room, is_wanted),
     };
     let total = if node.state.service == Service::Future { 0 } else { amount(node.total(bound)) };
     let busy = total.saturating_sub(amount(node.unallocated(bound)));
     let online = if node.state.service <= Service::Settling { total } else { busy };
-    let counts_memory = cluster.config.as_ref().is_none_or(|config| config.allocation.counts_memory);
-    let free = claim.room(index, bound).ok().filter(|room| room[Room::MEMORY] > 0 || !counts_memory).map_or(
-        0,
-        |room| match what {
-            Measure::Cpus => amount(&room),
-            Measure::Devices(_) => amount(&room).min(room[Room::CPUS].div_ceil(node.threads)),
-        },
-    );
+    let counts_memory = cluster.config.as_ref().is_none_or(|config| config.select_type.counts_memory);
+    let free =
+        viewer.of(space, index).filter(|room| room[Room::MEMORY] > 0 || !counts_memory).map_or(0, |room| {
+            match what {
+                Counted::Cpus => amount(&room),
+                Counted::Devices(_) => amount(&room).min(room[Room::CPUS].div_ceil(node.threads)),
+            }
+        });
     [total, online, busy, free]
 }
 
-fn capacity(cluster: &Cluster, claim: &Claim, nodes: &[usize], what: Measure) -> Capacity {
-    let [least, most] = [Bound::Least, Bound::Most].map(|bound| {
-        let each = nodes.iter().map(|index| measure(cluster, claim, *index, what, bound));
-        each.fold([0; 4], |sum, node| std::array::from_fn(|at| sum[at] + node[at]))
+fn capacity(viewer: &ViewerRoom, nodes: &[usize], what: Counted) -> Capacity {
+    let sums = viewer.present.iter().map(|space| {
+        let each = nodes.iter().map(|index| measure(viewer, space, *index, what));
+        each.fold([0; 4], |sum, node| std::array::from_fn(|at| sum[at] + node[at])).map(Some)
     });
-    let [total, online, mut busy, free] =
-        std::array::from_fn(|at| (least[at] == most[at]).then_some(least[at]));
+    let agreed =
+        sums.reduce(|least, most| std::array::from_fn(|at| least[at].filter(|_| least[at] == most[at])));
+    let [total, online, mut busy, free] = agreed.unwrap_or_default();
     if total.is_none() {
         busy = None;
     }
     Capacity { total, online, busy, free }
 }
 
-pub(super) fn pools(cluster: &Cluster, line: &Line, with_diagnoses: bool) -> Vec<Pool> {
-    let pool = |(at, partition): (usize, &Partition)| {
+pub(super) fn pools(
+    cluster: &Cluster,
+    present: &[NodeSpace],
+    queue: &[QueueRecord],
+    with_diagnoses: bool,
+) -> Vec<Pool> {
+    let pool = |partition: &Partition| {
+        let viewer = ViewerRoom::new(cluster, present, Some(partition));
         let mut pool = Pool { name: partition.name.clone(), ..Pool::default() };
         if partition.is_unlisted {
             let wants_gpus = cluster
@@ -64,41 +113,37 @@ pub(super) fn pools(cluster: &Cluster, line: &Line, with_diagnoses: bool) -> Vec
                 .any(|job| !job.request.gpus.is_empty() && job.partitions.contains(&partition.name));
             pool.unit = if wants_gpus { Unit::Gpu } else { Unit::Cpu };
         } else {
-            count(cluster, partition, &mut pool);
+            count(&viewer, partition, &mut pool);
         }
-        pool.diagnosis = match &partition.closed {
-            Some(state) => {
-                Some(Reason::new(Code::Down, format!("The partition is {}.", state.to_lowercase())))
-            }
-            None => with_diagnoses.then(|| fragmentation(cluster, line, at, &pool)).flatten(),
-        };
-        pool.details = pool.details.field("max_time_s", partition.max_time.map(|limit| limit.as_secs()));
+        let diagnosis = partition.closed.as_deref().map(|state| Diagnosis::Closed { state });
+        pool.diagnosis = diagnosis
+            .or_else(|| fragmentation(&viewer, queue, partition, with_diagnoses.then_some(&pool)?))
+            .map(Into::into);
+        pool.details = pool.details.with(MAX_TIME_S, partition.max_time.map(|limit| limit.as_secs()));
         pool
     };
-    cluster.partitions.iter().enumerate().map(pool).collect()
+    cluster.partitions.iter().map(pool).collect()
 }
 
-fn count(cluster: &Cluster, partition: &Partition, pool: &mut Pool) {
-    let claim = Claim::for_anyone(cluster, partition);
-    let of = |what| {
-        let capacity = capacity(cluster, &claim, &partition.nodes, what);
+fn count(viewer: &ViewerRoom, partition: &Partition, pool: &mut Pool) {
+    let cluster = viewer.cluster;
+    let of = |what: Counted| {
+        let capacity = capacity(viewer, &partition.nodes, what);
         if partition.closed.is_some() { Capacity { free: Some(0), ..capacity } } else { capacity }
     };
     let nodes = || partition.nodes.iter().map(|index| &cluster.nodes[*index]);
-    let gpus = || nodes().flat_map(|node| &node.kinds).filter(|kind| kind.is_gpu());
-    let cpus = of(Measure::Cpus);
+    let gpus = || nodes().flat_map(|node| &node.gres).filter(|kind| kind.is_gpu());
+    let cpus = of(Counted::Cpus);
     (pool.unit, pool.capacity) = match gpus().next() {
-        Some(_) => (Unit::Gpu, of(Measure::Devices(&Kind::is_whole_gpu))),
+        Some(_) => (Unit::Gpu, of(Counted::Devices(&Gres::is_whole_gpu))),
         None => (Unit::Cpu, cpus),
     };
-    pool.slices = gpus().any(Kind::is_slice).then(|| of(Measure::Devices(&Kind::is_slice)));
+    pool.slices = gpus().any(Gres::is_slice).then(|| of(Counted::Devices(&Gres::is_slice)));
     for model in gpus().map(|kind| &kind.model).collect::<BTreeSet<_>>() {
-        let is_model = |kind: &Kind| kind.is_gpu() && kind.model == *model;
-        let mut capacity = capacity(cluster, &claim, &partition.nodes, Measure::Devices(&is_model));
-        capacity.free = if partition.closed.is_some() { Some(0) } else { capacity.free };
+        let is_model = |kind: &Gres| kind.is_gpu() && kind.model == *model;
         pool.parts.push(PoolPart {
             name: model.clone().unwrap_or_else(|| "untyped".into()),
-            capacity,
+            capacity: of(Counted::Devices(&is_model)),
             ..PoolPart::default()
         });
     }
@@ -106,22 +151,26 @@ fn count(cluster: &Cluster, partition: &Partition, pool: &mut Pool) {
         nodes().flat_map(|node| &node.partitions).filter(|name| **name != partition.name).collect();
     pool.overlaps = others.into_iter().cloned().collect();
     pool.details = Details::default()
-        .field("nodes", partition.nodes.len())
-        .field("cpus", cpus.total)
-        .field("cpus_free", cpus.free);
+        .with(NODES, partition.nodes.len())
+        .with(CPUS, cpus.total)
+        .with(CPUS_FREE, cpus.free);
 }
 
 /// There is free room and a queue for nodes, but no job in it fits that room.
-fn fragmentation(cluster: &Cluster, line: &Line, at: usize, pool: &Pool) -> Option<Reason> {
-    let partition = &cluster.partitions[at];
+fn fragmentation(
+    viewer: &ViewerRoom,
+    queue: &[QueueRecord],
+    partition: &Partition,
+    pool: &Pool,
+) -> Option<Diagnosis<'static>> {
+    let (cluster, roomiest) = (viewer.cluster, viewer.present.last()?);
     let free = pool.capacity.free.filter(|free| *free > 0 && cluster.visibility == Visibility::All)?;
-    let mut rooms = Claim::for_anyone(cluster, partition).rooms(&partition.nodes, Bound::Most);
-    rooms.retain(|(_, room)| room[Room::CPUS] > 0);
+    let rooms = partition.nodes.iter().filter_map(|node| Some((*node, viewer.of(roomiest, *node)?)));
+    let rooms: Vec<_> = rooms.filter(|(_, room)| room[Room::CPUS] > 0).collect();
     let (mut requests, mut tried) = (HashSet::default(), HashSet::default());
-    for turn in line.turns.iter().filter(|turn| turn.partition == at) {
-        let job = &cluster.jobs[turn.job];
-        let code = line.meanings[turn.job].as_ref().map(|meaning| meaning.code);
-        if !matches!(code, Some("resources" | "priority"))
+    for record in queue.iter().filter(|record| record.is_in_line && record.partition == partition.index) {
+        let job = &cluster.jobs[record.job];
+        if !matches!(job.reason_code(), Some(Code::Resources | Code::Priority))
             || job.request.shape.reservation.is_some()
             || job.het.is_some()
             || !requests.insert(Arc::as_ptr(&job.request))
@@ -134,17 +183,14 @@ fn fragmentation(cluster: &Cluster, line: &Line, at: usize, pool: &Pool) -> Opti
         }
         tried.insert(demand);
     }
-    let free = words::count(free, &format!("free {}", pool.unit.noun()));
-    (!tried.is_empty()).then(|| {
-        Reason::new(Code::Fragmented, format!("It has {free}, but no job that waits for nodes fits them."))
-    })
+    (!tried.is_empty()).then_some(Diagnosis::Fragmented { free, unit: pool.unit })
 }
 
-pub(super) fn nodes(cluster: &Cluster) -> Vec<qlens_model::Node> {
-    let claim = Claim::brief(cluster);
+pub(super) fn nodes(cluster: &Cluster, present: &[NodeSpace]) -> Vec<qlens_model::Node> {
+    let viewer = ViewerRoom::new(cluster, present, None);
     let row = |(index, node): (usize, &Node)| {
-        let of = |what| capacity(cluster, &claim, &[index], what);
-        let gpus = of(Measure::Devices(&Kind::is_whole_gpu));
+        let of = |what| capacity(&viewer, &[index], what);
+        let gpus = of(Counted::Devices(&Gres::is_whole_gpu));
         qlens_model::Node {
             name: node.name.clone(),
             pools: node.partitions.clone(),
@@ -152,7 +198,7 @@ pub(super) fn nodes(cluster: &Cluster) -> Vec<qlens_model::Node> {
             gpus: gpus.total,
             gpus_used: gpus.busy,
             gpus_usable: gpus.free,
-            details: node_details(node, of(Measure::Cpus), of(Measure::Devices(&Kind::is_slice))),
+            details: node_details(node, of(Counted::Cpus), of(Counted::Devices(&Gres::is_slice))),
         }
     };
     let mut rows: Vec<_> = cluster.nodes.iter().enumerate().map(row).collect();
@@ -170,30 +216,30 @@ fn node_details(node: &Node, cpus: Capacity, slices: Capacity) -> Details {
     let shown = |value: Option<u64>, write: fn(u64) -> String| value.map_or("?".into(), write);
     let of_total = |slot, write| format!("{}/{}", shown(left(slot), write), shown(total(slot), write));
     let mut models: Vec<&str> =
-        node.kinds.iter().filter(|kind| kind.is_gpu()).filter_map(|kind| kind.model.as_deref()).collect();
-    let mut details = Details::default().field("gpu_models", models.clone());
+        node.gres.iter().filter(|kind| kind.is_gpu()).filter_map(|kind| kind.model.as_deref()).collect();
+    let mut details = Details::default().with(GPU_MODELS, models.iter().map(ToString::to_string).collect());
 
     let sliced =
         format!("{}/{} MIG", shown(slices.free, words::grouped), shown(slices.total, words::grouped));
     models.retain(|model| !qlens_model::Classes::is_slice(model));
     models.extend((slices.total != Some(0)).then_some(sliced.as_str()));
-    for (name, total_field, used_field) in [("shard", "shards", "shards_used"), ("mps", "mps", "mps_used")] {
+    for (name, total_field, used_field) in GPU_SHARES {
         let count = |room: &Room| node.count(room, |kind| kind.name == name);
         let in_use = Bound::agreed(|bound| count(node.total(bound)) - count(node.unallocated(bound)));
-        details = details.field(total_field, count(node.total(Bound::Most))).field(used_field, in_use);
+        details = details.with(total_field, count(node.total(Bound::Most))).with(used_field, in_use);
     }
     details
-        .field("mig_slices", slices.total)
-        .field("mig_slices_used", slices.busy)
-        .field("mig_slices_usable", slices.free)
-        .field("cpus", total(Room::CPUS))
-        .field("cpus_used", used(Room::CPUS))
-        .field("cpus_usable", cpus.free)
-        .field("memory_mib", total(Room::MEMORY))
-        .field("memory_used_mib", used(Room::MEMORY))
-        .field("features", node.features.clone())
-        .field("state_flags", node.state.words.clone())
-        .field("state_reason", node.reason.clone())
+        .with(MIG_SLICES, slices.total)
+        .with(MIG_SLICES_USED, slices.busy)
+        .with(MIG_SLICES_USABLE, slices.free)
+        .with(CPUS, total(Room::CPUS))
+        .with(CPUS_USED, used(Room::CPUS))
+        .with(CPUS_USABLE, cpus.free)
+        .with(MEMORY_MIB, total(Room::MEMORY))
+        .with(MEMORY_USED_MIB, used(Room::MEMORY))
+        .with(FEATURES, node.features.clone())
+        .with(STATE_FLAGS, node.state.words.clone())
+        .with(STATE_REASON, node.reason.clone())
         .column("MODEL", models.join(","))
         .column("CPU LEFT", of_total(Room::CPUS, words::grouped))
         .column("MEM LEFT", of_total(Room::MEMORY, words::memory))

@@ -1,11 +1,12 @@
 //! A shape with one partition's defaults filled in, and what it takes of a node.
 
-use jiff::SignedDuration;
-use qlens_model::{Device, Error, Memory, Per, Shape};
+use qlens_model::{Device, Error, Memory, Per, Shape, Totals};
 
 use super::constraint::Constraint;
-use crate::cluster::{Allocation, Cluster, Grain, Kind, Node, Partition, Room, Tres};
+use crate::cluster::{Cluster, Grain, Gres, Node, Partition, Room, SelectType};
 use crate::hostlist;
+use crate::tres::Tres;
+use crate::wording::Resource;
 
 /// A job is a number of units to spread over nodes: its GPUs if it gives a total, else its tasks.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -26,7 +27,7 @@ pub(super) struct Demand {
     /// `None` where the site's default is unknown.
     memory: Option<Memory>,
     max_memory_per_cpu: Option<u64>,
-    allocation: Allocation,
+    select_type: SelectType,
     pub constraint: Constraint,
     pub required: Vec<usize>,
     /// Sorted.
@@ -47,19 +48,6 @@ pub(super) struct Lack {
     pub found: u64,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Resource {
-    /// By its index in [`Demand::devices`].
-    Device(usize),
-    Cpus,
-    Memory,
-}
-
-/// A job with no limit of its own gets the partition's default, or else its maximum.
-pub(super) fn time_limit(shape: &Shape, partition: &Partition) -> SignedDuration {
-    shape.time_limit.or(partition.default_time).or(partition.max_time).unwrap_or(SignedDuration::MAX)
-}
-
 pub(super) fn power_of_two_below(number: u64) -> u64 {
     number.checked_ilog2().map_or(0, |power| 1 << power)
 }
@@ -72,9 +60,9 @@ impl Demand {
         excluded.sort_unstable();
         let has_gpus = shape.devices.iter().any(Device::is_gpu);
         let policy = partition.memory;
-        let mut allocation = partition.allocation;
+        let mut select_type = partition.select_type;
         if shape.exclusive {
-            allocation.grain = Grain::Node;
+            select_type.grain = Grain::Node;
         }
         // With no default set, a job gets all of a node's memory.
         let site_default =
@@ -97,7 +85,7 @@ impl Demand {
                 .or(policy.default_per_gpu.filter(|_| has_gpus).map(Memory::PerGpu))
                 .or(site_default),
             max_memory_per_cpu: if let Some(Memory::PerCpu(most)) = policy.max { Some(most) } else { None },
-            allocation,
+            select_type,
             constraint: shape.constraint.as_deref().map(Constraint::parse).transpose()?.unwrap_or_default(),
             required,
             excluded,
@@ -107,21 +95,13 @@ impl Demand {
         Ok(demand)
     }
 
-    /// Works out the counts that sbatch derives from one another.
+    /// Divides the shape's totals into units, and bounds how many a node takes.
     fn spread(&mut self, shape: &Shape, partition: &Partition) {
-        let gpus_per = |per| Some(self.gpus_per(per)).filter(|count| *count > 0);
-        let (in_all, per_node, per_task) = (gpus_per(Per::Job), gpus_per(Per::Node), gpus_per(Per::Task));
-        let tasks_per_node =
-            shape.tasks_per_node.or(shape.tasks_per_gpu.zip(per_node).map(|(a, b)| a.saturating_mul(b)));
-        let tasks = shape.tasks.or(in_all.zip(per_task).map(|(all, each)| all.div_ceil(each)));
-        let tasks = tasks.or(shape.tasks_per_gpu.zip(in_all).map(|(each, all)| each.saturating_mul(all)));
-        let implied =
-            in_all.zip(per_node).or(tasks.zip(tasks_per_node)).map(|(all, each)| all.div_ceil(each));
-        let (least, most) = shape.nodes.or(implied.map(|nodes| (nodes, nodes))).unwrap_or((1, u64::MAX));
+        let [in_all, per_node, per_task] = [Per::Job, Per::Node, Per::Task].map(|per| shape.gpus_per(per));
+        let Totals { nodes, most_nodes, tasks, tasks_per_node, .. } = shape.totals();
         let counted = self.constraint.counts.iter().map(|(_, count)| count).sum();
-        // sbatch lowers a node count that is above the task count.
-        let least = least.min(tasks.unwrap_or(u64::MAX)).max(self.required.len() as u64).max(counted);
-        let most = most.min(partition.max_nodes.unwrap_or(u64::MAX)).max(least);
+        let least = nodes.max(self.required.len() as u64).max(counted);
+        let most = most_nodes.min(partition.max_nodes.unwrap_or(u64::MAX)).max(least);
 
         let totals = self.devices.iter().filter(|device| device.per == Per::Job).count();
         let mut most_per_node = u64::MAX;
@@ -167,9 +147,9 @@ impl Demand {
         }
     }
 
-    fn gpus_per(&self, per: Per) -> u64 {
-        let gpus = self.devices.iter().filter(|device| device.is_gpu() && device.per == per);
-        gpus.fold(0, |sum, device| sum.saturating_add(device.count))
+    /// In the order in which a node is tested for them.
+    pub(super) fn resources(&self) -> impl Iterator<Item = Resource> {
+        self.devices.iter().cloned().map(Resource::Device).chain([Resource::Cpus, Resource::Memory])
     }
 
     pub(super) fn memory(&self) -> Option<Memory> {
@@ -183,7 +163,7 @@ impl Demand {
     }
 
     pub(super) fn is_whole_node(&self) -> bool {
-        self.allocation.grain == Grain::Node
+        self.select_type.grain == Grain::Node
     }
 
     /// Whether the job may use the node at all, whatever is on it.
@@ -213,7 +193,7 @@ impl Demand {
         let gpus = gpus.fold(0_u64, |sum, device| sum.saturating_add(self.device_count(device, units)));
         let threads = self.threads_per_core.map_or(node.threads, |asked| asked.min(node.threads));
         let whole_cores = |cpus: u64| cpus.div_ceil(threads).saturating_mul(threads);
-        let per_task = if self.allocation.one_task_per_core {
+        let per_task = if self.select_type.one_task_per_core {
             whole_cores(self.cpus_per_task)
         } else {
             self.cpus_per_task
@@ -221,7 +201,7 @@ impl Demand {
         let by_gpu = self.cpus_per_gpu.map_or(0, |each| each.saturating_mul(gpus));
         let asked = self.tasks(units).saturating_mul(per_task).max(by_gpu).max(self.min_cpus);
         // Memory by the CPU is for every CPU that the job is given, asked for or not.
-        let given = |asked: u64| match self.allocation.grain {
+        let given = |asked: u64| match self.select_type.grain {
             Grain::Thread => asked,
             Grain::Core => whole_cores(asked),
             Grain::Socket => {
@@ -246,27 +226,27 @@ impl Demand {
         )
     }
 
-    /// What `units` take of a node. `lacking` hears of each shortfall, and says whether to go on.
+    /// What `units` take of a node. `lacking` hears of each shortfall, by its place among the resources,
+    /// with what is needed and found, and says whether to go on.
     fn measure(
         &self,
         node: &Node,
         total: &Room,
         room: &Room,
         units: u64,
-        mut lacking: impl FnMut(Lack) -> bool,
+        mut lacking: impl FnMut(usize, u64, u64) -> bool,
     ) -> Option<Room> {
         let mut taken = room.emptied();
-        let mut check =
-            |resource, needed, found| found >= needed || lacking(Lack { resource, needed, found });
+        let mut check = |resource, needed, found| found >= needed || lacking(resource, needed, found);
         for (index, device) in self.devices.iter().enumerate() {
             let needed = self.device_count(device, units);
             let found = take_device(node, room, device, needed, &mut taken);
-            check(Resource::Device(index), needed, found).then_some(())?;
+            check(index, needed, found).then_some(())?;
         }
         let (cpus, memory) = self.cpus_and_memory(node, total, units);
-        check(Resource::Cpus, cpus, room[Room::CPUS]).then_some(())?;
-        let counts_memory = self.allocation.counts_memory;
-        check(Resource::Memory, memory, if counts_memory { room } else { total }[Room::MEMORY])
+        check(self.devices.len(), cpus, room[Room::CPUS]).then_some(())?;
+        let counts_memory = self.select_type.counts_memory;
+        check(self.devices.len() + 1, memory, if counts_memory { room } else { total }[Room::MEMORY])
             .then_some(())?;
         if self.is_whole_node() {
             taken.clone_from(room);
@@ -277,14 +257,14 @@ impl Demand {
     }
 
     pub(super) fn take(&self, node: &Node, total: &Room, room: &Room, units: u64) -> Option<Room> {
-        self.measure(node, total, room, units, |_| false)
+        self.measure(node, total, room, units, |_, _, _| false)
     }
 
     /// All that keeps the least that the job can put on a node from fitting there.
     pub(super) fn lacks(&self, node: &Node, total: &Room, room: &Room) -> Vec<Lack> {
         let mut lacks = Vec::new();
-        self.measure(node, total, room, self.units_per_node.0, |lack| {
-            lacks.push(lack);
+        self.measure(node, total, room, self.units_per_node.0, |place, needed, found| {
+            lacks.extend(self.resources().nth(place).map(|resource| Lack { resource, needed, found }));
             true
         });
         lacks
@@ -308,7 +288,7 @@ impl Demand {
 /// Adds up to `needed` of the device to `taken`, and returns how many the node could give.
 fn take_device(node: &Node, room: &Room, device: &Device, needed: u64, taken: &mut Room) -> u64 {
     let is_match =
-        |kind: &Kind| kind.name == device.name && (device.model.is_none() || kind.model == device.model);
+        |kind: &Gres| kind.name == device.name && (device.model.is_none() || kind.model == device.model);
     let mut found = 0;
     for (slot, kind) in node.devices().filter(|(_, kind)| is_match(kind)) {
         let left = room[slot] - taken[slot];
@@ -352,7 +332,7 @@ pub(super) fn charge(cluster: &Cluster, partition: &Partition, parts: &[(usize, 
         for (slot, kind) in cluster.nodes[*index].devices().filter(|(slot, _)| taken[*slot] > 0) {
             tres.add(&format!("gres/{}", kind.name), taken[slot]);
             if let Some(model) = &kind.model {
-                tres.add(&format!("gres/{}:{model}", kind.name), taken[slot]);
+                tres.add(&format!("gres/{}:{}", kind.name, model.to_lowercase()), taken[slot]);
             }
         }
     }

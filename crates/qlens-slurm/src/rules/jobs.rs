@@ -1,66 +1,49 @@
 //! Slurm's jobs in the neutral vocabulary.
 
 use foldhash::HashMap;
-use qlens_model::{Basis, Classes, Code, Details, JobState, Place, Reason, Visibility, words};
+use qlens_model::{Basis, Classes, Code, Details, JobState, Key, Place, Visibility, words};
 
-use super::line::{self, Line};
-use super::reasons::{self, Effect};
-use crate::cluster::{Cluster, Job, Kind, Phase};
+use super::queue::{self, QueueRecord};
+use crate::cluster::{Cluster, Gres, Job, Phase};
+use crate::wording::{StateReason, ending};
+
+const ARRAY_THROTTLE: Key<Option<u64>> = Key::new("array_throttle");
+const QOS: Key<Option<String>> = Key::new("qos");
+const CPUS: Key<Option<u64>> = Key::new("cpus");
+const MEMORY_MIB: Key<Option<u64>> = Key::new("memory_mib");
+const MIG_SLICES: Key<u64> = Key::new("mig_slices");
+const NODES: Key<String> = Key::new("nodes");
+const SCHEDULER_REASON: Key<String> = Key::new("scheduler_reason");
+const SCHEDULER_STATE: Key<String> = Key::new("scheduler_state");
 
 /// Those of pending jobs, by their throttle, QOS, CPUs, memory, slices and reason. A long queue has few different ones.
 type KnownDetails<'a> = HashMap<([Option<u64>; 4], Option<&'a str>, &'a str), Details>;
 
-pub(super) fn neutral(cluster: &Cluster, line: &Line, with_factors: bool) -> Vec<qlens_model::Job> {
+pub(super) fn neutral(cluster: &Cluster, queue: &[QueueRecord], with_factors: bool) -> Vec<qlens_model::Job> {
     let mut known = KnownDetails::default();
-    let one = |(job, meaning): (_, &Option<reasons::Meaning>)| {
-        let mut neutral = unplaced(cluster, job, with_factors, &mut known);
-        neutral.reason = match meaning {
-            Some(meaning) => Some(reasons::worded(cluster, job, meaning)),
-            None => (job.phase == Phase::Ended).then(|| ending(job)),
-        };
-        neutral
-    };
-    let mut jobs: Vec<qlens_model::Job> = cluster.jobs.iter().zip(&line.meanings).map(one).collect();
-
+    let mut jobs: Vec<_> =
+        cluster.jobs.iter().map(|job| unplaced(cluster, job, with_factors, &mut known)).collect();
     let knows_places = cluster.visibility == Visibility::All && !cluster.is_accounting;
     let mut lengths = vec![0; cluster.partitions.len()];
-    for turn in &line.turns {
-        let job = &mut jobs[turn.job];
-        job.state = JobState::Waiting;
-        lengths[turn.partition] += 1;
-        if let Some(place) =
-            job.places.iter_mut().find(|place| place.pool == cluster.partitions[turn.partition].name)
-        {
-            place.barred = false;
-            place.position = knows_places.then_some((lengths[turn.partition], Basis::Derived));
-        }
-    }
-    for (job, meaning) in
-        jobs.iter_mut().zip(&line.meanings).filter(|(job, _)| job.state == JobState::Blocked)
-    {
-        match meaning {
-            Some(meaning) if meaning.effect == Effect::InLine => {
-                job.reason = Some(Reason::new(Code::PartitionDown, "None of its partitions will start it."));
+    for record in queue {
+        let (job, own) = (&mut jobs[record.job], &cluster.jobs[record.job]);
+        if record.is_in_line {
+            job.state = JobState::Waiting;
+            lengths[record.partition] += 1;
+            for place in
+                job.places.iter_mut().filter(|place| place.pool == cluster.partitions[record.partition].name)
+            {
+                place.barred = false;
+                place.position = knows_places.then_some((lengths[record.partition], Basis::Derived));
             }
-            // A job that is held after submission keeps the time at which it was eligible.
-            Some(meaning) if meaning.code.starts_with("held") => job.eligible = None,
-            _ => {}
+        } else if own.state_reason.as_ref().is_some_and(|reason| reason.is_in_line) {
+            job.reason = Some(own.reported_reason(&StateReason::NO_PARTITION, cluster.now));
         }
     }
     jobs
 }
 
-fn ending(job: &Job) -> Reason {
-    let state = job.state.split([',', ' ']).next().unwrap_or_default();
-    let code = match state {
-        "COMPLETED" => "completed",
-        "CANCELLED" => "cancelled",
-        _ => "failed",
-    };
-    Reason::new(code, format!("It ended as {state}."))
-}
-
-/// A pending job begins as blocked everywhere, until the line gives it a turn.
+/// A pending job begins as blocked everywhere, until the queue gives it a place.
 fn unplaced<'a>(
     cluster: &Cluster,
     job: &'a Job,
@@ -73,8 +56,9 @@ fn unplaced<'a>(
         barred: is_pending,
         position: None,
         priority: job.priority_in(partition),
-        factors: if with_factors { job.factors_in(partition) } else { Vec::new() },
-        precedence: line::precedence(cluster, job),
+        factors: (job.priority_entry(partition).zip(job.priority_in(partition)).filter(|_| with_factors))
+            .map_or_else(Vec::new, |(entry, total)| entry.factors(total)),
+        precedence: queue::precedence(cluster, job).map(Into::into),
     };
     // A job that is cancelled in the queue is given that moment as its start.
     let started = job.start.filter(|_| !is_pending && (job.phase == Phase::Running || !job.nodes.is_empty()));
@@ -99,20 +83,19 @@ fn unplaced<'a>(
         request: request(job, gpus, slices),
         time_limit: job.time_limit,
         submitted: job.submitted,
-        eligible: job.eligible,
+        // A job that is held after submission keeps the time at which it was eligible.
+        eligible: job.eligible.filter(|_| !matches!(job.reason_code(), Some(Code::Held | Code::HeldByAdmin))),
+        reason: match &job.state_reason {
+            Some(reason) => Some(job.reported_reason(reason, cluster.now)),
+            None => (job.phase == Phase::Ended).then(|| ending(&job.state)),
+        },
         started,
         ended: job.end.filter(|_| job.phase == Phase::Ended),
-        ends_by: end_by_limit(job),
+        ends_by: job.end_by_limit(),
         scheduler_start: job.start.filter(|_| is_pending && !is_placeholder(cluster, job)),
         details: details(job, slices, known),
         ..qlens_model::Job::default()
     }
-}
-
-/// Slurm gives a job with no limit an end one year on.
-pub(super) fn end_by_limit(job: &Job) -> Option<jiff::Timestamp> {
-    let limit = job.time_limit.filter(|_| job.phase == Phase::Running)?;
-    job.end.or_else(|| job.start?.checked_add(limit).ok())
 }
 
 /// An estimate about a year away only means "behind a job with no time limit".
@@ -124,8 +107,8 @@ fn is_placeholder(cluster: &Cluster, job: &Job) -> bool {
 fn gpus_and_slices(cluster: &Cluster, job: &Job) -> (u64, u64) {
     let has_only_slices = || {
         let nodes = cluster.nodes_in(&job.nodes);
-        let kinds = || nodes.iter().flat_map(|node| &cluster.nodes[*node].kinds);
-        kinds().any(Kind::is_slice) && !kinds().any(Kind::is_whole_gpu)
+        let kinds = || nodes.iter().flat_map(|node| &cluster.nodes[*node].gres);
+        kinds().any(Gres::is_slice) && !kinds().any(Gres::is_whole_gpu)
     };
     job.request.gpus.iter().fold((0, 0), |(gpus, slices): (u64, u64), (model, count)| {
         match model.as_deref().map_or_else(has_only_slices, Classes::is_slice) {
@@ -136,9 +119,7 @@ fn gpus_and_slices(cluster: &Cluster, job: &Job) -> (u64, u64) {
 }
 
 fn request(job: &Job, gpus: u64, slices: u64) -> String {
-    let share =
-        job.request.shape.devices.iter().find(|device| device.name == "shard" || device.name == "mps");
-    match (&job.request.gpus[..], share) {
+    match (&job.request.gpus[..], job.request.gpu_share()) {
         _ if gpus > 0 && slices > 0 => format!("{} + {slices} MIG", words::count(gpus, "GPU")),
         _ if slices > 0 => format!("{slices} MIG"),
         ([(Some(model), count)], _) => format!("{count} {model}"),
@@ -154,21 +135,21 @@ fn details<'a>(job: &'a Job, slices: u64, known: &mut KnownDetails<'a>) -> Detai
     let [cpus, memory] = ["cpu", "mem"].map(|name| job.request.tres.get(name));
     let common = || {
         Details::default()
-            .field("array_throttle", throttle)
-            .field("qos", job.qos.clone())
-            .field("cpus", cpus)
-            .field("memory_mib", memory)
-            .field("mig_slices", slices)
+            .with(ARRAY_THROTTLE, throttle)
+            .with(QOS, job.qos.clone())
+            .with(CPUS, cpus)
+            .with(MEMORY_MIB, memory)
+            .with(MIG_SLICES, slices)
     };
     if job.phase == Phase::Pending {
         let key = ([throttle, cpus, memory, Some(slices)], job.qos.as_deref(), job.reason.as_str());
         return known
             .entry(key)
-            .or_insert_with(|| common().field("scheduler_reason", job.reason.clone()))
+            .or_insert_with(|| common().with(SCHEDULER_REASON, job.reason.clone()))
             .clone();
     }
     let state = job.state.to_lowercase();
     let unusual = if state == "running" { String::new() } else { state.clone() };
-    let details = common().field("nodes", job.nodes.clone()).field("scheduler_state", state);
+    let details = common().with(NODES, job.nodes.clone()).with(SCHEDULER_STATE, state);
     details.column("NODES", &job.nodes).column("STATE", unusual)
 }

@@ -1,67 +1,114 @@
-//! The controller's rules: its order, its reasons, what fits, and when each job starts.
+//! The controller's rules: its order, what fits, and when each job starts.
 
-mod applicant;
-mod ask;
+mod access;
+mod availability;
+mod candidate;
 mod capacity;
-mod caps;
 mod constraint;
 mod demand;
+mod engine;
 mod explain;
 mod fit;
 mod jobs;
 mod licenses;
-mod line;
+mod limits;
+mod misfit;
+mod new_job;
 mod packing;
-mod plan;
-mod reasons;
+mod queue;
 mod shortage;
-mod start_now;
-mod stock;
-mod usable;
+mod space;
+mod submitter;
+#[cfg(test)]
+mod tests;
 
 use qlens_model::{
-    Availability, Classes, Error, Explanation, Fits, Needs, Plan, Rules, RunTimes, Shape, Snapshot, Start,
-    Topic,
+    Arrival, Availability, Classes, Error, Explanation, Fits, Needs, Plan, Rules, RunTimes, Scenario, Shape,
+    Snapshot, Topic,
 };
 
-use crate::cluster::Cluster;
-use line::Line;
-use plan::Planner;
+use crate::cluster::{Cluster, Job, Phase};
+use crate::wording::{Caveat, Gap, Start};
+use engine::{Engine, Pass, TimedJob, agreed};
+use queue::QueueRecord;
 
 pub(crate) struct SlurmRules {
     cluster: Cluster,
-    line: Line,
+    queue: Vec<QueueRecord>,
     /// Its jobs have the indexes of the cluster's.
     snapshot: Snapshot,
 }
 
 impl SlurmRules {
     pub(crate) fn new(mut cluster: Cluster, needs: &Needs) -> Self {
-        let line = Line::new(&cluster);
-        let mut notes = std::mem::take(&mut cluster.notes);
-        notes.extend(line.doubt.clone());
+        let queue = queue::sorted(&cluster, &Vec::from_iter(&cluster.jobs));
+        let caveats = std::mem::take(&mut cluster.caveats).into_iter().chain(queue::caveat(&cluster, &queue));
+        let present = space::NodeSpace::present(&cluster);
         let snapshot = Snapshot {
             taken_at: cluster.now,
             me: cluster.viewer.clone(),
-            pools: capacity::pools(&cluster, &line, needs.any(&[Topic::Capacity])),
+            notes: caveats.map(Into::into).collect(),
+            pools: capacity::pools(&cluster, &present, &queue, needs.any(&[Topic::Capacity])),
             nodes: (cluster.has_nodes && needs.any(&[Topic::Capacity]) && !needs.is_for_totals())
-                .then(|| capacity::nodes(&cluster)),
-            jobs: jobs::neutral(&cluster, &line, needs.any(&[Topic::Priority])),
+                .then(|| capacity::nodes(&cluster, &present)),
+            jobs: jobs::neutral(&cluster, &queue, needs.any(&[Topic::Priority])),
             visibility: cluster.visibility,
             is_public: cluster.config.as_ref().is_some_and(|config| !config.hides_anything()),
             is_partial: cluster.lost_past,
-            misses_open_jobs: false,
-            held_without_jobs: Default::default(),
-            shares: cluster.shares.take(),
-            notes,
+            ..Snapshot::default()
         };
-        Self { cluster, line, snapshot }
+        drop(present);
+        Self { snapshot: Snapshot { shares: cluster.shares.take(), ..snapshot }, cluster, queue }
     }
 
     fn require_nodes(&self) -> Result<(), Error> {
         let missing =
             || Error::Unavailable("what fits takes a list of nodes, such as `sinfo -N --json`".into());
         self.cluster.has_nodes.then_some(()).ok_or_else(missing)
+    }
+
+    /// One for each of the cluster's bounds.
+    fn engines(&self, run_times: &dyn RunTimes) -> Vec<Engine<'_>> {
+        let timed = |(job, neutral)| TimedJob::new(job, run_times.reserved(neutral), run_times.real(neutral));
+        let jobs = || self.cluster.jobs.iter().zip(&self.snapshot.jobs).map(timed).collect();
+        self.cluster
+            .bounds()
+            .iter()
+            .map(|bound| Engine::new(&self.cluster, *bound, jobs(), &self.queue))
+            .collect()
+    }
+
+    /// It goes to the first partition that its shape names.
+    fn arriving(&self, arrival: &Arrival) -> Option<Job> {
+        let Arrival { at, shape, priority, .. } = arrival;
+        new_job::submitted(
+            &self.cluster,
+            self.cluster.partition(shape.pools.first()?)?,
+            shape,
+            *at,
+            *priority,
+        )
+        .ok()
+    }
+
+    fn start_of(&self, plays: &[Pass], index: usize, job: &Job) -> qlens_model::Start {
+        agreed(&self.cluster, job, plays.iter().map(|play| play.outcomes[index].start(&self.cluster)))
+            .worded()
+    }
+
+    fn plan_from(&self, plays: &[Pass]) -> Plan {
+        let cluster = &self.cluster;
+        let start = |(index, job): (usize, &Job)| {
+            (job.phase == Phase::Pending).then(|| self.start_of(plays, index, job))
+        };
+        let preempts = cluster.config.as_ref().is_none_or(|config| config.preempts);
+        Plan {
+            starts: cluster.jobs.iter().enumerate().map(start).collect(),
+            arrivals: Vec::new(),
+            leaves_out: vec![
+                Caveat::PlanLeavesOut { preempts, hides_reservations: cluster.hides("reservations") }.into(),
+            ],
+        }
     }
 }
 
@@ -72,36 +119,43 @@ impl Rules for SlurmRules {
 
     fn fit(&self, shape: &Shape, run_times: &dyn RunTimes) -> Result<Fits, Error> {
         self.require_nodes()?;
-        let mut fits = fit::fit(&self.cluster, &self.line, shape)?;
-        let starts = Planner::new(self, run_times).new_job(shape);
-        for row in &mut fits.rows {
-            let planned = starts.iter().find(|(pool, _)| *pool == row.pool).map(|(_, start)| start.clone());
-            row.start = if row.now > Some(0) { Some(Start::At(self.cluster.now)) } else { planned };
-        }
-        Ok(fits)
+        fit::fit(&self.cluster, &self.queue, &self.engines(run_times), shape)
     }
 
     fn availability(&self, classes: &Classes, user: Option<&str>) -> Result<Vec<Availability>, Error> {
         self.require_nodes()?;
-        Ok(stock::stock(&self.cluster, classes, user))
+        Ok(availability::availability(&self.cluster, classes, user))
     }
 
-    fn plan(&self, scenario: qlens_model::Scenario) -> Plan {
-        Planner::new(self, scenario.run_times).finish()
+    fn plan(&self, Scenario { run_times, arrivals }: Scenario) -> Plan {
+        let arriving: Vec<Option<Job>> = arrivals.iter().map(|arrival| self.arriving(arrival)).collect();
+        let added = arrivals.iter().zip(&arriving).filter_map(|(arrival, job)| {
+            let timed = TimedJob::new(job.as_ref()?, job.as_ref()?.time_limit, arrival.real_run_time);
+            Some(TimedJob { arrives: space::offset(&self.cluster, arrival.at), ..timed })
+        });
+        let engines: Vec<Engine> =
+            self.engines(run_times).into_iter().map(|engine| engine.with(added.clone())).collect();
+        let plays: Vec<Pass> = engines.iter().map(Engine::play).collect();
+        let mut indexes = self.cluster.jobs.len()..;
+        let start = |job: &Option<Job>| match job.as_ref().and_then(|job| Some((indexes.next()?, job))) {
+            Some((index, job)) => self.start_of(&plays, index, job),
+            None => Start::Unknown(Gap::Request).worded(),
+        };
+        Plan { arrivals: arriving.iter().map(start).collect(), ..self.plan_from(&plays) }
     }
 
     fn explain(&self, job: usize, run_times: &dyn RunTimes) -> Explanation {
-        explain::explain(self, job, &mut Planner::new(self, run_times))
+        self.plan_and_explain(job, run_times).1
     }
 
     fn plan_and_explain(&self, job: usize, run_times: &dyn RunTimes) -> (Plan, Explanation) {
-        let mut planner = Planner::new(self, run_times);
-        let explanation = explain::explain(self, job, &mut planner);
-        (planner.finish(), explanation)
+        match self.queue.iter().position(|record| record.job == job) {
+            Some(position) => {
+                explain::explain(&self.cluster, &self.queue, &self.engines(run_times), position, |plays| {
+                    self.plan_from(plays)
+                })
+            }
+            None => (self.plan(Scenario::of(run_times)), Explanation::default()),
+        }
     }
-}
-
-fn after(text: String) -> Start {
-    use qlens_model::Awaited::{Action, Jobs};
-    Start::After(if text.starts_with("after") { Jobs(text) } else { Action(text) })
 }

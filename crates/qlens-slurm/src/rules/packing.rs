@@ -3,10 +3,36 @@
 use std::cmp::Reverse;
 
 use super::demand::Demand;
-use crate::cluster::{Bound, Cluster, Room};
+use crate::cluster::{Bound, Cluster, Partition, Room, Service};
 
 /// A node, by index, with how many of the job's units it can take or is given.
 pub(super) type Offer = (usize, u64);
+
+/// A node as a partition's jobs would find it empty and healthy.
+pub(super) fn empty_room(cluster: &Cluster, partition: &Partition, index: usize, bound: Bound) -> Room {
+    let (total, service) = (cluster.nodes[index].total(bound), cluster.nodes[index].state.service);
+    let mut room = if service == Service::Future { total.emptied() } else { total.clone() };
+    room[Room::CPUS] = room[Room::CPUS].min(partition.max_cpus_per_node.unwrap_or(u64::MAX));
+    room
+}
+
+pub(super) fn empty_rooms(cluster: &Cluster, partition: &Partition, bound: Bound) -> Vec<(usize, Room)> {
+    partition.nodes.iter().map(|index| (*index, empty_room(cluster, partition, *index, bound))).collect()
+}
+
+/// The partition's nodes that could hold a part of the job if they were empty, in rising order.
+pub(super) fn suitable_nodes(
+    cluster: &Cluster,
+    partition: &Partition,
+    demand: &Demand,
+) -> impl Iterator<Item = usize> {
+    partition.nodes.iter().copied().filter(|index| {
+        let (node, room) = (&cluster.nodes[*index], empty_room(cluster, partition, *index, Bound::Most));
+        // With as many named nodes as it can have, the job can use no other.
+        let is_wanted = (demand.required.len() as u64) < demand.nodes.1 || demand.required.contains(index);
+        is_wanted && demand.accepts(*index, node) && demand.capacity(node, node.total(Bound::Most), &room) > 0
+    })
+}
 
 /// Picks the nodes for one job and divides its units among them.
 pub(super) fn choose(

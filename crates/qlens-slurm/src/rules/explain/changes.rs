@@ -1,70 +1,72 @@
-//! The changes that a job's owner could make with `scontrol update`.
+//! The changes that a job's owner could make, each with its command.
 
 use std::collections::BTreeSet;
 
-use qlens_model::{Classes, Device, Memory, Per, Shape, words};
+use jiff::SignedDuration;
+use qlens_model::words::shell_word;
+use qlens_model::{Classes, Code, Device, Memory, Per, Shape};
 
-use crate::cluster::{Cluster, Job};
+use crate::cluster::{Cluster, Job, Partition};
+use crate::rules::candidate::Candidate;
+use crate::rules::new_job;
+use crate::rules::submitter::Submitter;
+use crate::wording::{Change, StateReason};
 
-/// A changed job.
-pub(super) struct Change {
-    pub shape: Shape,
-    pub text: String,
+/// Limits in minutes that people use, longest first.
+const USUAL_LIMITS: [i64; 19] =
+    [20_160, 10_080, 7200, 4320, 2880, 2160, 1440, 1080, 720, 480, 360, 240, 180, 120, 90, 60, 30, 15, 5];
+
+/// A job after a change.
+pub(super) struct Changed {
+    pub job: Job,
+    pub change: Change,
     pub command: String,
+    /// Its new priority in this partition is unknown, so it is tried behind all of that tier.
+    pub goes_last_in: Option<usize>,
+    /// So drastic that it is offered only to a job with no start.
+    pub is_last_resort: bool,
 }
 
-pub(super) fn update(job: &Job, settings: &str) -> String {
-    format!("scontrol update JobId={} {settings}", words::shell_word(&job.id))
-}
-
-/// Lists of changes, of which the best one is worth offering. Each list goes from mild to drastic.
-pub(super) fn smaller_or_other(cluster: &Cluster, job: &Job) -> Vec<Vec<Change>> {
-    let mut lists = vec![fewer_gpus(job), fewer_cpus(job), less_memory(job), without_named_nodes(job)];
-    if can_change_model(job) {
-        lists.extend(other_models(cluster, job).into_iter().map(|change| vec![change]));
-    }
-    lists
-}
-
-/// Changes that only a new job can have, which goes to the back of the line.
-pub(super) fn resubmissions(cluster: &Cluster, job: &Job) -> Vec<Change> {
-    let anew = |change: Change| {
-        let gpus = change.shape.devices.first()?;
-        let flag = match gpus.per {
-            Per::Job => format!("--gpus={}:{}", gpus.model.as_ref()?, gpus.count),
-            _ => format!("--gres={}", on_each_node(&change.shape)),
-        };
-        Some(Change {
-            text: format!("{}, in a new job, and cancel this one", change.text),
-            command: format!("sbatch {} SCRIPT", words::shell_word(&flag)),
-            ..change
-        })
+/// Each series varies one thing, from mild to drastic.
+pub(super) fn series(cluster: &Cluster, job: &Job) -> Vec<Vec<Changed>> {
+    let Some(partition) =
+        job.partitions.first().and_then(|name| cluster.partition(name)).filter(|_| job.het.is_none())
+    else {
+        return Vec::new();
     };
-    other_models(cluster, job).into_iter().filter(|_| !can_change_model(job)).filter_map(anew).collect()
-}
-
-/// Slurm 22.05 adds the new model to the old one, and the job then never starts.
-fn can_change_model(job: &Job) -> bool {
-    job.request.gres_prefix == "gres/"
+    let editor = Editor { cluster, partition, job };
+    let mut series = match job.reason_code() {
+        Some(Code::Held) => return vec![vec![editor.release()]],
+        Some(Code::DependencyFailed) => {
+            return vec![vec![
+                editor.lifted(Change::NoDependency, "Dependency=", |job| job.dependency = None),
+            ]];
+        }
+        // No change of size helps while something else keeps the job out of line.
+        Some(
+            Code::HeldByAdmin | Code::Budget | Code::BurstBuffer | Code::NotAllowed | Code::BadConstraints,
+        ) => return Vec::new(),
+        Some(Code::BeginTime) if job.dependency.is_none() => {
+            vec![vec![editor.lifted(Change::NoBeginTime, "StartTime=now", |job| job.eligible = None)]]
+        }
+        _ => Vec::new(),
+    };
+    series.extend([
+        editor.shorter(),
+        editor.fewer_gpus(),
+        editor.fewer_cpus(),
+        editor.less_memory(),
+        editor.any_node(),
+    ]);
+    let moves = cluster.partitions.iter().filter_map(|partition| editor.moved_to(partition));
+    series.extend(editor.other_models().into_iter().chain(moves).map(|changed| vec![changed]));
+    series
 }
 
 /// Three quarters, a half and a quarter.
-fn fractions(amount: u64) -> Vec<u64> {
-    let mut less: Vec<u64> = (1..4)
-        .rev()
-        .map(|quarters| (amount.saturating_mul(quarters) / 4).max(1))
-        .filter(|less| *less < amount)
-        .collect();
-    less.dedup();
-    less
-}
-
-/// The job's request for GPUs, if it has just one and `scontrol` can change it.
-fn gpu_request(job: &Job) -> Option<&Device> {
-    match job.request.shape.devices.iter().filter(|device| device.is_gpu()).collect::<Vec<_>>()[..] {
-        [only] if matches!(only.per, Per::Node | Per::Job) => Some(only),
-        _ => None,
-    }
+fn fractions(amount: u64) -> impl Iterator<Item = u64> {
+    let less: BTreeSet<u64> = (1..4).map(|quarters| (amount.saturating_mul(quarters) / 4).max(1)).collect();
+    less.into_iter().rev().filter(move |less| *less < amount)
 }
 
 fn written(device: &Device) -> String {
@@ -76,111 +78,214 @@ fn on_each_node(shape: &Shape) -> String {
     shape.devices.iter().filter(|device| device.per == Per::Node).map(written).collect::<Vec<_>>().join(",")
 }
 
-/// The GPUs become the shape's first device.
-fn with_gpus(job: &Job, gpus: Device, text: String) -> Change {
-    let mut shape = job.request.shape.clone();
-    shape.devices.retain(|device| !device.is_gpu());
-    shape.devices.insert(0, gpus.clone());
-    let setting = match gpus.per {
-        Per::Job => format!("TresPerJob={}{}", job.request.gres_prefix, written(&gpus)),
-        _ => format!("Gres={}", on_each_node(&shape)),
-    };
-    Change { shape, text, command: update(job, &words::shell_word(&setting)) }
+#[derive(Clone, Copy)]
+struct Editor<'a> {
+    cluster: &'a Cluster,
+    /// The job's first.
+    partition: &'a Partition,
+    job: &'a Job,
 }
 
-fn fewer_gpus(job: &Job) -> Vec<Change> {
-    let Some(gpus) = gpu_request(job) else { return Vec::new() };
-    let scope = if gpus.per == Per::Node && job.request.shape.nodes.is_some_and(|(least, _)| least > 1) {
-        " on each node"
-    } else {
-        ""
-    };
-    let change = |count| {
-        with_gpus(
-            job,
-            Device { count, ..gpus.clone() },
-            format!("Ask for {}{scope}, not {}", words::count(count, "GPU"), gpus.count),
-        )
-    };
-    fractions(gpus.count).into_iter().map(change).collect()
-}
+impl Editor<'_> {
+    /// With what held it back undone.
+    fn lifted(&self, change: Change, settings: &str, edit: impl Fn(&mut Job)) -> Changed {
+        let mut job = Job { state_reason: Some(StateReason::of("None")), ..self.job.clone() };
+        edit(&mut job);
+        let command = format!("scontrol update JobId={} {settings}", shell_word(&job.id));
+        Changed { job, change, command, goes_last_in: None, is_last_resort: false }
+    }
 
-fn other_models(cluster: &Cluster, job: &Job) -> Vec<Change> {
-    let Some((gpus, own)) = gpu_request(job).and_then(|gpus| Some((gpus, gpus.model.as_ref()?))) else {
-        return Vec::new();
-    };
-    let nodes = cluster
-        .nodes
-        .iter()
-        .filter(|node| node.partitions.iter().any(|partition| job.partitions.contains(partition)));
-    let models: BTreeSet<&String> = nodes
-        .flat_map(|node| &node.kinds)
-        .filter(|kind| kind.is_gpu())
-        .filter_map(|kind| kind.model.as_ref())
-        .collect();
-    let change = |model: &String| {
-        with_gpus(
-            job,
-            Device { model: Some(model.clone()), ..gpus.clone() },
-            format!("Use {model} GPUs, not {own}"),
-        )
-    };
-    // A slice is no stand-in for a whole GPU.
-    models
-        .into_iter()
-        .filter(|model| *model != own && (Classes::is_slice(own) || !Classes::is_slice(model)))
-        .map(change)
-        .collect()
-}
-
-fn fewer_cpus(job: &Job) -> Vec<Change> {
-    let own = job.request.shape.cpus_per_task.unwrap_or(1);
-    let scaled = |total: u64, cpus: u64| (total / own * cpus).max(cpus);
-    let change = |cpus| {
-        let per_node = scaled(job.request.shape.min_cpus_per_node.unwrap_or(1), cpus);
-        let total = scaled(job.request.tres.get("cpu").unwrap_or(own), cpus);
-        Change {
-            shape: Shape {
-                cpus_per_task: Some(cpus),
-                min_cpus_per_node: Some(per_node),
-                ..job.request.shape.clone()
-            },
-            text: format!("Ask for {} a task, not {own}", words::count(cpus, "CPU")),
-            command: update(job, &format!("CPUsPerTask={cpus} MinCPUsNode={per_node} NumCPUs={total}")),
+    /// A held job has priority 0, and so already stands last.
+    fn release(&self) -> Changed {
+        Changed {
+            command: format!("scontrol release {}", shell_word(&self.job.id)),
+            ..self.lifted(Change::Release, "", |_| ())
         }
-    };
-    fractions(own).into_iter().map(change).collect()
-}
+    }
 
-fn less_memory(job: &Job) -> Vec<Change> {
-    let (own, memory, key, scope): (u64, fn(u64) -> Memory, _, _) = match job.request.shape.memory {
-        Some(Memory::PerNode(size)) => (size, Memory::PerNode, "MinMemoryNode", ""),
-        Some(Memory::PerCpu(size)) => (size, Memory::PerCpu, "MinMemoryCPU", " a CPU"),
-        Some(Memory::PerGpu(_)) | None => return Vec::new(),
-    };
-    let change = |size| Change {
-        shape: Shape { memory: Some(memory(size)), ..job.request.shape.clone() },
-        text: format!("Ask for {} of memory{scope}, not {}", words::memory(size), words::memory(own)),
-        command: update(job, &format!("{key}={size}")),
-    };
-    fractions(own).into_iter().map(change).collect()
-}
+    /// `None` if none of its partitions could hold it then.
+    fn reshaped(&self, change: Change, settings: &str, edit: impl FnOnce(&mut Shape)) -> Option<Changed> {
+        let (cluster, mut shape) = (self.cluster, self.job.request.shape.clone());
+        edit(&mut shape);
+        let changed =
+            self.lifted(change, settings, |job| job.state_reason = Some(StateReason::of("Priority")));
+        let job = new_job::reshaped(cluster, self.partition, changed.job, shape).ok()?;
+        let holds = |partition| {
+            Candidate::new(cluster, &job, partition).is_ok_and(|candidate| candidate.size().is_ok())
+        };
+        job.partitions
+            .iter()
+            .filter_map(|name| cluster.partition(name))
+            .any(holds)
+            .then_some(Changed { job, ..changed })
+    }
 
-fn without_named_nodes(job: &Job) -> Vec<Change> {
-    let change = |nodes: &String| Change {
-        shape: Shape { required_nodes: None, ..job.request.shape.clone() },
-        text: format!("Take any node, not only {nodes}"),
-        command: update(job, "ReqNodeList="),
-    };
-    job.request.shape.required_nodes.iter().map(change).collect()
-}
+    fn shorter(&self) -> Vec<Changed> {
+        let old = self.job.time_limit;
+        let changed = |minutes: i64| {
+            let (new, setting) = (
+                SignedDuration::from_mins(minutes),
+                format!("TimeLimit={}:{:02}:00", minutes / 60, minutes % 60),
+            );
+            let changed = self
+                .reshaped(Change::TimeLimit { new, old }, &setting, |shape| shape.time_limit = Some(new))?;
+            Some(Changed { is_last_resort: old.is_some_and(|old| minutes < old.as_mins() / 8), ..changed })
+        };
+        USUAL_LIMITS
+            .into_iter()
+            .filter(|minutes| old.is_none_or(|old| *minutes < old.as_mins()))
+            .filter_map(changed)
+            .collect()
+    }
 
-pub(super) fn shorter(job: &Job, minutes: i64) -> Change {
-    let limit = jiff::SignedDuration::from_mins(minutes);
-    let own = job.time_limit.map_or("none".into(), words::duration);
-    Change {
-        shape: Shape { time_limit: Some(limit), ..job.request.shape.clone() },
-        text: format!("Set a time limit of {}, not {own}", words::duration(limit)),
-        command: update(job, &format!("TimeLimit={}:{:02}:00", minutes / 60, minutes % 60)),
+    /// The job's request for GPUs, if it has just one and `scontrol` can change it.
+    fn gpus(&self) -> Option<&Device> {
+        match self.job.request.shape.devices.iter().filter(|device| device.is_gpu()).collect::<Vec<_>>()[..] {
+            [only] if matches!(only.per, Per::Node | Per::Job) => Some(only),
+            _ => None,
+        }
+    }
+
+    fn with_gpus(&self, gpus: &Device, change: Change) -> Option<Changed> {
+        let mut shape = self.job.request.shape.clone();
+        shape.devices.retain(|device| !device.is_gpu());
+        shape.devices.insert(0, gpus.clone());
+        let setting = match gpus.per {
+            Per::Job => format!("TresPerJob={}{}", self.job.request.gres_prefix, written(gpus)),
+            _ => format!("Gres={}", on_each_node(&shape)),
+        };
+        self.reshaped(change, &shell_word(&setting), |own| *own = shape)
+    }
+
+    fn fewer_gpus(&self) -> Vec<Changed> {
+        let Some(gpus) = self.gpus() else { return Vec::new() };
+        let on_each_node = gpus.per == Per::Node && self.job.request.shape.totals().nodes > 1;
+        let changed = |new| {
+            self.with_gpus(
+                &Device { count: new, ..gpus.clone() },
+                Change::Gpus { new, old: gpus.count, on_each_node },
+            )
+        };
+        fractions(gpus.count).filter_map(changed).collect()
+    }
+
+    fn other_models(&self) -> Vec<Changed> {
+        let Some((gpus, old)) = self.gpus().and_then(|gpus| Some((gpus, gpus.model.as_ref()?))) else {
+            return Vec::new();
+        };
+        let nodes = self
+            .cluster
+            .nodes
+            .iter()
+            .filter(|node| node.partitions.iter().any(|name| self.job.partitions.contains(name)));
+        let models: BTreeSet<&String> = nodes
+            .flat_map(|node| &node.gres)
+            .filter(|gres| gres.is_gpu())
+            .filter_map(|gres| gres.model.as_ref())
+            .collect();
+        // Slurm 22.05 adds the new model to the old one, and the job then never starts.
+        let is_new_job = self.job.request.gres_prefix != "gres/";
+        let changed = |new: &String| {
+            let change = Change::Model { new: new.clone(), old: old.clone(), is_new_job };
+            let changed = self.with_gpus(&Device { model: Some(new.clone()), ..gpus.clone() }, change)?;
+            let flag = match gpus.per {
+                _ if !is_new_job => return Some(changed),
+                Per::Job => format!("--gpus={new}:{}", gpus.count),
+                _ => format!("--gres={}", on_each_node(&changed.job.request.shape)),
+            };
+            Some(Changed {
+                command: format!("sbatch {} SCRIPT", shell_word(&flag)),
+                ..self.last_in_line(changed)
+            })
+        };
+        // A slice is no stand-in for a whole GPU.
+        models
+            .into_iter()
+            .filter(|new| *new != old && (Classes::is_slice(old) || !Classes::is_slice(new)))
+            .filter_map(changed)
+            .collect()
+    }
+
+    fn fewer_cpus(&self) -> Vec<Changed> {
+        let request = &self.job.request;
+        let old = request.shape.cpus_per_task.unwrap_or(1);
+        let changed = |new: u64| {
+            let [per_node, total] = [request.shape.min_cpus_per_node, request.tres.get("cpu")]
+                .map(|cpus| (cpus.unwrap_or(1) / old * new).max(new));
+            let settings = format!("CPUsPerTask={new} MinCPUsNode={per_node} NumCPUs={total}");
+            self.reshaped(Change::Cpus { new, old }, &settings, |shape| {
+                (shape.cpus_per_task, shape.min_cpus_per_node) = (Some(new), Some(per_node))
+            })
+        };
+        fractions(old).filter_map(changed).collect()
+    }
+
+    fn less_memory(&self) -> Vec<Changed> {
+        let (old, per_cpu) = match self.job.request.shape.memory {
+            Some(Memory::PerNode(size)) => (size, false),
+            Some(Memory::PerCpu(size)) => (size, true),
+            Some(Memory::PerGpu(_)) | None => return Vec::new(),
+        };
+        let changed = |new: u64| {
+            let (key, memory) = if per_cpu {
+                ("MinMemoryCPU", Memory::PerCpu(new))
+            } else {
+                ("MinMemoryNode", Memory::PerNode(new))
+            };
+            self.reshaped(Change::Memory { new, old, per_cpu }, &format!("{key}={new}"), |shape| {
+                shape.memory = Some(memory)
+            })
+        };
+        fractions(old).filter_map(changed).collect()
+    }
+
+    fn any_node(&self) -> Vec<Changed> {
+        let changed = |nodes: &String| {
+            self.reshaped(Change::AnyNode(nodes.clone()), "ReqNodeList=", |shape| shape.required_nodes = None)
+        };
+        self.job.request.shape.required_nodes.iter().filter_map(changed).collect()
+    }
+
+    fn moved_to(&self, partition: &Partition) -> Option<Changed> {
+        let (cluster, submitter) = (self.cluster, Submitter::of(self.job));
+        // A job with no GPUs is not sent to take the CPUs of nodes that have them.
+        let is_misplaced = self.job.request.shape.devices.is_empty()
+            && partition.nodes.iter().all(|node| cluster.nodes[*node].has_gpu());
+        let is_shut = partition.closed.is_some()
+            || partition.needs_reservation
+            || submitter.refusal(cluster, partition).is_some();
+        if is_misplaced
+            || is_shut
+            || submitter.access_gap(cluster, partition).is_some()
+            || self.job.partitions.contains(&partition.name)
+        {
+            return None;
+        }
+        let moved = Editor {
+            cluster,
+            partition,
+            job: &Job { partitions: vec![partition.name.clone()], ..self.job.clone() },
+        };
+        let setting = shell_word(&format!("Partition={}", partition.name));
+        Some(moved.last_in_line(moved.reshaped(
+            Change::Partition(partition.name.clone()),
+            &setting,
+            |_| (),
+        )?))
+    }
+
+    fn last_in_line(&self, changed: Changed) -> Changed {
+        let job = Job {
+            priority: Some(new_job::LOWEST_PRIORITY),
+            priorities: Vec::new(),
+            submitted: Some(self.cluster.now),
+            ..changed.job
+        };
+        let lowest = job
+            .partitions
+            .iter()
+            .filter_map(|name| self.cluster.partition(name))
+            .min_by_key(|partition| partition.tier);
+        Changed { goes_last_in: lowest.map(|partition| partition.index), job, ..changed }
     }
 }

@@ -1,324 +1,269 @@
 //! Everything that holds a job back. Slurm shows only the first thing that it met.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::HashSet;
 
 use jiff::{SignedDuration, Timestamp};
-use qlens_model::{Code, JobState, Reason, Start, words};
+use qlens_model::Code;
 
-use crate::cluster::{Bound, Cluster, Job, Phase};
-use crate::rules::SlurmRules;
-use crate::rules::ask::Ask;
-use crate::rules::jobs::end_by_limit;
-use crate::rules::licenses;
-use crate::rules::packing::place_one;
-use crate::rules::plan::{Event, Planner, Targets, is_played, offset};
-use crate::rules::shortage;
+use crate::cluster::{Cluster, Job, Phase};
+use crate::limit::{Limit, Measure};
+use crate::rules::candidate::Candidate;
+use crate::rules::engine::{Pass, Targets};
+use crate::rules::packing::{place_one, suitable_nodes};
+use crate::rules::queue::QueueRecord;
+use crate::rules::shortage::shortage;
+use crate::rules::space::{Allocation, NodeSpace};
+use crate::rules::{licenses, limits};
+use crate::wording::{AwaitedJob, Holders, Obstacle, Outlook, Start};
 
-/// Slurm's reasons that the rules here work out for themselves, with the codes that they then give.
-const WORKED_OUT: [(&[&str], &[&str]); 7] = [
-    (&["dependency"], &["dependency"]),
-    (&["begin_time"], &["begin_time"]),
-    (
-        &["too_long", "node_limit", "too_large", "job_size_limit"],
-        &["too_long", "node_limit", "memory", "job_size_limit"],
-    ),
-    (&["user_limit", "shared_limit", "job_count_limit", "budget"], &["limit", "budget", "job_size_limit"]),
-    (&["priority", "resources", "nodes_unavailable", "not_tried"], &["nodes", "queue", "component"]),
-    (&["licenses"], &["licenses"]),
-    (
-        &["array_throttle", "reservation", "partition_down"],
-        &["array_throttle", "reservation", "partition_down"],
-    ),
-];
+/// Whether an obstacle that the rules have found already says what Slurm's reason does.
+fn covers(found: &Code, reported: &Code) -> bool {
+    use Code::*;
+    match reported {
+        TooLong | NodeLimit | TooLarge | JobSizeLimit => {
+            matches!(found, TooLong | NodeLimit | Memory | JobSizeLimit)
+        }
+        UserLimit | SharedLimit | JobCountLimit | Budget => matches!(found, Limit | Budget | JobSizeLimit),
+        Priority | Resources | NodesUnavailable | NotTried => matches!(found, Nodes | Queue | Component),
+        _ => found == reported,
+    }
+}
 
-struct Case<'a, 'p> {
-    rules: &'a SlurmRules,
+struct WaitingJob<'a> {
     cluster: &'a Cluster,
-    planner: &'p Planner<'a>,
-    index: usize,
+    play: &'a Pass<'a>,
+    present: &'a NodeSpace<'a>,
+    /// The queue up to its own first record.
+    ahead: &'a [QueueRecord],
+    record: QueueRecord,
     job: &'a Job,
 }
 
-pub(super) fn obstacles<'a>(rules: &'a SlurmRules, planner: &Planner<'a>, index: usize) -> Vec<Reason> {
-    let job = &rules.cluster.jobs[index];
-    let case = Case { rules, cluster: &rules.cluster, planner, index, job };
-    let mut found = case.dependencies();
-    found.extend([case.begin_time(), case.throttle(), case.components()].into_iter().flatten());
-    let asks = planner.asks(job);
-    for (_, ask) in &asks {
-        let mut here: Vec<Reason> = [case.partition(ask), ask.objection_to(job), case.reservation(ask)]
+pub(super) fn obstacles(
+    cluster: &Cluster,
+    queue: &[QueueRecord],
+    play: &Pass,
+    position: usize,
+) -> Vec<Obstacle> {
+    let (record, present) = (queue[position], NodeSpace::present(cluster));
+    let job = &cluster.jobs[record.job];
+    let waiting = WaitingJob {
+        cluster,
+        play,
+        present: &present[present.len() - 1],
+        ahead: &queue[..position],
+        record,
+        job,
+    };
+    let mut found: Vec<Obstacle> =
+        [waiting.dependencies(), waiting.begin_time(), waiting.throttle(), waiting.components()]
             .into_iter()
             .flatten()
             .collect();
-        here.extend(case.limits(ask).chain(case.licenses(ask)));
+    let partitions = cluster.partitions.iter().filter(|partition| job.partitions.contains(&partition.name));
+    for candidate in partitions.filter_map(|partition| Candidate::new(cluster, job, partition).ok()) {
+        let (partition, name) = (candidate.partition, &candidate.partition.name);
+        let down = partition
+            .closed
+            .clone()
+            .filter(|_| !partition.starts_jobs())
+            .map(|state| Obstacle::PartitionDown { partition: name.clone(), state });
+        let mut here: Vec<Obstacle> =
+            [down, candidate.objection(), candidate.reservation_to_come()].into_iter().flatten().collect();
+        here.extend(
+            candidate
+                .limits
+                .iter()
+                .filter_map(|limit| waiting.limit(&candidate, limit))
+                .chain(waiting.licenses()),
+        );
         // A job that has room and waits for something else is not waiting for the queue.
-        let (nodes, waits_for_more) = (case.nodes(ask), !here.is_empty() || job.het.is_some());
-        let queue = case.queue(ask).filter(|_| nodes.is_some() || !waits_for_more);
-        here.extend(nodes.into_iter().chain(queue));
-        for mut reason in here {
-            if asks.len() > 1 && ["nodes", "queue"].contains(&reason.code.as_ref()) {
-                reason.text = format!("In {}: {}", ask.partition.name, reason.text);
+        let (nodes, waits_for_more) = (waiting.nodes(&candidate), !here.is_empty() || job.het.is_some());
+        let queue = waiting.queue(&candidate, nodes.is_none()).filter(|_| nodes.is_some() || !waits_for_more);
+        let placed = |obstacle| {
+            if job.partitions.len() > 1 {
+                Obstacle::InPartition(name.clone(), Box::new(obstacle))
+            } else {
+                obstacle
             }
-            found.extend((!found.contains(&reason)).then_some(reason));
+        };
+        for obstacle in here.into_iter().chain(nodes.into_iter().chain(queue).map(placed)) {
+            found.extend((!found.contains(&obstacle)).then_some(obstacle));
         }
     }
-    found.extend(case.later_tasks());
-    if let Some(told) = &rules.snapshot.jobs[index].reason {
-        let own_codes = WORKED_OUT
-            .iter()
-            .find(|(told_codes, _)| told_codes.contains(&told.code.as_ref()))
-            .map_or(&[][..], |(_, own)| own);
-        if !found.iter().any(|reason| own_codes.contains(&reason.code.as_ref())) {
-            found.insert(0, told.clone());
-        }
-    }
-    found
+    found.extend(waiting.later_tasks());
+    let reported = job
+        .state_reason
+        .as_ref()
+        .filter(|reported| !found.iter().any(|own| covers(&own.code(), &reported.code)));
+    reported
+        .map(|reason| Obstacle::Reported(job.reported_reason(reason, cluster.now)))
+        .into_iter()
+        .chain(found)
+        .collect()
 }
 
-impl Case<'_, '_> {
-    fn within(&self, instant: Timestamp) -> String {
-        words::duration(instant.duration_since(self.cluster.now))
+impl WaitingJob<'_> {
+    fn within(&self, instant: Timestamp) -> SignedDuration {
+        instant.duration_since(self.cluster.now)
     }
 
-    /// `job 17, which ends within 6h`: the holders, and when enough of what they hold is back.
-    fn holders(&self, held: impl Fn(&Job) -> u64, missing: u64) -> String {
-        let running = self.cluster.jobs.iter().filter(|job| job.phase == Phase::Running && held(job) > 0);
-        let mut holders: Vec<&Job> = running.collect();
-        holders.sort_by_key(|job| end_by_limit(job).unwrap_or(Timestamp::MAX));
-        let named = |job: &&Job| match &job.user {
-            Some(user) if job.user != self.job.user => format!("{} ({user})", job.label()),
-            _ => job.label(),
-        };
+    fn holders(&self, held: impl Fn(&Job) -> u64, missing: u64) -> Holders {
+        let mut holders: Vec<&Job> =
+            self.cluster.jobs.iter().filter(|job| job.phase == Phase::Running && held(job) > 0).collect();
+        holders.sort_by_key(|job| job.end_by_limit().unwrap_or(Timestamp::MAX));
         let mut freed = 0_u64;
         let enough = holders.iter().find(|job| {
             freed = freed.saturating_add(held(job));
             freed >= missing
         });
-        let clears = match enough.map(|job| end_by_limit(job)) {
-            Some(Some(end)) => format!("; enough is back within {}", self.within(end)),
-            Some(None) => "; with no time limit, no one can say until when".to_owned(),
-            None => String::new(),
-        };
-        match holders.len() {
-            0 => "by jobs that are not listed".into(),
-            1 => format!("by job {}{clears}", named(&holders[0])),
-            _ => {
-                format!("by jobs {}{clears}", words::list(&holders.iter().map(named).collect::<Vec<_>>(), 3))
-            }
+        Holders {
+            enough_within: enough
+                .map(|job| job.end_by_limit().map_or(SignedDuration::MAX, |end| self.within(end))),
+            jobs: holders
+                .iter()
+                .map(|job| (job.label(), job.user.clone().filter(|_| job.user != self.job.user)))
+                .collect(),
         }
     }
 
-    fn dependencies(&self) -> Vec<Reason> {
-        let dependency = Targets::new(self.cluster).of(self.job);
-        let sentences = dependency.terms.iter().filter(|term| !term.has_failed).map(|term| {
-            let wanted = match term.event {
-                Event::Start(_) => "start",
-                Event::End => "end",
-                Event::Success => "succeed",
-                Event::Failure => "fail",
-            };
-            let other = term.jobs.iter().copied().max_by_key(|other| {
-                (self.cluster.jobs[*other].phase == Phase::Pending, self.cluster.jobs[*other].end)
-            });
-            let standing = match other.map(|other| (&self.cluster.jobs[other], &self.planner.starts[other])) {
-                Some((_, Some(Start::At(start)))) => {
-                    format!(" (planned to start in {})", self.within(*start))
-                }
-                Some((_, Some(_))) => " (which has no planned start)".to_owned(),
-                Some((other, None)) => end_by_limit(other).map_or(" (running with no limit)".into(), |end| {
-                    format!(" (it has up to {} left)", self.within(end))
-                }),
-                None => String::new(),
-            };
-            match other.filter(|_| term.target == "singleton") {
-                Some(other) => {
-                    format!("job {} of the same name to end{standing}", self.cluster.jobs[other].label())
-                }
-                None => format!("job {} to {wanted}{standing}", term.target),
+    fn outlook(&self, index: usize) -> Outlook {
+        match (&self.cluster.jobs[index], self.play.outcomes[index].start(self.cluster)) {
+            (job @ Job { phase: Phase::Running, .. }, _) => {
+                job.end_by_limit().map_or(Outlook::Endless, |end| Outlook::EndsWithin(self.within(end)))
             }
-        });
-        let sentences: Vec<String> = sentences.collect();
-        let more = sentences.len().checked_sub(4).filter(|more| *more > 0).map(|more| format!("{more} more"));
-        let shown: Vec<String> = sentences.into_iter().take(4).chain(more).collect();
-        let text =
-            format!("It waits for {}.", shown.join(if dependency.takes_any { ", or " } else { ", and " }));
-        (!shown.is_empty()).then(|| Reason::new(Code::Dependency, text)).into_iter().collect()
+            (_, Start::At(start)) => Outlook::StartsIn(self.within(start)),
+            _ => Outlook::Unplanned,
+        }
     }
 
-    fn begin_time(&self) -> Option<Reason> {
+    fn dependencies(&self) -> Option<Obstacle> {
+        let (all, dependency) = (&self.cluster.jobs, Targets::new(self.cluster).of(self.job));
+        let awaited = dependency.terms.iter().filter(|term| !term.has_failed).map(|term| {
+            let last = term
+                .jobs
+                .iter()
+                .copied()
+                .max_by_key(|other| (all[*other].phase == Phase::Pending, all[*other].end));
+            let namesake = last.filter(|_| term.target == "singleton");
+            AwaitedJob {
+                label: namesake.map_or(term.target.into(), |other| all[other].label()),
+                is_namesake: namesake.is_some(),
+                event: term.event,
+                outlook: last.map_or(Outlook::Unlisted, |other| self.outlook(other)),
+            }
+        });
+        let jobs: Vec<AwaitedJob> = awaited.collect();
+        (!jobs.is_empty()).then_some(Obstacle::Dependency { jobs, takes_any: dependency.takes_any })
+    }
+
+    fn begin_time(&self) -> Option<Obstacle> {
         // A job also becomes eligible when its reservation begins.
         let due = self.job.eligible.filter(|_| self.job.request.shape.reservation.is_none())?;
-        (due > self.cluster.now && Some(due) > self.job.submitted).then(|| {
-            Reason::new(Code::BeginTime, format!("Its start time is still to come: in {}.", self.within(due)))
-        })
+        (due > self.cluster.now && Some(due) > self.job.submitted)
+            .then(|| Obstacle::BeginTime(self.within(due)))
     }
 
     /// An array is one row with one start, which does not hold for all its tasks.
-    fn later_tasks(&self) -> Option<Reason> {
-        let placed = self.planner.placements_of(self.index);
-        let (first, last) = (placed.first()?.slot.start, placed.last()?.slot.start);
-        let rest = match self.job.tasks() - placed.len() as u64 {
-            0 if first == last => return None,
-            0 => format!("the last starts in {}", words::duration(SignedDuration::from_secs(last))),
-            left => format!("the plan has no start for the last {}", words::count(left, "task")),
-        };
-        Some(Reason::new(Code::LaterTasks, format!("The planned start is that of its first task; {rest}.")))
+    fn later_tasks(&self) -> Option<Obstacle> {
+        let outcome = &self.play.outcomes[self.record.job];
+        let (first, last) =
+            (outcome.tasks.first().filter(|_| outcome.verdict.is_none())?.start, outcome.tasks.last()?.start);
+        match self.job.tasks() - outcome.tasks.len() as u64 {
+            0 => (first < last).then(|| Obstacle::LastTask(SignedDuration::from_secs(last))),
+            left => Some(Obstacle::UnplannedTasks(left)),
+        }
     }
 
-    fn throttle(&self) -> Option<Reason> {
+    fn throttle(&self) -> Option<Obstacle> {
         let array = self.job.array.as_ref()?;
         let held = |job: &Job| u64::from(job.phase == Phase::Running && job.is_in_array(array.id));
         let running: u64 = self.cluster.jobs.iter().map(held).sum();
         let throttle = array.throttle.filter(|throttle| running >= *throttle)?;
-        let holders = self.holders(held, running + 1 - throttle);
-        Some(Reason::new(
-            Code::ArrayThrottle,
-            format!("The array may run {} at once, all taken {holders}.", words::count(throttle, "task")),
-        ))
+        Some(Obstacle::Throttle { throttle, holders: self.holders(held, running + 1 - throttle) })
     }
 
-    fn components(&self) -> Option<Reason> {
+    fn components(&self) -> Option<Obstacle> {
         let (leader, _) = self.job.het?;
         let is_sibling =
             |other: &&Job| other.id != self.job.id && other.het.is_some_and(|(its, _)| its == leader);
-        let others: Vec<String> = self
+        let others: Vec<_> = self
             .cluster
             .jobs
             .iter()
             .filter(is_sibling)
-            .map(|other| format!("{} in {}", other.label(), other.partitions.join(",")))
+            .map(|other| (other.label(), other.partitions.join(",")))
             .collect();
-        (!others.is_empty()).then(|| {
-            Reason::new(
-                Code::Component,
-                format!("It can start only together with {}.", words::list(&others, 3)),
-            )
+        (!others.is_empty()).then_some(Obstacle::Components(others))
+    }
+
+    fn limit(&self, candidate: &Candidate, limit: &Limit) -> Option<Obstacle> {
+        let needed = limit.cost(&self.job.request.tres, candidate.time_limit);
+        let applies =
+            limit.is_shared() && limit.measure != Measure::SubmittedJobs && candidate.is_held_to(limit);
+        if !applies || needed == 0 || limit.forbids(&self.job.request.tres, candidate.time_limit) {
+            return None;
+        }
+        let used = limits::used(self.cluster, limit)?;
+        let missing = used.saturating_add(needed).checked_sub(limit.amount).filter(|missing| *missing > 0)?;
+        let holders = || self.holders(|job| limits::held_by(self.cluster, limit, job), missing);
+        Some(match limit.is_held_while_running() {
+            true => Obstacle::LimitTaken { limit: limit.clone(), needed, used, holders: holders() },
+            false => Obstacle::Budget { limit: limit.clone(), needed, used },
         })
     }
 
-    fn partition(&self, ask: &Ask) -> Option<Reason> {
-        let state = ask.partition.closed.as_ref().filter(|_| !ask.partition.starts_jobs())?.to_lowercase();
-        Some(Reason::new(
-            Code::PartitionDown,
-            format!(
-                "Partition {} is {state}, and starts nothing until an administrator opens it.",
-                ask.partition.name
-            ),
-        ))
-    }
-
-    fn reservation(&self, ask: &Ask) -> Option<Reason> {
-        let own = ask.reservation.filter(|own| own.start > self.cluster.now && !own.is_flexible)?;
-        Some(Reason::new(
-            Code::Reservation,
-            format!("Its reservation, {}, begins in {}.", own.name, self.within(own.start)),
-        ))
-    }
-
-    fn limits(&self, ask: &Ask) -> impl Iterator<Item = Reason> {
-        ask.caps
-            .iter()
-            .filter(|cap| cap.is_shared() && !cap.forbids(&self.job.request.tres, ask.time_limit))
-            .filter_map(|cap| {
-                let (used, cost) =
-                    (cap.used(self.cluster)?, cap.cost(&self.job.request.tres, ask.time_limit));
-                let missing = used
-                    .saturating_add(cost)
-                    .checked_sub(cap.limit)
-                    .filter(|missing| *missing > 0 && cost > 0)?;
-                if !is_played(cap) {
-                    let text = format!(
-                        "{cap}. It asks for {}, with {} counted already.",
-                        words::grouped(cost),
-                        words::grouped(used)
-                    );
-                    return (cap.resource != crate::cluster::Quota::SUBMITTED)
-                        .then(|| Reason::new(Code::Budget, text));
-                }
-                let held = |job: &Job| cap.held_by(self.cluster, job);
-                let in_use = if used == cap.limit {
-                    "All taken".to_owned()
-                } else {
-                    format!("It needs {}, with {} taken", cap.amount(cost), cap.amount(used))
-                };
-                Some(Reason::new(Code::Limit, format!("{cap}. {in_use} {}.", self.holders(held, missing))))
-            })
-    }
-
-    fn licenses(&self, ask: &Ask) -> impl Iterator<Item = Reason> {
-        licenses::asked(ask.shape).filter_map(|(name, count)| {
+    fn licenses(&self) -> impl Iterator<Item = Obstacle> {
+        licenses::asked(self.job).filter_map(|(name, needed)| {
             let (total, free) = *self
                 .cluster
                 .licenses
                 .as_ref()?
                 .get(name)
-                .filter(|(total, free)| (free + 1..=*total).contains(&count))?;
-            let held = |job: &Job| licenses::held_by(job, name);
-            let needed = licenses::worded(name, count);
-            Some(Reason::new(
-                Code::Licenses,
-                format!(
-                    "It needs {needed}; {} of {total} are taken {}.",
-                    total - free,
-                    self.holders(held, count - free)
-                ),
-            ))
+                .filter(|(total, free)| (free + 1..=*total).contains(&needed))?;
+            let holders = self.holders(|job| licenses::held_by(job, name), needed - free);
+            Some(Obstacle::LicensesTaken { name: name.into(), needed, taken: total - free, total, holders })
         })
     }
 
-    fn fits_now(&self, ask: &Ask) -> bool {
-        place_one(self.cluster, &ask.demand, ask.claim().rooms(&ask.partition.nodes, Bound::Most)).is_some()
-    }
-
-    fn nodes(&self, ask: &Ask) -> Option<Reason> {
-        if ask.partition.is_unlisted || self.fits_now(ask) {
+    fn nodes(&self, candidate: &Candidate) -> Option<Obstacle> {
+        let Candidate { cluster, partition, demand, .. } = candidate;
+        if partition.is_unlisted || place_one(cluster, demand, self.present.rooms_now(candidate)).is_some() {
             return None;
         }
-        let suitable = shortage::suitable(self.cluster, ask.partition, &ask.demand);
-        if suitable.is_empty() {
-            return Some(Reason {
-                code: Code::Nodes,
-                ..shortage::when_empty(self.cluster, ask.partition, &ask.demand, ask.shape)
-            });
-        }
-        let lacks = shortage::now(self.cluster, ask.partition, &ask.demand, &ask.claim()).text;
-        Some(Reason::new(
-            Code::Nodes,
-            format!("It could use {}. {lacks}", words::count(suitable.len() as u64, "node")),
-        ))
+        let suitable = suitable_nodes(cluster, partition, demand).count() as u64;
+        let cause = if suitable == 0 { candidate.misfit() } else { shortage(self.present, candidate) };
+        Some(Obstacle::Nodes { suitable, cause: cause.into() })
     }
 
-    /// The jobs ahead that the plan starts on its nodes first, or for which Slurm keeps them.
-    fn queue(&self, ask: &Ask) -> Option<Reason> {
-        let neutral = &self.rules.snapshot.jobs;
-        if neutral[self.index].state != JobState::Waiting {
-            return None;
-        }
-        let suitable = shortage::suitable(self.cluster, ask.partition, &ask.demand);
-        let Some(Start::At(start)) = self.planner.starts[self.index] else { return None };
-        let start = offset(self.cluster, start);
-        let before = self.planner.placements.iter().take_while(|placement| placement.job != self.index);
-        let rivals: Vec<usize> = before
-            .filter(|placement| start > 0 && placement.slot.start <= start)
-            .filter(|placement| {
-                placement.slot.parts.iter().any(|(node, _)| suitable.binary_search(node).is_ok())
-            })
-            .map(|placement| placement.job)
-            .collect();
-        let mut by_user: BTreeMap<&str, u64> = BTreeMap::new();
-        rivals.iter().for_each(|rival| {
-            *by_user.entry(neutral[*rival].user.as_deref().unwrap_or("unknown")).or_default() += 1
-        });
-        let whose = match rivals.iter().collect::<BTreeSet<_>>().into_iter().collect::<Vec<_>>()[..] {
-            [] => return None,
-            [only] => {
-                format!("{} of {}", neutral[*only].label, neutral[*only].user.as_deref().unwrap_or("unknown"))
-            }
-            _ => words::tally(by_user),
+    /// The jobs ahead that the plan starts on its nodes first.
+    fn queue(&self, candidate: &Candidate, has_room: bool) -> Option<Obstacle> {
+        let (cluster, outcome) = (self.cluster, &self.play.outcomes[self.record.job]);
+        let start = outcome
+            .tasks
+            .first()
+            .filter(|first| self.record.is_in_line && outcome.verdict.is_none() && first.start > 0)?
+            .start;
+        let suitable: HashSet<usize> =
+            suitable_nodes(cluster, candidate.partition, &candidate.demand).collect();
+        let ahead: HashSet<usize> = self.ahead.iter().map(|record| record.job).collect();
+        let is_first = |booked: &&Allocation| {
+            booked.span.start <= start && booked.parts.iter().any(|(node, _)| suitable.contains(node))
         };
-        let jobs = words::count(rivals.len() as u64, "job");
-        let opening =
-            if self.fits_now(ask) { "There is room, but it is kept for" } else { "Those nodes go first to" };
-        Some(Reason::new(Code::Queue, format!("{opening} {jobs} ahead: {whose}.")))
+        let rivals = self
+            .play
+            .allocations
+            .iter()
+            .filter(is_first)
+            .filter_map(|booked| booked.job.filter(|job| ahead.contains(job)));
+        let tasks: Vec<_> = rivals
+            .map(|rival| {
+                (
+                    cluster.jobs[rival].label(),
+                    cluster.jobs[rival].user.clone().unwrap_or_else(|| "unknown".into()),
+                )
+            })
+            .collect();
+        (!tasks.is_empty()).then_some(Obstacle::Queue { has_room, tasks })
     }
 }

@@ -7,12 +7,12 @@ const BRANCHES: usize = 8;
 
 /// For each node, by its place among them, a time no later than the kind's earliest start there.
 #[derive(Clone)]
-pub(super) struct Candidates {
+pub(super) struct Soonest {
     /// The first holds those bounds. Each further one holds the least of every [`BRANCHES`] of the one before.
     levels: Vec<Vec<[Time; BRANCHES]>>,
 }
 
-impl Candidates {
+impl Soonest {
     pub(super) fn new(mut count: usize) -> Self {
         let mut levels: Vec<Vec<_>> = Vec::new();
         while levels.last().is_none_or(|level| level.len() > 1) {
@@ -55,14 +55,14 @@ mod tests {
 
     #[test]
     fn those_that_the_floor_has_passed_go_by_node() {
-        let mut candidates = Candidates::new(100);
-        (0..100).for_each(|place| candidates.set(place, FOREVER));
+        let mut soonest = Soonest::new(100);
+        (0..100).for_each(|place| soonest.set(place, FOREVER));
         for (place, bound) in [(0, 30), (17, 20), (70, 10), (71, 25), (99, 25)] {
-            candidates.set(place, bound);
+            soonest.set(place, bound);
         }
         let drawn =
-            std::iter::from_fn(|| candidates.first(20).inspect(|(place, _)| candidates.set(*place, FOREVER)));
+            std::iter::from_fn(|| soonest.first(20).inspect(|(place, _)| soonest.set(*place, FOREVER)));
         assert_eq!(drawn.collect::<Vec<_>>(), [(17, 20), (70, 20), (71, 25), (99, 25), (0, 30)]);
-        assert_eq!(Candidates::new(0).first(0), None);
+        assert_eq!(Soonest::new(0).first(0), None);
     }
 }

@@ -3,18 +3,24 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
 
-use super::floor::Slot;
-use super::node_plan::NodePlan;
+use super::allocation::Parts;
+use super::node::{LeastPart, NodePlan};
 use super::timeline::{FOREVER, Time};
-use crate::cluster::{Bound, Cluster, Room};
-use crate::rules::ask::Ask;
+use crate::cluster::{Bound, Room};
+use crate::rules::candidate::Candidate;
 use crate::rules::packing::{Offer, choose};
+
+#[derive(Debug, Clone)]
+pub(in crate::rules) struct Slot {
+    pub start: Time,
+    pub parts: Parts,
+}
 
 /// Moves a start later until enough nodes can take the job then.
 pub(super) struct Search<'s, 'a> {
-    cluster: &'a Cluster,
     nodes: &'s [NodePlan<'a>],
-    ask: &'s Ask<'s>,
+    candidate: &'s Candidate<'s>,
+    bound: Bound,
     run: Time,
     pub start: Time,
     later: BinaryHeap<Reverse<(Time, usize)>>,
@@ -30,13 +36,19 @@ struct Ready {
 
 impl<'s, 'a> Search<'s, 'a> {
     pub(super) fn new(
-        cluster: &'a Cluster,
         nodes: &'s [NodePlan<'a>],
-        ask: &'s Ask<'s>,
+        candidate: &'s Candidate<'s>,
+        bound: Bound,
         start: Time,
         run: Time,
     ) -> Self {
-        Self { cluster, nodes, ask, run, start, later: BinaryHeap::new(), ready: BTreeMap::new() }
+        Self { nodes, candidate, bound, run, start, later: BinaryHeap::new(), ready: BTreeMap::new() }
+    }
+
+    fn earliest(&self, index: usize, from: Time) -> Option<Time> {
+        let Candidate { cluster, access, user, demand, .. } = self.candidate;
+        let part = LeastPart::of(demand, &cluster.nodes[index], self.bound)?;
+        self.nodes[index].earliest(access, Some(*user), demand, &part, from, self.run)
     }
 
     /// When the next of the nodes considered so far could take a part.
@@ -45,8 +57,8 @@ impl<'s, 'a> Search<'s, 'a> {
     }
 
     pub(super) fn consider(&mut self, node: usize, from: Time) {
-        if self.ask.demand.accepts(node, &self.cluster.nodes[node])
-            && let Some(time) = self.nodes[node].earliest_for(self.ask, from.max(self.start), self.run)
+        if self.candidate.demand.accepts(node, &self.candidate.cluster.nodes[node])
+            && let Some(time) = self.earliest(node, from.max(self.start))
         {
             self.later.push(Reverse((time, node)));
         }
@@ -54,12 +66,14 @@ impl<'s, 'a> Search<'s, 'a> {
 
     /// Makes the node ready if it can take a part at the present start, and else puts it off.
     fn admit(&mut self, index: usize) {
-        let (node, demand) = (&self.cluster.nodes[index], &self.ask.demand);
+        let Candidate { cluster, access, user, demand, .. } = self.candidate;
+        let node = &cluster.nodes[index];
         self.ready.remove(&index);
-        let again = match self.nodes[index].earliest_for(self.ask, self.start, self.run) {
+        let again = match self.earliest(index, self.start) {
             Some(time) if time == self.start => {
-                let free = self.nodes[index].room(self.ask, time, self.run);
-                let units = demand.capacity(node, node.total(Bound::Least), &free);
+                let free = self.nodes[index].room(access, Some(*user), time, self.run);
+                let Ok(free) = free else { return };
+                let units = demand.capacity(node, node.total(self.bound), &free);
                 self.ready.insert(index, Ready { units, free, at: time });
                 // It may take more of the job once its room changes.
                 if units < demand.units_per_node.1 {
@@ -76,7 +90,7 @@ impl<'s, 'a> Search<'s, 'a> {
     }
 
     fn could_suffice(&self) -> bool {
-        let demand = &self.ask.demand;
+        let demand = &self.candidate.demand;
         self.ready.len() as u64 >= demand.nodes.0
             && self.ready.values().map(|ready| ready.units).sum::<u64>() >= demand.units
     }
@@ -97,7 +111,7 @@ impl<'s, 'a> Search<'s, 'a> {
     }
 
     fn place(&self) -> Option<Slot> {
-        let (cluster, demand) = (self.cluster, &self.ask.demand);
+        let (cluster, demand) = (self.candidate.cluster, &self.candidate.demand);
         let chosen = (0..demand.constraint.choices()).find_map(|choice| {
             let offers = self.ready.iter().map(|(node, ready)| (*node, ready.units));
             choose(
@@ -108,7 +122,7 @@ impl<'s, 'a> Search<'s, 'a> {
         })?;
         let part = |(index, units): Offer| {
             let node = &cluster.nodes[index];
-            Some((index, demand.take(node, node.total(Bound::Least), &self.ready.get(&index)?.free, units)?))
+            Some((index, demand.take(node, node.total(self.bound), &self.ready.get(&index)?.free, units)?))
         };
         Some(Slot { start: self.start, parts: chosen.into_iter().map(part).collect::<Option<_>>()? })
     }

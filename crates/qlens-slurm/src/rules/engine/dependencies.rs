@@ -3,15 +3,7 @@
 use foldhash::HashMap;
 
 use crate::cluster::{Cluster, Job, Phase};
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(in crate::rules) enum Event {
-    /// So many seconds after it starts.
-    Start(i64),
-    End,
-    Success,
-    Failure,
-}
+use crate::wording::Event;
 
 pub(in crate::rules) struct Term<'a> {
     pub event: Event,
@@ -32,7 +24,6 @@ pub(in crate::rules) struct Dependency<'a> {
 }
 
 /// The open jobs, under each name that a dependency can use.
-#[derive(Clone)]
 pub(in crate::rules) struct Targets<'a> {
     cluster: &'a Cluster,
     by_id: HashMap<String, Vec<usize>>,

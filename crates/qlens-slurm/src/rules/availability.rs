@@ -5,47 +5,53 @@ use std::collections::BTreeSet;
 
 use qlens_model::{Availability, Class, ClassRule, Classes, Headroom, Shape, Unit, words};
 
-use super::applicant::{Admission, Applicant};
-use super::usable::{Claim, empty_rooms};
-use crate::cluster::{Allocation, Bound, Cluster, Grain, Kind, Node, Partition, Room};
+use super::access::NodeAccess;
+use super::packing::empty_rooms;
+use super::space::NodeSpace;
+use super::submitter::Submitter;
+use crate::cluster::{Bound, Cluster, Grain, Gres, Node, Partition, Room, SelectType};
 
 /// In a partition with GPUs, the class of the nodes that have none.
 const NO_GPU: &str = "no-gpu";
 
-pub(super) fn stock(cluster: &Cluster, classes: &Classes, user: Option<&str>) -> Vec<Availability> {
+pub(super) fn availability(cluster: &Cluster, classes: &Classes, user: Option<&str>) -> Vec<Availability> {
     let shape = Shape { user: user.map(str::to_owned), ..Shape::default() };
     let mut rows = Vec::new();
+    let present = NodeSpace::present(cluster);
     for partition in &cluster.partitions {
-        let applicant = Applicant::new(cluster, partition, &shape);
-        let is_shut = matches!(applicant.admission(cluster, partition), Admission::Refused(_))
-            || partition.needs_reservation;
-        let claim = Claim::new(cluster, partition, applicant, None, jiff::SignedDuration::ZERO);
-        let open_nodes = if is_shut { &[] } else { &partition.nodes[..] };
-        let bounds = [Bound::Least, Bound::Most];
-        let table = Table {
+        let submitter = Submitter::new(cluster, partition, &shape);
+        let is_shut = partition.closed.is_some()
+            || partition.needs_reservation
+            || submitter.refusal(cluster, partition).is_some();
+        let access = NodeAccess::new(cluster, Some(partition), submitter, None);
+        let now = |space: &NodeSpace| {
+            let open = partition.nodes.iter().filter(|_| !is_shut);
+            open.filter_map(|node| Some((*node, space.brief_room(*node, &access, submitter.user)?))).collect()
+        };
+        let rooms = PartitionRooms {
             cluster,
             partition,
-            empty: bounds.map(|bound| empty_rooms(cluster, partition, bound)),
-            now: bounds.map(|bound| claim.rooms(open_nodes, bound)),
+            empty: [Bound::Least, Bound::Most].map(|bound| empty_rooms(cluster, partition, bound)),
+            now: [&present[0], &present[present.len() - 1]].map(now),
         };
         let nodes = || partition.nodes.iter().map(|index| &cluster.nodes[*index]);
         let has_gpus = nodes().any(Node::has_gpu);
         let unit = if has_gpus { Unit::Gpu } else { Unit::Cpu };
-        let gpus = nodes().flat_map(|node| &node.kinds).filter(|kind| kind.is_gpu());
+        let gpus = nodes().flat_map(|node| &node.gres).filter(|kind| kind.is_gpu());
         let models: BTreeSet<String> = gpus.filter_map(|kind| kind.model.clone()).collect();
         let features =
             nodes().filter(|node| node.has_gpu() == has_gpus).flat_map(|node| node.features.iter().cloned());
         for class in classes.among(&models, &features.collect()) {
-            rows.extend(table.rows(&class, unit));
+            rows.extend(rooms.rows(&class, unit));
         }
         if has_gpus && !nodes().all(Node::has_gpu) {
-            rows.extend(table.rows(&Class { name: NO_GPU.into(), rule: ClassRule::default() }, Unit::Cpu));
+            rows.extend(rooms.rows(&Class { name: NO_GPU.into(), rule: ClassRule::default() }, Unit::Cpu));
         }
     }
     rows
 }
 
-struct Table<'a> {
+struct PartitionRooms<'a> {
     cluster: &'a Cluster,
     partition: &'a Partition,
     /// Each node's room, for the least and the most bound.
@@ -54,7 +60,7 @@ struct Table<'a> {
 }
 
 /// What one node has of a class.
-struct Holding {
+struct ClassRoom {
     /// GPUs of the class, or CPUs.
     units: u64,
     /// Of any class, since they share the CPUs and memory.
@@ -66,27 +72,26 @@ struct Holding {
     has_memory: bool,
 }
 
-impl Table<'_> {
+impl PartitionRooms<'_> {
     fn rows(&self, class: &Class, unit: Unit) -> Vec<Availability> {
-        let holdings = |rooms: &[Vec<(usize, Room)>; 2]| {
+        let nodes = |rooms: &[Vec<(usize, Room)>; 2]| {
             [Bound::Least, Bound::Most].map(|bound| {
                 let rooms = rooms[bound as usize].iter();
                 rooms
                     .filter_map(|(index, room)| {
-                        self.holding(&self.cluster.nodes[*index], room, bound, &class.rule, unit)
+                        self.class_room(&self.cluster.nodes[*index], room, bound, &class.rule, unit)
                     })
                     .collect::<Vec<_>>()
             })
         };
-        let (empty, now) = (holdings(&self.empty), holdings(&self.now));
-        let count = |holdings: &[Vec<Holding>; 2], size| {
-            let copies = |bound: Bound| {
-                holdings[bound as usize].iter().map(|holding| holding.copies(unit, size)).sum()
-            };
+        let (empty, now) = (nodes(&self.empty), nodes(&self.now));
+        let count = |nodes: &[Vec<ClassRoom>; 2], size| {
+            let copies =
+                |bound: Bound| nodes[bound as usize].iter().map(|node| node.copies(unit, size)).sum();
             Bound::agreed(copies).filter(|_| !self.partition.is_unlisted)
         };
-        let headroom = |holdings: &[Vec<Holding>; 2]| {
-            Bound::agreed(|bound| headroom(&holdings[bound as usize], unit)).unwrap_or_default()
+        let headroom = |nodes: &[Vec<ClassRoom>; 2]| {
+            Bound::agreed(|bound| headroom(&nodes[bound as usize], unit)).unwrap_or_default()
         };
         let (no_starve, no_starve_now, select) = (headroom(&empty), headroom(&now), self.select(&class.rule));
         let row = |size: &u64| Availability {
@@ -103,16 +108,16 @@ impl Table<'_> {
         Availability::sizes(unit).iter().map(row).collect()
     }
 
-    fn holding(
+    fn class_room(
         &self,
         node: &Node,
         room: &Room,
         bound: Bound,
         rule: &ClassRule,
         unit: Unit,
-    ) -> Option<Holding> {
+    ) -> Option<ClassRoom> {
         let has_all = rule.is_any() || node.features.iter().any(|feature| rule.features.contains(feature));
-        let is_member = |kind: &Kind| {
+        let is_member = |kind: &Gres| {
             // A node whose GPUs have no type is known by its features alone.
             let models = kind.model.as_ref().map_or(&node.features[..], std::slice::from_ref);
             kind.is_gpu() && (has_all || models.iter().any(|model| rule.models.contains(model)))
@@ -122,7 +127,7 @@ impl Table<'_> {
             _ if has_all && !node.has_gpu() => room[Room::CPUS],
             _ => 0,
         };
-        let Allocation { grain, counts_memory, .. } = self.partition.allocation;
+        let SelectType { grain, counts_memory, .. } = self.partition.select_type;
         let all_cpus = node.total(bound)[Room::CPUS];
         let step = match grain {
             Grain::Thread => 1,
@@ -132,9 +137,9 @@ impl Table<'_> {
         };
         let (cpus, memory) = (room[Room::CPUS], room[Room::MEMORY]);
         let has_memory = memory > 0 || !counts_memory;
-        (units > 0).then(|| Holding {
+        (units > 0).then(|| ClassRoom {
             units,
-            gpus: node.count(room, Kind::is_gpu),
+            gpus: node.count(room, Gres::is_gpu),
             cpus,
             memory,
             step: step.max(1),
@@ -162,7 +167,7 @@ impl Table<'_> {
     }
 }
 
-impl Holding {
+impl ClassRoom {
     fn copies(&self, unit: Unit, size: u64) -> u64 {
         match unit {
             _ if !self.has_memory => 0,
@@ -173,19 +178,15 @@ impl Holding {
 }
 
 /// The tightest node decides, of those that can take a job at all.
-fn headroom(holdings: &[Holding], unit: Unit) -> Headroom {
-    let least = |share: fn(&Holding) -> u64| {
-        holdings.iter().filter(|holding| holding.copies(unit, 1) > 0).map(share).min()
-    };
+fn headroom(nodes: &[ClassRoom], unit: Unit) -> Headroom {
+    let least =
+        |share: fn(&ClassRoom) -> u64| nodes.iter().filter(|node| node.copies(unit, 1) > 0).map(share).min();
     match unit {
         Unit::Gpu => Headroom {
-            cpus_per_gpu: least(|holding| (holding.cpus / holding.gpus / holding.step).max(1) * holding.step),
-            memory_mib_per_gpu: least(|holding| holding.memory / holding.gpus),
+            cpus_per_gpu: least(|node| (node.cpus / node.gpus / node.step).max(1) * node.step),
+            memory_mib_per_gpu: least(|node| node.memory / node.gpus),
             memory_mib_per_cpu: None,
         },
-        _ => Headroom {
-            memory_mib_per_cpu: least(|holding| holding.memory / holding.cpus),
-            ..Headroom::default()
-        },
+        _ => Headroom { memory_mib_per_cpu: least(|node| node.memory / node.cpus), ..Headroom::default() },
     }
 }

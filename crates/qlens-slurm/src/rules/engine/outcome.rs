@@ -1,0 +1,49 @@
+use std::rc::Rc;
+
+use jiff::SignedDuration;
+use smallvec::SmallVec;
+
+use crate::cluster::Cluster;
+use crate::rules::space::{Span, Time};
+use crate::wording::{Gap, Start};
+
+/// What the passes so far have made of one job.
+#[derive(Clone, Default)]
+pub(in crate::rules) struct Outcome {
+    /// Of each task that runs or is booked, in order.
+    pub tasks: SmallVec<[Span; 1]>,
+    /// Why it has no start, or why the booked one cannot be trusted.
+    pub verdict: Option<Rc<Start>>,
+    /// The time of the last pass that settled it.
+    pub(super) tried_at: Option<Time>,
+}
+
+impl Outcome {
+    pub(in crate::rules) fn start(&self, cluster: &Cluster) -> Start {
+        match (&self.verdict, self.tasks.first()) {
+            (Some(verdict), _) => Start::clone(verdict),
+            (None, Some(first)) => {
+                let instant = cluster.now.checked_add(SignedDuration::from_secs(first.start));
+                instant.map_or(Start::Unknown(Gap::TooFar), Start::At)
+            }
+            (None, None) => Start::Unknown(Gap::DependencyCycle),
+        }
+    }
+
+    pub(super) fn starts_now(&self) -> bool {
+        self.tasks.first().is_some_and(|first| first.start == 0)
+    }
+}
+
+/// Why a pass does not book a job.
+pub(super) enum Stop {
+    Verdict(Rc<Start>),
+    /// The pass must first settle this other job.
+    Awaits(usize),
+}
+
+impl From<Start> for Stop {
+    fn from(start: Start) -> Self {
+        Self::Verdict(Rc::new(start))
+    }
+}

@@ -1,0 +1,28 @@
+use derive_more::Display;
+use jiff::SignedDuration;
+use qlens_model::words::{count, duration, memory};
+
+/// What a job's owner could do.
+#[derive(Debug, Clone, Display)]
+pub(crate) enum Change {
+    #[display("Release it.")]
+    Release,
+    #[display("Drop the dependency.")]
+    NoDependency,
+    #[display("Let it start from now on.")]
+    NoBeginTime,
+    #[display("Set a time limit of {}, not {}.", duration(*new), old.map_or("none".into(), duration))]
+    TimeLimit { new: SignedDuration, old: Option<SignedDuration> },
+    #[display("Ask for {}{}, not {old}.", count(*new, "GPU"), if *on_each_node { " on each node" } else { "" })]
+    Gpus { new: u64, old: u64, on_each_node: bool },
+    #[display("Use {new} GPUs, not {old}{}.", if *is_new_job { ", in a new job, and cancel this one" } else { "" })]
+    Model { new: String, old: String, is_new_job: bool },
+    #[display("Ask for {} a task, not {old}.", count(*new, "CPU"))]
+    Cpus { new: u64, old: u64 },
+    #[display("Ask for {} of memory{}, not {}.", memory(*new), if *per_cpu { " a CPU" } else { "" }, memory(*old))]
+    Memory { new: u64, old: u64, per_cpu: bool },
+    #[display("Take any node, not only {_0}.")]
+    AnyNode(String),
+    #[display("Move it to {_0}.")]
+    Partition(String),
+}

@@ -1,0 +1,16 @@
+//! What the rules find, as values that carry their numbers. Each is worded here, and nowhere else.
+
+mod caveat;
+mod change;
+mod limit;
+mod nodes;
+mod obstacle;
+mod start;
+mod state_reason;
+
+pub(crate) use caveat::{Caveat, Diagnosis, Missing};
+pub(crate) use change::Change;
+pub(crate) use nodes::{Misfit, NodeGroup, NodeStatus, Resource};
+pub(crate) use obstacle::{AwaitedJob, Event, Holders, Obstacle, Outlook, Refusal};
+pub(crate) use start::{Condition, Gap, Start};
+pub(crate) use state_reason::{Precedence, ReasonFacts, StateReason, ending};
