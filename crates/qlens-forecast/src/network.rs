@@ -28,7 +28,7 @@ struct Layer {
 }
 
 /// A batch of jobs on its way through the network, one row each.
-pub(crate) struct Pass {
+pub(crate) struct ForwardPass {
     /// What went into each layer.
     inputs: [Array2<f32>; 3],
     outputs: Array2<f32>,
@@ -116,15 +116,15 @@ impl Network {
         arrays.map(flat_mut)
     }
 
-    pub(crate) fn forward(&self, scaled: Array2<f32>) -> Pass {
+    pub(crate) fn forward(&self, scaled: Array2<f32>) -> ForwardPass {
         let first = self.layers[0].apply(&scaled).mapv_into(|sum| sum.max(0.0));
         let second = self.layers[1].apply(&first).mapv_into(|sum| sum.max(0.0));
         let outputs = self.layers[2].apply(&second);
-        Pass { inputs: [scaled, first, second], outputs }
+        ForwardPass { inputs: [scaled, first, second], outputs }
     }
 
     /// Fills `gradient`, once the outputs of `pass` have been replaced by the loss's slopes.
-    pub(crate) fn backward(&self, pass: Pass, gradient: &mut Self) {
+    pub(crate) fn backward(&self, pass: ForwardPass, gradient: &mut Self) {
         let mut slopes = pass.outputs;
         for (depth, inputs) in pass.inputs.iter().enumerate().rev() {
             gradient.layers[depth].set_gradient(inputs.view(), &slopes);
@@ -136,7 +136,7 @@ impl Network {
     }
 }
 
-impl Pass {
+impl ForwardPass {
     pub(crate) fn output_row(&self, row: usize) -> &[f32] {
         self.outputs.row(row).to_slice().expect("arrays are stored by row")
     }

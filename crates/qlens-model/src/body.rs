@@ -29,7 +29,7 @@ pub enum Body {
 
 impl Body {
     /// The most that is held in memory of one reply.
-    pub const MAX_BYTES: u64 = 256 << 20;
+    pub const MAX_BYTES: u64 = crate::stream::MAX_BYTES;
 
     /// Takes in a pipe or a response, refusing one past [`Body::MAX_BYTES`].
     pub fn read(reader: impl Read) -> io::Result<Self> {

@@ -12,15 +12,13 @@ pub struct Reason {
 }
 
 impl Reason {
-    pub fn new(code: impl Into<Code>, text: impl Into<String>) -> Self {
-        Self { code: code.into(), text: text.into() }
+    pub fn new(code: Code, text: impl Into<String>) -> Self {
+        Self { code, text: text.into() }
     }
 }
 
 /// Tables show a code, with spaces, where its sentence would not fit.
-#[derive(
-    Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema, strum::AsRefStr, strum::EnumString,
-)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema, strum::AsRefStr)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Code {
@@ -275,6 +273,6 @@ pub enum Code {
     /// A code of a later release, as a server sent it.
     #[serde(untagged)]
     #[schemars(skip)]
-    #[strum(default, transparent)]
+    #[strum(transparent)]
     Later(Box<str>),
 }

@@ -42,11 +42,6 @@ impl Details {
         self
     }
 
-    #[must_use]
-    pub fn field(self, name: &'static str, value: impl Into<Value>) -> Self {
-        self.with(Key::new(name), value)
-    }
-
     /// Adds a cell to the row in tables. A narrow terminal loses the last columns first, and a
     /// column that is empty in every row is not shown.
     #[must_use]

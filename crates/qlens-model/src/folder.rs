@@ -38,15 +38,15 @@ struct Manifest {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     saved_files: bool,
     #[serde(deserialize_with = "entries")]
-    replies: Vec<Entry>,
+    replies: Vec<StoredReply>,
 }
 
-fn entries<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Vec<Entry>, D::Error> {
-    Ok(Vec::deserialize(deserializer)?.into_iter().map(|stream::Entry(entry)| entry).collect())
+fn entries<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Vec<StoredReply>, D::Error> {
+    Ok(Vec::deserialize(deserializer)?.into_iter().map(|stream::Bounded(entry)| entry).collect())
 }
 
 #[derive(Serialize, Deserialize)]
-struct Entry {
+struct StoredReply {
     file: String,
     #[serde(default)]
     request: Vec<String>,
@@ -118,7 +118,7 @@ impl Capture {
         if let Some(zone) = stored.timezone {
             capture.timezone = crate::zone::parse(&zone).map_err(|cause| manifest.unreadable(cause))?;
         }
-        for Entry { file, request, status, stderr, headers } in stored.replies {
+        for StoredReply { file, request, status, stderr, headers } in stored.replies {
             if let Some(body) = body_of(&file)? {
                 capture.replies.push(Reply { file, request, status, stderr, headers, body });
             }
@@ -130,7 +130,7 @@ impl Capture {
     /// a folder cut short is not taken for a snapshot.
     pub fn save(&self, folder: &Path) -> io::Result<()> {
         fs::create_dir_all(folder)?;
-        let mut replies: Vec<Entry> = Vec::new();
+        let mut replies: Vec<StoredReply> = Vec::new();
         for (index, reply) in self.replies.iter().enumerate() {
             let name = reply.file.rsplit('/').next().unwrap_or_default().trim_end_matches(".gz");
             let mut file = name.replace(|c: char| !c.is_ascii_alphanumeric() && !"._-".contains(c), "_");
@@ -139,7 +139,7 @@ impl Capture {
             }
             io::copy(&mut reply.body.bytes()?, &mut File::create_new(folder.join(&file))?)?;
             let Reply { request, status, stderr, headers, .. } = reply.clone();
-            replies.push(Entry { file, request, status, stderr, headers });
+            replies.push(StoredReply { file, request, status, stderr, headers });
         }
         let manifest = Manifest {
             format: FORMAT,

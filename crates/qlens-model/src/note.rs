@@ -17,10 +17,6 @@ impl Note {
     pub fn new(kind: NoteKind, topics: &'static [Topic], text: impl ToString) -> Self {
         Self { kind, topics, text: text.to_string() }
     }
-
-    pub fn on(topics: &'static [Topic], text: impl Into<String>) -> Self {
-        Self::new(NoteKind::Other, topics, text.into())
-    }
 }
 
 impl From<&Error> for Note {

@@ -10,7 +10,9 @@ use std::io::{self, Read};
 use serde::de::{Error, IgnoredAny};
 use serde::{Deserialize, Deserializer};
 
-use crate::{Body, words};
+use crate::words;
+
+pub(crate) const MAX_BYTES: u64 = 256 << 20;
 
 pub const MAX_ENTRIES: u64 = 1_000_000;
 /// Kubernetes stores no object over 1.5 MiB. As a tree, an entry can take 90 times its size.
@@ -52,9 +54,9 @@ pub fn entry_ends<E: Error>() -> Result<(), E> {
 }
 
 /// A `T` that counts as an entry.
-pub struct Entry<T>(pub T);
+pub struct Bounded<T>(pub T);
 
-impl<'de, T: Deserialize<'de>> Deserialize<'de> for Entry<T> {
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for Bounded<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let value = T::deserialize(deserializer)?;
         entry_ends().map(|()| Self(value))
@@ -66,7 +68,7 @@ pub struct Skipped;
 
 impl<'de> Deserialize<'de> for Skipped {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let left = BYTES_LEFT.replace(Body::MAX_BYTES);
+        let left = BYTES_LEFT.replace(MAX_BYTES);
         IgnoredAny::deserialize(deserializer)?;
         BYTES_LEFT.set(left);
         Ok(Self)
@@ -76,7 +78,7 @@ impl<'de> Deserialize<'de> for Skipped {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::Reply;
+    use crate::{Body, Reply};
 
     fn list(entry: &str, count: u64) -> Reply {
         Reply::new("list.json", Vec::new(), format!("[{}]", vec![entry; count as usize].join(",")))
@@ -85,15 +87,15 @@ mod tests {
     #[test]
     fn the_limit_is_on_each_entry_that_is_kept() {
         let text = |mebibytes: usize| format!("\"{}\"", "x".repeat(mebibytes << 20));
-        assert_eq!(list(&text(1), 5).json::<Vec<Entry<String>>>().unwrap().len(), 5);
+        assert_eq!(list(&text(1), 5).json::<Vec<Bounded<String>>>().unwrap().len(), 5);
         assert_eq!(list(&text(5), 1).json::<Vec<Skipped>>().unwrap().len(), 1);
-        let refusal = list(&text(5), 1).json::<Vec<Entry<String>>>().err().unwrap();
+        let refusal = list(&text(5), 1).json::<Vec<Bounded<String>>>().err().unwrap();
         assert!(refusal.to_string().contains("limit of 4 MiB"), "{refusal}");
     }
 
     #[test]
     fn entries_are_counted_for_each_reply() {
-        assert!(list("0", MAX_ENTRIES + 1).json::<Vec<Entry<u8>>>().is_err());
-        assert!(list("0", 1).json::<Vec<Entry<u8>>>().is_ok());
+        assert!(list("0", MAX_ENTRIES + 1).json::<Vec<Bounded<u8>>>().is_err());
+        assert!(list("0", 1).json::<Vec<Bounded<u8>>>().is_ok());
     }
 }

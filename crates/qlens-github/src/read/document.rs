@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::LazyLock;
 
-use qlens_model::stream::{Entry, entry_ends};
+use qlens_model::stream::{Bounded, entry_ends};
 use qlens_model::{Error, Reply};
 use regex::RegexSet;
 use serde::de::{Error as _, MapAccess, SeqAccess, Visitor};
@@ -131,8 +131,8 @@ impl<'de> Visitor<'de> for ApiPages {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self, A::Error> {
-        fn list<T>(entries: Vec<Entry<T>>) -> Vec<T> {
-            entries.into_iter().map(|Entry(item)| item).collect()
+        fn list<T>(entries: Vec<Bounded<T>>) -> Vec<T> {
+            entries.into_iter().map(|Bounded(item)| item).collect()
         }
         let (mut content, mut body, mut rest) = (None, None, Map::new());
         while let Some(key) = map.next_key::<String>()? {

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::io::BufRead;
 
-use qlens_model::stream::{Entry, entry_ends};
+use qlens_model::stream::{Bounded, entry_ends};
 use qlens_model::{Body, Error, Reply};
 use serde::de::{DeserializeOwned, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, de};
@@ -77,7 +77,7 @@ enum ListItem {
 
 impl<'de> Deserialize<'de> for ListItem {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let Entry(value) = Entry::deserialize(deserializer)?;
+        let Bounded(value) = Bounded::deserialize(deserializer)?;
         Self::of(value).map_err(de::Error::custom)
     }
 }

@@ -62,7 +62,8 @@ pub(crate) struct Job {
     pub request: Arc<Request>,
     pub dependency: Option<String>,
     pub nodes: String,
-    pub planned_nodes: String,
+    /// Backfill's `SchedNodes`; `None` if the reply has no such field.
+    pub planned_nodes: Option<String>,
     /// It is only imagined, so the controller has not accepted it.
     pub is_new: bool,
 }
@@ -181,7 +182,9 @@ impl Job {
             least_time: record.time_limit(F::LeastTime).filter(|least| least.is_positive()),
             deadline: record.instant(F::Deadline, zone),
             dependency: record.string(F::Dependency),
-            planned_nodes: record.string(F::PlannedNodes).unwrap_or_default(),
+            planned_nodes: record
+                .has(F::PlannedNodes)
+                .then(|| record.string(F::PlannedNodes).unwrap_or_default()),
             is_new: false,
             id,
             phase,

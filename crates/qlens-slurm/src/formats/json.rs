@@ -17,7 +17,7 @@ use super::record::{Field, Record};
 use super::{List, Records, Subject, extend};
 
 #[derive(Deserialize)]
-struct JsonReply {
+struct JsonDocument {
     jobs: List<JobField>,
     nodes: List<NodeField>,
     sinfo: Option<Vec<SinfoRow>>,
@@ -51,7 +51,7 @@ pub(super) fn read(reply: &Reply, records: &mut Records) -> Result<(), Error> {
     fn add<F>(list: &mut List<F>, found: List<F>) -> bool {
         found.map(|found| extend(list, found)).is_some()
     }
-    let mut document: JsonReply = reply.json()?;
+    let mut document: JsonDocument = reply.json()?;
     // An empty list beside an error is a failure, not an empty queue.
     if let Some(said) = first_error(&document.errors) {
         let failure = reply.unreadable(format!("Slurm answered with an error: {said}"));

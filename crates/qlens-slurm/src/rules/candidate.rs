@@ -13,7 +13,7 @@ use super::{licenses, limits, misfit};
 use crate::cluster::{Bound, Cluster, Job, Partition, Reservation};
 use crate::limit::{Limit, Measure};
 use crate::tres::Tres;
-use crate::wording::{Gap, Obstacle, Refusal};
+use crate::wording::{Denial, Gap, Obstacle};
 
 pub(super) struct Candidate<'a> {
     pub cluster: &'a Cluster,
@@ -158,8 +158,8 @@ impl<'a> Candidate<'a> {
         let Self { cluster, partition, .. } = self;
         let submitter = Submitter::of(self.job);
         let refusal = match (self.reservation, &partition.closed) {
-            (None, _) if partition.needs_reservation => Refusal::NeedsReservation,
-            (Some(own), _) if !submitter.may_use(cluster, own) => Refusal::Reservation(own.name.clone()),
+            (None, _) if partition.needs_reservation => Denial::NeedsReservation,
+            (Some(own), _) if !submitter.may_use(cluster, own) => Denial::Reservation(own.name.clone()),
             (_, Some(state)) => return Some(Obstacle::PartitionClosed { state: state.clone() }),
             _ => submitter.refusal(cluster, partition)?,
         };

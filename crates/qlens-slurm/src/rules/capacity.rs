@@ -55,19 +55,19 @@ impl<'a> ViewerRoom<'a> {
 
 /// What to count on a node: its CPUs, or the devices of some kinds.
 #[derive(Clone, Copy)]
-enum Counted<'a> {
+enum Tallied<'a> {
     Cpus,
     Devices(&'a dyn Fn(&Gres) -> bool),
 }
 
 /// One node's total, online, busy and free amounts. A free GPU is one that a job could get, which
 /// also takes a core and some memory.
-fn measure(viewer: &ViewerRoom, space: &NodeSpace, index: usize, what: Counted) -> [u64; 4] {
+fn measure(viewer: &ViewerRoom, space: &NodeSpace, index: usize, what: Tallied) -> [u64; 4] {
     let (cluster, bound) = (viewer.cluster, space.bound);
     let node = &cluster.nodes[index];
     let amount = |room: &Room| match what {
-        Counted::Cpus => room[Room::CPUS],
-        Counted::Devices(is_wanted) => node.count(room, is_wanted),
+        Tallied::Cpus => room[Room::CPUS],
+        Tallied::Devices(is_wanted) => node.count(room, is_wanted),
     };
     let total = if node.state.service == Service::Future { 0 } else { amount(node.total(bound)) };
     let busy = total.saturating_sub(amount(node.unallocated(bound)));
@@ -76,14 +76,14 @@ fn measure(viewer: &ViewerRoom, space: &NodeSpace, index: usize, what: Counted) 
     let free =
         viewer.of(space, index).filter(|room| room[Room::MEMORY] > 0 || !counts_memory).map_or(0, |room| {
             match what {
-                Counted::Cpus => amount(&room),
-                Counted::Devices(_) => amount(&room).min(room[Room::CPUS].div_ceil(node.threads)),
+                Tallied::Cpus => amount(&room),
+                Tallied::Devices(_) => amount(&room).min(room[Room::CPUS].div_ceil(node.threads)),
             }
         });
     [total, online, busy, free]
 }
 
-fn capacity(viewer: &ViewerRoom, nodes: &[usize], what: Counted) -> Capacity {
+fn capacity(viewer: &ViewerRoom, nodes: &[usize], what: Tallied) -> Capacity {
     let sums = viewer.present.iter().map(|space| {
         let each = nodes.iter().map(|index| measure(viewer, space, *index, what));
         each.fold([0; 4], |sum, node| std::array::from_fn(|at| sum[at] + node[at])).map(Some)
@@ -127,23 +127,23 @@ pub(super) fn pools(
 
 fn count(viewer: &ViewerRoom, partition: &Partition, pool: &mut Pool) {
     let cluster = viewer.cluster;
-    let of = |what: Counted| {
+    let of = |what: Tallied| {
         let capacity = capacity(viewer, &partition.nodes, what);
         if partition.closed.is_some() { Capacity { free: Some(0), ..capacity } } else { capacity }
     };
     let nodes = || partition.nodes.iter().map(|index| &cluster.nodes[*index]);
     let gpus = || nodes().flat_map(|node| &node.gres).filter(|kind| kind.is_gpu());
-    let cpus = of(Counted::Cpus);
+    let cpus = of(Tallied::Cpus);
     (pool.unit, pool.capacity) = match gpus().next() {
-        Some(_) => (Unit::Gpu, of(Counted::Devices(&Gres::is_whole_gpu))),
+        Some(_) => (Unit::Gpu, of(Tallied::Devices(&Gres::is_whole_gpu))),
         None => (Unit::Cpu, cpus),
     };
-    pool.slices = gpus().any(Gres::is_slice).then(|| of(Counted::Devices(&Gres::is_slice)));
+    pool.slices = gpus().any(Gres::is_slice).then(|| of(Tallied::Devices(&Gres::is_slice)));
     for model in gpus().map(|kind| &kind.model).collect::<BTreeSet<_>>() {
         let is_model = |kind: &Gres| kind.is_gpu() && kind.model == *model;
         pool.parts.push(PoolPart {
             name: model.clone().unwrap_or_else(|| "untyped".into()),
-            capacity: of(Counted::Devices(&is_model)),
+            capacity: of(Tallied::Devices(&is_model)),
             ..PoolPart::default()
         });
     }
@@ -190,7 +190,7 @@ pub(super) fn nodes(cluster: &Cluster, present: &[NodeSpace]) -> Vec<qlens_model
     let viewer = ViewerRoom::new(cluster, present, None);
     let row = |(index, node): (usize, &Node)| {
         let of = |what| capacity(&viewer, &[index], what);
-        let gpus = of(Counted::Devices(&Gres::is_whole_gpu));
+        let gpus = of(Tallied::Devices(&Gres::is_whole_gpu));
         qlens_model::Node {
             name: node.name.clone(),
             pools: node.partitions.clone(),
@@ -198,7 +198,7 @@ pub(super) fn nodes(cluster: &Cluster, present: &[NodeSpace]) -> Vec<qlens_model
             gpus: gpus.total,
             gpus_used: gpus.busy,
             gpus_usable: gpus.free,
-            details: node_details(node, of(Counted::Cpus), of(Counted::Devices(&Gres::is_slice))),
+            details: node_details(node, of(Tallied::Cpus), of(Tallied::Devices(&Gres::is_slice))),
         }
     };
     let mut rows: Vec<_> = cluster.nodes.iter().enumerate().map(row).collect();

@@ -3,7 +3,7 @@
 use qlens_model::Shape;
 
 use crate::cluster::{Association, Cluster, Job, Partition, Reservation};
-use crate::wording::{Gap, Refusal};
+use crate::wording::{Denial, Gap};
 
 /// The QOS of an association that names no default.
 const USUAL_QOS: &str = "normal";
@@ -56,27 +56,27 @@ impl<'a> Submitter<'a> {
     }
 
     /// By the partition's `Allow` and `Deny` lists (job_mgr.c, `_part_access_check`), and then by accounting.
-    pub(super) fn refusal(&self, cluster: &'a Cluster, partition: &Partition) -> Option<Refusal> {
+    pub(super) fn refusal(&self, cluster: &'a Cluster, partition: &Partition) -> Option<Denial> {
         let is_root = self.user == Some("root");
         if partition.root_only && !is_root {
-            return Some(Refusal::RootOnly);
+            return Some(Denial::RootOnly);
         }
         if self.groups(cluster).is_some_and(|groups| !partition.groups.admits(groups)) && !is_root {
-            return Some(Refusal::Group {
+            return Some(Denial::Group {
                 user: self.user.map(Into::into),
                 allowed: partition.groups.allowed.clone(),
             });
         }
         if let Some(account) = self.account.filter(|_| !partition.accounts.admits(&self.accounts(cluster))) {
             return Some(match self.other_account(cluster, partition) {
-                Some(other) => Refusal::OtherAccount { account: account.into(), other: other.into() },
+                Some(other) => Denial::OtherAccount { account: account.into(), other: other.into() },
                 None => {
-                    Refusal::Account { account: account.into(), allowed: partition.accounts.allowed.clone() }
+                    Denial::Account { account: account.into(), allowed: partition.accounts.allowed.clone() }
                 }
             });
         }
         if let Some(qos) = self.qos.filter(|qos| !partition.qos_access.admits(&[qos])) {
-            return Some(Refusal::Qos { qos: qos.into(), allowed: partition.qos_access.allowed.clone() });
+            return Some(Denial::Qos { qos: qos.into(), allowed: partition.qos_access.allowed.clone() });
         }
         self.accounting_refusal(cluster, partition)
     }
@@ -99,7 +99,7 @@ impl<'a> Submitter<'a> {
     }
 
     /// Under `AccountingStorageEnforce=associations`.
-    fn accounting_refusal(&self, cluster: &'a Cluster, partition: &Partition) -> Option<Refusal> {
+    fn accounting_refusal(&self, cluster: &'a Cluster, partition: &Partition) -> Option<Denial> {
         let accounting = cluster.accounting.as_ref().filter(|accounting| accounting.is_whole)?;
         let is_hidden =
             self.user != cluster.viewer.as_deref() && (cluster.hides("users") || cluster.hides("usage"));
@@ -108,15 +108,15 @@ impl<'a> Submitter<'a> {
         }
         let user = self.user?.to_owned();
         match (self.association(cluster, partition), self.account, self.qos) {
-            (None, Some(account), _) => Some(Refusal::NoAssociation { user, account: account.into() }),
-            (None, None, _) => Some(Refusal::NoAccount { user }),
+            (None, Some(account), _) => Some(Denial::NoAssociation { user, account: account.into() }),
+            (None, None, _) => Some(Denial::NoAccount { user }),
             (Some(Association { qos: granted, .. }), _, Some(qos))
                 if !granted.is_empty() && !granted.iter().any(|own| own == qos) =>
             {
-                Some(Refusal::QosNotGranted { user, qos: qos.into(), granted: granted.clone() })
+                Some(Denial::QosNotGranted { user, qos: qos.into(), granted: granted.clone() })
             }
             (.., Some(qos)) if !accounting.qos.is_empty() && !accounting.qos.contains_key(qos) => {
-                Some(Refusal::NoSuchQos(qos.into()))
+                Some(Denial::NoSuchQos(qos.into()))
             }
             _ => None,
         }

@@ -11,6 +11,6 @@ mod state_reason;
 pub(crate) use caveat::{Caveat, Diagnosis, Missing};
 pub(crate) use change::Change;
 pub(crate) use nodes::{Misfit, NodeGroup, NodeStatus, Resource};
-pub(crate) use obstacle::{AwaitedJob, Event, Holders, Obstacle, Outlook, Refusal};
+pub(crate) use obstacle::{AwaitedJob, Denial, Event, Holders, Obstacle, Outlook};
 pub(crate) use start::{Condition, Gap, Start};
 pub(crate) use state_reason::{Precedence, ReasonFacts, StateReason, ending};

@@ -16,7 +16,7 @@ pub(crate) enum Obstacle {
     /// Slurm's own reason.
     #[display("{}", _0.text)]
     Reported(Reason),
-    Refused(Refusal),
+    Refused(Denial),
     Misfit(Misfit),
     #[display("The partition is {}.", state.to_lowercase())]
     PartitionClosed {
@@ -183,7 +183,7 @@ impl From<Obstacle> for Reason {
 
 /// Why someone may not submit to a partition.
 #[derive(Debug, Clone, PartialEq, Eq, Display)]
-pub(crate) enum Refusal {
+pub(crate) enum Denial {
     #[display("Only root may submit here.")]
     RootOnly,
     #[display("No group of {} may use it{}.", user.as_deref().unwrap_or("you"), only(allowed))]

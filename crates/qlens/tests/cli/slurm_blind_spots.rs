@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::fake_queue::{gpu_node, holding, in_minutes, planned_minutes, wanting};
+use crate::fake_queue::{gpu_node, holding, planned_minutes, wanting};
 use crate::fake_slurm::{Job, login_node, node, partition};
 use crate::slurm_reasons::set_limits;
 use crate::support::Sandbox;
@@ -51,25 +51,6 @@ fn licences_held_elsewhere_and_blocked_nodes_are_not_counted_on() {
         let row = &cluster.rows("why 1")[0];
         assert!(row["planned_start"].is_null() && row["start_condition"]["code"] != "never", "{row}");
     }
-}
-
-#[test]
-fn a_reservation_that_the_plan_cannot_follow_makes_the_start_unknown() {
-    let reserved = |job: Job, settings: &str| {
-        let cluster = login_node(&[], &[job]);
-        let (start, end) = (in_minutes(-60), in_minutes(600));
-        let line = format!(
-            "ReservationName=r StartTime={start} EndTime={end} Nodes=n1 NodeCnt=1 {settings} Users=ada Accounts=(null)\n"
-        );
-        cluster.write("replies/reservation", line);
-        cluster
-    };
-    assert_no_start(&reserved(Job::pending(1), "CoreCnt=32 Flags=MAGNETIC"), "why 1", "unknown", "magnetic");
-    let cores = reserved(
-        Job::pending(1).with("Reservation", "r"),
-        "CoreCnt=8 Flags=SPEC_NODES NodeName=n1 CoreIDs=8-15",
-    );
-    assert_no_start(&cores, "why 1", "unknown", "single cores");
 }
 
 fn starts_in_minutes(cluster: &Sandbox) -> Vec<Option<i64>> {

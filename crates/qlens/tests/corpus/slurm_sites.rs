@@ -113,3 +113,15 @@ fn columns_with_no_header_and_replies_of_errors_are_refused_by_name() {
         read("queue", file).exits(1).says(file.rsplit('/').next().unwrap());
     }
 }
+
+#[test]
+fn a_running_mps_job_on_22_05_costs_no_planned_start() {
+    let files = ["config", "node-d", "partition", "job-d", "reservation", "assoc_mgr", "licenses"];
+    let from = files
+        .map(|file| format!("--from '{}'", corpus(&format!("slurm/recordings/22.05/scontrol-{file}.txt"))));
+    let now: i64 =
+        std::fs::read_to_string(corpus("slurm/recordings/22.05/now.txt")).unwrap().trim().parse().unwrap();
+    let now = jiff::Timestamp::from_second(now).unwrap();
+    let queue = Sandbox::new().rows(&format!("queue {} --now {now}", from.join(" ")));
+    assert!(queue.iter().filter(|row| row["planned_start"].is_string()).count() >= 100);
+}

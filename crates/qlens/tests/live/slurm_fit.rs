@@ -28,9 +28,7 @@ fn starts_as_foretold(lab: &Lab, shape: &str) -> u64 {
     assert_eq!(local["now"], started, "{shape}: {local}");
     assert_eq!(ssh, local);
     assert_has(rest, json!({"exists": local["exists"], "free": local["free"], "nodes": local["nodes"]}));
-    // Old slurmrestd does not tell which nodes backfill has promised.
-    let is_untold = rest["short"]["text"].as_str().is_some_and(|text| text.contains("omits the nodes kept"));
-    assert!(rest["now"] == started || is_untold, "{shape}: {rest}");
+    assert_eq!(rest["now"], started, "{shape}: {rest}");
     lab.cancel_submitted();
     started
 }

@@ -3,7 +3,7 @@
 use qlens_model::{Code, Visibility};
 
 use super::dependencies::{Dependency, Term};
-use super::outcome::{Outcome, Stop};
+use super::outcome::{JobOutcome, Unbooked};
 use crate::cluster::{Cluster, Job};
 use crate::limit::Limit;
 use crate::rules::candidate::Candidate;
@@ -103,14 +103,14 @@ pub(super) fn eligible_at(
     cluster: &Cluster,
     job: &Job,
     dependency: &Dependency,
-    outcomes: &[Outcome],
+    outcomes: &[JobOutcome],
     now: Time,
-) -> Result<Time, Stop> {
+) -> Result<Time, Unbooked> {
     let (mut met, mut unmet) = (Vec::new(), None);
     for term in dependency.terms.iter().filter(|term| !term.has_failed) {
         match met_at(cluster, term, outcomes, now) {
             Ok(time) => met.push(time),
-            Err(Stop::Awaits(other)) => return Err(Stop::Awaits(other)),
+            Err(Unbooked::Awaits(other)) => return Err(Unbooked::Awaits(other)),
             Err(stop) => unmet = unmet.or(Some(stop)),
         }
     }
@@ -122,7 +122,7 @@ pub(super) fn eligible_at(
     Ok(time.max(now).max(job.eligible.map_or(0, |eligible| offset(cluster, eligible))))
 }
 
-fn met_at(cluster: &Cluster, term: &Term, outcomes: &[Outcome], now: Time) -> Result<Time, Stop> {
+fn met_at(cluster: &Cluster, term: &Term, outcomes: &[JobOutcome], now: Time) -> Result<Time, Unbooked> {
     let after = |condition| Err(Start::After(condition).into());
     if term.event == Event::Failure {
         return after(Condition::JobFails(term.target.into()));
@@ -138,7 +138,7 @@ fn met_at(cluster: &Cluster, term: &Term, outcomes: &[Outcome], now: Time) -> Re
             .and_then(|(task, array)| array.tasks.iter().position(|own| *own == task));
         let span = outcome.tasks.get(named.unwrap_or(other.tasks() as usize - 1));
         match (span, term.event) {
-            (None, _) if outcome.tried_at != Some(now) => Err(Stop::Awaits(index)),
+            (None, _) if outcome.tried_at != Some(now) => Err(Unbooked::Awaits(index)),
             (None, _) => after(Condition::UnplannedJob(other.label())),
             _ if outcome.verdict.is_some() => after(Condition::UnplannedJob(other.label())),
             (Some(span), Event::Start(delay)) => Ok(span.start.saturating_add(delay)),

@@ -14,7 +14,7 @@ use crate::rules::{licenses, limits};
 use crate::tres::Tres;
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub(in crate::rules) enum Shared {
+pub(in crate::rules) enum SharedResource {
     Limit(Limit),
     License(String),
     Throttle { array: u64 },
@@ -22,7 +22,7 @@ pub(in crate::rules) enum Shared {
 
 #[derive(Clone)]
 struct Counter {
-    shared: Shared,
+    shared: SharedResource,
     timeline: Timeline,
     /// For each amount, a time before which that much is never free.
     exhausted_until: HashMap<u64, Time>,
@@ -40,7 +40,7 @@ pub(super) struct Need {
 }
 
 /// A job that holds resources as a pass begins.
-struct Started<'a> {
+struct StartedJob<'a> {
     job: &'a Job,
     partition: Option<&'a Partition>,
     size: Tres,
@@ -51,15 +51,15 @@ struct Started<'a> {
 #[derive(Clone)]
 pub(super) struct LimitSpace<'a> {
     cluster: &'a Cluster,
-    started: Rc<[Started<'a>]>,
+    started: Rc<[StartedJob<'a>]>,
     by_limit: HashMap<Limit, usize>,
-    others: HashMap<Shared, usize>,
+    others: HashMap<SharedResource, usize>,
     counters: Vec<Counter>,
 }
 
 impl Counter {
-    fn new(shared: Shared, amount: u64) -> Self {
-        let nodes = matches!(&shared, Shared::Limit(limit) if limit.is_held_while_running() && limit.tres() == Some("node"));
+    fn new(shared: SharedResource, amount: u64) -> Self {
+        let nodes = matches!(&shared, SharedResource::Limit(limit) if limit.is_held_while_running() && limit.tres() == Some("node"));
         Self {
             shared,
             timeline: Timeline::new(Room::single(amount)),
@@ -78,8 +78,8 @@ impl Counter {
                 (*from, *until) = if is_joined { (*from, end.max(*until)) } else { (start, end) };
             }),
             // Minutes come back by decay and real run times, which the plan does not play. So only starts now count.
-            (Shared::Limit(limit), _) if !limit.is_held_while_running() && start > 0 => {}
-            (Shared::Limit(limit), _) if !limit.is_held_while_running() => {
+            (SharedResource::Limit(limit), _) if !limit.is_held_while_running() && start > 0 => {}
+            (SharedResource::Limit(limit), _) if !limit.is_held_while_running() => {
                 self.timeline.take(0, FOREVER, &Room::single(amount))
             }
             _ if amount > 0 => self.timeline.take(start, end, &Room::single(amount)),
@@ -103,7 +103,7 @@ impl<'a> LimitSpace<'a> {
                 }
                 _ => job.request.tres.clone(),
             };
-            Some(Started {
+            Some(StartedJob {
                 job,
                 partition,
                 size,
@@ -165,7 +165,7 @@ impl<'a> LimitSpace<'a> {
             let running = cluster.jobs.iter().filter(|job| job.phase == Phase::Running);
             let within_reach = || running.map(held).fold(free, u64::saturating_add).min(total);
             needs.push(Need {
-                counter: self.counter(Shared::License(name.into()), within_reach, held),
+                counter: self.counter(SharedResource::License(name.into()), within_reach, held),
                 free: count,
                 taken: count,
             });
@@ -173,8 +173,11 @@ impl<'a> LimitSpace<'a> {
         if let Some((array, throttle)) =
             job.array.as_ref().and_then(|array| Some((array.id, array.throttle?)))
         {
-            let counter =
-                self.counter(Shared::Throttle { array }, || throttle, |job| job.is_in_array(array).into());
+            let counter = self.counter(
+                SharedResource::Throttle { array },
+                || throttle,
+                |job| job.is_in_array(array).into(),
+            );
             needs.push(Need { counter, free: 1, taken: 1 });
         }
         needs
@@ -185,11 +188,11 @@ impl<'a> LimitSpace<'a> {
             return *known;
         }
         let cluster = self.cluster;
-        let counts = |started: &&Started| {
+        let counts = |started: &&StartedJob| {
             (limit.is_held_while_running() || started.job.phase == Phase::Pending)
                 && limits::counts(cluster, limit, started.job, started.partition)
         };
-        let cost = |started: &Started| {
+        let cost = |started: &StartedJob| {
             limit.cost(&started.size, started.job.time_limit.unwrap_or(jiff::SignedDuration::MAX))
         };
         let unlisted = match limit.is_held_while_running() {
@@ -200,7 +203,8 @@ impl<'a> LimitSpace<'a> {
                 .saturating_sub(self.started.iter().filter(counts).map(cost).fold(0, u64::saturating_add)),
             false => limits::used(cluster, limit).unwrap_or(0),
         };
-        let mut counter = Counter::new(Shared::Limit(limit.clone()), limit.amount.saturating_sub(unlisted));
+        let mut counter =
+            Counter::new(SharedResource::Limit(limit.clone()), limit.amount.saturating_sub(unlisted));
         for started in self
             .started
             .iter()
@@ -213,7 +217,12 @@ impl<'a> LimitSpace<'a> {
         *self.by_limit.entry(limit.clone()).or_insert(self.counters.len() - 1)
     }
 
-    fn counter(&mut self, shared: Shared, amount: impl FnOnce() -> u64, held: impl Fn(&Job) -> u64) -> usize {
+    fn counter(
+        &mut self,
+        shared: SharedResource,
+        amount: impl FnOnce() -> u64,
+        held: impl Fn(&Job) -> u64,
+    ) -> usize {
         *self.others.entry(shared).or_insert_with_key(|shared| {
             let mut counter = Counter::new(shared.clone(), amount());
             self.started
@@ -225,7 +234,12 @@ impl<'a> LimitSpace<'a> {
     }
 
     /// The first start at or after `from` that all of them allow, or one that allows none.
-    pub(super) fn earliest(&mut self, needs: &[Need], mut from: Time, run: Time) -> Result<Time, Shared> {
+    pub(super) fn earliest(
+        &mut self,
+        needs: &[Need],
+        mut from: Time,
+        run: Time,
+    ) -> Result<Time, SharedResource> {
         loop {
             let before = from;
             for need in needs {
@@ -242,7 +256,7 @@ impl<'a> LimitSpace<'a> {
     }
 
     /// One that does not allow this run.
-    pub(super) fn short(&self, needs: &[Need], start: Time, run: Time) -> Option<&Shared> {
+    pub(super) fn short(&self, needs: &[Need], start: Time, run: Time) -> Option<&SharedResource> {
         let is_short = |need: &&Need| self.counters[need.counter].timeline.least(start, run)[0] < need.free;
         needs.iter().find(is_short).map(|need| &self.counters[need.counter].shared)
     }

@@ -9,7 +9,7 @@ use crate::wording::{Gap, Start};
 
 /// What the passes so far have made of one job.
 #[derive(Clone, Default)]
-pub(in crate::rules) struct Outcome {
+pub(in crate::rules) struct JobOutcome {
     /// Of each task that runs or is booked, in order.
     pub tasks: SmallVec<[Span; 1]>,
     /// Why it has no start, or why the booked one cannot be trusted.
@@ -18,7 +18,7 @@ pub(in crate::rules) struct Outcome {
     pub(super) tried_at: Option<Time>,
 }
 
-impl Outcome {
+impl JobOutcome {
     pub(in crate::rules) fn start(&self, cluster: &Cluster) -> Start {
         match (&self.verdict, self.tasks.first()) {
             (Some(verdict), _) => Start::clone(verdict),
@@ -36,13 +36,13 @@ impl Outcome {
 }
 
 /// Why a pass does not book a job.
-pub(super) enum Stop {
+pub(super) enum Unbooked {
     Verdict(Rc<Start>),
     /// The pass must first settle this other job.
     Awaits(usize),
 }
 
-impl From<Start> for Stop {
+impl From<Start> for Unbooked {
     fn from(start: Start) -> Self {
         Self::Verdict(Rc::new(start))
     }

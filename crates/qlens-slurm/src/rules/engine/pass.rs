@@ -8,7 +8,7 @@ use super::depth::SchedulingDepth;
 use super::diagnose::diagnose;
 use super::eligibility::{admitted, doubt_of_now, eligible_at};
 use super::limit_space::LimitSpace;
-use super::outcome::{Outcome, Stop};
+use super::outcome::{JobOutcome, Unbooked};
 use super::placement::{Bookings, Eligible, NoSlot, Placement, window};
 use super::{Engine, TimedJob};
 use crate::cluster::Job;
@@ -38,7 +38,7 @@ pub(in crate::rules) struct Pass<'a> {
     /// A job that is passed over, to find what a changed one would get in its place.
     pub(super) skipped: Option<usize>,
     /// By job.
-    pub outcomes: Vec<Outcome>,
+    pub outcomes: Vec<JobOutcome>,
     /// What runs as the pass begins, and then what it has booked.
     pub allocations: Vec<Allocation<'a>>,
     bookings: Bookings<'a>,
@@ -56,7 +56,7 @@ impl<'a> Pass<'a> {
     pub(super) fn first(engine: &'a Engine<'a>) -> Self {
         let allocations =
             running(engine.cluster, engine.bound, |job| engine.jobs[job].span_so_far(engine.cluster));
-        let mut outcomes = vec![Outcome::default(); engine.jobs.len()];
+        let mut outcomes = vec![JobOutcome::default(); engine.jobs.len()];
         for (job, span) in
             allocations.iter().filter_map(|allocation| Some((allocation.job?, allocation.span)))
         {
@@ -69,7 +69,7 @@ impl<'a> Pass<'a> {
         engine: &'a Engine<'a>,
         now: Time,
         allocations: Vec<Allocation<'a>>,
-        outcomes: Vec<Outcome>,
+        outcomes: Vec<JobOutcome>,
     ) -> Self {
         let early_ends =
             allocations.iter().filter(|one| one.span.real_end < one.span.end).map(|one| one.span.real_end);
@@ -137,8 +137,8 @@ impl<'a> Pass<'a> {
         let has_begun = !self.outcomes[record.job].tasks.is_empty();
         let verdict = match self.schedule(components, record.is_in_line) {
             Ok(doubt) => doubt.map(|gap| Rc::new(Start::Unknown(gap))),
-            Err(Stop::Verdict(verdict)) => Some(verdict),
-            Err(Stop::Awaits(other)) => {
+            Err(Unbooked::Verdict(verdict)) => Some(verdict),
+            Err(Unbooked::Awaits(other)) => {
                 self.outcomes[record.job].verdict.take_if(|_| !has_begun);
                 self.awaiting.entry(other).or_default().push(record);
                 return Vec::new();
@@ -162,7 +162,7 @@ impl<'a> Pass<'a> {
 
     /// The controller's steps for one job, or for the components of a heterogeneous one. What is returned
     /// casts doubt on the start that was booked.
-    fn schedule(&mut self, components: &[usize], is_in_line: bool) -> Result<Option<Gap>, Stop> {
+    fn schedule(&mut self, components: &[usize], is_in_line: bool) -> Result<Option<Gap>, Unbooked> {
         // 1. Leave out a job that is held, too large for its limits, or not yet eligible (`build_job_queue`).
         let jobs = components.iter().map(|index| self.eligible(self.engine.jobs[*index], is_in_line));
         let jobs: Vec<Eligible> = jobs.collect::<Result<_, _>>()?;
@@ -186,8 +186,8 @@ impl<'a> Pass<'a> {
     }
 
     /// The outcome that a job which is not in the queue would have if its turn came now. Nothing is booked.
-    pub(super) fn probe(&mut self, timed: TimedJob<'a>) -> Outcome {
-        let mut outcome = Outcome::default();
+    pub(super) fn probe(&mut self, timed: TimedJob<'a>) -> JobOutcome {
+        let mut outcome = JobOutcome::default();
         match self
             .eligible(timed, true)
             .and_then(|job| self.first_slot(&job, job.from).map(|(first, gap)| (first.slot.start, gap)))
@@ -196,9 +196,9 @@ impl<'a> Pass<'a> {
                 outcome.tasks.push(timed.span_from(start));
                 outcome.verdict = gap.map(|gap| Rc::new(Start::Unknown(gap)));
             }
-            Err(Stop::Verdict(verdict)) => outcome.verdict = Some(verdict),
+            Err(Unbooked::Verdict(verdict)) => outcome.verdict = Some(verdict),
             // What it depends on may stand anywhere in line.
-            Err(Stop::Awaits(other)) => {
+            Err(Unbooked::Awaits(other)) => {
                 while self.outcomes[other].tried_at != Some(self.now)
                     && self.position < self.engine.queue.len()
                 {
@@ -230,7 +230,7 @@ impl<'a> Pass<'a> {
         candidates.collect()
     }
 
-    fn eligible(&mut self, timed: TimedJob<'a>, is_in_line: bool) -> Result<Eligible<'a>, Stop> {
+    fn eligible(&mut self, timed: TimedJob<'a>, is_in_line: bool) -> Result<Eligible<'a>, Unbooked> {
         let (Engine { cluster, targets, .. }, job) = (self.engine, timed.job);
         let candidates = admitted(cluster, job, is_in_line, self.candidates(job))?;
         Ok(Eligible {
@@ -244,7 +244,7 @@ impl<'a> Pass<'a> {
         &mut self,
         job: &'c Eligible<'a>,
         from: Time,
-    ) -> Result<(Placement<'c, 'a>, Option<Gap>), Stop> {
+    ) -> Result<(Placement<'c, 'a>, Option<Gap>), Unbooked> {
         if self.allocations.len() >= MOST_BOOKINGS {
             return Err(Start::Unknown(Gap::TooManyJobs).into());
         }
@@ -262,9 +262,9 @@ impl<'a> Pass<'a> {
         }
     }
 
-    fn no_slot(&mut self, job: &Eligible, cause: NoSlot) -> Stop {
+    fn no_slot(&mut self, job: &Eligible, cause: NoSlot) -> Unbooked {
         let candidate = &job.candidates[0];
-        Stop::Verdict(cause.map(Rc::from).unwrap_or_else(|| {
+        Unbooked::Verdict(cause.map(Rc::from).unwrap_or_else(|| {
             let known = self.diagnoses.entry((candidate.access.clone(), candidate.demand.clone()));
             let diagnose =
                 || diagnose(candidate, &self.bookings.nodes, &self.allocations, &self.engine.jobs).into();
@@ -314,7 +314,7 @@ impl<'a> Pass<'a> {
     }
 
     /// What starts now hangs on the nodes that backfill itself has set aside: those that it shows as
-    /// `SchedNodes`, or would choose once it sees the job. It sets none aside beyond `bf_window`.
+    /// `SchedNodes`, or would choose once it sees the job. Beyond `bf_window` it gives a start and no nodes.
     fn set_aside(
         &mut self,
         index: usize,
@@ -327,14 +327,12 @@ impl<'a> Pass<'a> {
             .start
             .filter(|start| is_first_task && *start > cluster.now)
             .map(|start| offset(cluster, start));
-        let (nodes, start) = match cluster.nodes_in(&job.planned_nodes) {
-            nodes if is_first_task && !nodes.is_empty() => (nodes, told.unwrap_or(slot.start)),
-            _ if cluster
-                .backfill()
-                .is_some_and(|backfill| told.unwrap_or(slot.start) > backfill.window_s) =>
-            {
-                return;
-            }
+        let window =
+            cluster.config.as_ref().and_then(|config| config.backfill).map(|backfill| backfill.window_s);
+        let (nodes, start) = match (job.planned_nodes.as_deref().filter(|_| is_first_task), told) {
+            (Some(""), Some(_)) => return,
+            (Some(nodes), _) if !nodes.is_empty() => (cluster.nodes_in(nodes), told.unwrap_or(slot.start)),
+            _ if window.is_some_and(|window| slot.start > window) => return,
             _ => (slot.parts.iter().map(|(node, _)| *node).collect(), slot.start),
         };
         for node in nodes {

@@ -4,7 +4,7 @@ use jiff::SignedDuration;
 
 use super::TimedJob;
 use super::depth::SchedulingDepth;
-use super::limit_space::{LimitSpace, Need, Shared};
+use super::limit_space::{LimitSpace, Need, SharedResource};
 use crate::cluster::Room;
 use crate::rules::candidate::Candidate;
 use crate::rules::demand::charge;
@@ -89,7 +89,7 @@ impl<'a> Bookings<'a> {
             }
             let needs = self.limits.needs(candidate, &size, &slot.parts, slot.start, run);
             from = self.limits.earliest(&needs, slot.start, run).map_err(|shared| match shared {
-                Shared::Limit(limit) if !limit.is_held_while_running() => {
+                SharedResource::Limit(limit) if !limit.is_held_while_running() => {
                     Some(Start::After(Condition::RoomInLimit(limit)).into())
                 }
                 _ => None,
@@ -175,10 +175,10 @@ impl<'a> Bookings<'a> {
             _ => None,
         };
         let obstacle = match short {
-            Some(Shared::Limit(limit)) => {
+            Some(SharedResource::Limit(limit)) => {
                 Obstacle::AtLimit { used: limits::used(cluster, &limit).unwrap_or(0), limit }
             }
-            Some(Shared::License(name)) => {
+            Some(SharedResource::License(name)) => {
                 let (total, free) = licenses(&name).unwrap_or_default();
                 Obstacle::LicensesFree { name, total, free }
             }
