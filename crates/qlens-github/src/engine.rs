@@ -96,6 +96,7 @@ impl<'a> Engine<'a> {
             starts: self.starts.into_iter().map(|start| start.map(Start::worded)).collect(),
             arrivals: arrivals.map(Start::worded).collect(),
             leaves_out: caveats.into_iter().chain(unread).map(Note::from).collect(),
+            ..Plan::default()
         }
     }
 

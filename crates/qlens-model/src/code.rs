@@ -70,6 +70,18 @@ pub enum Code {
     /// The scheduler gives a reason or a status that qlens does not know.
     Other,
 
+    /// It starts by preempting running jobs.
+    #[schemars(extend("x-section" = "Preemption, and a running job"))]
+    Preempts,
+    /// It runs, and other jobs may preempt it.
+    Preemptible,
+    /// It has been preempted, and runs only until its grace time ends.
+    Preempted,
+    /// It is suspended.
+    Suspended,
+    /// It has ended, and its nodes are being cleaned up.
+    Completing,
+
     /// It succeeded.
     #[schemars(extend("x-section" = "How a job ended"))]
     Completed,
@@ -101,6 +113,8 @@ pub enum Code {
     Held,
     /// An administrator holds it.
     HeldByAdmin,
+    /// Its launch failed, so it was requeued and held.
+    LaunchFailed,
     /// Its begin time is still to come.
     BeginTime,
     /// Its last run is still being cleaned up.
@@ -147,6 +161,8 @@ pub enum Code {
     Shape,
     /// Too few suitable nodes have room.
     Nodes,
+    /// No nodes that are close enough in the network have room.
+    Topology,
     /// No node has the features.
     Features,
     /// Too few CPUs are free on a node.

@@ -23,7 +23,8 @@ pub struct Fit {
     pub exists: Option<u64>,
     /// In today's usable room.
     pub free: Option<u64>,
-    /// Those that would really start, behind the queue and within the user's limits.
+    /// Those that would really start, behind the queue and within the user's limits. It includes
+    /// those that start by preempting, which `free` does not.
     pub now: Option<u64>,
     /// For each node or flavor, how many of the `free` copies use it.
     pub nodes: BTreeMap<String, u64>,
@@ -32,6 +33,18 @@ pub struct Fit {
     /// Of the first copy. It is now exactly when `now` is above 0.
     #[serde(skip)]
     pub start: Option<Start>,
+    /// The priority that the first copy would have.
+    #[serde(default)]
+    pub priority: Option<i64>,
+    /// The first copy's place in the pool's line, from 1.
+    #[serde(default)]
+    pub position: Option<u64>,
+    /// The ids of the running jobs that the first copy would preempt.
+    #[serde(default)]
+    pub preempts: Vec<String>,
+    /// What would end the first copy before its time limit, such as a budget.
+    #[serde(default)]
+    pub cut_short: Option<Reason>,
     /// What to paste in order to submit the shape here, quoted for a shell.
     pub submit: Option<String>,
     #[serde(flatten)]

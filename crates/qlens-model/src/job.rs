@@ -39,12 +39,14 @@ pub struct Job {
     /// `None` for a job that ended without ever starting.
     pub started: Option<Timestamp>,
     pub ended: Option<Timestamp>,
-    /// When a running job reaches its limit.
+    /// When a running job reaches its time limit, or the end of a budget.
     pub ends_by: Option<Timestamp>,
     /// The scheduler's own estimate, if it makes one.
     pub scheduler_start: Option<Timestamp>,
-    /// Why it waits, or how it ended.
+    /// Why it waits, how it ended, or what is unusual about its run, such as that it is suspended.
     pub reason: Option<Reason>,
+    /// For a running job that others may preempt: who, and to what effect.
+    pub preemptible: Option<Reason>,
     pub handoff: Option<Box<Handoff>>,
     pub details: Details,
 }

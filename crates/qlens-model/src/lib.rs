@@ -45,7 +45,7 @@ pub use plan::{Arrival, Awaited, Plan, RunTimes, Scenario, Start, TimeLimits};
 pub use pool::{Capacity, Node, Pool, PoolPart, Share, ShareKind, Unit};
 pub use pseudonyms::Pseudonyms;
 pub use samples::{PoolPoint, PoolSample, Samples, SharePoint, ShareSample};
-pub use shape::{Device, JobSize, Memory, Per, Shape, Totals};
+pub use shape::{Begin, Device, JobSize, Memory, Per, Shape, Totals};
 pub use snapshot::{Snapshot, Visibility};
 pub use source::{Rules, Source};
 pub use token::{Token, secret_file};

@@ -1,5 +1,7 @@
 //! What a scheduler's engine is given, and the starts that it gives back.
 
+use std::collections::BTreeMap;
+
 use jiff::{SignedDuration, Timestamp};
 
 use crate::{Job, Note, Reason, Shape};
@@ -94,6 +96,8 @@ pub struct Plan {
     pub starts: Vec<Option<Start>>,
     /// By index in the scenario's arrivals.
     pub arrivals: Vec<Start>,
-    /// What the plan leaves out, such as preemption.
+    /// For a job that starts by preempting, the running jobs that it preempts. All are indexes as for `starts`.
+    pub preempts: BTreeMap<usize, Vec<usize>>,
+    /// What the plan leaves out.
     pub leaves_out: Vec<Note>,
 }

@@ -1,6 +1,6 @@
 //! What a job asks for, whichever scheduler is asked.
 
-use jiff::SignedDuration;
+use jiff::{SignedDuration, Timestamp};
 
 /// What a job asks for. `None` leaves the choice to the pool's defaults.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
@@ -16,6 +16,8 @@ pub struct Shape {
     pub cpus_per_gpu: Option<u64>,
     pub min_cpus_per_node: Option<u64>,
     pub threads_per_core: Option<u64>,
+    /// Only nodes with at least so many.
+    pub sockets_per_node: Option<u64>,
     /// GPUs and other generic resources.
     pub devices: Vec<Device>,
     pub memory: Option<Memory>,
@@ -31,6 +33,15 @@ pub struct Shape {
     pub qos: Option<String>,
     pub reservation: Option<String>,
     pub licenses: Option<String>,
+    /// Taken off its priority.
+    pub nice: Option<i64>,
+    pub begin: Option<Begin>,
+    /// For an array, the most of its tasks that may run at once. The shape is that of one task.
+    pub array_tasks_at_once: Option<u64>,
+    /// The most leaf switches to spread over, and how long to wait for that.
+    pub switches: Option<(u64, Option<SignedDuration>)>,
+    /// The nodes of each part that must lie within one block.
+    pub segment: Option<u64>,
     /// Whose limits apply; by default the viewer's.
     pub user: Option<String>,
     /// The scheduler's own file that the shape came from, which can say more than flags can.
@@ -39,6 +50,13 @@ pub struct Shape {
     pub given: Vec<(&'static str, String)>,
     /// Options of a script that can change where or when it starts, and that the shape lacks.
     pub unmodelled: Vec<String>,
+}
+
+/// When a job may start at the earliest.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Begin {
+    In(SignedDuration),
+    At(Timestamp),
 }
 
 /// A request for a generic resource: `gpu:a100:2`, `shard:3`.
@@ -71,6 +89,8 @@ pub enum Memory {
 pub struct Totals {
     pub nodes: u64,
     pub most_nodes: u64,
+    /// On each node.
+    pub sockets: u64,
     /// `None` where the number of tasks follows the number of nodes.
     pub tasks: Option<u64>,
     pub tasks_per_node: Option<u64>,
@@ -84,7 +104,8 @@ impl Totals {
     pub fn of(&self, device: &Device) -> u64 {
         device.count.saturating_mul(match device.per {
             Per::Job => 1,
-            Per::Node | Per::Socket => self.nodes,
+            Per::Node => self.nodes,
+            Per::Socket => self.nodes.saturating_mul(self.sockets),
             Per::Task => self.tasks.unwrap_or(self.nodes.saturating_mul(self.tasks_per_node.unwrap_or(1))),
         })
     }
@@ -134,7 +155,7 @@ impl Shape {
         let most = implied.filter(|_| most == u64::MAX).map_or(most, |implied| implied.max(least));
         // No job has more nodes than tasks.
         let nodes = least.max(implied.unwrap_or(1).min(most)).min(tasks.unwrap_or(u64::MAX)).max(1);
-        let mut totals = Totals { nodes, most_nodes: most, tasks, tasks_per_node, gpus: 0, cpus: None };
+        let mut totals = Totals { nodes, most_nodes: most, sockets: self.sockets_per_node.unwrap_or(1), tasks, tasks_per_node, gpus: 0, cpus: None };
 
         let gpus = self.devices.iter().filter(|device| device.is_gpu());
         totals.gpus = in_all.unwrap_or(gpus.map(|device| totals.of(device)).fold(0, u64::saturating_add));

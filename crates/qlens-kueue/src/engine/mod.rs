@@ -212,7 +212,7 @@ impl<'a> Engine<'a> {
             }
         }
         let arrivals = starts.split_off(self.jobs.len()).into_iter().flatten().collect();
-        Plan { starts, arrivals, leaves_out: self.leaves_out(has_skipped_cycles) }
+        Plan { starts, arrivals, leaves_out: self.leaves_out(has_skipped_cycles), ..Plan::default() }
     }
 
     /// The plan's start for one queued workload, from a replay that goes no further.

@@ -105,6 +105,7 @@ impl SlurmRules {
         Plan {
             starts: cluster.jobs.iter().enumerate().map(start).collect(),
             arrivals: Vec::new(),
+            preempts: Default::default(),
             leaves_out: vec![
                 Caveat::PlanLeavesOut { preempts, hides_reservations: cluster.hides("reservations") }.into(),
             ],
