@@ -4,28 +4,29 @@ use std::collections::BTreeMap;
 
 use qlens_model::{Details, Error, Fit, Fits, Key, Note, Pool, Shape, Start};
 
-use crate::cluster::{NO_POOL, WorkloadInfo};
+use crate::cluster::{Cluster, NO_POOL, WorkloadInfo};
 use crate::engine::{AddedWorkload, Engine, NEW_WORKLOAD, SHARED_EFFORT};
 use crate::quantity::{Amount, unsigned};
 use crate::quota::Cell;
 use crate::reasons;
 use crate::request::{Charges, QuotaRequest, charge, charged};
-use crate::submission::NewWorkload;
+use crate::submission::{NewWorkload, Submitted};
 use crate::wording::{self, Action, Caveat, Condition, Gap, Obstacle};
 
 const LOCAL_QUEUE: Key<Option<String>> = Key::new("local_queue");
 /// A shape takes a replay for each pool. More pools than this share their effort.
-const MOST_WHOLE_REPLAYS: u64 = 4;
+const MOST_WHOLE_REPLAYS: usize = 4;
 
 pub(crate) fn fit(engine: &Engine, pools: &[Pool], shape: &Shape) -> Result<Fits, Error> {
     let (cluster, new) = (engine.cluster, NewWorkload::of_viewer(engine.cluster, shape)?);
     let pools = pools.iter().filter(|pool| pool.name != NO_POOL && shape.concerns(&pool.name));
     let submitted = Vec::from_iter(pools.map(|pool| (pool, new.submitted_to(&pool.name))));
     let replayed = submitted.iter().filter_map(|(_, submitted)| submitted.as_ref().ok());
-    let replays = replayed
-        .filter(|(info, all)| reasons::start_without_replay(cluster, info, all).is_none())
-        .count() as u64;
-    let most_effort = (replays > MOST_WHOLE_REPLAYS).then(|| SHARED_EFFORT / replays);
+    let replayed = replayed.filter(|(info, all)| reasons::start_without_replay(cluster, info, all).is_none());
+    // A replay that ends now is short, so it takes nothing from the share of those that go further.
+    let (replays, long_replays) =
+        (replayed.clone().count(), replayed.filter(|one| must_wait(cluster, one)).count());
+    let share = |replays: usize| (replays > MOST_WHOLE_REPLAYS).then(|| SHARED_EFFORT / replays as u64);
 
     let (mut rows, mut preempting, mut has_skipped_cycles) = (Vec::new(), Vec::new(), false);
     for (pool, submitted) in submitted {
@@ -37,7 +38,9 @@ pub(crate) fn fit(engine: &Engine, pools: &[Pool], shape: &Shape) -> Result<Fits
             ..Fit::default()
         };
         match submitted {
-            Ok((info, obstacles)) => {
+            Ok(submitted) => {
+                let most_effort = share(if must_wait(cluster, &submitted) { long_replays } else { replays });
+                let (info, obstacles) = submitted;
                 has_skipped_cycles |= fill(&mut row, engine, &info, obstacles, most_effort);
                 let preempts = info.queue.is_some_and(|queue| cluster.queues[queue].object.preempts());
                 preempting
@@ -59,6 +62,13 @@ pub(crate) fn fit(engine: &Engine, pools: &[Pool], shape: &Shape) -> Result<Fits
         has_skipped_cycles.then_some(Caveat::SkippedCycles),
     ];
     Ok(Fits { rows, notes: caveats.into_iter().flatten().chain(new.caveats).map(Note::from).collect() })
+}
+
+/// A guess, which only decides how effort is shared.
+fn must_wait(cluster: &Cluster, (info, obstacles): &Submitted) -> bool {
+    let is_strict = info.queue.is_some_and(|queue| cluster.queues[queue].object.is_strict());
+    (is_strict && !cluster.pending_in(&info.pool).is_empty())
+        || obstacles.iter().any(|one| matches!(one, Obstacle::Shortage(_)))
 }
 
 /// `exists` and `free` are sums of quota. `now` and `start` come from one replay, in which as many

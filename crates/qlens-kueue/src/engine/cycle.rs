@@ -13,6 +13,9 @@ use crate::quota::Usage;
 /// quota that the first to fit have lost to a claim is not offered to those further back.
 const FAITHFUL_EFFORT: u64 = 500_000;
 
+/// Within that effort, this many copies of a new workload are admitted one at a time.
+const FAITHFUL_COPIES: u64 = 64;
+
 /// The workload that one queue offers in a cycle.
 struct Head {
     /// Its index in [`CohortScheduler::queues`].
@@ -49,7 +52,7 @@ impl<'a> CohortScheduler<'a> {
         most_effort: u64,
     ) -> Self {
         let (has_fair_sharing, faithful_effort) =
-            (cluster.has_fair_sharing(), FAITHFUL_EFFORT.min(most_effort / 2));
+            (cluster.has_fair_sharing(), FAITHFUL_EFFORT.min(most_effort / 6));
         Self { cluster, usage, queues, is_evicting: false, has_fair_sharing, effort: 0, faithful_effort }
     }
 
@@ -190,7 +193,8 @@ impl<'a> CohortScheduler<'a> {
         let (id, tree) = (self.candidate(&nomination).id, &self.cluster.tree);
         let Nomination { pending, place, queue, assignment: FlavorAssignment { mut charges, .. }, .. } =
             nomination;
-        let copies = self.queues[pending].take(place, || {
+        let stride = if self.is_faithful() { FAITHFUL_COPIES } else { 1 };
+        let copies = self.queues[pending].take(place, stride, || {
             let fit = charges
                 .iter()
                 .filter_map(|(cell, need)| self.usage.free(tree, queue, *cell).checked_div(*need));

@@ -56,12 +56,12 @@ impl PendingQueue {
         Rc::make_mut(&mut self.index).set(place, true);
     }
 
-    /// Takes copies of a candidate out of the queue, and returns how many: one at a time at first,
-    /// and then more of those that `fit`, so that a million tiny ones take no million cycles.
-    pub(super) fn take(&mut self, place: usize, fit: impl FnOnce() -> u64) -> u64 {
+    /// Takes copies of a candidate out of the queue, and returns how many: one for every `stride`
+    /// taken before, as far as they `fit`, so that a million tiny ones take no million cycles.
+    pub(super) fn take(&mut self, place: usize, stride: u64, fit: impl FnOnce() -> u64) -> u64 {
         let before = self.admitted_copies.remove(&place).unwrap_or(0);
         let left = self.candidates[place].copies - before;
-        let taken = if before < 64 { 1 } else { (before / 64).min(left).min(fit()) };
+        let taken = if before < stride { 1 } else { (before / stride).min(left).min(fit()) };
         if taken < left {
             self.admitted_copies.insert(place, before + taken);
         } else {
