@@ -36,7 +36,7 @@ pub(crate) struct ObjectList {
 
 #[derive(Default)]
 struct ListDocument {
-    items: Option<Vec<ListItem>>,
+    items: Option<Vec<ListedObject>>,
     /// Several replies of the visibility API in one file, each under its request's path.
     replies: Vec<ListDocument>,
     rest: Map<String, Value>,
@@ -68,21 +68,21 @@ impl<'de> Visitor<'de> for ListDocument {
 }
 
 /// Items are converted one at a time, so that a long list never stands in memory as a tree.
-enum ListItem {
+enum ListedObject {
     Known(Object),
     /// The API server leaves the kind of its built-in objects to the list. This is the object as JSON.
     Kindless(String),
     Foreign,
 }
 
-impl<'de> Deserialize<'de> for ListItem {
+impl<'de> Deserialize<'de> for ListedObject {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let Bounded(value) = Bounded::deserialize(deserializer)?;
         Self::of(value).map_err(de::Error::custom)
     }
 }
 
-impl ListItem {
+impl ListedObject {
     fn of(mut value: Value) -> Result<Self, String> {
         let Some(kind) = value["kind"].as_str().map(str::to_owned) else {
             return Ok(Self::Kindless(value.to_string()));
@@ -215,19 +215,19 @@ impl ObjectList {
             "" => (replies.into_iter())
                 .filter(|reply| reply.rest.get("kind").is_none_or(|kind| kind != "Status"))
                 .try_for_each(|reply| self.add(reply)),
-            _ => self.push(ListItem::of(Value::Object(rest))?, ""),
+            _ => self.push(ListedObject::of(Value::Object(rest))?, ""),
         }
     }
 
-    fn push(&mut self, item: ListItem, kind: &str) -> Result<(), String> {
+    fn push(&mut self, item: ListedObject, kind: &str) -> Result<(), String> {
         match item {
-            ListItem::Known(object) => self.objects.push(object),
-            ListItem::Foreign => self.foreign += 1,
-            ListItem::Kindless(json) => {
+            ListedObject::Known(object) => self.objects.push(object),
+            ListedObject::Foreign => self.foreign += 1,
+            ListedObject::Kindless(json) => {
                 let mut fields: Map<String, Value> =
                     serde_json::from_str(&json).map_err(|_| "an item of the list is not an object")?;
                 fields.insert("kind".into(), kind.into());
-                self.push(ListItem::of(Value::Object(fields))?, kind)?;
+                self.push(ListedObject::of(Value::Object(fields))?, kind)?;
             }
         }
         Ok(())
