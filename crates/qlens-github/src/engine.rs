@@ -288,6 +288,12 @@ fn judge_shape<'a>(shape: &Shape) -> Option<Start<'a>> {
         exclusive: shape.exclusive,
         user: shape.user.clone(),
         given: shape.given.clone(),
+        // `fit` names these as left out.
+        nice: shape.nice,
+        begin: shape.begin,
+        array_tasks_at_once: shape.array_tasks_at_once,
+        switches: shape.switches,
+        segment: shape.segment,
         ..Shape::default()
     };
     (*shape != one_runner).then_some(Start::Unknown(Gap::Hardware))

@@ -8,9 +8,15 @@ use crate::wording::{Caveat, Gap, Shortage, Start};
 
 pub(crate) fn fit(fleet: &Fleet, engine: &Engine, shape: &Shape) -> Fits {
     let pools = fleet.pools.iter().enumerate().filter(|(_, pool)| shape.concerns(&pool.name));
-    let rows = Vec::from_iter(pools.map(|(index, pool)| row(fleet, pool, engine.new_job(index, shape))));
+    let left_out: Vec<String> = shape.scheduling_options().map(Into::into).collect();
+    let rows = pools.map(|(index, pool)| row(fleet, pool, engine.new_job(index, shape)));
+    let rows = Vec::from_iter(rows.map(|row| Fit { left_out: left_out.clone(), ..row }));
     let counted = rows.iter().any(|row| row.free.is_some());
-    Fits { rows, notes: Vec::from_iter(counted.then(|| Caveat::WholeRunners.into())) }
+    let caveats = [
+        counted.then_some(Caveat::WholeRunners),
+        (!left_out.is_empty()).then_some(Caveat::IgnoredOptions(left_out)),
+    ];
+    Fits { rows, notes: caveats.into_iter().flatten().map(Into::into).collect() }
 }
 
 pub(crate) fn availability(fleet: &Fleet) -> Vec<Availability> {

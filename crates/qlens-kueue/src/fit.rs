@@ -34,6 +34,7 @@ pub(crate) fn fit(engine: &Engine, pools: &[Pool], shape: &Shape) -> Result<Fits
         let mut row = Fit {
             pool: pool.name.clone(),
             submit: local.map(wording::create_command),
+            left_out: crate::submission::ignored_options(shape).into_iter().map(Into::into).collect(),
             details: Details::default().with(LOCAL_QUEUE, local.map(|local| local.metadata.name.clone())),
             ..Fit::default()
         };

@@ -67,11 +67,12 @@ impl<'a> NewWorkload<'a> {
                 None => caveats.push(Caveat::UnreadPriorityClass(class.into())),
             }
         }
+        let ignored = ignored_options(shape);
+        caveats.extend((!ignored.is_empty()).then_some(Caveat::IgnoredOptions(ignored)));
         if workload.spec.pod_sets.is_empty() {
             let limit = shape.time_limit.filter(|limit| *limit != SignedDuration::MAX);
             workload.spec.maximum_execution_time_seconds =
                 limit.and_then(|limit| limit.as_secs().try_into().ok());
-            caveats.extend(ignored_options(shape));
             let flavors = cluster.inventory.flavors.iter();
             let tainted = flavors.filter(|(_, flavor)| flavor.taint_against(&Default::default()).is_some());
             let tainted = Vec::from_iter(tainted.map(|(name, _)| name.clone()));
@@ -211,7 +212,7 @@ fn flavor_is(cluster: &Cluster, flavor: &str, name: &str) -> bool {
     labels.map(String::as_str).chain([flavor]).any(|text| words(text).contains(&words(name)))
 }
 
-fn ignored_options(shape: &Shape) -> Option<Caveat> {
+pub(crate) fn ignored_options(shape: &Shape) -> Vec<&'static str> {
     let options = [
         ("--exclusive", shape.exclusive),
         ("--mem=0", shape.memory == Some(Memory::PerNode(0))),
@@ -221,7 +222,13 @@ fn ignored_options(shape: &Shape) -> Option<Caveat> {
         ("--qos", shape.qos.is_some()),
         ("--reservation", shape.reservation.is_some()),
         ("--licenses", shape.licenses.is_some()),
+        ("--hint", shape.given.iter().any(|(long, _)| *long == "hint")),
+        ("--threads-per-core", shape.given.iter().any(|(long, _)| *long == "threads-per-core")),
     ];
-    let given: Vec<&str> = options.into_iter().filter(|option| option.1).map(|option| option.0).collect();
-    (!given.is_empty()).then_some(Caveat::IgnoredOptions(given))
+    options
+        .into_iter()
+        .filter(|option| option.1)
+        .map(|option| option.0)
+        .chain(shape.scheduling_options())
+        .collect()
 }

@@ -47,6 +47,12 @@ pub struct Fit {
     pub cut_short: Option<Reason>,
     /// What to paste in order to submit the shape here, quoted for a shell.
     pub submit: Option<String>,
+    /// For Slurm, a whole command that does so, with the job's other flags and its script.
+    #[serde(default)]
+    pub command: Option<String>,
+    /// The options and lines that the counts leave out.
+    #[serde(default)]
+    pub left_out: Vec<String>,
     #[serde(flatten)]
     #[schemars(skip)]
     pub details: Details,

@@ -137,6 +137,19 @@ impl Shape {
         self.given.is_empty() && self.document.is_none()
     }
 
+    /// Those of its options that only Slurm's priorities and topology give a meaning.
+    pub fn scheduling_options(&self) -> impl Iterator<Item = &'static str> {
+        let options = [
+            ("--nice", self.nice.is_some()),
+            ("--begin", self.begin.is_some()),
+            ("--array", self.array_tasks_at_once.is_some()),
+            ("--switches", self.switches.is_some()),
+            ("--segment", self.segment.is_some()),
+            ("--sockets-per-node", self.sockets_per_node.is_some()),
+        ];
+        options.into_iter().filter(|(_, is_given)| *is_given).map(|(name, _)| name)
+    }
+
     /// Of all models together; `None` if it asks for none in this way.
     pub fn gpus_per(&self, per: Per) -> Option<u64> {
         let gpus = self.devices.iter().filter(|device| device.is_gpu() && device.per == per);
@@ -155,7 +168,15 @@ impl Shape {
         let most = implied.filter(|_| most == u64::MAX).map_or(most, |implied| implied.max(least));
         // No job has more nodes than tasks.
         let nodes = least.max(implied.unwrap_or(1).min(most)).min(tasks.unwrap_or(u64::MAX)).max(1);
-        let mut totals = Totals { nodes, most_nodes: most, sockets: self.sockets_per_node.unwrap_or(1), tasks, tasks_per_node, gpus: 0, cpus: None };
+        let mut totals = Totals {
+            nodes,
+            most_nodes: most,
+            sockets: self.sockets_per_node.unwrap_or(1),
+            tasks,
+            tasks_per_node,
+            gpus: 0,
+            cpus: None,
+        };
 
         let gpus = self.devices.iter().filter(|device| device.is_gpu());
         totals.gpus = in_all.unwrap_or(gpus.map(|device| totals.of(device)).fold(0, u64::saturating_add));

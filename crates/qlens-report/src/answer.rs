@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 use qlens_model::{Availability, Details, Node, Share};
+use qlens_sbatch::SbatchCall;
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -35,6 +36,9 @@ pub trait Row: JsonSchema + Serialize + DeserializeOwned + Default + Send + 'sta
 
     /// Puts joined rows in order, where that is not source by source.
     fn reorder(_report: &mut Report<Self>) {}
+
+    /// Adds to a joined answer what only the asker knows.
+    fn complete(_report: &mut Report<Self>, _call: &SbatchCall) {}
 
     /// The name of another source, if the row points to one.
     fn other_source(&mut self) -> Option<&mut String> {
@@ -224,5 +228,9 @@ impl Row for FitRow {
 
     fn reorder(report: &mut Report<Self>) {
         crate::fit::rank(report);
+    }
+
+    fn complete(report: &mut Report<Self>, call: &SbatchCall) {
+        crate::fit::complete(report, call);
     }
 }

@@ -3,13 +3,15 @@
 use std::cmp::Reverse;
 
 use jiff::Timestamp;
-use qlens_model::{Availability, Classes, Error, Fit, Job, Shape, Start};
+use qlens_model::words::shell_word;
+use qlens_model::{Availability, Classes, Error, Fit, Job, Note, NoteKind, Shape, Start};
+use qlens_sbatch::SbatchCall;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::reading::AnsweredSource;
 use crate::wording::Caveat;
-use crate::{Report, ReportScope, RowFilter, StartEstimate, estimate};
+use crate::{Report, ReportScope, RowFilter, Sourced, StartEstimate, estimate};
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct FitRow {
@@ -54,6 +56,39 @@ pub(crate) fn rank(report: &mut Report<FitRow>) {
     report.rows.sort_by_cached_key(|row| row.rank(taken_at(&row.source).unwrap_or_default()));
 }
 
+/// Keeps the clusters that the job may go to, and makes each command whole.
+pub(crate) fn complete(report: &mut Report<FitRow>, call: &SbatchCall) {
+    // A server's sources have its name before theirs.
+    let named = |source: &str| call.clusters.iter().find(|name| source.rsplit('/').next() == Some(name));
+    let addressee = |row: &FitRow| {
+        let flag = row.fit.command.as_ref()?.split(' ').nth(1)?;
+        flag.strip_prefix("--clusters=").map(str::to_owned)
+    };
+    let is_meant = |row: &Sourced<FitRow>| {
+        let is_listed = |cluster| call.clusters.iter().any(|name| *name == cluster || name == "all");
+        named(&row.source).is_some() || addressee(row).is_some_and(is_listed)
+    };
+    let mut meant: Vec<String> =
+        report.rows.iter().filter(|row| is_meant(row)).map(|row| row.source.clone()).collect();
+    meant
+        .extend(report.sources.iter().map(|source| source.name.clone()).filter(|name| named(name).is_some()));
+    report.rows.retain(|row| meant.is_empty() || meant.contains(&row.source));
+    let unmet =
+        Vec::from_iter((meant.is_empty() && !call.clusters.is_empty()).then(|| "--clusters".to_owned()));
+    for Sourced { source, row } in &mut report.rows {
+        let flag = named(source)
+            .filter(|_| addressee(row).is_none())
+            .map(|name| format!(" --clusters={}", shell_word(name)));
+        row.fit.command =
+            row.fit.command.take().map(|command| call.around(&(command + &flag.unwrap_or_default())));
+        row.fit.left_out.extend(unmet.clone());
+    }
+    for source in report.sources.iter_mut().filter(|source| source.ok) {
+        source.notes.extend(call.remarks.iter().map(|remark| Note::new(NoteKind::Assumed, &[], remark)));
+        source.notes.extend((!unmet.is_empty()).then(|| Caveat::UnmodelledOptions(&unmet).into()));
+    }
+}
+
 impl ReportScope<'_> {
     /// Best first, across all sources.
     pub fn fit(&self, shape: &Shape) -> Result<Report<FitRow>, Error> {
@@ -73,7 +108,8 @@ impl ReportScope<'_> {
                 account: shape.account.clone(),
                 ..Job::default()
             };
-            let row = |fit: Fit| {
+            let row = |mut fit: Fit| {
+                fit.left_out.extend(shape.unmodelled.iter().cloned());
                 // The past cannot tell when a shape starts in a pool that may not hold it at all.
                 let only_waits = fit.now.unwrap_or(0) == 0
                     && fit.exists > Some(0)

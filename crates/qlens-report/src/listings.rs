@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use qlens_model::zone::Rfc3339;
-use qlens_model::{Details, Error, Job, JobState, Node, Note, Share};
+use qlens_model::{Details, Error, Job, JobState, Node, Note, Reason, Share};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -26,6 +26,12 @@ pub struct RunningRow {
     pub running_s: Option<i64>,
     #[schemars(with = "Option<Rfc3339>")]
     pub ends_by: Option<Timestamp>,
+    /// What is unusual about its run, such as that it is suspended.
+    #[serde(default)]
+    pub reason: Option<Reason>,
+    /// If other jobs may preempt it: which, and to what effect.
+    #[serde(default)]
+    pub preemptible: Option<Reason>,
     /// The job that it submitted to another scheduler, which may still be waiting.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub second_queue: Option<Box<SecondQueue>>,
@@ -63,6 +69,8 @@ impl ReportScope<'_> {
             waited_s: waited_s(snapshot, job),
             running_s: job.started.map(|started| snapshot.taken_at.duration_since(started).as_secs().max(0)),
             ends_by: job.ends_by,
+            reason: job.reason.clone(),
+            preemptible: job.preemptible.clone(),
             second_queue: second_queues.remove(&index).map(Box::new),
             details: job.details.clone(),
         };

@@ -4,6 +4,7 @@
 use jiff::tz::TimeZone;
 use qlens_model::Topic::{Capacity, Fit, Jobs, Order, Past, Plan, Priority, Shares};
 use qlens_model::{Availability, Classes, Error, Node, Shape, Share, Topic};
+use qlens_sbatch::SbatchCall;
 
 use crate::{
     FitRow, Grouping, Moment, Overview, PoolTrend, PriorityRow, QueueRow, Report, ReportScope, RowFilter,
@@ -25,6 +26,8 @@ pub struct Terms {
     pub all: bool,
     pub job: Option<String>,
     pub shape: Shape,
+    /// How the asker would submit the shape.
+    pub call: SbatchCall,
     pub classes: Classes,
     pub since: Moment,
     pub by: Grouping,

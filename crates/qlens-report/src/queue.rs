@@ -44,6 +44,9 @@ pub struct QueueRow {
     pub scheduler_start: Option<Timestamp>,
     #[serde(flatten)]
     pub estimate: StartEstimate,
+    /// The ids of the running jobs that it starts by preempting.
+    #[serde(default)]
+    pub preempts: Vec<String>,
     /// For a job that has a runner, and waits in another scheduler.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub second_queue: Option<Box<SecondQueue>>,
@@ -62,6 +65,7 @@ impl QueueRow {
 pub(crate) fn row(source: AnsweredSource, predictions: &Predictions, queued: &JobInPool) -> QueueRow {
     let snapshot = source.snapshot;
     let JobInPool { job, place, .. } = *queued;
+    let victims = predictions.plan.preempts.get(&queued.index).into_iter().flatten();
 
     QueueRow {
         pool: place.pool.clone(),
@@ -86,6 +90,7 @@ pub(crate) fn row(source: AnsweredSource, predictions: &Predictions, queued: &Jo
         reason: if queued.state() == job.state { job.reason.clone() } else { Some(Obstacle::Barred.into()) },
         scheduler_start: job.scheduler_start,
         estimate: predictions.estimate(queued.index, queued.place_index),
+        preempts: victims.map(|victim| snapshot.jobs[*victim].id.clone()).collect(),
         second_queue: None,
         details: job.details.clone(),
     }

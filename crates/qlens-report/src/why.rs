@@ -29,6 +29,9 @@ pub struct WhyRow {
     pub ended: Option<Timestamp>,
     #[schemars(with = "Option<Rfc3339>")]
     pub ends_by: Option<Timestamp>,
+    /// For a running job that others may preempt: which, and to what effect.
+    #[serde(default)]
+    pub preemptible: Option<Reason>,
     /// Whose jobs are ahead, most first.
     pub ahead_by_user: Vec<UserAhead>,
     /// If the job can never start, the first has the code `never`.
@@ -111,6 +114,7 @@ impl<'a> ReportScope<'a> {
                 started: job.started,
                 ended: job.ended,
                 ends_by: job.ends_by,
+                preemptible: job.preemptible.clone(),
                 ..behind.unwrap_or_default()
             }];
         }

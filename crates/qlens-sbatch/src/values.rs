@@ -1,5 +1,7 @@
 //! Values as sbatch reads them. No crate reads its units: a bare size is MiB, a bare time minutes.
 
+use std::collections::HashSet;
+
 use jiff::SignedDuration;
 use qlens_model::{Device, Per};
 
@@ -48,10 +50,51 @@ pub(crate) fn parse_count(text: &str) -> Option<u64> {
     text.trim().parse().ok().filter(|count| (1..=MAX_COUNT).contains(count))
 }
 
-/// `2`, or a range `2-4`.
+/// The first, the last and the number of the values in each part of `1,4-8,10-20:2`.
+fn ranges(text: &str) -> Option<Vec<(u64, u64, u64)>> {
+    let range = |part: &str| {
+        let (range, step) = part.split_once(':').unwrap_or((part, "1"));
+        let (first, last) = range.split_once('-').unwrap_or((range, range));
+        let number = |text: &str| text.trim().parse::<u64>().ok().filter(|number| *number <= MAX_COUNT);
+        let (first, step) = (number(first)?, parse_count(step)?);
+        let steps = number(last)?.checked_sub(first)? / step;
+        Some((first, first + steps * step, steps + 1))
+    };
+    text.split(',').map(range).collect()
+}
+
+/// The least and the most of `2`, a range `2-4`, or the sizes `2,4,8` or `1-15:4`.
 pub(crate) fn parse_node_range(text: &str) -> Option<(u64, u64)> {
-    let (least, most) = text.split_once('-').unwrap_or((text, text));
-    Some((parse_count(least)?, parse_count(most)?)).filter(|(least, most)| least <= most)
+    let ranges = ranges(text)?;
+    let least = ranges.iter().map(|range| range.0).min().filter(|least| *least > 0)?;
+    Some((least, ranges.iter().map(|range| range.1).max()?))
+}
+
+/// How many tasks of `0-15`, `1,3,5-9:2` or `1-100%4` may run at once.
+pub(crate) fn parse_array(text: &str) -> Option<u64> {
+    let (indexes, most) = text.split_once('%').unwrap_or((text, "0"));
+    let indexes = indexes.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')).unwrap_or(indexes);
+    let tasks: u64 = ranges(indexes)?.iter().map(|range| range.2).sum();
+    Some(match most.parse().ok()? {
+        0 => tasks,
+        most => tasks.min(most),
+    })
+}
+
+/// A host file as a host list. It has hosts on lines or between commas, comments, and `*N` for a host's tasks.
+pub(crate) fn hosts_in(file: &str) -> String {
+    let lines = file.lines().map(|line| line.split('#').next().unwrap_or_default());
+    let words = lines.flat_map(str::split_whitespace).flat_map(|word| {
+        let mut depth = 0;
+        word.split(move |letter| {
+            depth += i32::from(letter == '[') - i32::from(letter == ']');
+            letter == ',' && depth == 0
+        })
+    });
+    let mut seen = HashSet::new();
+    let hosts =
+        words.filter_map(|word| word.split('*').next()).filter(|host| !host.is_empty() && seen.insert(*host));
+    hosts.collect::<Vec<_>>().join(",")
 }
 
 /// One entry of a request: `gpu`, `gpu:2`, `gpu:a100:2`, `gres/gpu=2`, `gres:tmp:100G`.

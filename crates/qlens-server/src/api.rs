@@ -13,7 +13,7 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use jiff::Timestamp;
 use qlens_export::Metrics;
-use qlens_model::{Body, Cells, Classes, Error, Needs, Shape, Topic, words};
+use qlens_model::{Body, Cells, Classes, Error, Needs, Topic, words};
 use qlens_report::questions::{self, Question};
 use qlens_report::{Answer, Reading};
 
@@ -133,8 +133,8 @@ impl Api {
         document: &str,
     ) -> Result<JsonReply, JsonReply> {
         let bad_request = |error: Error| JsonReply::refusal(StatusCode::BAD_REQUEST, error);
-        let shape = if document.is_empty() { Ok(Shape::default()) } else { (self.read_shape)(document) };
-        let mut query = shape.and_then(|shape| ApiQuery::parse(query, shape)).map_err(bad_request)?;
+        let body = if document.is_empty() { Ok(Default::default()) } else { (self.read_shape)(document) };
+        let mut query = body.and_then(|body| ApiQuery::parse(query, body)).map_err(bad_request)?;
         query.terms.classes = self.classes.clone();
         // A cluster tells its own name, so until each has answered, none can be ruled out.
         let is_unread = state.health.iter().any(|health| health.poll_duration.is_none());

@@ -2,7 +2,7 @@
 
 use qlens_model::{Error, Needs};
 use qlens_report::questions::{Question, Terms};
-use qlens_report::{Answer, Reading, ReportScope, SourceState};
+use qlens_report::{Answer, Reading, ReportScope, Row, SourceState};
 
 use crate::client::{AskError, ServerClient};
 use crate::wire::ApiQuery;
@@ -90,5 +90,6 @@ pub(crate) fn join<A: Answer>(
     };
     answers.for_each(|answer| whole.join(answer));
     whole.report_mut().sources.extend(failed);
+    Row::complete(whole.report_mut(), &query.terms.call);
     Ok(whole)
 }

@@ -18,8 +18,9 @@ mod wording;
 use std::net::TcpListener;
 use std::sync::Arc;
 
-use qlens_model::{Classes, Error, Needs, Shape};
+use qlens_model::{Classes, Error, Needs};
 use qlens_report::Reading;
+use qlens_sbatch::Submission;
 
 pub use cache::{Polled, PolledSource};
 pub use client::{ClientSettings, ServerClient};
@@ -27,7 +28,7 @@ pub use guard::Guard;
 pub use joining::{Unanswered, ask};
 
 /// Reads a manifest or a script that a request holds.
-pub type ShapeReader = fn(&str) -> Result<Shape, Error>;
+pub type ShapeReader = Box<dyn Fn(&str) -> Result<Submission, Error> + Send + Sync>;
 /// Adds what the history remembers to the readings, for a question about the past.
 pub type Recall = Box<dyn Fn(&mut [Reading], &Needs) + Send + Sync>;
 

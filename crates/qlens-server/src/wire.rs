@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use qlens_model::{Cells, Error, Shape};
+use qlens_model::{Begin, Cells, Error, Shape};
 use qlens_report::Owner;
 use qlens_report::questions::Terms;
-use qlens_sbatch::SHAPE_OPTIONS;
+use qlens_sbatch::{SHAPE_OPTIONS, Submission};
 use regex::RegexBuilder;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -74,20 +74,32 @@ pub(crate) struct SourceSchedule<'a> {
 }
 
 impl ApiQuery {
-    /// `shape` is that of the request's body, which options override.
-    pub(crate) fn parse(text: &str, shape: Shape) -> Result<Self, Error> {
+    /// `submission` is that of the request's body, which options override. The server's own files and variables are
+    /// not the asker's, and play no part.
+    pub(crate) fn parse(text: &str, mut submission: Submission) -> Result<Self, Error> {
         let mut query = Self { limit: DEFAULT_LIMIT, ..Self::default() };
-        query.terms.shape = shape;
         query.terms.since = qlens_report::Moment::Ago(std::time::Duration::from_secs(7 * 86_400));
         // Whoever the server runs as, that is not the asker.
         query.terms.filter.viewer = Some(BTreeMap::new());
         for (name, value) in form_urlencoded::parse(text.as_bytes()) {
-            query.set(&name, &value).map_err(|cause| Error::Usage(format!("{name}: {cause}")))?;
+            query
+                .set(&name, &value, &mut submission)
+                .map_err(|cause| Error::Usage(format!("{name}: {cause}")))?;
         }
+        let terms = &mut query.terms;
+        let (shape, call) = submission.resolve(&Timestamp::now().to_zoned_datetime(terms.zone()), None)?;
+        let Shape { pools, user, begin, .. } = std::mem::take(&mut terms.shape);
+        let pools = if pools.is_empty() { shape.pools } else { pools };
+        (terms.shape, terms.call) = (Shape { pools, user, begin: begin.or(shape.begin), ..shape }, call);
         Ok(query)
     }
 
-    fn set(&mut self, name: &str, value: &str) -> Result<(), Box<dyn std::error::Error>> {
+    fn set(
+        &mut self,
+        name: &str,
+        value: &str,
+        submission: &mut Submission,
+    ) -> Result<(), Box<dyn std::error::Error>> {
         let Terms { filter, shape, .. } = &mut self.terms;
         let list = || value.split(',').filter(|item| !item.is_empty()).map(str::to_owned).collect::<Vec<_>>();
         match name {
@@ -114,16 +126,14 @@ impl ApiQuery {
             "sort" if ["line", "start"].contains(&value) => self.is_by_start = value == "start",
             "sort" => return Err("give line or start".into()),
             "timezone" => self.terms.zone = Some(qlens_model::zone::parse(value)?),
-            "unmodelled" => shape.unmodelled.push(value.to_owned()),
+            "unmodelled" => submission.leave_out(value),
+            "begin-at" => shape.begin = Some(Begin::At(value.parse()?)),
             "offset" => self.offset = value.parse()?,
             "limit" => self.limit = value.parse::<usize>()?.clamp(1, LARGEST_LIMIT),
             "cells" => self.with_cells = value.parse()?,
             "hops" => self.hops = value.parse()?,
-            _ => SHAPE_OPTIONS
-                .iter()
-                .find(|option| option.long == name)
-                .ok_or("no such parameter")?
-                .apply(shape, value)?,
+            _ if SHAPE_OPTIONS.iter().any(|option| option.long == name) => submission.add_flag(name, value),
+            _ => return Err("no such parameter".into()),
         }
         Ok(())
     }
@@ -143,6 +153,11 @@ impl ApiQuery {
             ("by", Some(by.name().into())),
             ("parent", parent.clone()),
             ("timezone", zone.as_ref().and_then(|zone| qlens_model::zone::written(zone, Timestamp::now()))),
+            // The asker's clock has already told which instant `begin` means.
+            (
+                "begin-at",
+                if let Some(Begin::At(instant)) = shape.begin { Some(instant.to_string()) } else { None },
+            ),
             ("limit", Some(self.limit.to_string())),
             ("cells", Some(self.with_cells.to_string())),
             ("hops", Some(self.hops.to_string())),

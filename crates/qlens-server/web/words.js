@@ -95,3 +95,14 @@ export function trackRecord(record) {
     record.within_p90 === null ? "" : `, and “nine times in ten” held ${number(record.within_p90 * 100)}% of the time`;
   return `Over ${count(record.samples, "forecast")} here, the median error was ${duration(record.median_error_s)}${held}.`;
 }
+
+/** `12, 13 and 14`, with those past the sixth counted. @param {string[]} items */
+export function listed(items) {
+  const shown = items.length > 6 ? [...items.slice(0, 6), `${number(items.length - 6)} more`] : items;
+  return new Intl.ListFormat("en-GB").format(shown);
+}
+
+/** Whether a job still holds its nodes, but does not run. @param {{reason?: Api.Reason | null}} job */
+export function hasStopped({ reason }) {
+  return reason?.code === "suspended" || reason?.code === "completing";
+}

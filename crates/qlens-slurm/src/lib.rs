@@ -5,6 +5,7 @@
 
 mod anonymize;
 mod cluster;
+mod commands;
 mod demo;
 mod fetch;
 mod formats;
@@ -37,6 +38,9 @@ pub struct Settings {
     /// Set for each command, such as `SLURM_CONF`.
     #[serde(default)]
     pub env: BTreeMap<String, String>,
+    /// Read these clusters, each as a source of its own, as Slurm's `-M` would; `all` for every one.
+    #[serde(default)]
+    pub clusters: Vec<String>,
     /// For a whole read.
     pub timeout_s: Option<u64>,
     /// `ssh` may not ask for a password, because something else has the terminal.
@@ -75,7 +79,8 @@ impl Source for Slurm {
 
     fn parse(&self, capture: &Capture, needs: &Needs) -> Result<Box<dyn Rules>, Error> {
         let cluster = cluster::Cluster::new(formats::Records::read(capture)?, capture, needs)?;
-        Ok(Box::new(rules::SlurmRules::new(cluster, needs)))
+        let rules = rules::SlurmRules::new(cluster, needs);
+        Ok(Box::new(commands::Addressed { rules, cluster: self.settings.cluster().map(str::to_owned) }))
     }
 
     fn anonymize(&self, capture: &Capture, names: &mut Pseudonyms) -> Result<Capture, Error> {

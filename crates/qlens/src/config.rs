@@ -31,7 +31,7 @@ pub(crate) struct ConfigFile {
     pub servers: BTreeMap<String, ClientSettings>,
     pub serve: ServeConfig,
     pub history: HistoryConfig,
-    fit: FitConfig,
+    pub fit: FitConfig,
 }
 
 /// A `[sources.NAME]` table.
@@ -96,9 +96,11 @@ pub(crate) struct ServeConfig {
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-struct FitConfig {
+pub(crate) struct FitConfig {
     classes: BTreeMap<String, Vec<String>>,
     ladders: Vec<Vec<String>>,
+    /// The options that the site's plugins add to sbatch.
+    pub plugin_options: Vec<String>,
 }
 
 #[derive(Debug, Deserialize)]

@@ -12,6 +12,7 @@ mod schedulers;
 mod servers;
 mod shape_flags;
 mod sources;
+mod submitting;
 mod top;
 mod verbose;
 mod views;

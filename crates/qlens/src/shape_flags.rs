@@ -1,23 +1,23 @@
 //! sbatch's flags on qlens's own command line.
 
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
-use qlens_model::{Error, Shape};
-use qlens_sbatch::SHAPE_OPTIONS;
+use qlens_sbatch::{SHAPE_OPTIONS, Submission};
 
 /// Each option given, by its long name, in the order typed.
 #[derive(Debug, Default)]
 pub(crate) struct ShapeFlags(Vec<(&'static str, String)>);
 
 impl ShapeFlags {
-    pub(crate) fn apply_to(&self, shape: &mut Shape) -> Result<(), Error> {
-        self.0.iter().try_for_each(|(long, value)| qlens_sbatch::set_option(shape, long, value))
+    pub(crate) fn add_to(&self, submission: &mut Submission) {
+        self.0.iter().for_each(|(long, value)| submission.add_flag(long, value));
     }
 }
 
 /// The rest of sbatch's options are taken too, so that a whole command can be pasted. qlens has its own
-/// `--wait` and `--verbose`.
+/// `--wait`, `--verbose`, `--partition` and `--clusters`.
 fn others() -> impl Iterator<Item = (&'static str, Option<char>, bool)> {
-    qlens_sbatch::other_options().filter(|(long, ..)| !["wait", "verbose"].contains(long))
+    qlens_sbatch::other_options()
+        .filter(|(long, ..)| !["wait", "verbose", "partition", "clusters"].contains(long))
 }
 
 fn flag(long: &'static str, short: Option<char>, needs_value: bool) -> Arg {
@@ -32,7 +32,7 @@ impl Args for ShapeFlags {
                 .aliases((option.long == "ntasks-per-node").then_some("tasks-per-node"))
                 .help(option.help)
                 .help_heading("The shape, as for sbatch")
-                .value_name(option.value.unwrap_or("SCOPE"))
+                .value_name(option.value.unwrap_or(if option.long == "nice" { "N" } else { "SCOPE" }))
         });
         command
             .args(own)

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use jiff::Timestamp;
 use qlens_model::{Capture, Error, Needs, Source, Topic, words};
 use qlens_report::{Provenance, Reading};
 use qlens_server::ServerClient;
@@ -12,6 +13,8 @@ use crate::schedulers::SchedulerSettings;
 use crate::wording::Caveat;
 use crate::{saved, servers};
 
+const ALL_CLUSTERS: &str = qlens_slurm::Settings::ALL_CLUSTERS;
+
 /// One source, ready to be read.
 pub(crate) struct Input {
     /// By default, the name that the scheduler gives itself.
@@ -19,6 +22,9 @@ pub(crate) struct Input {
     pub source: Box<dyn Source>,
     /// With this, nothing live is touched.
     recorded: Option<Capture>,
+    settings: SchedulerSettings,
+    /// Why its clusters could not be listed.
+    failure: Option<Error>,
     second_queue: Option<String>,
     pub is_demo: bool,
     /// It was not asked for, and is read only as another's second queue.
@@ -28,21 +34,22 @@ pub(crate) struct Input {
 pub(crate) struct Sources {
     pub inputs: Vec<Input>,
     pub servers: Vec<ServerClient>,
+    /// The names that pick among the servers' sources.
+    pub picked: Vec<String>,
 }
 
 impl Sources {
     pub(crate) fn choose(cli: &Cli, config: &ConfigFile) -> Result<Self, Error> {
+        Self::of_clusters(cli, config, &cli.sources.clusters)
+    }
+
+    /// `clusters` are as for `-M`.
+    pub(crate) fn of_clusters(cli: &Cli, config: &ConfigFile, clusters: &[String]) -> Result<Self, Error> {
         let flags = &cli.sources;
-        let input = |name: Option<&String>, scheduler: SchedulerSettings, recorded: Option<Capture>| Input {
-            name: name.cloned().or(recorded.as_ref().map(|capture| capture.name.clone())),
-            second_queue: scheduler.second_queue().map(str::to_owned),
-            source: scheduler
-                .unattended(matches!(cli.command, Some(Command::Top(_))))
-                .source(cli.reading.source_timeout),
-            recorded,
-            is_demo: false,
-            is_background: false,
-        };
+        let input = |name: Option<&String>, scheduler, recorded| Input::new(cli, name, scheduler, recorded);
+        // A recording or a server has its clusters already, as sources of those names.
+        let as_source = |name: &String| if name == ALL_CLUSTERS { "slurm".to_owned() } else { name.clone() };
+        let cluster_sources: Vec<String> = clusters.iter().map(as_source).collect();
         let no_config = ConfigFile::default();
         let mut flagged =
             SchedulerSettings::flagged(flags, if flags.demo { &no_config.sources } else { &config.sources });
@@ -72,7 +79,8 @@ impl Sources {
             // Beside recordings, a flag such as --kueue picks among them.
             let kinds: Vec<&str> = flagged.iter().map(SchedulerSettings::kind).collect();
             inputs.retain(|input| !flags.demo || kinds.is_empty() || kinds.contains(&input.source.kind()));
-            return Ok(Self { inputs: picked(inputs, &flags.source)?, servers: Vec::new() });
+            let inputs = picked(picked(inputs, &flags.source)?, &cluster_sources)?;
+            return Ok(Self { inputs, servers: Vec::new(), picked: Vec::new() });
         }
         let configured =
             |(name, scheduler): (&String, &SchedulerSettings)| input(Some(name), scheduler.clone(), None);
@@ -82,6 +90,9 @@ impl Sources {
             inputs.extend(config.sources.iter().map(configured));
         }
         inputs.extend(flagged.into_iter().map(|scheduler| input(None, scheduler, None)));
+        if !clusters.is_empty() && servers.is_empty() && !inputs.iter().any(Input::is_slurm) {
+            inputs.push(input(None, SchedulerSettings::Slurm(Default::default()), None));
+        }
         if inputs.is_empty() && servers.is_empty() {
             let hint =
                 "Name a source with --ssh HOST, --context NAME or --repo OWNER/NAME, or try `qlens --demo`";
@@ -101,7 +112,8 @@ impl Sources {
         };
         let own_names: Vec<String> = flags.source.iter().filter(|name| !is_remote(name)).cloned().collect();
         inputs.retain(|_| flags.source.is_empty() || !own_names.is_empty());
-        let mut inputs = picked(inputs, &own_names)?;
+        inputs.retain(|input| clusters.is_empty() || !uses_config || input.is_slurm());
+        let mut inputs = by_cluster(cli, picked(inputs, &own_names)?, clusters)?;
         for name in inputs.iter().filter_map(|input| input.second_queue.clone()).collect::<BTreeSet<_>>() {
             let missing = || {
                 Error::Usage(format!("the configuration links to a source {name:?} that it does not define"))
@@ -113,7 +125,23 @@ impl Sources {
                 });
             }
         }
-        Ok(Self { inputs, servers })
+        let of_server = |server| cluster_sources.iter().map(move |name| format!("{server}/{name}"));
+        let picked = match () {
+            () if clusters.is_empty() => flags.source.clone(),
+            () if uses_config => config.servers.keys().flat_map(of_server).collect(),
+            () => cluster_sources,
+        };
+        Ok(Self { inputs, servers, picked })
+    }
+
+    /// Whether any could be a Slurm that the user submits to.
+    pub(crate) fn may_be_own_slurm(&self) -> bool {
+        !self.servers.is_empty() || self.inputs.iter().any(|input| input.is_slurm() && !input.is_demo)
+    }
+
+    /// The instant of the newest recording, if these are recordings.
+    pub(crate) fn recorded_at(&self) -> Option<Timestamp> {
+        self.inputs.iter().filter_map(|input| Some(input.recorded.as_ref()?.taken_at)).max()
     }
 
     /// Whether reading again could give anything new.
@@ -173,6 +201,24 @@ impl Sources {
 }
 
 impl Input {
+    fn new(cli: &Cli, name: Option<&String>, settings: SchedulerSettings, recorded: Option<Capture>) -> Self {
+        let settings = settings.unattended(matches!(cli.command, Some(Command::Top(_))));
+        Self {
+            name: name.cloned().or(recorded.as_ref().map(|capture| capture.name.clone())),
+            second_queue: settings.second_queue().map(str::to_owned),
+            source: settings.clone().source(cli.reading.source_timeout),
+            recorded,
+            settings,
+            failure: None,
+            is_demo: false,
+            is_background: false,
+        }
+    }
+
+    fn is_slurm(&self) -> bool {
+        matches!(self.settings, SchedulerSettings::Slurm(_))
+    }
+
     pub(crate) fn reading(&self, name: String, capture: Result<Capture, Error>, needs: &Needs) -> Reading {
         let mut reading = Reading::new(
             &name,
@@ -194,7 +240,62 @@ impl Input {
     }
 
     pub(crate) fn capture(&self, needs: &Needs) -> Result<Capture, Error> {
+        self.failure.clone().map_or(Ok(()), Err)?;
         self.recorded.clone().map_or_else(|| self.source.fetch(needs), Ok)
+    }
+}
+
+/// Puts a source for each cluster in the place of a Slurm source that is to read others. Of several Slurm sources,
+/// each gets those of `named` that its name or its `clusters` claims.
+fn by_cluster(cli: &Cli, inputs: Vec<Input>, named: &[String]) -> Result<Vec<Input>, Error> {
+    let is_alone = inputs.iter().filter(|input| input.is_slurm() && !input.is_background).count() == 1;
+    let (mut all, mut unclaimed) = (Vec::new(), Vec::from_iter(named.iter().filter(|_| !inputs.is_empty())));
+    for input in inputs {
+        let SchedulerSettings::Slurm(own) = input.settings.clone() else {
+            all.push(input);
+            continue;
+        };
+        let mut own =
+            qlens_slurm::Settings { timeout_s: cli.reading.source_timeout.or(own.timeout_s), ..own };
+        let mut keeps_name = true;
+        if !named.is_empty() && !input.is_background {
+            let claims = |name: &&String| {
+                is_alone
+                    || *name == ALL_CLUSTERS
+                    || input.name.as_ref() == Some(name)
+                    || own.clusters.contains(name)
+            };
+            let claimed: Vec<String> = named.iter().filter(claims).cloned().collect();
+            unclaimed.retain(|name| !claimed.contains(name));
+            let means_itself = |name: &String| {
+                input.name.as_ref() == Some(name) || (name == ALL_CLUSTERS && own.slurmrestd.is_some())
+            };
+            match &claimed[..] {
+                [] => continue,
+                [only] if means_itself(only) && !own.clusters.contains(only) => {}
+                _ => (keeps_name, own.clusters) = (own.clusters == claimed, claimed),
+            }
+        }
+        match own.each_cluster() {
+            Err(error @ Error::Usage(_)) => return Err(error),
+            Err(error) => all.push(Input { failure: Some(error), ..input }),
+            Ok(clusters) if clusters.is_empty() => all.push(input),
+            Ok(clusters) => {
+                // The history goes by a source's name, which must therefore never pass to another cluster.
+                let is_fixed = keeps_name && clusters.len() == 1 && own.clusters != [ALL_CLUSTERS];
+                all.extend(clusters.into_iter().map(|(cluster, settings)| {
+                    let name = input.name.as_ref().filter(|_| is_fixed).unwrap_or(&cluster);
+                    let one = Input::new(cli, Some(name), SchedulerSettings::Slurm(settings), None);
+                    Input { is_background: input.is_background, ..one }
+                }));
+            }
+        }
+    }
+    match unclaimed.first() {
+        Some(name) => Err(Error::Usage(format!(
+            "say with --source NAME which Slurm source reaches the cluster {name:?}"
+        ))),
+        None => Ok(all),
     }
 }
 

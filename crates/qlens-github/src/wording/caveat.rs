@@ -52,6 +52,8 @@ pub(crate) enum Caveat<'a> {
         "Runner pools count whole runners. One that submits its work to Slurm is no promise of a free GPU."
     )]
     WholeRunners,
+    #[display("GitHub has no counterpart of {}, so that is left out.", list(_0, 8))]
+    IgnoredOptions(Vec<String>),
     #[display("GitHub promises no order, and often starts a newer job before an older one.")]
     PlanAssumesOrder,
     #[display("Runner groups, max-parallel, blocked jobs and jobs that wait on `needs` are left out.")]
@@ -80,7 +82,9 @@ impl From<Caveat<'_>> for Note {
             C::RankByPriority | C::RankByAge => (NoteKind::Assumed, &[Order]),
             C::Unregistered(_) => (NoteKind::LeftOut, &[Capacity]),
             C::WholeRunners | C::PlanAssumesOrder => (NoteKind::Assumed, &[]),
-            C::PlanOmitsHolds | C::PlanOmitsOthers | C::PlanOmitsUnreadRunners => (NoteKind::LeftOut, &[]),
+            C::IgnoredOptions(_) | C::PlanOmitsHolds | C::PlanOmitsOthers | C::PlanOmitsUnreadRunners => {
+                (NoteKind::LeftOut, &[])
+            }
         };
         Self::new(kind, topics, caveat)
     }

@@ -8,7 +8,7 @@ import { shapeTables } from "../parts/shapes.js";
 import { axis, startLegend, startText, startTrack } from "../parts/starts.js";
 import { banner, empty } from "../parts/states.js";
 import { changed } from "../route.js";
-import { count, number, sentence } from "../words.js";
+import { count, dotted, listed, number, sentence } from "../words.js";
 
 const NODES_ON_PAGE = 240;
 const MOST_RANKED = 12;
@@ -110,9 +110,14 @@ function form(route, pools) {
 }
 
 /** @param {Api.FitRow} fit */
-function shortfall({ short, start_condition: condition }) {
+function shortfall({ short, start_condition: condition, now, preempts, cut_short }) {
   if (condition?.code === "never") return condition.text;
-  return [short?.text, condition?.code === "after" && sentence(`it would start ${condition.text}`)]
+  return [
+    preempts?.length > 0 && `It starts ${now ? "now " : ""}by preempting ${listed(preempts)}.`,
+    short?.text,
+    condition?.code === "after" && sentence(`it would start ${condition.text}`),
+    cut_short?.text,
+  ]
     .filter(Boolean)
     .join(" ");
 }
@@ -125,6 +130,11 @@ function ranking({ rows, sources }) {
   const poolLink = (/** @type {Api.FitRow} */ { source, pool }) => h("a", { href: changed({ source, pool }) }, pool);
   const row = (/** @type {Api.FitRow} */ fit) => {
     const clock = clockOf(sources, fit.source);
+    const line = fit.command ?? fit.submit;
+    const place = dotted(
+      typeof fit.position === "number" && `place ${number(fit.position)}`,
+      typeof fit.priority === "number" && `priority ${number(fit.priority)}`,
+    );
     return h(
       "tr",
       { key: `${fit.source} ${fit.pool}` },
@@ -136,8 +146,9 @@ function ranking({ rows, sources }) {
         null,
         h("b", null, `${number(fit.now)} would start`),
         h("small", null, `room for ${number(fit.free)} · ${number(fit.exists)} if empty`),
+        place && h("small", null, place),
       ),
-      h("td.how", null, shortfall(fit) && h("small", null, shortfall(fit)), fit.submit && command(fit.submit)),
+      h("td.how", null, shortfall(fit) && h("small", null, shortfall(fit)), line && command(line)),
     );
   };
   // Pools that fall short in the same way share a line.
@@ -145,6 +156,7 @@ function ranking({ rows, sources }) {
   const others = [...Map.groupBy(rest, (fit) => shortfall(fit) || "It ranks lower.")].map(([why, fits]) =>
     h("li", null, h("strong", null, fits.map((fit) => fit.pool).join(", ")), h("p", null, why)),
   );
+  const leftOut = [...new Set(rows.flatMap((fit) => fit.left_out ?? []))];
   const table = [
     h(
       "table.rows.ranking",
@@ -164,6 +176,7 @@ function ranking({ rows, sources }) {
     "section.ranked",
     null,
     h("div.heading", null, h("h2", null, "Soonest first")),
+    leftOut.length > 0 && h("p.soft", null, `These counts leave out ${listed(leftOut)}.`),
     shown.length
       ? table
       : empty("No pool is known to take this shape.", "Ask for less, or for another model. The reasons are below."),

@@ -8,7 +8,7 @@ import { axis, schedulerStart, startLegend, startTrack } from "../parts/starts.j
 import { banner } from "../parts/states.js";
 import { planTimeline } from "../parts/timeline.js";
 import { jobLink, link } from "../route.js";
-import { count, dotted, duration, fromNow, number, sentence, spaced, start, time, trackRecord } from "../words.js";
+import { count, dotted, duration, fromNow, hasStopped, number, sentence, spaced, start, time, trackRecord } from "../words.js";
 
 /** @param {Route} route @returns {Promise<View>} */
 export async function view({ path }) {
@@ -135,19 +135,22 @@ function starts(job, clock) {
 }
 
 /** @param {Row<"why">} job @param {Clock} clock */
-function past({ state, started, ended, ends_by, waited_s, reason, second_queue: second }, clock) {
+function past({ state, started, ended, ends_by, waited_s, reason, preemptible, second_queue: second }, clock) {
+  const stopped = hasStopped({ reason }) && reason?.code;
+  const isCutShort = reason?.code === "preempted" || reason?.code === "budget";
   return [
     fact(
       "State",
-      state === "ended" && !started ? "never started" : state,
+      state === "ended" && !started ? "never started" : stopped || state,
       reason?.text,
+      preemptible?.text,
       second && h("a", { href: jobLink(second) }, `Its work is job ${second.id} in ${second.source}`),
     ),
     waited_s !== null && fact("Waited", duration(waited_s)),
     started && fact("Started", time(started, clock)),
     ended
       ? fact("Ended", time(ended, clock))
-      : ends_by && fact("Reaches its limit", time(ends_by, clock), fromNow(ends_by, clock)),
+      : !stopped && ends_by && fact(isCutShort ? "Ends by" : "Reaches its limit", time(ends_by, clock), fromNow(ends_by, clock)),
   ];
 }
 

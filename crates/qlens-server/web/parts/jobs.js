@@ -3,7 +3,7 @@
 import { clockOf } from "../api.js";
 import { h } from "../dom.js";
 import { jobLink } from "../route.js";
-import { count, dotted, duration, fromNow, number, spaced, time } from "../words.js";
+import { count, dotted, duration, fromNow, hasStopped, listed, number, spaced, time } from "../words.js";
 import { groupHeading, headings } from "./controls.js";
 import { axis, schedulerStart, startLegend, startText, startTrack } from "./starts.js";
 
@@ -69,6 +69,7 @@ export function waitingTable(answer, { isByPool }) {
         { title: job.reason?.text },
         spaced(job.reason?.code ?? ""),
         h("small", null, job.state === "waiting" ? ahead : "not in line"),
+        job.preempts?.length > 0 && h("small", null, `preempts ${listed(job.preempts)}`),
       ),
       h("td.waited.number", null, duration(job.waited_s)),
       h("td.start", null, startText(job, clock, schedulerStart(job))),
@@ -103,9 +104,14 @@ export function runningTable(answer) {
     const second = job.second_queue?.state === "waiting" && `its work waits in ${job.second_queue.source}`;
     return [
       jobCell(job, pool),
-      h("td.size", null, job.request, h("small", null, second)),
+      h(
+        "td.size",
+        { title: dotted(job.reason?.text, job.preemptible?.text) },
+        job.request,
+        h("small", null, dotted(second, job.reason && spaced(job.reason.code), job.preemptible && "preemptible")),
+      ),
       h("td.waited.number", null, duration(job.waited_s)),
-      h("td.ran.number", { "data-label": "running" }, duration(job.running_s)),
+      h("td.ran.number", { "data-label": "running" }, hasStopped(job) ? "–" : duration(job.running_s)),
       h(
         "td.start",
         null,

@@ -1,5 +1,6 @@
 //! Getting raw replies: from commands here or over SSH, or from slurmrestd.
 
+mod clusters;
 mod local;
 mod requests;
 mod rest;
@@ -10,7 +11,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use qlens_model::words::shell_word;
-use qlens_model::{Capture, Error, Needs, Reply};
+use qlens_model::{Body, Capture, Error, Needs, Reply};
 use requests::SlurmCommand;
 
 use crate::formats::fields::ConfigField;
@@ -26,6 +27,18 @@ const UNSET_PREFIXES: [&str; 7] = ["SQUEUE_", "SINFO_", "SPRIO_", "SACCT", "SCON
 /// Times come as epoch seconds and go as UTC, whatever the two machines' zones. Task lists come uncut.
 const FIXED_VARIABLES: [(&str, &str); 4] =
     [("SLURM_TIME_FORMAT", "%s"), ("TZ", "UTC0"), ("SLURM_BITSTR_LEN", "0"), ("LC_ALL", "C")];
+
+/// Turns `scontrol`, `squeue`, `sprio` and `sdiag` to another cluster.
+const CLUSTER_VARIABLE: &str = "SLURM_CLUSTERS";
+/// These ignore it, and take `-M`. The requests to `sacctmgr` name the cluster themselves.
+const NEED_CLUSTER_FLAG: [&str; 2] = ["sshare", "sacct"];
+
+impl Settings {
+    /// The one that the commands are turned to, if they are.
+    pub(crate) fn cluster(&self) -> Option<&str> {
+        self.env.get(CLUSTER_VARIABLE).map(String::as_str).filter(|name| !name.is_empty())
+    }
+}
 
 /// Somewhere to run Slurm's commands.
 enum Shell {
@@ -53,6 +66,32 @@ impl Shell {
         }
     }
 
+    /// The same for one cluster's data, with the replies as that cluster's own commands would give them.
+    async fn run_on(
+        &mut self,
+        cluster: Option<&str>,
+        mut requests: Vec<SlurmCommand>,
+    ) -> Result<Vec<Reply>, Error> {
+        let Some(cluster) = cluster else { return self.run(&requests).await };
+        for request in
+            requests.iter_mut().filter(|request| NEED_CLUSTER_FLAG.contains(&&*request.arguments[0]))
+        {
+            request.arguments.extend(["-M".into(), cluster.into()]);
+        }
+        let mut replies = self.run(&requests).await?;
+        let heading = format!("CLUSTER: {cluster}\n");
+        for reply in &mut replies {
+            if let Body::Memory(bytes) = &mut reply.body
+                && bytes
+                    .get(..heading.len())
+                    .is_some_and(|first| first.eq_ignore_ascii_case(heading.as_bytes()))
+            {
+                *bytes = bytes.slice(heading.len()..);
+            }
+        }
+        Ok(replies)
+    }
+
     /// Begins the timeout anew.
     fn renew(&mut self) {
         match self {
@@ -72,13 +111,13 @@ pub(crate) fn fetch(settings: &Settings, needs: &Needs) -> Result<Capture, Error
             Err(Error::Usage("a Slurm source takes `ssh` or `slurmrestd`, not both".into()))
         }
         (Some(url), None) => rest::fetch(url, settings, needs, timeout(settings)),
-        (None, _) => Shell::with(settings, async |shell| ask(shell, needs).await),
+        (None, _) => Shell::with(settings, async |shell| ask(shell, settings.cluster(), needs).await),
     }
 }
 
 /// The configuration comes first, because it tells which other questions are worth asking.
-async fn ask(mut shell: Shell, needs: &Needs) -> Result<Capture, Error> {
-    let mut replies = shell.run(&requests::opening()).await?;
+async fn ask(mut shell: Shell, cluster: Option<&str>, needs: &Needs) -> Result<Capture, Error> {
+    let mut replies = shell.run_on(cluster, requests::opening()).await?;
     let output = |file: &str| {
         let reply = replies.iter().find(|reply| reply.file == file && reply.succeeded())?;
         Some(reply.text().ok()?.trim().to_owned()).filter(|text| !text.is_empty())
@@ -92,13 +131,19 @@ async fn ask(mut shell: Shell, needs: &Needs) -> Result<Capture, Error> {
     capture.groups = output(requests::GROUPS).map(|names| names.split(' ').map(str::to_owned).collect());
 
     replies.retain(|reply| reply.file == requests::CONFIG);
-    if let Some(hung) = replies.iter().find(|reply| reply.status == Some(TIMED_OUT)) {
-        return Err(Error::Unavailable(format!("`scontrol show config` failed: {}", hung.stderr)));
+    // Without another cluster's configuration, `sacctmgr` could not be told whose accounts to list.
+    if let Some(failed) = replies
+        .iter()
+        .find(|reply| reply.status == Some(TIMED_OUT) || (cluster.is_some() && !reply.succeeded()))
+    {
+        return Err(Error::Unavailable(format!("`scontrol show config` failed: {}", failed.stderr)));
     }
-    replies.extend(shell.run(&requests::for_needs(needs, config.as_ref(), capture.user.as_deref())).await?);
+    replies.extend(
+        shell.run_on(cluster, requests::for_needs(needs, config.as_ref(), capture.user.as_deref())).await?,
+    );
     let following = requests::following(needs, config.as_ref(), &replies);
     if !following.is_empty() && replies.iter().all(|reply| reply.status != Some(TIMED_OUT)) {
-        replies.extend(shell.run(&following).await?);
+        replies.extend(shell.run_on(cluster, following).await?);
     }
     // One at a time, each with the whole timeout: accounting is a database that many share.
     for window in requests::for_past(needs, config.as_ref(), capture.taken_at) {
@@ -110,7 +155,7 @@ async fn ask(mut shell: Shell, needs: &Needs) -> Result<Capture, Error> {
             break;
         }
         shell.renew();
-        replies.extend(shell.run(&[window]).await?);
+        replies.extend(shell.run_on(cluster, vec![window]).await?);
     }
     capture.replies = replies;
     Ok(capture)

@@ -61,7 +61,7 @@ impl Slurm {
     }
 
     /// One command, which must succeed.
-    fn run(&self, arguments: &[&str]) -> Result<Reply, Error> {
+    pub(super) fn run(&self, arguments: &[&str]) -> Result<Reply, Error> {
         let settings = &self.settings;
         if settings.slurmrestd.is_some() {
             return Err(Error::Usage("slurmrestd has no sprio; use --slurm or --ssh HOST".into()));

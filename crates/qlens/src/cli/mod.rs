@@ -6,7 +6,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::builder::{BoolishValueParser, PossibleValuesParser, TypedValueParser};
+use clap::builder::{BoolishValueParser, NonEmptyStringValueParser, PossibleValuesParser, TypedValueParser};
 use clap::parser::ValueSource;
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 use jiff::Timestamp;
@@ -259,6 +259,9 @@ pub(crate) struct SourceFlags {
     /// Only these sources, by name or kind
     #[arg(long, global = true, env = "QLENS_SOURCE", value_name = "NAME", value_delimiter = ',')]
     pub source: Vec<String>,
+    /// These Slurm clusters, each as a source of its own; `all` for every one
+    #[arg(short = 'M', long, global = true, value_name = "A,B", value_delimiter = ',', value_parser = NonEmptyStringValueParser::new())]
+    pub clusters: Vec<String>,
 }
 
 #[derive(Debug, Args)]

@@ -2,20 +2,38 @@
 
 use anyhow::Result;
 use jiff::Timestamp;
-use qlens_model::{Capture, JobState, Needs, Note, Reply, Snapshot, words};
-use qlens_report::{Report, SourceState, Sourced, questions};
+use qlens_model::{Capture, JobState, Needs, Note, NoteKind, Reply, Snapshot, words};
+use qlens_report::questions::{self, Question};
+use qlens_report::{Answer, Report, SourceState, Sourced};
 use qlens_server::Unanswered;
 use serde::Serialize;
 
 use super::Invocation;
 use crate::Outcome;
 use crate::output::Page;
+use crate::sources::Sources;
 
 #[derive(Debug, Default, Serialize)]
 struct Check {
     /// `ok`, `note` or `failed`.
     result: &'static str,
     text: String,
+    /// For a source's note.
+    kind: Option<NoteKind>,
+}
+
+impl Check {
+    fn new(result: &'static str, text: impl ToString) -> Self {
+        Self { result, text: text.to_string(), kind: None }
+    }
+
+    fn of_note(result: &'static str, note: &Note) -> Self {
+        Self { kind: Some(note.kind), ..Self::new(result, &note.text) }
+    }
+
+    fn label(&self) -> &'static str {
+        if self.kind == Some(NoteKind::LeftOut) { "left out" } else { self.result }
+    }
 }
 
 pub(super) fn run(invocation: &Invocation) -> Result<Outcome> {
@@ -26,7 +44,7 @@ pub(super) fn run(invocation: &Invocation) -> Result<Outcome> {
         let rules = capture.and_then(|capture| input.source.parse(&capture, &needs));
         match &rules {
             Ok(rules) => checks.extend(findings(rules.snapshot(), &needs)),
-            Err(error) => checks.push(Check { result: "failed", text: error.to_string() }),
+            Err(error) => checks.push(Check::new("failed", error)),
         }
         let taken_at = rules.as_ref().ok().map(|rules| rules.snapshot().taken_at);
         report.taken_at = report.taken_at.max(taken_at.unwrap_or_else(Timestamp::now));
@@ -55,7 +73,7 @@ pub(super) fn run(invocation: &Invocation) -> Result<Outcome> {
             let checks = report.rows.iter().filter(|check| check.source == source.name);
             page = page
                 .title(format!("{} ({})", source.name, source.kind))
-                .items(checks.map(|check| (check.result, &check.text)));
+                .items(checks.map(|check| (check.label(), &check.text)));
         }
         page
     })?;
@@ -64,27 +82,36 @@ pub(super) fn run(invocation: &Invocation) -> Result<Outcome> {
 
 /// A server has done the reading, and tells how each of its sources stands.
 fn ask_servers(invocation: &Invocation, report: &mut Report<Check>) {
-    let status = qlens_server::ask(
-        &questions::STATUS,
-        &invocation.terms(None),
-        &[],
-        &invocation.sources.servers,
-        &invocation.cli.sources.source,
-    );
+    let status = sources_for(invocation, &questions::STATUS);
+    // What qlens cannot model is noted only where it could change the answer.
+    let others = [sources_for(invocation, &questions::OVERVIEW), sources_for(invocation, &questions::SHAPES)];
     let unreached = |Unanswered { error, .. }| SourceState::failed("server", "qlens", &error);
-    for mut source in status.map_or_else(|error| vec![unreached(error)], |status| status.sources) {
+    for mut source in status.unwrap_or_else(|error| vec![unreached(error)]) {
+        let same = others.iter().flatten().flatten().filter(|other| other.name == source.name);
+        for note in same.flat_map(|other| &other.notes).filter(|note| note.kind == NoteKind::LeftOut) {
+            source.notes.extend((!source.notes.contains(note)).then(|| note.clone()));
+        }
         source.ok &= !source.stale;
-        let answered = source.ok.then(|| Check { result: "ok", text: "The server has read it.".into() });
+        let answered = source.ok.then(|| Check::new("ok", "The server has read it."));
         let notes = source
             .notes
             .drain(..)
-            .map(|Note { text, .. }| Check { result: if source.ok { "note" } else { "failed" }, text });
+            .map(|note| Check::of_note(if source.ok { "note" } else { "failed" }, &note));
         report.rows.extend(
             answered.into_iter().chain(notes).map(|row| Sourced { source: source.name.clone(), row }),
         );
         report.taken_at = report.taken_at.max(source.taken_at.unwrap_or_else(Timestamp::now));
         report.sources.push(source);
     }
+}
+
+fn sources_for<A: Answer>(
+    invocation: &Invocation,
+    question: &Question<A>,
+) -> Result<Vec<SourceState>, Unanswered> {
+    let Sources { servers, picked, .. } = &invocation.sources;
+    let answer = qlens_server::ask(question, &invocation.terms(None), &[], servers, picked)?;
+    Ok(answer.report().sources.clone())
 }
 
 fn replies(capture: &Capture) -> Vec<Check> {
@@ -95,12 +122,12 @@ fn replies(capture: &Capture) -> Vec<Check> {
         let asked: Vec<&str> =
             reply.request.iter().map(String::as_str).filter(|word| word.len() < 80).collect();
         let said = reply.stderr.lines().last().map(|line| format!(": {line}")).unwrap_or_default();
-        Check {
-            result: "note",
-            text: format!("`{}` gave status {}{said}", asked.join(" "), reply.status.unwrap_or_default()),
-        }
+        Check::new(
+            "note",
+            format!("`{}` gave status {}{said}", asked.join(" "), reply.status.unwrap_or_default()),
+        )
     };
-    let summary = Check { result: if bad.is_empty() { "ok" } else { "note" }, text: answered };
+    let summary = Check::new(if bad.is_empty() { "ok" } else { "note" }, answered);
     std::iter::once(summary).chain(bad.iter().take(20).map(failure)).collect()
 }
 
@@ -115,15 +142,9 @@ fn findings(snapshot: &Snapshot, needs: &Needs) -> Vec<Check> {
         seen.push(words::count(jobs(|state| state == JobState::Running), "running job"));
     }
     let me = match &snapshot.me {
-        Some(me) => Check { result: "ok", text: format!("Your jobs are those of {me}.") },
-        None => Check {
-            result: "note",
-            text: "It does not say who you are, so use --user NAME for your jobs.".into(),
-        },
+        Some(me) => Check::new("ok", format!("Your jobs are those of {me}.")),
+        None => Check::new("note", "It does not say who you are, so use --user NAME for your jobs."),
     };
-    let notes = snapshot.notes_on(needs).map(|note| Check { result: "note", text: note.text.clone() });
-    [Check { result: "ok", text: format!("It shows {}.", words::list(&seen, 4)) }, me]
-        .into_iter()
-        .chain(notes)
-        .collect()
+    let notes = snapshot.notes_on(needs).map(|note| Check::of_note("note", note));
+    [Check::new("ok", format!("It shows {}.", words::list(&seen, 4))), me].into_iter().chain(notes).collect()
 }

@@ -1,59 +1,96 @@
+use std::io::Read;
 use std::path::Path;
 
 use anyhow::Result;
-use qlens_model::{Error, Shape};
+use qlens_model::{Body, Error};
 use qlens_report::questions;
+use qlens_sbatch::Submission;
 
 use super::{Invocation, wait};
 use crate::cli::Patience;
 use crate::schedulers::SchedulerSettings;
 use crate::shape_flags::ShapeFlags;
-use crate::{Outcome, saved, views};
+use crate::sources::Sources;
+use crate::{Outcome, saved, submitting, views};
 
 /// Slurm's own default for `max_script_size`.
 const MAX_SCRIPT_BYTES: u64 = 4 << 20;
+const BYTE_ORDER_MARK: &str = "\u{feff}";
 
 pub(super) fn run(
-    invocation: &Invocation,
+    mut invocation: Invocation,
     script: Option<&Path>,
     flags: &ShapeFlags,
     patience: Option<&Patience>,
 ) -> Result<Outcome> {
-    let mut shape = script.map(shape_in).transpose()?.unwrap_or_default();
-    flags.apply_to(&mut shape)?;
-    shape.user = match &invocation.cli.view.user[..] {
+    let (cli, mut terms) = (invocation.cli, invocation.terms(None));
+    let plugin_options = &invocation.config.fit.plugin_options;
+    let mut submission =
+        script.map(|path| submission_in(path, plugin_options)).transpose()?.unwrap_or_default();
+    flags.add_to(&mut submission);
+    let is_table = submission.is_empty();
+    for (long, names) in [("partition", &terms.filter.pools), ("clusters", &cli.sources.clusters)] {
+        if !names.is_empty() {
+            submission.add_flag(long, &names.join(","));
+        }
+    }
+    if is_table {
+        terms.shape.pools.clone_from(&terms.filter.pools);
+    } else {
+        (terms.shape, terms.call) = submitting::resolve(submission, &invocation.sources, terms.zone())?;
+    }
+    terms.shape.user = match &cli.view.user[..] {
         [] => None,
         [user] => Some(user.clone()),
         _ => {
             return Err(Error::Usage("fit applies one user's limits, so --user takes one name".into()).into());
         }
     };
-    let mut terms = invocation.terms(None);
-    if !terms.filter.pools.is_empty() {
-        shape.pools.clone_from(&terms.filter.pools);
+    // Where a script's clusters cannot be read, the answer names that option as left out.
+    if cli.sources.clusters.is_empty()
+        && !terms.call.clusters.is_empty()
+        && invocation.sources.is_live()
+        && invocation.sources.servers.is_empty()
+        && invocation.sources.may_be_own_slurm()
+        && let Ok(sources) = Sources::of_clusters(cli, &invocation.config, &terms.call.clusters)
+    {
+        invocation.sources = sources;
     }
-    let is_table = shape.is_empty() && shape.unmodelled.is_empty() && script.is_none();
-    terms.shape = shape;
     match (is_table, patience) {
         (true, Some(_)) => {
             Err(Error::Usage("--wait needs a shape to wait for, such as --gres=gpu:4".into()).into())
         }
         (true, None) => invocation.answer(&questions::SHAPES, &terms, views::availability),
-        (false, Some(patience)) => wait::for_shape(invocation, &terms, patience),
-        (false, None) => invocation.answer(&questions::FIT, &terms, views::fit),
+        (false, Some(patience)) => wait::for_shape(&invocation, &terms, patience),
+        (false, None) => invocation
+            .answer(&questions::FIT, &terms, |report, context| views::fit(report, &terms.call, context)),
     }
 }
 
-fn shape_in(path: &Path) -> Result<Shape, Error> {
+fn submission_in(path: &Path, plugin_options: &[String]) -> Result<Submission, Error> {
     let usage = |error: Error| Error::Usage(error.to_string());
     let (name, body) = saved::body(path).map_err(usage)?;
     let text = body.text_within(MAX_SCRIPT_BYTES).map_err(|cause| usage(Error::unreadable(&name, cause)))?;
-    read_shape(&text).map_err(|cause| usage(Error::unreadable(&name, cause)))
+    // Decoding has dropped it, but sbatch would meet it.
+    let mut first = [0; 3];
+    let has_mark = body.bytes().and_then(|mut bytes| bytes.read_exact(&mut first)).is_ok()
+        && first == BYTE_ORDER_MARK.as_bytes();
+    let text = if has_mark { format!("{BYTE_ORDER_MARK}{text}") } else { text };
+    // A pipe cannot be read a second time.
+    let path = path.to_str().filter(|_| matches!(body, Body::File(_)));
+    read_submission(&text, path, plugin_options).map_err(|cause| usage(Error::unreadable(&name, cause)))
 }
 
 /// A scheduler's own manifest, or else a batch script.
-pub(super) fn read_shape(text: &str) -> Result<Shape, Error> {
-    let native =
-        SchedulerSettings::all().into_iter().find_map(|scheduler| scheduler.source(None).shape_in(text));
-    native.unwrap_or_else(|| qlens_sbatch::read_script(text))
+pub(super) fn read_submission(
+    text: &str,
+    path: Option<&str>,
+    plugin_options: &[String],
+) -> Result<Submission, Error> {
+    let manifest = text.trim_start_matches(BYTE_ORDER_MARK);
+    match SchedulerSettings::all().into_iter().find_map(|scheduler| scheduler.source(None).shape_in(manifest))
+    {
+        Some(shape) => shape.map(Submission::of_manifest),
+        None => Submission::of_script(text, path, plugin_options),
+    }
 }

@@ -48,7 +48,7 @@ pub(crate) fn run(cli: &Cli) -> Result<Outcome> {
     match command {
         Command::Report(query) => query::run(&invocation()?, query),
         Command::Fit { script, shape, wait, patience } => {
-            fit::run(&invocation()?, script.as_deref(), shape, wait.then_some(patience))
+            fit::run(invocation()?, script.as_deref(), shape, wait.then_some(patience))
         }
         Command::Wait { job, patience } => wait::for_job(&invocation()?, job, patience),
         Command::Top(args) => {
@@ -56,8 +56,8 @@ pub(crate) fn run(cli: &Cli) -> Result<Outcome> {
             let (terms, history) = (invocation.terms(None), history::path(cli, &invocation.config));
             top::run(
                 top::TopSetup {
+                    picked: invocation.sources.picked.clone(),
                     sources: invocation.sources,
-                    picked: cli.sources.source.clone(),
                     terms,
                     history,
                 },
@@ -135,7 +135,7 @@ impl<'a> Invocation<'a> {
 
     fn ask<A: Answer>(&self, question: &Question<A>, terms: &Terms) -> Result<A, Unanswered> {
         let readings = self.read_for(question, terms);
-        qlens_server::ask(question, terms, &readings, &self.sources.servers, &self.cli.sources.source)
+        qlens_server::ask(question, terms, &readings, &self.sources.servers, &self.sources.picked)
     }
 
     fn answer<A: Answer>(
@@ -147,7 +147,7 @@ impl<'a> Invocation<'a> {
         // The program ends with this answer, and freeing a long queue piece by piece is slow.
         let readings = self.read_for(question, terms).leak();
         let answer =
-            qlens_server::ask(question, terms, readings, &self.sources.servers, &self.cli.sources.source);
+            qlens_server::ask(question, terms, readings, &self.sources.servers, &self.sources.picked);
         let answer = ManuallyDrop::new(answer.map_err(|unanswered| unanswered.error)?);
         self.show(&*answer, answer.report(), |context| view(&answer, context))
     }

@@ -69,12 +69,13 @@ pub(super) fn run(invocation: Invocation, args: &ServeArgs) -> Result<Outcome> {
     }
     // The history holds real names.
     let recalled = history.filter(|_| !args.hide_names);
+    let plugin_options = config.fit.plugin_options.clone();
     let server = ApiServer {
         sources: polled_sources,
         others: sources.servers,
         guard: Guard { token, hosts: args.allow_host.clone() },
         classes: config.classes(),
-        read_shape: fit::read_shape,
+        read_shape: Box::new(move |text| fit::read_submission(text, None, &plugin_options)),
         recall: Box::new(move |readings, needs| history::recall(recalled.as_ref(), readings, needs)),
         log: |text| say("source", text),
     };

@@ -84,7 +84,13 @@ fn slurm(cli: &Cli, config: &ConfigFile) -> Result<Slurm, Error> {
             ));
         }
     };
-    Ok(Slurm::new(Settings { timeout_s: cli.reading.source_timeout.or(own.timeout_s), ..own }))
+    let clusters = if flags.clusters.is_empty() { own.clusters } else { flags.clusters.clone() };
+    let own = Settings { timeout_s: cli.reading.source_timeout.or(own.timeout_s), clusters, ..own };
+    match &own.each_cluster()?[..] {
+        [] => Ok(Slurm::new(own)),
+        [(_, only)] => Ok(Slurm::new(only.clone())),
+        _ => Err(Error::Usage("sprio reads one Slurm cluster; pick it with -M NAME".into())),
+    }
 }
 
 /// Both programs have a `--config`. The file is GCM's if it has a `[gcm]` table.

@@ -130,7 +130,7 @@ pub(super) fn for_shape(invocation: &Invocation, terms: &Terms, patience: &Patie
                 )));
             }
         };
-        invocation.show(&report, &report, |context| views::fit(&report, context))?;
+        invocation.show(&report, &report, |context| views::fit(&report, &terms.call, context))?;
         Ok(Look::Done(outcome))
     })
 }

@@ -1,6 +1,6 @@
 //! The tables of waiting and running jobs.
 
-use qlens_model::{Basis, JobState, words};
+use qlens_model::{Basis, Code, JobState, Reason, words};
 use qlens_report::{QueueRow, Report, RunningRow, SecondQueue, Sourced};
 
 use super::{Context, brief, count, span, text};
@@ -38,6 +38,9 @@ pub(crate) fn queue_table<'a>(
         .cut_to(12);
     context
         .job_starts(table)
+        .column("PREEMPTS", |row| row.preempts.join(","))
+        .cut_to(8)
+        .optional(6)
         .number("PRIORITY", |row| row.priority.map(|priority| priority.to_string()).unwrap_or_default())
         .spare(2)
         .number("LIMIT", |row| span(row.time_limit_s))
@@ -119,6 +122,15 @@ pub(crate) fn running(report: &Report<RunningRow>, context: &Context) -> Page {
     Page::default().table(running_table(&report.rows, context))
 }
 
+/// Whether a job still holds its nodes, but does not run.
+pub(super) fn has_stopped(reason: Option<&Reason>) -> bool {
+    reason.is_some_and(|reason| matches!(reason.code, Code::Suspended | Code::Completing))
+}
+
+pub(super) fn running_for(row: &RunningRow) -> String {
+    if has_stopped(row.reason.as_ref()) { "-".into() } else { span(row.running_s) }
+}
+
 pub(crate) fn running_table<'a>(
     rows: &'a [Sourced<RunningRow>],
     context: &Context,
@@ -133,13 +145,17 @@ pub(crate) fn running_table<'a>(
         .cut_to(12)
         .column("SIZE", |row| &row.request)
         .cut_to(10)
+        .column("STATE", |row| brief(row.reason.as_ref()))
+        .cut_to(10)
         .column("SECOND QUEUE", |row| row.second_queue.as_deref().map(second_queue).unwrap_or_default())
         .number("WAITED", |row| {
             span(row.second_queue.as_ref().map_or(row.waited_s, |second| second.total_wait_s))
         })
         .optional(if rows.iter().any(|row| row.second_queue.is_some()) { 7 } else { 3 })
-        .number("RUNNING", |row| span(row.running_s))
+        .number("RUNNING", |row| running_for(row))
         .number("ENDS BY", |row| row.ends_by.map(|end| context.time(end)).unwrap_or_default())
+        .column("PREEMPTIBLE", |row| if row.preemptible.is_some() { "yes" } else { "" })
+        .optional(5)
         .details(6, |row| &row.details)
         .tones(|row| if row.mine { Tone::Strong } else { Tone::Plain })
 }

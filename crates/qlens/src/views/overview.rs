@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use qlens_model::{JobState, words};
 use qlens_report::{Overview, QueueRow, Row, RunningRow, Sourced};
 
-use super::{Context, jobs, span, status};
+use super::{Context, brief, jobs, span, status};
 use crate::output::{Page, TableBuilder, Tone};
 
 const MOST_QUEUED: usize = 8;
@@ -86,7 +86,8 @@ fn running(page: Page, all: &[Sourced<RunningRow>], context: &Context) -> Page {
         .column("POOL", |row| &row.pool)
         .cut_to(8)
         .column("SIZE", |row| &row.request)
-        .number("RUNNING", |row| span(row.running_s))
+        .column("STATE", |row| brief(row.reason.as_ref()))
+        .number("RUNNING", |row| jobs::running_for(row))
         .number("ENDS BY", |row| row.ends_by.map(|end| context.time(end)).unwrap_or_default());
     page.title(title("running", all.len(), rows.len(), "running")).table(table)
 }

@@ -52,9 +52,11 @@ fn past(row: &Sourced<WhyRow>, context: &Context) -> String {
     let job = &row.job;
     let waited =
         job.waited_s.map(|seconds| format!(" after waiting {}", span(Some(seconds)))).unwrap_or_default();
+    let has_stopped = jobs::has_stopped(job.reason.as_ref());
     let mut sentences = vec![match (row.started, job.state) {
         (Some(started), _) => format!("It started at {} in {}{waited}.", context.time(started), job.pool),
         (None, JobState::Ended) => format!("It left the queue{waited}, and never started."),
+        (None, _) if has_stopped => format!("It is in {}.", job.pool),
         (None, _) => format!("It is running in {}.", job.pool),
     }];
     if let Some(second) = &job.second_queue {
@@ -64,10 +66,17 @@ fn past(row: &Sourced<WhyRow>, context: &Context) -> String {
             second.source, second.id
         ));
     }
-    sentences.extend(
-        row.ends_by.map(|end| format!("It reaches its limit at {}.", context.when(&row.source, end))),
-    );
-    sentences.extend(job.reason.as_ref().map(|reason| reason.text.clone()));
+    // A grace time or a budget can end it before its limit, as its reason then says.
+    let is_cut_short =
+        job.reason.as_ref().is_some_and(|reason| matches!(reason.code, Code::Preempted | Code::Budget));
+    let ends_by = row.ends_by.filter(|_| !has_stopped).map(|end| context.when(&row.source, end));
+    let (before, after) =
+        if is_cut_short { (job.reason.as_ref(), None) } else { (None, job.reason.as_ref()) };
+    sentences.extend(before.map(|reason| reason.text.clone()));
+    sentences.extend(ends_by.map(|end| {
+        if is_cut_short { format!("It ends by {end}.") } else { format!("It reaches its limit at {end}.") }
+    }));
+    sentences.extend(after.into_iter().chain(&row.preemptible).map(|reason| reason.text.clone()));
     sentences.join(" ")
 }
 

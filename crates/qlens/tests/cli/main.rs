@@ -8,6 +8,7 @@ mod receiver;
 mod support;
 
 mod accounting;
+mod clusters;
 mod collect;
 mod configuration;
 mod docs;

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use crate::SLURM_DEMO;
 use crate::kueue::RECORDINGS;
-use crate::support::{Finish, Sandbox, assert_has, fixture};
+use crate::support::{Finish, Sandbox, assert_has, columns, fixture};
 
 const SACCT: &str = "JobID|Partition|State|Submit|Eligible|Start|End|NodeList\n\
     1|gpu|COMPLETED|1800000000|1800000000|1800000060|1800000120|n1\n";
@@ -69,11 +69,13 @@ fn a_span_may_be_written_as_for_sacct_or_in_words() {
 
 #[test]
 fn fit_takes_the_flags_that_a_script_may_hold() {
-    let flags = "-J train -o out.log --requeue --hint=nomultithread --sockets-per-node 2 -c4";
+    let flags = "-J train -o out.log --requeue --hint=nomultithread --sockets-per-node 2 --tmp 1G -c4";
     let sandbox = Sandbox::new();
     sandbox.write("job.sh", format!("#SBATCH {flags}\n"));
     let typed = sandbox.run(&format!("fit {flags} {SLURM_DEMO} --json"));
-    assert_eq!(typed.says("--sockets-per-node").rows(), sandbox.rows(&format!("fit job.sh {SLURM_DEMO}")));
+    let fields = ["pool", "exists", "free", "now", "nodes", "submit", "left_out"];
+    let scripted = sandbox.rows(&format!("fit job.sh {SLURM_DEMO}"));
+    assert_eq!(columns(&typed.says("--tmp").rows(), &fields), columns(&scripted, &fields));
     assert!(typed.rows()[0]["submit"].as_str().unwrap().contains("--threads-per-core=1"));
 }
 

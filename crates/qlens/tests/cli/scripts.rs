@@ -3,7 +3,9 @@
 use serde_json::json;
 
 use crate::SLURM_DEMO;
-use crate::support::{Run, Sandbox, assert_has, columns};
+use crate::fake_slurm::login_node;
+use crate::support::serving::Serving;
+use crate::support::{Finish, Run, Sandbox, assert_has, columns};
 
 const SCRIPT: &str = "#!/bin/bash\n#SBATCH --job-name='my job' -p GPUQ\n#SBATCH --gres=gpu:a100:2 # two\n\
     #SBATCH -c 16 --mem 120G\n\n#SBATCH --time=0:30:00\nsrun python train.py\n";
@@ -32,6 +34,12 @@ fn flags_override_the_script() {
 fn what_is_left_out_is_said() {
     fit(&format!("{SCRIPT}#SBATCH -N2\n"), "").exits(0).says("line 8");
     fit("#SBATCH -c1 --contiguous\n", "").exits(0).says("--contiguous");
+    let run = |flags: &str| Sandbox::new().run(&format!("fit --demo {flags}"));
+    run("--source slurm -c1 --contiguous --hold").shows("These counts leave out --contiguous and --hold.");
+    for source in ["kueue", "github"] {
+        run(&format!("--source {source} -t5 --nice --begin=now+60 -a 1-4"))
+            .shows("leave out --nice, --begin and --array.");
+    }
 }
 
 #[test]
@@ -63,4 +71,66 @@ fn a_script_with_bare_carriage_returns_is_told_so() {
         .run("fit job.sbatch --demo")
         .exits(2)
         .says("carriage return");
+}
+
+#[test]
+fn the_command_has_the_script_and_the_other_flags() {
+    let shape = "--partition=short --cpus-per-task=16 --mem=120G --time=0:30:00 --gpus=1";
+    let command = format!("sbatch {shape} --gres=none --job-name='a b' job.sbatch");
+    let run = fit(SCRIPT, "-p short -G1 -J 'a b'");
+    assert_has(&run.rows()[0], json!({"submit": shape, "command": command}));
+    run.says("--gpus=1 takes the place of --gres=gpu:a100:2 (line 3).");
+    Sandbox::new()
+        .run(&format!("fit -p CPUQ -c1 {SLURM_DEMO}"))
+        .shows("add your script to: sbatch --partition=CPUQ");
+}
+
+#[test]
+fn what_sbatch_would_refuse_has_no_answer() {
+    fit("#SBATCH -G1 --mem=1G\n#SBATCH --mem-per-gpu=1G\n", "").exits(2).says("--mem-per-gpu=1G (line 2)");
+    fit("#SBATCH --partiton=GPUQ\n", "").exits(2).says("did you mean --partition?");
+    fit(SCRIPT, "--gpus-per-socket=1").exits(2).says("without --sockets-per-node");
+}
+
+#[test]
+fn a_plugins_option_is_taken_once_it_is_configured() {
+    let sandbox = Sandbox::new();
+    sandbox
+        .write("job", "#SBATCH -c1 --image=centos\n")
+        .run("fit job --demo")
+        .exits(2)
+        .says("plugin_options");
+    sandbox.configure("[fit]\nplugin_options = ['image']").run("fit job --demo").exits(0);
+}
+
+#[test]
+fn variables_and_host_files_are_the_askers_and_never_the_servers() {
+    let nodes = ["n1", "n2", "n3"].map(|name| crate::fake_slurm::node(name, "Gres=gpu:4"));
+    let (site, asker) = (login_node(&nodes, &[]), Sandbox::new());
+    site.write("hosts", "n1\nn2\n");
+    let mut serve = site.command("serve --slurm");
+    serve.env("SBATCH_GRES", "gpu:4");
+    let server = Serving::ready(serve);
+    assert_has(&server.json("fit?cpus-per-task=16")["rows"][0], json!({"free": 6}));
+    let (status, body) = server.get("/api/v1/fit?exclude=./hosts");
+    assert!(status == 400 && body.contains("a server reads none"), "{body}");
+
+    asker.write("hosts", "# flaky\r\nn3\r\n").write("job", "#!/bin/sh\n#SBATCH --gres=gpu:1 -x ./hosts\n");
+    let run = asker
+        .command(&format!("fit job --json --server {}", server.address))
+        .env("SBATCH_GRES", "gpu:2")
+        .finish();
+    let command = "sbatch --partition=gpu --exclude=n3 --gres=gpu:2 job";
+    assert_has(&run.says("SBATCH_GRES=gpu:2").rows()[0], json!({"free": 4, "command": command}));
+}
+
+#[test]
+fn a_server_answers_for_every_option_as_the_command_does() {
+    let site = login_node(&[], &[]);
+    let server = Serving::ready(site.command("serve --slurm"));
+    let flags = "-n2 --tres-per-task=gres/gpu=1 --nice=5 -a 1-9%1 --switches=1@5 --segment=1 --sockets-per-node=2 \
+        -b 2027-01-15T12:00 --timezone Asia/Tokyo --contiguous -o log --wrap=true";
+    let rows = site.rows(&format!("fit {flags} --slurm"));
+    assert_eq!(rows, site.rows(&format!("fit {flags} --server {}", server.address)));
+    assert_has(&rows[0], json!({"exists": 2, "left_out": ["--contiguous"]}));
 }

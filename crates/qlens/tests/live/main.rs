@@ -12,6 +12,7 @@ mod kueue;
 mod second_queue;
 mod server;
 mod slurm_advice;
+mod slurm_commands;
 mod slurm_fit;
 mod slurm_lab;
 mod slurm_order;

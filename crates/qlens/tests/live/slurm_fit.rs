@@ -105,7 +105,7 @@ fn licences() {
 #[test]
 fn the_flags_to_paste_start_a_job() {
     let lab = Lab::enter();
-    lab.write("job.sbatch", "#!/bin/sh\n#SBATCH -G2 --mem=1.5G -C 'a100|h100'\n#SBATCH -t 1h\n");
-    lab.submit(GUEST, lab.rows("fit job.sbatch")[0]["submit"].as_str().unwrap());
+    lab.write("job.sbatch", "#!/bin/sh\n#SBATCH -G2 -C 'a100|h100'\n");
+    lab.submit(GUEST, lab.rows("fit job.sbatch --mem=1.5G -t 1h")[0]["submit"].as_str().unwrap());
     until("the job to start", || lab.submitted_in("RUNNING") == 1);
 }

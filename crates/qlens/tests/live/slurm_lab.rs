@@ -42,7 +42,7 @@ impl Lab {
         Self { folder, sandbox: Sandbox::new(), configuration, _turn: turn }
     }
 
-    fn command_as(&self, user: &str, program: &str, arguments: &str) -> Command {
+    pub(crate) fn command_as(&self, user: &str, program: &str, arguments: &str) -> Command {
         let id = |flag| Command::new("id").args([flag, user]).finish().stdout.trim().parse().unwrap();
         let mut command = self.sandbox.program(program, arguments);
         command.env("PATH", format!("{}/bin:{SYSTEM_PATH}", self.folder.display()));

@@ -1,13 +1,16 @@
 //! The questions that a user asks one at a time, answered from the readings at hand or by a server.
 
+use jiff::ZonedDateTime;
 use qlens_model::Error;
 use qlens_report::questions::{self, Question, Terms};
 use qlens_report::{Reading, Report, Row, RowFilter};
+use qlens_sbatch::Submission;
 use qlens_server::ServerClient;
 
 use super::TopSetup;
 use super::reports::for_fit;
 use crate::output::{self, Page};
+use crate::submitting;
 use crate::views::{self, Context};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -50,11 +53,13 @@ impl UserQuestion {
             }
             Self::Fit(typed) => {
                 let respondents = Respondents { readings: &readings, servers, picked: &setup.picked };
-                match fit_terms(typed, &setup.terms) {
+                match fit_terms(typed, setup) {
                     Ok(terms) if terms.shape.is_empty() => {
                         respondents.page(&questions::SHAPES, &terms, views::availability)
                     }
-                    Ok(terms) => respondents.page(&questions::FIT, &terms, views::fit),
+                    Ok(terms) => respondents.page(&questions::FIT, &terms, |report, context| {
+                        views::fit(report, &terms.call, context)
+                    }),
                     Err(error) => UserAnswer::Page(
                         Page::default()
                             .title("This is not a shape")
@@ -72,7 +77,7 @@ impl Respondents<'_> {
         &self,
         question: &Question<Report<R>>,
         terms: &Terms,
-        view: fn(&Report<R>, &Context) -> Page,
+        view: impl Fn(&Report<R>, &Context) -> Page,
     ) -> UserAnswer {
         match qlens_server::ask(question, terms, self.readings, self.servers, self.picked) {
             Ok(report) => {
@@ -98,17 +103,22 @@ impl Respondents<'_> {
 }
 
 /// The line is read as an `#SBATCH` directive, so one that is pasted whole also works.
-fn fit_terms(typed: &str, terms: &Terms) -> Result<Terms, Error> {
+fn fit_terms(typed: &str, setup: &TopSetup) -> Result<Terms, Error> {
     let flags = ["#SBATCH", "sbatch", "srun", "salloc"].iter().find_map(|word| typed.strip_prefix(word));
-    let shape = qlens_sbatch::read_flags(flags.unwrap_or(typed))?;
+    let (mut submission, terms) = (Submission::default(), &setup.terms);
+    if !terms.filter.pools.is_empty() {
+        submission.add_flag("partition", &terms.filter.pools.join(","));
+    }
+    submission.add_flags(flags.unwrap_or(typed))?;
+    let (shape, call) = match submission.is_empty() {
+        // Variables alone make no shape, and the table of all shapes is shown.
+        true => submission.resolve(&ZonedDateTime::now(), None)?,
+        false => submitting::resolve(submission, &setup.sources, terms.zone())?,
+    };
     if shape.is_empty() && !shape.unmodelled.is_empty() {
         return Err(Error::Usage(format!("a shape has no {}", shape.unmodelled.join(" or "))));
     }
-    let mut terms = for_fit(&Terms { shape, ..terms.clone() });
-    if terms.shape.pools.is_empty() {
-        terms.shape.pools.clone_from(&terms.filter.pools);
-    } else {
-        terms.filter.pools.clone_from(&terms.shape.pools);
-    }
+    let mut terms = for_fit(&Terms { shape, call, ..terms.clone() });
+    terms.filter.pools.clone_from(&terms.shape.pools);
     Ok(terms)
 }

@@ -1,0 +1,61 @@
+//! The commands that answers print, addressed to the cluster that was read.
+
+use qlens_model::words::shell_word;
+use qlens_model::{
+    Availability, Classes, Error, Explanation, Fits, Plan, Rules, RunTimes, Scenario, Shape, Snapshot,
+};
+
+/// A cluster's rules, whose commands reach it from where qlens read it.
+pub(crate) struct Addressed<R> {
+    pub rules: R,
+    /// `None` for the cluster that Slurm's commands reach by default.
+    pub cluster: Option<String>,
+}
+
+impl<R> Addressed<R> {
+    /// `sbatch` and `scontrol` both take the flag first.
+    fn addressed(&self, command: &str) -> String {
+        match (&self.cluster, command.split_once(' ')) {
+            (Some(cluster), Some((program, rest))) => {
+                format!("{program} --clusters={} {rest}", shell_word(cluster))
+            }
+            _ => command.to_owned(),
+        }
+    }
+
+    fn with_addresses(&self, mut explanation: Explanation) -> Explanation {
+        explanation.advice.iter_mut().for_each(|advice| advice.command = self.addressed(&advice.command));
+        explanation
+    }
+}
+
+impl<R: Rules> Rules for Addressed<R> {
+    fn snapshot(&self) -> &Snapshot {
+        self.rules.snapshot()
+    }
+
+    fn fit(&self, shape: &Shape, run_times: &dyn RunTimes) -> Result<Fits, Error> {
+        let mut fits = self.rules.fit(shape, run_times)?;
+        for row in &mut fits.rows {
+            row.command = row.submit.as_ref().map(|flags| self.addressed(&format!("sbatch {flags}")));
+        }
+        Ok(fits)
+    }
+
+    fn availability(&self, classes: &Classes, user: Option<&str>) -> Result<Vec<Availability>, Error> {
+        self.rules.availability(classes, user)
+    }
+
+    fn plan(&self, scenario: Scenario) -> Plan {
+        self.rules.plan(scenario)
+    }
+
+    fn explain(&self, job: usize, run_times: &dyn RunTimes) -> Explanation {
+        self.with_addresses(self.rules.explain(job, run_times))
+    }
+
+    fn plan_and_explain(&self, job: usize, run_times: &dyn RunTimes) -> (Plan, Explanation) {
+        let (plan, explanation) = self.rules.plan_and_explain(job, run_times);
+        (plan, self.with_addresses(explanation))
+    }
+}
