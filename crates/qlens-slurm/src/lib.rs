@@ -11,6 +11,7 @@ mod fetch;
 mod formats;
 mod hostlist;
 mod limit;
+mod preempt_mode;
 mod rules;
 mod tres;
 mod wording;

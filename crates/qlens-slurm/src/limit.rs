@@ -63,6 +63,10 @@ impl Limit {
         self.is_shared() && matches!(self.measure, Measure::Tres(_) | Measure::RunningJobs)
     }
 
+    pub(crate) fn counts_nodes(&self) -> bool {
+        self.is_held_while_running() && self.tres() == Some("node")
+    }
+
     pub(crate) fn tres(&self) -> Option<&str> {
         match &self.measure {
             Measure::Tres(name) | Measure::Minutes(name) | Measure::RunMinutes(name) => Some(name),

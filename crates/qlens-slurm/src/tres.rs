@@ -36,6 +36,12 @@ impl Tres {
         }
     }
 
+    /// Under its name, and under its model's too, which a TRES spells in lower case.
+    pub(crate) fn add_gres(&mut self, name: &str, model: Option<&str>, amount: u64) {
+        self.add(&if name == "gpu" { "gres/gpu".into() } else { Cow::from(format!("gres/{name}")) }, amount);
+        model.inspect(|model| self.add(&format!("gres/{name}:{}", model.to_lowercase()), amount));
+    }
+
     /// By `TRESBillingWeights`, such as `CPU=1,Mem=0.25G,GRES/gpu=2`. With none, the CPUs are billed.
     pub(crate) fn billing(&self, weights: &str, by_largest: bool) -> u64 {
         let term = |entry: &str| {

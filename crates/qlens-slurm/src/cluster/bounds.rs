@@ -3,7 +3,7 @@
 use qlens_model::words;
 
 use crate::formats::Records;
-use crate::formats::fields::{JobField, NodeField, PartitionField, ReservationField};
+use crate::formats::fields::{JobField, NodeField, PartitionField, ReservationField, TopologyField};
 use crate::hostlist;
 
 /// What the limits of one read are on, and how much each allows.
@@ -19,6 +19,7 @@ impl InputLimit {
     pub(super) const TASKS: Self = Self("tasks in all arrays", 20_000_000);
     /// `sinfo` lists a node once for each of its partitions.
     const NODE_ROWS: Self = Self("rows of nodes", 1_000_000);
+    const RESERVATIONS: Self = Self("repeating reservations", 1_000);
     const DEVICE_KINDS: Self = Self("kinds of device on one node", 256);
     const MEMBERS: Self = Self("hosts in all partitions and reservations", 5_000_000);
     const JOB_HOSTS: Self = Self("hosts in all jobs' lists", 100_000_000);
@@ -31,6 +32,10 @@ impl InputLimit {
     fn check_hosts<'a>(self, lists: impl Iterator<Item = &'a str>) -> Result<(), String> {
         self.check(lists.map(hostlist::count).sum::<Result<u64, String>>()?)
     }
+}
+
+fn repeats(flags: &str) -> bool {
+    ["HOURLY", "DAILY", "WEEK"].iter().any(|flag| flags.contains(flag))
 }
 
 pub(super) fn check(records: &Records) -> Result<(), String> {
@@ -47,7 +52,16 @@ pub(super) fn check(records: &Records) -> Result<(), String> {
         .filter(|partition| seen.insert(partition.raw(PartitionField::Name)))
         .map(|partition| partition.raw(PartitionField::Nodes));
     let reserved = records.reservations.iter().flatten().map(|one| one.raw(ReservationField::Nodes));
-    InputLimit::MEMBERS.check_hosts(members.chain(reserved))?;
+    let linked = records.topology.iter().flatten().map(|one| one.raw(TopologyField::Nodes));
+    InputLimit::MEMBERS.check_hosts(members.chain(reserved).chain(linked))?;
+    InputLimit::RESERVATIONS.check(
+        records
+            .reservations
+            .iter()
+            .flatten()
+            .filter(|one| one.get(ReservationField::Flags).is_some_and(repeats))
+            .count() as u64,
+    )?;
     InputLimit::PARTITIONS.check(seen.len() as u64)?;
 
     // A job's list can be cut or broken and cost only that job its nodes, but it cannot be too long.

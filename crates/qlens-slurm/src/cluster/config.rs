@@ -1,28 +1,11 @@
 use qlens_model::Memory;
 
+use super::backfill::{Backfill, parameter};
+use super::weights::PriorityWeights;
 use crate::formats::fields::ConfigField;
 use crate::formats::record::Record;
+use crate::preempt_mode::PreemptMode;
 use crate::tres::Tres;
-
-/// The settings of `sched/backfill`, among `SchedulerParameters`.
-#[derive(Debug, Clone, Copy)]
-pub(crate) struct Backfill {
-    /// How many jobs it tries in one pass.
-    pub max_job_test: u64,
-    /// How far ahead it keeps nodes for a job.
-    pub window_s: i64,
-}
-
-impl Backfill {
-    pub(super) fn new(parameters: &str) -> Self {
-        let number =
-            |name| parameters.split(',').find_map(|item| item.strip_prefix(name)?.parse::<u32>().ok());
-        Self {
-            max_job_test: number("bf_max_job_test=").unwrap_or(500).into(),
-            window_s: i64::from(number("bf_window=").unwrap_or(1440)) * 60,
-        }
-    }
-}
 
 /// The settings of slurm.conf that change an answer.
 #[derive(Debug, Clone)]
@@ -39,6 +22,24 @@ pub(crate) struct SlurmConf {
     pub bills_largest_resource: bool,
     pub preempts: bool,
     pub preempts_by_qos: bool,
+    pub preempt_mode: Option<PreemptMode>,
+    pub preempt_exempt_s: i64,
+    /// The youngest job is preempted first, and not the one of least priority.
+    pub preempts_youngest_first: bool,
+    /// How often the preemptees are put in a better order, and whether that keeps their priorities in order.
+    pub preempt_reorder_count: u32,
+    pub has_strict_preempt_order: bool,
+    pub weights: Option<PriorityWeights>,
+    /// One partition's objection rejects a job that names several.
+    pub enforces_all_partitions: bool,
+    pub has_topology: bool,
+    /// Only a job that gives `--switches` is held to the tree.
+    pub is_topology_optional: bool,
+    pub max_switch_wait_s: i64,
+    /// The year and month of its release.
+    pub release: Option<(u32, u32)>,
+    /// Each setting that can change an answer in a way that qlens cannot follow, with its value.
+    pub unmodelled: Vec<(&'static str, String)>,
     /// `None` under `sched/builtin`.
     pub backfill: Option<Backfill>,
     pub select_type: SelectType,
@@ -130,7 +131,39 @@ impl SlurmConf {
             select_type.grain = Grain::Node;
         }
         let memory = [F::DefaultCpuMemory, F::DefaultNodeMemory, F::MaxCpuMemory, F::MaxNodeMemory];
+        let parameters = [F::PreemptParameters, F::SchedulerParameters]
+            .map(|field| record.raw(field))
+            .join(",")
+            .replace("preempt_", "");
+        let has_topology = mentions(F::Topology, "tree") || mentions(F::Topology, "block");
+        let plugins = [
+            ("JobSubmitPlugins", F::JobSubmit),
+            ("CliFilterPlugins", F::CliFilter),
+            ("PrioritySiteFactorPlugin", F::SiteFactor),
+            ("MCSPlugin", F::Mcs),
+        ];
+        let others = [
+            (!has_topology).then_some(("TopologyPlugin", F::Topology)),
+            record.lists(F::PreemptMode, "GANG").then_some(("PreemptMode", F::PreemptMode)),
+        ];
+        let is_on = |value: &String| !["/none", "/default", "/flat"].iter().any(|off| value.ends_with(off));
+        let unmodelled = plugins.into_iter().chain(others.into_iter().flatten());
+        let mut version = record.raw(F::Version).split('.').map(|number| number.parse().ok());
         Self {
+            preempt_mode: PreemptMode::parse(record.raw(F::PreemptMode)),
+            preempt_exempt_s: record.time_limit(F::PreemptExemptTime).map_or(0, |time| time.as_secs()),
+            preempts_youngest_first: parameters.contains("youngest_first"),
+            preempt_reorder_count: parameter(&parameters, "reorder_count").unwrap_or(1).min(10),
+            has_strict_preempt_order: parameters.contains("strict_order"),
+            weights: PriorityWeights::new(record),
+            enforces_all_partitions: record.lists(F::EnforcePartLimits, "ALL"),
+            has_topology,
+            is_topology_optional: record.lists(F::TopologyParameters, "TopoOptional"),
+            max_switch_wait_s: parameter(&parameters, "max_switch_wait").unwrap_or(300).into(),
+            release: version.next().flatten().zip(version.next().flatten()),
+            unmodelled: unmodelled
+                .filter_map(|(name, field)| Some((name, record.string(field).filter(is_on)?)))
+                .collect(),
             cluster: record.string(F::Cluster),
             slurm_user: record.name(F::SlurmUser),
             private_data: record.raw(F::PrivateData).to_ascii_lowercase(),

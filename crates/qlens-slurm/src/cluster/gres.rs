@@ -6,7 +6,7 @@ use super::room::Bound;
 use crate::hostlist::split_outside_brackets;
 use crate::tres::Tres;
 
-/// Stands for a `no_consume` resource, which any number of jobs can have.
+/// Above any real count, and low enough that no sum overflows.
 const BOUNDLESS: u64 = 1 << 60;
 /// No node has more; it keeps a wild count from exhausting memory.
 const MAX_GPUS: u64 = 4096;
@@ -17,11 +17,19 @@ const MAX_GPUS: u64 = 4096;
 pub(crate) struct Gres {
     pub name: String,
     pub model: Option<String>,
+    /// With `no_consume`, a job needs a node to have so much, and takes none.
+    pub is_consumed: bool,
 }
 
 impl Gres {
     pub(crate) fn is_gpu(&self) -> bool {
         self.name == "gpu"
+    }
+
+    /// A TRES spells the model in lower case.
+    pub(crate) fn is(&self, name: &str, model: Option<&str>) -> bool {
+        self.name == name
+            && self.model.as_deref().unwrap_or_default().eq_ignore_ascii_case(model.unwrap_or_default())
     }
 
     fn most(&self) -> u64 {
@@ -65,9 +73,8 @@ fn entry(text: &str) -> Option<GresEntry<'_>> {
         .inspect(|_| parts.truncate(parts.len() - 1));
     let model =
         parts.iter().find(|part| !["(null)", "no_consume"].contains(part)).map(|model| (*model).to_owned());
-    let kind = Gres { name: name.to_owned(), model };
-    let most = kind.most();
-    let count = if parts.contains(&"no_consume") { most } else { count.unwrap_or(1).min(most) };
+    let kind = Gres { name: name.to_owned(), model, is_consumed: !parts.contains(&"no_consume") };
+    let count = count.unwrap_or(1).min(kind.most());
     (!name.is_empty()).then_some(GresEntry { kind, count, detail })
 }
 
@@ -120,7 +127,7 @@ pub(super) fn counts(total: &str, used: &GresUse, bound: Bound) -> Vec<GresCount
 
 fn tracked<'a>(tres: &Tres, counts: &[GresCount]) -> Vec<GresEntry<'a>> {
     let entry = |name: &str, model: Option<&str>, count| GresEntry {
-        kind: Gres { name: name.to_owned(), model: model.map(str::to_owned) },
+        kind: Gres { name: name.to_owned(), model: model.map(str::to_owned), is_consumed: true },
         count,
         detail: "",
     };
@@ -137,11 +144,11 @@ fn tracked<'a>(tres: &Tres, counts: &[GresCount]) -> Vec<GresEntry<'a>> {
 
 /// Takes from the same kind or, where only one side names a type, from any of that name.
 fn take(counts: &mut [GresCount], kind: &Gres, mut count: u64) {
-    let is_exact = counts.iter().any(|known| known.kind == *kind);
+    let is_exact = counts.iter().any(|known| known.kind.is(&kind.name, kind.model.as_deref()));
     let fits = |known: &&mut GresCount| {
-        if is_exact { known.kind == *kind } else { known.kind.name == kind.name }
+        if is_exact { known.kind.is(&kind.name, kind.model.as_deref()) } else { known.kind.name == kind.name }
     };
-    for known in counts.iter_mut().filter(fits).filter(|known| known.total < BOUNDLESS) {
+    for known in counts.iter_mut().filter(fits).filter(|known| known.kind.is_consumed) {
         let taken = count.min(known.free);
         known.free -= taken;
         count -= taken;
@@ -156,7 +163,7 @@ fn lend(
     tres: &Tres,
     bound: Bound,
 ) {
-    let gpu = Gres { name: "gpu".into(), model: share.kind.model.clone() };
+    let gpu = Gres { name: "gpu".into(), ..share.kind.clone() };
     let lenders =
         || counts.iter().filter(|known| known.kind.is_gpu() && (gpu.model.is_none() || known.kind == gpu));
     let gpus = lenders().map(|known| known.total).sum::<u64>().clamp(1, MAX_GPUS);

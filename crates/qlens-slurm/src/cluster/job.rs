@@ -50,6 +50,12 @@ pub(crate) struct Job {
     pub priorities: Vec<PartitionPriority>,
     pub submitted: Option<Timestamp>,
     pub eligible: Option<Timestamp>,
+    /// Since when its priority grows with age.
+    pub accrued: Option<Timestamp>,
+    /// It has been preempted, and its end brought forward to that of its grace time.
+    pub is_preempted: bool,
+    /// It was submitted with `--no-requeue`, so preemption cancels it.
+    pub is_never_requeued: bool,
     /// For a pending job, the start and the end are Slurm's estimates.
     pub start: Option<Timestamp>,
     pub end: Option<Timestamp>,
@@ -177,6 +183,9 @@ impl Job {
             priorities: PartitionPriority::listed(record.raw(F::PartitionPriorities)),
             submitted: record.instant(F::Submitted, zone),
             eligible: record.instant(F::Eligible, zone),
+            accrued: record.instant(F::Accrued, zone),
+            is_preempted: phase == Phase::Running && record.instant(F::Preempted, zone).is_some(),
+            is_never_requeued: record.lists(F::Requeue, "0") || record.lists(F::Requeue, "false"),
             start: record.instant(F::Start, zone),
             time_limit: request.shape.time_limit.filter(|limit| *limit != SignedDuration::MAX),
             least_time: record.time_limit(F::LeastTime).filter(|least| least.is_positive()),
@@ -198,6 +207,14 @@ impl Job {
     /// How many jobs the record stands for.
     pub(crate) fn tasks(&self) -> u64 {
         self.array.as_ref().map_or(1, |array| array.tasks.len().max(1) as u64)
+    }
+
+    pub(crate) fn is_suspended(&self) -> bool {
+        self.state.starts_with("SUSPENDED")
+    }
+
+    pub(crate) fn is_completing(&self) -> bool {
+        self.state.contains("COMPLETING")
     }
 
     pub(crate) fn is_in_array(&self, id: u64) -> bool {

@@ -10,6 +10,7 @@ use crate::formats::Records;
 use crate::formats::fields::{AssociationField, QosField};
 use crate::formats::record::{Field, Record, without_id};
 use crate::limit::{Measure, Scope};
+use crate::preempt_mode::PreemptMode;
 
 /// Each limit's amount, with its use if the reply gave that.
 #[derive(Debug, Clone, Default)]
@@ -31,7 +32,7 @@ impl LimitSet {
                 let (limit, used) = value.trim_end_matches(')').split_once('(').unwrap_or((value, ""));
                 if let Some(limit) = if tres == "mem" { parse_mebibytes(limit) } else { parse_amount(limit) }
                 {
-                    let known = self.0.entry((scope, measure(tres.to_owned()))).or_insert((limit, None));
+                    let known = self.0.entry((scope, measure(tres.to_lowercase()))).or_insert((limit, None));
                     known.1 = known.1.or(used.parse().ok());
                 }
             }
@@ -47,6 +48,7 @@ pub(crate) struct Association {
     pub partition: Option<String>,
     pub parent: Option<String>,
     pub is_default: bool,
+    pub priority: Option<u64>,
     /// The QOS that it may use; empty if unknown.
     pub qos: Vec<String>,
     pub default_qos: Option<String>,
@@ -60,6 +62,16 @@ pub(crate) struct Qos {
     pub lifts_partition_nodes: bool,
     /// `None` if the reply does not say.
     pub preempts: Option<Vec<String>>,
+    /// `None` leaves these two to the cluster.
+    pub preempt_mode: Option<PreemptMode>,
+    pub preempt_exempt_s: Option<i64>,
+    pub grace_s: i64,
+    pub priority: Option<u64>,
+    /// Scales an association's limits on TRES.
+    pub limit_factor: Option<f64>,
+    /// Scales the minutes that its jobs are charged.
+    pub usage_factor: Option<f64>,
+    pub has_no_decay: bool,
     pub limits: LimitSet,
     pub held_by_user: HashMap<String, LimitSet>,
     pub held_by_account: HashMap<String, LimitSet>,
@@ -126,6 +138,7 @@ impl Accounting {
         let known = self.associations.entry(key.clone()).or_default();
         (known.account, known.user, known.partition) = key;
         known.parent = known.parent.take().or(row.name(F::Parent));
+        known.priority = known.priority.or(row.count(F::Priority));
         known.is_default |= row.is_yes(F::IsDefault);
         known.qos.extend(row.list(F::Qos));
         known.default_qos = known.default_qos.take().or(row.string(F::DefaultQos));
@@ -158,6 +171,14 @@ impl Accounting {
         qos.lifts_partition_time |= flags.contains("partitiontimelimit");
         qos.lifts_partition_nodes |=
             flags.contains("partitionmaxnode") || flags.contains("partitionmaximumnode");
+        qos.has_no_decay |= flags.contains("nodecay");
+        let seconds = |field| row.time_limit(field).map(|time| time.as_secs());
+        qos.preempt_mode = qos.preempt_mode.or(PreemptMode::parse(row.raw(F::PreemptMode)));
+        qos.preempt_exempt_s = qos.preempt_exempt_s.or(seconds(F::PreemptExemptTime));
+        qos.grace_s = qos.grace_s.max(seconds(F::GraceTime).unwrap_or(0));
+        qos.priority = qos.priority.or(row.count(F::Priority));
+        qos.limit_factor = qos.limit_factor.or(row.float(F::LimitFactor).filter(|factor| *factor > 0.0));
+        qos.usage_factor = qos.usage_factor.or(row.float(F::UsageFactor).filter(|factor| *factor >= 0.0));
         if row.has(F::Preempts) {
             qos.preempts = Some(row.list(F::Preempts));
         }
@@ -192,6 +213,10 @@ impl Accounting {
         if let Some(account) = row.name(F::Account) {
             qos.held_by_account.entry(account).or_default().read(row, Scope::Account, &per_account);
         }
+    }
+
+    pub(crate) fn associations(&self) -> impl Iterator<Item = &Association> {
+        self.associations.values()
     }
 
     pub(crate) fn associations_of<'a>(&'a self, user: &'a str) -> impl Iterator<Item = &'a Association> {

@@ -1,5 +1,6 @@
 //! A Slurm cluster at one instant, as the records describe it.
 
+mod backfill;
 mod bounds;
 mod config;
 mod gres;
@@ -13,7 +14,9 @@ mod reservation;
 mod room;
 mod shares;
 mod state;
+mod topology;
 mod visibility;
+mod weights;
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -21,7 +24,8 @@ use jiff::Timestamp;
 use qlens_model::Topic::{Capacity, Fit, Jobs, Priority, Shares};
 use qlens_model::{Capture, Error, Needs, Origin, Share, Visibility};
 
-pub(crate) use config::{Backfill, Grain, SelectType, SlurmConf};
+pub(crate) use backfill::Backfill;
+pub(crate) use config::{Grain, SelectType, SlurmConf};
 pub(crate) use gres::Gres;
 pub(crate) use job::{Job, Phase};
 pub(crate) use limits::{Accounting, Association, LimitSet};
@@ -31,10 +35,20 @@ pub(crate) use request::Request;
 pub(crate) use reservation::Reservation;
 pub(crate) use room::{Bound, Room};
 pub(crate) use state::Service;
+pub(crate) use topology::{Level, Topology};
+pub(crate) use weights::PriorityWeights;
 
-use crate::formats::fields::LicenseField;
+use crate::formats::fields::{LicenseField, QosField};
 use crate::formats::{Records, Subject};
 use crate::wording::{Caveat, Missing};
+
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct License {
+    pub total: u64,
+    /// Whether reserved or not.
+    pub unused: u64,
+    pub reserved: u64,
+}
 
 #[derive(Debug, Default)]
 pub(crate) struct Cluster {
@@ -59,8 +73,10 @@ pub(crate) struct Cluster {
     /// Accounting was asked, and failed.
     pub lost_past: bool,
     pub accounting: Option<Accounting>,
-    /// How many there are of each licence, and how many are free.
-    pub licenses: Option<BTreeMap<String, (u64, u64)>>,
+    pub licenses: Option<BTreeMap<String, License>>,
+    pub topology: Option<Topology>,
+    /// By user, account, and partition if it is for just one.
+    pub fair_shares: HashMap<(String, String, Option<String>), f64>,
     pub shares: Option<Vec<Share>>,
     pub caveats: Vec<Caveat>,
 }
@@ -81,6 +97,7 @@ impl Cluster {
             config: records.config.as_ref().map(SlurmConf::new),
             is_saved: capture.origin != Origin::Requested,
             lost_past: records.failures.iter().any(|(subject, _)| *subject == Subject::Accounting),
+            fair_shares: shares::factors(records.share_rows.as_deref().unwrap_or_default()),
             shares: records.share_rows.as_deref().map(shares::tree),
             ..Self::default()
         };
@@ -103,11 +120,15 @@ impl Cluster {
         cluster.accounting = Accounting::new(&records);
         cluster.licenses = records.licenses.as_ref().map(|licenses| {
             let counts = licenses.iter().filter_map(|license| {
-                let counts = (license.count(LicenseField::Total)?, license.count(LicenseField::Free)?);
-                Some((license.string(LicenseField::Name)?, counts))
+                let (total, free) = (license.count(LicenseField::Total)?, license.count(LicenseField::Free)?);
+                let [used, reserved] = [LicenseField::Used, LicenseField::Reserved]
+                    .map(|field| license.count(field).unwrap_or(0));
+                let unused = (free + reserved).min(total.saturating_sub(used)).max(free);
+                Some((license.string(LicenseField::Name)?, License { total, unused, reserved }))
             });
             counts.collect()
         });
+        cluster.topology = records.topology.as_deref().and_then(|topology| Topology::new(topology, &cluster));
         cluster.note_gaps(&records, has_past);
         Ok(cluster)
     }
@@ -127,12 +148,35 @@ impl Cluster {
             || self.jobs.iter().any(|job| job.request.shuts_out_others)
     }
 
+    /// A release that is not known counts as the newest.
+    pub(crate) fn is_older_than(&self, release: (u32, u32)) -> bool {
+        self.config.as_ref().and_then(|config| config.release).is_some_and(|own| own < release)
+    }
+
+    /// Whether all the jobs in line are listed, so that a job's place can be counted.
+    pub(crate) fn knows_places(&self) -> bool {
+        self.visibility == Visibility::All && !self.is_accounting
+    }
+
     pub(crate) fn hides(&self, what: &str) -> bool {
         self.config.as_ref().is_some_and(|config| config.hides(what))
     }
 
     pub(crate) fn backfill(&self) -> Option<Backfill> {
         self.config.as_ref().map_or(Some(Backfill::new("")), |config| config.backfill)
+    }
+
+    pub(crate) fn weights(&self) -> Option<&PriorityWeights> {
+        self.config.as_ref()?.weights.as_ref()
+    }
+
+    /// The partition that a job runs in, or the first that it names.
+    pub(crate) fn partition_of(&self, job: &Job) -> Option<&Partition> {
+        self.partition(job.partitions.first()?)
+    }
+
+    pub(crate) fn guards_budgets(&self) -> bool {
+        self.config.as_ref().is_some_and(|config| config.guards_budgets)
     }
 
     pub(crate) fn enforces_limits(&self) -> bool {
@@ -158,6 +202,11 @@ impl Cluster {
         let enforces = self.config.as_ref().is_some_and(|config| config.enforces_limits);
         let multi_partition = self.jobs.iter().any(|job| job.lacks_partition_priorities());
         let has_factors = self.config.as_ref().is_none_or(|config| config.has_factors);
+        let config = self.config.as_ref();
+        let knows_grace = records.qos.iter().flatten().any(|qos| qos.has(QosField::GraceTime));
+        let unmodelled = config.iter().flat_map(|config| &config.unmodelled);
+        let unmodelled: Vec<_> =
+            unmodelled.map(|(setting, value)| Caveat::Unmodelled { setting, value: value.clone() }).collect();
         let gaps = [
             (self.lost_past || !has_past, Subject::Accounting, Missing::Accounting),
             (!self.has_nodes, Subject::Nodes, Missing::Nodes),
@@ -165,6 +214,16 @@ impl Cluster {
             (records.partitions.is_none(), Subject::Partitions, Missing::Partitions),
             (records.reservations.is_none() && self.has_nodes, Subject::Reservations, Missing::Reservations),
             (self.accounting.is_none() && enforces, Subject::Limits, Missing::Limits),
+            (
+                config.is_some_and(|config| config.has_topology) && self.topology.is_none(),
+                Subject::Topology,
+                Missing::Topology,
+            ),
+            (
+                config.is_some_and(|config| config.preempts_by_qos) && !knows_grace,
+                Subject::Limits,
+                Missing::PreemptionTerms,
+            ),
             (multi_partition, Subject::Priorities, Missing::PartitionPriorities),
             (records.priorities.is_none() && has_factors, Subject::Priorities, Missing::Factors),
             (self.shares.is_none(), Subject::Shares, Missing::Shares),
@@ -173,6 +232,7 @@ impl Cluster {
             let failure = records.failures.iter().find(|(failed, _)| *failed == subject);
             self.caveats.push(Caveat::Missing { what, failure: failure.map(|(_, error)| error.to_string()) });
         }
+        self.caveats.extend(unmodelled);
         self.caveats.extend((!has_factors).then_some(Caveat::BasicPriority));
         self.caveats.extend(self.hides("reservations").then_some(Caveat::HiddenReservations));
         self.caveats.extend(self.hides("usage").then_some(Caveat::HiddenUsage));

@@ -24,7 +24,9 @@ pub(crate) struct Node {
     pub weight: u64,
     pub features: Vec<String>,
     pub sockets: u64,
-    /// For each core.
+    /// Its GRES name the sockets that they are near.
+    pub binds_devices: bool,
+    /// How many of its CPUs make a core.
     pub threads: u64,
     pub gres: Vec<Gres>,
     /// Less what is set aside for the system.
@@ -79,7 +81,11 @@ impl Node {
         let state = NodeState::parse(&format!("{},{}", record.raw(F::State), record.raw(F::StateFlags)));
         let [least, most] =
             [Bound::Least, Bound::Most].map(|bound| rooms(record, &state, peers, by_jobs, bound));
-        let threads = record.positive(F::Threads).unwrap_or(1);
+        let threads = record.positive(F::MostThreads).or(record.positive(F::Threads)).unwrap_or(1);
+        // Where `CPUs` is configured as the number of cores, a CPU is a core.
+        let cores =
+            record.positive(F::Sockets).zip(record.positive(F::Cores)).map(|(sockets, each)| sockets * each);
+        let counts_cores = cores.zip(record.count(F::Cpus)).is_some_and(|(cores, cpus)| cpus <= cores);
         Self {
             name: name.to_owned(),
             partitions: record.list(F::Partitions),
@@ -88,7 +94,8 @@ impl Node {
             weight: record.count(F::Weight).unwrap_or(1),
             features: record.list(F::Features),
             sockets: record.positive(F::Sockets).unwrap_or(1),
-            threads: record.positive(F::MostThreads).unwrap_or(threads),
+            binds_devices: record.raw(F::Gres).contains("(S:"),
+            threads: if counts_cores { 1 } else { threads },
             state,
             gres: least.2,
             total: [least.0, most.0],

@@ -10,6 +10,8 @@ use crate::formats::Records;
 use crate::formats::fields::PartitionField as F;
 use crate::formats::record::Record;
 use crate::hostlist;
+use crate::preempt_mode::PreemptMode;
+use crate::tres::Tres;
 use crate::wording::Caveat;
 
 /// In JSON before 23.11, this bit marks a size as per CPU and not per node.
@@ -29,6 +31,11 @@ pub(crate) struct Partition {
     /// It has nodes, but none of them is listed.
     pub is_unlisted: bool,
     pub tier: u64,
+    pub job_factor: u64,
+    /// All that its nodes have.
+    pub tres: Tres,
+    pub preempt_mode: Option<PreemptMode>,
+    pub grace_s: i64,
     pub groups: AccessList,
     pub accounts: AccessList,
     pub qos_access: AccessList,
@@ -164,10 +171,14 @@ impl Cluster {
         Partition {
             closed: record.string(F::State).filter(|state| !state.eq_ignore_ascii_case("UP")),
             tier: record.count(F::Tier).unwrap_or(1),
+            job_factor: record.count(F::JobFactor).unwrap_or(1),
+            tres: Tres::parse(record.raw(F::Tres)),
+            preempt_mode: PreemptMode::parse(record.raw(F::PreemptMode)),
+            grace_s: record.count(F::GraceTime).unwrap_or(0) as i64,
             groups: AccessList::new(record.list(F::AllowGroups), Vec::new()),
             accounts: AccessList::new(record.list(F::AllowAccounts), record.list(F::DenyAccounts)),
             qos_access: AccessList::new(record.list(F::AllowQos), record.list(F::DenyQos)),
-            qos: record.string(F::Qos),
+            qos: record.get(F::Qos).map(str::to_lowercase),
             root_only: record.is_yes(F::RootOnly) || record.lists(F::Flags, "root_only"),
             needs_reservation: record.is_yes(F::NeedsReservation)
                 || record.lists(F::Flags, "reservation_required"),

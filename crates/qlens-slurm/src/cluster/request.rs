@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use foldhash::HashMap;
+use jiff::SignedDuration;
 use qlens_model::{Device, Memory, Per, Shape};
 
 use super::gres;
@@ -12,11 +13,11 @@ use crate::tres::Tres;
 
 /// All that a request is read from.
 #[rustfmt::skip]
-const FIELDS: [F; 27] = [
+const FIELDS: [F; 32] = [
     F::TimeLimit, F::Nodes, F::MaxNodes, F::Cpus, F::Tasks, F::TasksPerNode, F::CpusPerTask, F::MinCpus, F::SomeMemory,
     F::NodeMemory, F::CpuMemory, F::Tres, F::RequestedTres, F::HeldGres, F::PerJob, F::PerNode, F::PerSocket, F::PerTask,
     F::CpusPerGpu, F::MemoryPerGpu, F::OverSubscribe, F::Exclusive, F::Features, F::Licenses, F::Reservation,
-    F::RequiredNodes, F::ExcludedNodes,
+    F::RequiredNodes, F::ExcludedNodes, F::Sockets, F::Threads, F::Switches, F::SwitchWait, F::Segment,
 ];
 /// Bounds what is kept of a long past, in which few jobs are alike.
 const MOST_KEPT: usize = 20_000;
@@ -106,6 +107,10 @@ fn shape(record: &Record<F>, tres: &Tres, no_means_exclusive: bool) -> Shape {
                 .filter(|device| device.name != "cpu" && device.count > 0),
         );
     }
+    // GPUs that follow from `--ntasks-per-gpu` are listed only in the job's total.
+    if let Some(count) = tres.gpus().filter(|count| *count > 0 && devices.is_empty()) {
+        devices.push(Device { name: "gpu".into(), model: None, count, per: Per::Job });
+    }
     let number = |text: &str| text.parse::<u32>().ok().filter(|number| *number > 0).map(u64::from);
     let (least, most) = record.raw(F::Nodes).split_once('-').unwrap_or((record.raw(F::Nodes), ""));
     let least = number(least).or(tres.get("node")).unwrap_or(1);
@@ -122,7 +127,16 @@ fn shape(record: &Record<F>, tres: &Tres, no_means_exclusive: bool) -> Shape {
     let per_gpu = |field| qlens_sbatch::parse_device(record.get(field)?, Per::Job).map(|device| device.count);
     let cpus_per_gpu = per_gpu(F::CpusPerGpu);
     let is_unshared = record.lists(F::OverSubscribe, "NO") || record.lists(F::OverSubscribe, "none");
+    // Slurm's 16-bit "no value" is printed as a number.
+    let small = |text: &str| number(text).filter(|number| *number < 65_534);
+    let (switches, wait) = record.raw(F::Switches).split_once('@').unwrap_or((record.raw(F::Switches), ""));
+    let wait = qlens_sbatch::parse_time_limit(wait)
+        .or(record.count(F::SwitchWait).map(|wait| SignedDuration::from_secs(wait as i64)));
     Shape {
+        sockets_per_node: small(record.raw(F::Sockets)),
+        threads_per_core: record.raw(F::Threads).rsplit(':').next().and_then(small),
+        switches: small(switches).map(|most| (most, wait)),
+        segment: small(record.raw(F::Segment)),
         nodes: Some((least, most.max(least))),
         // With no task count given, Slurm shows one for each node.
         tasks: record.positive(F::Tasks).filter(|tasks| *tasks > least),
@@ -179,8 +193,12 @@ fn gpus(record: &Record<F>, shape: &Shape, tres: &Tres, is_pending: bool) -> Vec
     let Some(total) = tres.gpus().filter(|_| !is_pending || listed.is_empty()) else {
         return listed;
     };
-    let mut tracked: Vec<_> =
-        tres.gpu_models().map(|(model, count)| (Some(model.to_owned()), count)).collect();
+    // A TRES spells the model in lower case.
+    let spelled = |model: &str| {
+        let mut named = listed.iter().filter_map(|(named, _)| named.as_deref());
+        named.find(|named| named.eq_ignore_ascii_case(model)).unwrap_or(model).to_owned()
+    };
+    let mut tracked: Vec<_> = tres.gpu_models().map(|(model, count)| (Some(spelled(model)), count)).collect();
     let untyped = tracked.iter().fold(total, |left, (_, count)| left.saturating_sub(*count));
     if untyped > 0 {
         let asked_model = if let [(model, _)] = &listed[..] { model.clone() } else { None };

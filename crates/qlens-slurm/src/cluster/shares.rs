@@ -1,5 +1,7 @@
 //! The account tree, from `sshare` or its JSON.
 
+use std::collections::HashMap;
+
 use qlens_model::{Details, Key, Share, ShareKind, words};
 
 use crate::formats::fields::ShareField as F;
@@ -63,4 +65,14 @@ fn details(row: &Record<F>, is_user: bool) -> Details {
         .column("FAIR SHARE", decimals(fair_share))
         .column("PARTITION", row.string(F::Partition).unwrap_or_default())
         .column("RAW USAGE", usage.map(words::grouped).unwrap_or_default())
+}
+
+/// Each user's fair-share factor, by user, account, and partition if it is for just one.
+pub(super) fn factors(rows: &[Record<F>]) -> HashMap<(String, String, Option<String>), f64> {
+    let factor = |row: &Record<F>| {
+        let user = row.string(F::User).or(row.string(F::Name).filter(|_| row.lists(F::Kind, "USER")))?;
+        let account = row.string(F::Account).or(row.string(F::Parent))?;
+        Some(((user, account, row.string(F::Partition)), row.float(F::FairShare)?))
+    };
+    rows.iter().filter_map(factor).collect()
 }

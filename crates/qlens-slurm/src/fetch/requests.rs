@@ -78,11 +78,15 @@ pub(super) fn for_needs(
     let placement = needs.any(&[Fit, Plan]);
     let hides_jobs = jobs && may(|config| config.hides("jobs"));
     let accounting = may(|config| config.has_accounting);
-    let qos_preempts = order && may(|config| config.preempts_by_qos);
+    let qos_preempts = may(|config| config.preempts_by_qos)
+        && (order || (jobs && !needs.is_for_totals() && config.is_some()));
+    let known = |holds: fn(&SlurmConf) -> bool| config.as_ref().is_some_and(holds);
+    let weighs_shares = needs.any(&[Fit, Priority])
+        && known(|config| config.weights.as_ref().is_some_and(|weights| weights.fair_share > 0.0));
 
     // The controller remembers a job for some minutes after it ends, with or without accounting.
     let states = if needs.any(&[Topic::Past]) { " -t all" } else { "" };
-    let columns = job_columns(needs);
+    let columns = job_columns(needs, config.as_ref());
     let mut viewer = request("viewer.txt", "scontrol -o show assoc_mgr flags=users");
     viewer.arguments.extend(user.map(|user| format!("users={user}")));
     let mut associations = request(
@@ -92,15 +96,17 @@ pub(super) fn for_needs(
     associations
         .arguments
         .extend(config.as_ref().and_then(|config| Some(format!("cluster={}", config.cluster.as_ref()?))));
-    let qos_columns = "Name,Flags,Preempt,MaxJobsPU,MaxSubmitPU,MaxTRESPU,MaxJobsPA,MaxSubmitPA,MaxTRESPA";
+    let qos_columns = "Name,Flags,Preempt,PreemptMode,PreemptExemptTime,GraceTime,LimitFactor,UsageFactor,\
+        MaxJobsPU,MaxSubmitPU,MaxTRESPU,MaxJobsPA,MaxSubmitPA,MaxTRESPA";
 
     let wanted = [
         (jobs, request(JOBS, &format!("squeue -a -h -O {columns} -S i{states}"))),
         (nodes, request("nodes.txt", "scontrol -a -d -o show node")),
         (jobs || nodes, request("partitions.txt", "scontrol -a -o show partition")),
         (nodes, request("reservations.txt", "scontrol -o show reservation")),
-        (needs.any(&[Shares]), request("sshare.txt", "sshare -a -l -m -P")),
+        (needs.any(&[Shares]) || (weighs_shares && accounting), request("sshare.txt", "sshare -a -l -m -P")),
         (needs.any(&[Priority]) && may(|config| config.has_factors), priorities()),
+        (placement && known(|config| config.has_topology), request("topology.txt", "scontrol show topology")),
         (hides_jobs, request("sdiag.txt", "sdiag")),
         (hides_jobs && accounting, viewer),
         (placement, request("licenses.txt", "scontrol -o show licenses")),
@@ -114,12 +120,32 @@ pub(super) fn for_needs(
     wanted.into_iter().filter_map(|(is_wanted, request)| is_wanted.then_some(request)).collect()
 }
 
-fn job_columns(needs: &Needs) -> String {
+/// Those that only some sites' rules go by.
+fn site_columns(needs: &Needs, config: Option<&SlurmConf>) -> impl Iterator<Item = &'static str> {
+    let (places, may) =
+        (needs.any(&[Topic::Fit, Topic::Plan]), |holds: fn(&SlurmConf) -> bool| config.is_none_or(holds));
+    let wanted: [(bool, &[&str]); 4] = [
+        (places, &["Sockets", "Threads"]),
+        (
+            places && may(|config| config.weights.as_ref().is_some_and(|weights| weights.age > 0.0)),
+            &["AccrueTime"],
+        ),
+        (places && may(|config| config.has_topology), &["ReqSwitch", "Wait4Switch", "SegmentSize"]),
+        (!needs.is_for_totals() && may(|config| config.preempts), &["PreemptTime", "Requeue"]),
+    ];
+    wanted.into_iter().filter(|(is_wanted, _)| *is_wanted).flat_map(|(_, names)| names).copied()
+}
+
+fn job_columns(needs: &Needs, config: Option<&SlurmConf>) -> String {
     let delimiter = delimiter();
     let (texts, plain) =
         (TEXT_COLUMNS.map(|name| (name, &*delimiter)), PLAIN_COLUMNS.map(|name| (name, "|")));
     // `Name` is last, so that whatever it holds can shift no other column.
-    let columns = texts.into_iter().chain(plain).chain([("Name", &*delimiter)]);
+    let columns = texts
+        .into_iter()
+        .chain(plain)
+        .chain(site_columns(needs, config).map(|name| (name, "|")))
+        .chain([("Name", &*delimiter)]);
     let wanted = columns.filter(|(name, _)| !(needs.is_for_totals() && PARTICULARS.contains(name)));
     wanted.map(|(name, suffix)| format!("{name}:{suffix}")).collect::<Vec<_>>().join(",")
 }

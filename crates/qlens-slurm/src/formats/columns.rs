@@ -7,7 +7,7 @@ use super::record::{Field, Record};
 use super::{Records, extend};
 
 /// Fields that older releases lack. Their absence is expected, and worth no warning.
-const NEWER_FIELDS: [&str; 2] = ["Exclusive", "ExcNodes"];
+const NEWER_FIELDS: [&str; 3] = ["Exclusive", "ExcNodes", "SegmentSize"];
 const REFUSAL: &str = "Invalid job format specification:";
 
 /// Reads columns by the request's own `Name:SUFFIX,...`. A value ends at its suffix, not at a line

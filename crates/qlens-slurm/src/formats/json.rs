@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use super::fields::{
     AssociationField, ConfigField, JobField, LicenseField, NodeField, PartitionField, PriorityField,
-    QosField, ReservationField, ShareField, StatisticField, UserField,
+    QosField, ReservationField, ShareField, StatisticField, TopologyField, UserField,
 };
 use super::record::{Field, Record};
 use super::{List, Records, Subject, extend};
@@ -39,6 +39,7 @@ struct JsonDocument {
     priorities: List<PriorityField>,
     share_rows: List<ShareField>,
     users: List<UserField>,
+    topology: List<TopologyField>,
     config: Option<Record<ConfigField>>,
 }
 
@@ -84,6 +85,7 @@ pub(super) fn read(reply: &Reply, records: &mut Records) -> Result<(), Error> {
         ),
         add(&mut records.associations, document.associations),
         add(&mut records.qos, document.qos),
+        add(&mut records.topology, document.topology),
         add(&mut records.users, document.users),
         document.config.map(|config| records.config = Some(config)).is_some(),
         document.statistics.map(|statistics| records.statistics = Some(statistics)).is_some(),

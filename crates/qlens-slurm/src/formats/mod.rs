@@ -10,7 +10,7 @@ use std::borrow::Cow;
 
 use fields::{
     AssociationField, ConfigField, JobField, LicenseField, NodeField, PartitionField, PriorityField,
-    QosField, ReservationField, ShareField, StatisticField, UserField,
+    QosField, ReservationField, ShareField, StatisticField, TopologyField, UserField,
 };
 use qlens_model::{Capture, Error, Reply, words};
 use record::Record;
@@ -37,6 +37,7 @@ pub(crate) struct Records {
     pub partitions: List<PartitionField>,
     pub reservations: List<ReservationField>,
     pub licenses: List<LicenseField>,
+    pub topology: List<TopologyField>,
     pub priorities: List<PriorityField>,
     pub share_rows: List<ShareField>,
     pub associations: List<AssociationField>,
@@ -66,13 +67,14 @@ pub(crate) enum Subject {
     Priorities,
     Shares,
     Limits,
+    Topology,
     Config,
     Other,
 }
 
 impl Subject {
     fn is_detail(self) -> bool {
-        matches!(self, Self::Licenses | Self::Priorities | Self::Shares | Self::Limits)
+        matches!(self, Self::Licenses | Self::Priorities | Self::Shares | Self::Limits | Self::Topology)
     }
 
     fn of(reply: &Reply) -> Self {
@@ -91,6 +93,7 @@ impl Subject {
             "sprio" => Some(Self::Priorities),
             "sshare" | "shares" => Some(Self::Shares),
             "assoc_mgr" | "sacctmgr" | "qos" | "associations" => Some(Self::Limits),
+            "topology" => Some(Self::Topology),
             "config" => Some(Self::Config),
             _ => None,
         };

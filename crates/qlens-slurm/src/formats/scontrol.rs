@@ -13,12 +13,14 @@ use super::{MAX_ROWS, Records, extend};
 
 const CONFIG: &str = "Configuration data as of";
 const LIMITS: &str = "Current Association Manager state";
-const OPENINGS: [&str; 11] = [
+const OPENINGS: [&str; 13] = [
     "JobId=",
     "NodeName=",
     "PartitionName=",
     "ReservationName=",
     "LicenseName=",
+    "SwitchName=",
+    "BlockName=",
     "No jobs in the system",
     "No nodes in the system",
     "No reservations in the system",
@@ -68,6 +70,12 @@ pub(super) fn read(text: &str, records: &mut Records) -> Result<(), String> {
             extend(
                 &mut records.reservations,
                 whole(reservations, ReservationField::Name, ReservationField::Accounts)?,
+            );
+        }
+        "SwitchName" | "BlockName" => {
+            extend(
+                &mut records.topology,
+                text.lines().filter(|line| line.contains(" Nodes=")).map(pairs).collect(),
             );
         }
         LIMITS => limits(text, records),

@@ -1,5 +1,6 @@
 //! One job in one of its partitions, and what rules it out there however long it waits.
 
+use std::borrow::Cow;
 use std::rc::Rc;
 
 use jiff::SignedDuration;
@@ -15,6 +16,7 @@ use crate::limit::{Limit, Measure};
 use crate::tres::Tres;
 use crate::wording::{Denial, Gap, Obstacle};
 
+#[derive(Clone)]
 pub(super) struct Candidate<'a> {
     pub cluster: &'a Cluster,
     pub job: &'a Job,
@@ -82,6 +84,26 @@ impl<'a> Candidate<'a> {
         })
     }
 
+    /// For a job that gave `--switches`, the same once it has waited long enough for them, and when that is.
+    pub(super) fn without_switches(&self) -> Option<(Self, SignedDuration)> {
+        let (locality, (_, wait)) = self.demand.locality.zip(self.job.request.shape.switches)?;
+        let most = SignedDuration::from_secs(
+            self.cluster.config.as_ref().map_or(300, |config| config.max_switch_wait_s),
+        );
+        let waited = self
+            .job
+            .eligible
+            .map_or(SignedDuration::ZERO, |eligible| self.cluster.now.duration_since(eligible));
+        let mut relaxed = self.clone();
+        relaxed.demand.locality = Some(locality.without_switches());
+        Some((relaxed, wait.filter(|wait| wait.is_positive()).unwrap_or(most).min(most) - waited))
+    }
+
+    /// Its demand after any such wait.
+    pub(super) fn lasting_demand(&self) -> Cow<'_, Demand> {
+        self.without_switches().map_or(Cow::Borrowed(&self.demand), |(relaxed, _)| Cow::Owned(relaxed.demand))
+    }
+
     /// A limit on a GPU model holds back only a job that names the model, though others count against it.
     pub(super) fn is_held_to(&self, limit: &Limit) -> bool {
         let model = limit.tres().and_then(|tres| tres.strip_prefix("gres/")?.split_once(':'));
@@ -96,12 +118,17 @@ impl<'a> Candidate<'a> {
     }
 
     pub(super) fn misfit(&self) -> Obstacle {
-        Obstacle::Misfit(misfit::misfit(self.cluster, self.partition, &self.demand, &self.job.request.shape))
+        Obstacle::Misfit(misfit::misfit(
+            self.cluster,
+            self.partition,
+            &self.lasting_demand(),
+            &self.job.request.shape,
+        ))
     }
 
     pub(super) fn size_when_empty(&self) -> Option<Tres> {
-        let Self { cluster, partition, demand, .. } = self;
-        let parts = place_one(cluster, demand, empty_rooms(cluster, partition, Bound::Most))?;
+        let Self { cluster, partition, .. } = self;
+        let parts = place_one(cluster, &self.lasting_demand(), empty_rooms(cluster, partition, Bound::Most))?;
         Some(demand::charge(cluster, partition, &parts))
     }
 
@@ -138,7 +165,7 @@ impl<'a> Candidate<'a> {
     /// A limit that a job of this size breaks by itself.
     pub(super) fn objection_at(&self, size: &Tres) -> Option<Obstacle> {
         let by_licenses = || {
-            let total = |name: &str| Some(self.cluster.licenses.as_ref()?.get(name)?.0);
+            let total = |name: &str| Some(self.cluster.licenses.as_ref()?.get(name)?.total);
             let (name, needed) = licenses::asked(self.job)
                 .find(|(name, count)| total(name).is_some_and(|total| total < *count))?;
             Some(Obstacle::TooManyLicenses { name: name.into(), needed })
@@ -149,6 +176,10 @@ impl<'a> Candidate<'a> {
     /// Slurm lists a waiting job with too few nodes, which overstates what it asks of each. So an objection to
     /// its listed size is checked against the size that it would really have.
     pub(super) fn objection(&self) -> Option<Obstacle> {
+        // With `EnforcePartLimits=NO` or `ANY`, a job can wait in a partition that shuts it out.
+        if let Some(denial) = Submitter::of(self.job).partition_denial(self.cluster, self.partition) {
+            return Some(Obstacle::Refused(denial));
+        }
         let as_listed = self.objection_at(&self.job.request.tres)?;
         self.size_when_empty().map_or(Some(as_listed), |size| self.objection_at(&size))
     }
@@ -164,6 +195,23 @@ impl<'a> Candidate<'a> {
             _ => submitter.refusal(cluster, partition)?,
         };
         Some(Obstacle::Refused(refusal))
+    }
+
+    /// Why sbatch would take no job that names this partition, whatever others it names (job_mgr.c, `_valid_job_part`).
+    pub(super) fn rejection(&self) -> Option<Obstacle> {
+        let enforces_all = self.cluster.config.as_ref().is_some_and(|config| config.enforces_all_partitions);
+        match Submitter::of(self.job).partition_denial(self.cluster, self.partition) {
+            Some(denial) if enforces_all || matches!(denial, Denial::Group { .. }) => {
+                Some(Obstacle::Refused(denial))
+            }
+            _ => self.size().err().filter(|cause| {
+                enforces_all
+                    && matches!(
+                        cause,
+                        Obstacle::MaxTime { .. } | Obstacle::MaxNodes { .. } | Obstacle::MinNodes { .. }
+                    )
+            }),
+        }
     }
 
     pub(super) fn reservation_to_come(&self) -> Option<Obstacle> {

@@ -3,6 +3,7 @@
 use qlens_model::{Device, Error, Memory, Per, Shape, Totals};
 
 use super::constraint::Constraint;
+use super::locality::Locality;
 use crate::cluster::{Cluster, Grain, Gres, Node, Partition, Room, SelectType};
 use crate::hostlist;
 use crate::tres::Tres;
@@ -29,6 +30,8 @@ pub(super) struct Demand {
     max_memory_per_cpu: Option<u64>,
     select_type: SelectType,
     pub constraint: Constraint,
+    pub locality: Option<Locality>,
+    sockets: u64,
     pub required: Vec<usize>,
     /// Sorted.
     excluded: Vec<usize>,
@@ -54,9 +57,16 @@ pub(super) fn power_of_two_below(number: u64) -> u64 {
 
 impl Demand {
     pub(super) fn new(cluster: &Cluster, partition: &Partition, shape: &Shape) -> Result<Self, Error> {
-        let required = named_nodes(cluster, shape.required_nodes.as_deref())?;
+        let mut required = named_nodes(cluster, shape.required_nodes.as_deref())?;
         let mut excluded =
             shape.excluded_nodes.as_deref().map(|list| cluster.nodes_in(list)).unwrap_or_default();
+        // From 23.02, a list that is longer than the node count names the nodes to choose from.
+        if shape.nodes.is_some_and(|(_, most)| most < required.len() as u64)
+            && !cluster.is_older_than((23, 2))
+        {
+            let named = std::mem::take(&mut required);
+            excluded.extend(partition.nodes.iter().filter(|node| named.binary_search(node).is_err()));
+        }
         excluded.sort_unstable();
         let has_gpus = shape.devices.iter().any(Device::is_gpu);
         let policy = partition.memory;
@@ -87,6 +97,8 @@ impl Demand {
             max_memory_per_cpu: if let Some(Memory::PerCpu(most)) = policy.max { Some(most) } else { None },
             select_type,
             constraint: shape.constraint.as_deref().map(Constraint::parse).transpose()?.unwrap_or_default(),
+            locality: Locality::new(cluster, shape),
+            sockets: shape.sockets_per_node.unwrap_or(1),
             required,
             excluded,
         };
@@ -142,6 +154,7 @@ impl Demand {
             cpus_per_task: power_of_two_below(self.cpus_per_task),
             min_cpus: power_of_two_below(self.min_cpus),
             memory: memory.or(self.memory),
+            locality: None,
             excluded: Vec::new(),
             ..self.clone()
         }
@@ -150,6 +163,11 @@ impl Demand {
     /// In the order in which a node is tested for them.
     pub(super) fn resources(&self) -> impl Iterator<Item = Resource> {
         self.devices.iter().cloned().map(Resource::Device).chain([Resource::Cpus, Resource::Memory])
+    }
+
+    /// The same on any nodes, wherever they are in the network.
+    pub(super) fn anywhere(&self) -> Self {
+        Self { locality: None, ..self.clone() }
     }
 
     pub(super) fn memory(&self) -> Option<Memory> {
@@ -168,7 +186,9 @@ impl Demand {
 
     /// Whether the job may use the node at all, whatever is on it.
     pub(super) fn accepts(&self, index: usize, node: &Node) -> bool {
-        self.excluded.binary_search(&index).is_err() && self.constraint.allows_any(&node.features)
+        self.excluded.binary_search(&index).is_err()
+            && node.sockets >= self.sockets
+            && self.constraint.allows_any(&node.features)
     }
 
     fn tasks(&self, units: u64) -> u64 {
@@ -183,7 +203,8 @@ impl Demand {
         match device.per {
             Per::Job if self.tasks_for_gpus.is_some() => units,
             Per::Job => device.count.div_ceil(self.nodes.0),
-            Per::Node | Per::Socket => device.count,
+            Per::Node => device.count,
+            Per::Socket => device.count.saturating_mul(self.sockets),
             Per::Task => device.count.saturating_mul(self.tasks(units)),
         }
     }
@@ -239,8 +260,10 @@ impl Demand {
         let mut taken = room.emptied();
         let mut check = |resource, needed, found| found >= needed || lacking(resource, needed, found);
         for (index, device) in self.devices.iter().enumerate() {
-            let needed = self.device_count(device, units);
-            let found = take_device(node, room, device, needed, &mut taken);
+            let wanted = self.device_count(device, units);
+            let found = take_device(node, room, device, wanted, &mut taken);
+            // Devices that belong to no socket need only be enough for one.
+            let needed = if device.per == Per::Socket && !node.binds_devices { device.count } else { wanted };
             check(index, needed, found).then_some(())?;
         }
         let (cpus, memory) = self.cpus_and_memory(node, total, units);
@@ -297,7 +320,7 @@ fn take_device(node: &Node, room: &Room, device: &Device, needed: u64, taken: &m
             continue;
         }
         let gives = if kind.is_share() { needed } else { left.min(needed - found) };
-        taken[slot] += gives;
+        taken[slot] += if kind.is_consumed { gives } else { 0 };
         found += gives;
         if found >= needed {
             break;
@@ -330,10 +353,7 @@ pub(super) fn charge(cluster: &Cluster, partition: &Partition, parts: &[(usize, 
         tres.add("cpu", taken[Room::CPUS]);
         tres.add("mem", taken[Room::MEMORY]);
         for (slot, kind) in cluster.nodes[*index].devices().filter(|(slot, _)| taken[*slot] > 0) {
-            tres.add(&format!("gres/{}", kind.name), taken[slot]);
-            if let Some(model) = &kind.model {
-                tres.add(&format!("gres/{}:{}", kind.name, model.to_lowercase()), taken[slot]);
-            }
+            tres.add_gres(&kind.name, kind.model.as_deref(), taken[slot]);
         }
     }
     let by_largest = cluster.config.as_ref().is_some_and(|config| config.bills_largest_resource);

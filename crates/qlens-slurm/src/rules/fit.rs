@@ -6,18 +6,18 @@ use qlens_model::{Error, Fit, Fits, Key, Shape, words};
 
 use super::candidate::Candidate;
 use super::engine::{Engine, Preview, TimedJob, agreed};
-use super::new_job;
 use super::packing::{empty_rooms, pack};
 use super::queue::QueueRecord;
 use super::shortage::shortage;
 use super::space::NodeSpace;
+use super::{budget, new_job, priority};
 use crate::cluster::{Bound, Cluster};
 use crate::hostlist;
-use crate::wording::{Caveat, Gap, Obstacle, Start};
+use crate::wording::{Caveat, Factor, Gap, Obstacle, Start};
 
 const NODE_LIST: Key<String> = Key::new("node_list");
 
-/// In each partition, the shape is a new job that ranks last in the partition's tier.
+/// In each partition, the shape is a new job, at the place that its priority gives it.
 pub(super) fn fit(
     cluster: &Cluster,
     queue: &[QueueRecord],
@@ -30,32 +30,55 @@ pub(super) fn fit(
     let jobs: Vec<_> = jobs.collect::<Result<_, _>>()?;
     let mut turns = Vec::new();
     for (job, partition) in jobs.iter().zip(partitions()) {
-        turns.push((engines[0].position_for(job, partition.index), Candidate::new(cluster, job, partition)?));
+        turns.push((engines[0].turn_for(TimedJob::to_limit(job)), Candidate::new(cluster, job, partition)?));
     }
-    turns.sort_by_key(|(position, _)| *position);
+    turns.sort_by_key(|(turn, _)| *turn);
+    let rejection = turns
+        .iter()
+        .filter(|_| shape.pools.len() > 1)
+        .find_map(|(_, candidate)| Some((candidate.partition, candidate.rejection()?)));
 
     let (present, mut previews) =
         (NodeSpace::present(cluster), Vec::from_iter(engines.iter().map(Preview::new)));
     let (mut rows, mut notes) = (BTreeMap::new(), Vec::new());
-    for (position, candidate) in &turns {
+    for (turn, candidate) in &turns {
         let timed = TimedJob::to_limit(candidate.job);
-        let start = agreed(
-            cluster,
-            candidate.job,
-            previews.iter_mut().map(|preview| preview.start_of(timed, *position)),
-        );
+        let outcomes = Vec::from_iter(previews.iter_mut().map(|preview| preview.outcome_of(timed, *turn)));
+        let start = match &rejection {
+            Some((by, cause)) if by.index != candidate.partition.index => {
+                Start::Never(Obstacle::RejectedBy { partition: by.name.clone(), cause: cause.clone().into() })
+            }
+            _ => agreed(cluster, candidate.job, outcomes.iter().map(|outcome| outcome.start(cluster))),
+        };
         let mut row = Fit { pool: candidate.partition.name.clone(), ..Fit::default() };
+        let preempts_now = start == Start::At(cluster.now) && !outcomes[0].victims.is_empty();
         let short = match count_free(candidate, &present, &mut row) {
-            Ok(()) => count_now(
+            Err(short) if !preempts_now => Some(short),
+            _ => count_now(
                 candidate,
                 &start,
-                previews.iter_mut().map(|preview| preview.copies_now(candidate, *position)),
+                previews.iter_mut().map(|preview| preview.copies_now(candidate, *turn)),
                 &mut row,
             ),
-            Err(short) => Some(short),
         };
         row.short = short.map(|short| short.map_or_else(Into::into, Into::into));
-        for note in caveats(candidate, queue, &row).map(Into::into) {
+        if matches!(start, Start::At(_)) {
+            row.preempts =
+                outcomes[0].victims.iter().map(|victim| cluster.jobs[victim.job].id.clone()).collect();
+            row.cut_short = budget::cuts_short(candidate, outcomes[0].tasks[0]).map(Into::into);
+        }
+        // A job that names several partitions stands in line even in one that shuts it out.
+        let is_taken = rejection.is_none() && (shape.pools.len() > 1 || !matches!(start, Start::Never(_)));
+        let ahead = queue[..turn[0]]
+            .iter()
+            .filter(|record| record.is_in_line && record.partition == candidate.partition.index)
+            .count();
+        let priority = priority::at_submission(candidate);
+        if let (Ok(priority), true) = (priority, is_taken) {
+            let joins_line = cluster.knows_places() && candidate.job.eligible == Some(cluster.now);
+            (row.priority, row.position) = (priority, joins_line.then_some(ahead as u64 + 1));
+        }
+        for note in caveats(candidate, priority.err().filter(|_| ahead > 0), &row).map(Into::into) {
             notes.extend((!notes.contains(&note)).then_some(note));
         }
         rows.insert(candidate.partition.index, Fit { start: Some(start.worded()), ..row });
@@ -78,8 +101,9 @@ fn count_free(candidate: &Candidate, present: &[NodeSpace], row: &mut Fit) -> Re
     }
     (row.exists, row.free, row.now) = (Some(0), Some(0), Some(0));
     candidate.size().map_err(Ok)?;
-    let when_empty =
-        |bound: &Bound| pack(cluster, demand, *bound, empty_rooms(cluster, partition, *bound), |_| true);
+    let when_empty = |bound: &Bound| {
+        pack(cluster, &candidate.lasting_demand(), *bound, empty_rooms(cluster, partition, *bound), |_| true)
+    };
     row.exists = same(cluster.bounds().iter().map(when_empty));
     candidate.refusal().or_else(|| candidate.reservation_to_come()).map_or(Ok(()), |short| Err(Ok(short)))?;
     let partition_flag = format!("--partition={}", words::shell_word(&partition.name));
@@ -107,7 +131,7 @@ fn count_free(candidate: &Candidate, present: &[NodeSpace], row: &mut Fit) -> Re
     Ok(())
 }
 
-/// Fills in `now`, which the first copy's start decides. Returns why it is not `free`.
+/// Fills in `now`, which the first copy's start decides. Returns why it is less than `free`.
 fn count_now(
     candidate: &Candidate,
     start: &Start,
@@ -125,25 +149,32 @@ fn count_now(
         (Start::Never(objection), _) => (Some(0), Ok(objection.clone())),
         (Start::Unknown(gap), None | Some(1..)) => (None, Err(gap.clone())),
         (Start::At(instant), _) if *instant == cluster.now => match copies {
-            Some(copies) => (Some(copies.max(1)).min(row.free), Ok(next)),
+            Some(copies) => {
+                match candidate.job.request.shape.array_tasks_at_once.filter(|most| *most < copies) {
+                    Some(most) => (Some(most), Ok(Obstacle::ArraySize(most))),
+                    None => (Some(copies.max(1)), Ok(next)),
+                }
+            }
             None => (None, Err(Gap::NodeUse(cluster.inexact_among(0..cluster.nodes.len())))),
         },
         _ => (Some(0), Ok(next)),
     };
-    (row.now != row.free).then_some(short)
+    (row.now < row.free).then_some(short)
 }
 
-fn caveats(candidate: &Candidate, queue: &[QueueRecord], row: &Fit) -> impl Iterator<Item = Caveat> {
+fn caveats(candidate: &Candidate, unknown: Option<Factor>, row: &Fit) -> impl Iterator<Item = Caveat> {
     let Candidate { cluster, partition, demand, job, .. } = candidate;
-    let has_line = queue.iter().any(|record| record.is_in_line && record.partition == partition.index);
     let spans_nodes = row.free.is_some_and(|free| free > 1 && row.nodes.values().sum::<u64>() > free);
     let caveats = [
         demand.memory().is_none().then_some(Caveat::DefaultMemory),
         partition.oversubscribes.then(|| Caveat::OverSubscribe(partition.name.clone())),
-        (row.now == Some(0) && has_line).then_some(Caveat::RanksLast),
+        unknown.filter(|_| row.now == Some(0)).map(Caveat::RanksLast),
         spans_nodes.then_some(Caveat::SpansNodes),
         (row.free > Some(0) && demand.has_loose_cpus()).then_some(Caveat::LooseCpus),
-        job.qos.clone().filter(|qos| cluster.may_preempt(qos)).map(Caveat::MayPreempt),
+        job.qos
+            .clone()
+            .filter(|qos| cluster.config.is_none() && cluster.may_preempt(qos))
+            .map(Caveat::MayPreempt),
     ];
     let exists = row.exists != Some(0);
     caveats.into_iter().flatten().filter(move |_| exists)

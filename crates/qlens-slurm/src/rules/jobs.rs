@@ -1,11 +1,14 @@
 //! Slurm's jobs in the neutral vocabulary.
 
 use foldhash::HashMap;
-use qlens_model::{Basis, Classes, Code, Details, JobState, Key, Place, Visibility, words};
+use jiff::SignedDuration;
+use qlens_model::{Basis, Classes, Code, Details, JobState, Key, Place, words};
 
+use super::budget::BudgetEnds;
+use super::preemption;
 use super::queue::{self, QueueRecord};
 use crate::cluster::{Cluster, Gres, Job, Phase};
-use crate::wording::{StateReason, ending};
+use crate::wording::{RunState, StateReason, ending};
 
 const ARRAY_THROTTLE: Key<Option<u64>> = Key::new("array_throttle");
 const QOS: Key<Option<String>> = Key::new("qos");
@@ -19,11 +22,15 @@ const SCHEDULER_STATE: Key<String> = Key::new("scheduler_state");
 /// Those of pending jobs, by their throttle, QOS, CPUs, memory, slices and reason. A long queue has few different ones.
 type KnownDetails<'a> = HashMap<([Option<u64>; 4], Option<&'a str>, &'a str), Details>;
 
-pub(super) fn neutral(cluster: &Cluster, queue: &[QueueRecord], with_factors: bool) -> Vec<qlens_model::Job> {
+pub(super) fn neutral(
+    cluster: &Cluster,
+    queue: &[QueueRecord],
+    budget_ends: &BudgetEnds,
+    with_factors: bool,
+) -> Vec<qlens_model::Job> {
     let mut known = KnownDetails::default();
     let mut jobs: Vec<_> =
         cluster.jobs.iter().map(|job| unplaced(cluster, job, with_factors, &mut known)).collect();
-    let knows_places = cluster.visibility == Visibility::All && !cluster.is_accounting;
     let mut lengths = vec![0; cluster.partitions.len()];
     for record in queue {
         let (job, own) = (&mut jobs[record.job], &cluster.jobs[record.job]);
@@ -34,13 +41,31 @@ pub(super) fn neutral(cluster: &Cluster, queue: &[QueueRecord], with_factors: bo
                 job.places.iter_mut().filter(|place| place.pool == cluster.partitions[record.partition].name)
             {
                 place.barred = false;
-                place.position = knows_places.then_some((lengths[record.partition], Basis::Derived));
+                place.position =
+                    cluster.knows_places().then_some((lengths[record.partition], Basis::Derived));
             }
         } else if own.state_reason.as_ref().is_some_and(|reason| reason.is_in_line) {
             job.reason = Some(own.reported_reason(&StateReason::NO_PARTITION, cluster.now));
         }
     }
+    for (index, (limit, end)) in budget_ends {
+        let (job, left) = (&mut jobs[*index], SignedDuration::from_secs(*end));
+        job.ends_by = cluster.now.checked_add(left).ok();
+        job.reason.get_or_insert_with(|| RunState::BudgetEnds { limit: limit.clone(), left }.into());
+    }
     jobs
+}
+
+/// For a job that holds nodes and does not simply run.
+fn run_state(cluster: &Cluster, job: &Job) -> Option<RunState> {
+    match job.end {
+        _ if job.is_completing() => Some(RunState::Completing),
+        _ if job.is_suspended() => Some(RunState::Suspended),
+        Some(end) if job.is_preempted => {
+            Some(RunState::Preempted(end.duration_since(cluster.now).max(SignedDuration::ZERO)))
+        }
+        _ => None,
+    }
 }
 
 /// A pending job begins as blocked everywhere, until the queue gives it a place.
@@ -84,11 +109,18 @@ fn unplaced<'a>(
         time_limit: job.time_limit,
         submitted: job.submitted,
         // A job that is held after submission keeps the time at which it was eligible.
-        eligible: job.eligible.filter(|_| !matches!(job.reason_code(), Some(Code::Held | Code::HeldByAdmin))),
+        eligible: job.eligible.filter(|_| {
+            !matches!(job.reason_code(), Some(Code::Held | Code::HeldByAdmin | Code::LaunchFailed))
+        }),
         reason: match &job.state_reason {
             Some(reason) => Some(job.reported_reason(reason, cluster.now)),
-            None => (job.phase == Phase::Ended).then(|| ending(&job.state)),
+            None if job.phase == Phase::Ended => Some(ending(&job.state)),
+            None => run_state(cluster, job).map(Into::into),
         },
+        preemptible: (job.phase == Phase::Running)
+            .then(|| preemption::exposure(cluster, job))
+            .flatten()
+            .map(Into::into),
         started,
         ended: job.end.filter(|_| job.phase == Phase::Ended),
         ends_by: job.end_by_limit(),

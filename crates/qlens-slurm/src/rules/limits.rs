@@ -41,6 +41,15 @@ pub(super) fn binding(cluster: &Cluster, partition: &Partition, submitter: Submi
             _ => ([None, Some(&association.account), association.user.as_deref()], Some(own)),
         }));
     }
+    // The QOS's `LimitFactor` scales what the associations allow of each TRES, and leaves its own limits.
+    if let Some(factor) = both.into_iter().find_map(|qos| qos?.1.limit_factor) {
+        let is_scaled =
+            |limit: &&mut Limit| limit.holder.qos.is_none() && matches!(limit.measure, Measure::Tres(_));
+        limits
+            .iter_mut()
+            .filter(is_scaled)
+            .for_each(|limit| limit.amount = (limit.amount as f64 * factor) as u64);
+    }
     let mut seen = HashSet::default();
     limits.retain(|limit| {
         let adds_up = limit.scope == Scope::Group && limit.holder.qos.is_none();
@@ -81,6 +90,11 @@ pub(super) fn counts(cluster: &Cluster, limit: &Limit, job: &Job, partition: Opt
         && (account.is_none() || job.account == *account || is_under())
 }
 
+/// How much each of its minutes is charged.
+pub(super) fn usage_factor(cluster: &Cluster, job: &Job) -> f64 {
+    cluster.qos(job.qos.as_deref()).and_then(|qos| qos.usage_factor).unwrap_or(1.0)
+}
+
 /// What a listed job counts for now.
 pub(super) fn held_by(cluster: &Cluster, limit: &Limit, job: &Job) -> u64 {
     let left = job.end.map_or(SignedDuration::ZERO, |end| end.duration_since(cluster.now));
@@ -89,8 +103,7 @@ pub(super) fn held_by(cluster: &Cluster, limit: &Limit, job: &Job) -> u64 {
         Phase::Running => limit.cost(&job.request.tres, left),
         _ => return 0,
     };
-    let partition = job.partitions.first().and_then(|name| cluster.partition(name));
-    if counts(cluster, limit, job, partition) { held } else { 0 }
+    if counts(cluster, limit, job, cluster.partition_of(job)) { held } else { 0 }
 }
 
 /// The controller's figure, else the sum over the jobs if they are all listed.

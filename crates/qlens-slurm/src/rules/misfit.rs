@@ -3,7 +3,7 @@
 use qlens_model::Shape;
 
 use super::demand::{Demand, Lack};
-use super::packing::empty_room;
+use super::packing::{empty_room, empty_rooms, place_one};
 use crate::cluster::{Bound, Cluster, Partition};
 use crate::wording::Misfit;
 
@@ -13,6 +13,11 @@ pub(super) fn misfit(cluster: &Cluster, partition: &Partition, demand: &Demand, 
     }
     if demand.units_per_node.0 > demand.units_per_node.1 {
         return Misfit::Contradiction;
+    }
+    if demand.locality.is_some()
+        && place_one(cluster, &demand.anywhere(), empty_rooms(cluster, partition, Bound::Most)).is_some()
+    {
+        return Misfit::Topology;
     }
     let lacks_of = |index: &usize| {
         let (node, room) = (&cluster.nodes[*index], empty_room(cluster, partition, *index, Bound::Most));

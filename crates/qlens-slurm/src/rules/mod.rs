@@ -2,6 +2,7 @@
 
 mod access;
 mod availability;
+mod budget;
 mod candidate;
 mod capacity;
 mod constraint;
@@ -12,9 +13,12 @@ mod fit;
 mod jobs;
 mod licenses;
 mod limits;
+mod locality;
 mod misfit;
 mod new_job;
 mod packing;
+mod preemption;
+mod priority;
 mod queue;
 mod shortage;
 mod space;
@@ -22,13 +26,16 @@ mod submitter;
 #[cfg(test)]
 mod tests;
 
+use std::sync::OnceLock;
+
 use qlens_model::{
     Arrival, Availability, Classes, Error, Explanation, Fits, Needs, Plan, Rules, RunTimes, Scenario, Shape,
-    Snapshot, Topic,
+    Snapshot, TimeLimits, Topic,
 };
 
-use crate::cluster::{Cluster, Job, Phase};
+use crate::cluster::{Bound, Cluster, Job, Phase};
 use crate::wording::{Caveat, Gap, Start};
+use budget::BudgetEnds;
 use engine::{Engine, Pass, TimedJob, agreed};
 use queue::QueueRecord;
 
@@ -37,11 +44,15 @@ pub(crate) struct SlurmRules {
     queue: Vec<QueueRecord>,
     /// Its jobs have the indexes of the cluster's.
     snapshot: Snapshot,
+    budget_ends: BudgetEnds,
+    /// They take a play of their own, which serves every question.
+    handicaps: OnceLock<Vec<i64>>,
 }
 
 impl SlurmRules {
     pub(crate) fn new(mut cluster: Cluster, needs: &Needs) -> Self {
-        let queue = queue::sorted(&cluster, &Vec::from_iter(&cluster.jobs));
+        let queue = queue::sorted(&cluster, &Vec::from_iter(cluster.jobs.iter().map(|job| (job, 0))));
+        let budget_ends = budget::ends_of_running(&cluster);
         let caveats = std::mem::take(&mut cluster.caveats).into_iter().chain(queue::caveat(&cluster, &queue));
         let present = space::NodeSpace::present(&cluster);
         let snapshot = Snapshot {
@@ -51,14 +62,20 @@ impl SlurmRules {
             pools: capacity::pools(&cluster, &present, &queue, needs.any(&[Topic::Capacity])),
             nodes: (cluster.has_nodes && needs.any(&[Topic::Capacity]) && !needs.is_for_totals())
                 .then(|| capacity::nodes(&cluster, &present)),
-            jobs: jobs::neutral(&cluster, &queue, needs.any(&[Topic::Priority])),
+            jobs: jobs::neutral(&cluster, &queue, &budget_ends, needs.any(&[Topic::Priority])),
             visibility: cluster.visibility,
             is_public: cluster.config.as_ref().is_some_and(|config| !config.hides_anything()),
             is_partial: cluster.lost_past,
             ..Snapshot::default()
         };
         drop(present);
-        Self { snapshot: Snapshot { shares: cluster.shares.take(), ..snapshot }, cluster, queue }
+        Self {
+            snapshot: Snapshot { shares: cluster.shares.take(), ..snapshot },
+            cluster,
+            queue,
+            budget_ends,
+            handicaps: OnceLock::new(),
+        }
     }
 
     fn require_nodes(&self) -> Result<(), Error> {
@@ -67,15 +84,22 @@ impl SlurmRules {
         self.cluster.has_nodes.then_some(()).ok_or_else(missing)
     }
 
+    fn engine(&self, bound: Bound, run_times: &dyn RunTimes) -> Engine<'_> {
+        let timed = |(job, neutral)| TimedJob::new(job, run_times.reserved(neutral), run_times.real(neutral));
+        let mut jobs: Vec<TimedJob> = self.cluster.jobs.iter().zip(&self.snapshot.jobs).map(timed).collect();
+        for (index, (_, end)) in &self.budget_ends {
+            let ran = self.cluster.jobs[*index]
+                .start
+                .map_or(0, |start| self.cluster.now.duration_since(start).as_secs());
+            jobs[*index].real = jobs[*index].real.min(ran + end);
+        }
+        Engine::new(&self.cluster, bound, jobs, &self.queue)
+    }
+
     /// One for each of the cluster's bounds.
     fn engines(&self, run_times: &dyn RunTimes) -> Vec<Engine<'_>> {
-        let timed = |(job, neutral)| TimedJob::new(job, run_times.reserved(neutral), run_times.real(neutral));
-        let jobs = || self.cluster.jobs.iter().zip(&self.snapshot.jobs).map(timed).collect();
-        self.cluster
-            .bounds()
-            .iter()
-            .map(|bound| Engine::new(&self.cluster, *bound, jobs(), &self.queue))
-            .collect()
+        let handicaps = self.handicaps.get_or_init(|| self.engine(Bound::Most, &TimeLimits).handicaps());
+        self.cluster.bounds().iter().map(|bound| self.engine(*bound, run_times).aged(handicaps)).collect()
     }
 
     /// It goes to the first partition that its shape names.
@@ -101,13 +125,23 @@ impl SlurmRules {
         let start = |(index, job): (usize, &Job)| {
             (job.phase == Phase::Pending).then(|| self.start_of(plays, index, job))
         };
-        let preempts = cluster.config.as_ref().is_none_or(|config| config.preempts);
+        let starts: Vec<_> = cluster.jobs.iter().enumerate().map(start).collect();
+        let victims = |index: usize| {
+            starts[index].as_ref().filter(|start| matches!(start, qlens_model::Start::At(_)))?;
+            let victims = plays[0].outcomes[index].victims.iter().map(|victim| victim.job);
+            let victims = Vec::from_iter(victims.filter(|victim| *victim < starts.len()));
+            (!victims.is_empty()).then_some((index, victims))
+        };
         Plan {
-            starts: cluster.jobs.iter().enumerate().map(start).collect(),
+            preempts: (0..starts.len()).filter_map(victims).collect(),
+            starts,
             arrivals: Vec::new(),
-            preempts: Default::default(),
             leaves_out: vec![
-                Caveat::PlanLeavesOut { preempts, hides_reservations: cluster.hides("reservations") }.into(),
+                Caveat::PlanLeavesOut {
+                    preemption: cluster.config.is_none(),
+                    hidden_reservations: cluster.hides("reservations"),
+                }
+                .into(),
             ],
         }
     }
@@ -150,7 +184,8 @@ impl Rules for SlurmRules {
     }
 
     fn plan_and_explain(&self, job: usize, run_times: &dyn RunTimes) -> (Plan, Explanation) {
-        match self.queue.iter().position(|record| record.job == job) {
+        let is_pending = self.cluster.jobs.get(job).is_some_and(|job| job.phase == Phase::Pending);
+        match self.queue.iter().position(|record| is_pending && record.job == job) {
             Some(position) => {
                 explain::explain(&self.cluster, &self.queue, &self.engines(run_times), position, |plays| {
                     self.plan_from(plays)

@@ -41,6 +41,22 @@ pub(super) fn choose(
     offers: impl Iterator<Item = Offer> + Clone,
 ) -> Option<Vec<Offer>> {
     let offers = offers.filter(|(_, capacity)| *capacity > 0);
+    let anywhere = choose_anywhere(cluster, demand, offers.clone())?;
+    let Some((locality, topology)) =
+        demand.locality.zip(cluster.topology.as_ref()).filter(|_| anywhere.len() > 1)
+    else {
+        return Some(anywhere);
+    };
+    let nodes = if demand.spare_nodes > 0 { demand.nodes.0 } else { anywhere.len() as u64 };
+    let choices = locality.choices(topology, nodes, &demand.required, offers);
+    choices.into_iter().find_map(|offers| choose_anywhere(cluster, demand, offers.into_iter()))
+}
+
+fn choose_anywhere(
+    cluster: &Cluster,
+    demand: &Demand,
+    offers: impl Iterator<Item = Offer> + Clone,
+) -> Option<Vec<Offer>> {
     let mut fixed = Vec::new();
     for required in &demand.required {
         fixed.push(offers.clone().find(|(node, _)| node == required)?);

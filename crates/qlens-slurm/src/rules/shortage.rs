@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use super::candidate::Candidate;
 use super::demand::Lack;
-use super::packing::suitable_nodes;
+use super::packing::{place_one, suitable_nodes};
 use super::space::{Closed, NodeSpace, seconds};
 use crate::cluster::Bound;
 use crate::wording::{NodeGroup, NodeStatus, Obstacle};
@@ -12,6 +12,12 @@ use crate::wording::{NodeGroup, NodeStatus, Obstacle};
 /// Sorts the suitable nodes by the first thing that keeps the job off each.
 pub(super) fn shortage(space: &NodeSpace, candidate: &Candidate) -> Obstacle {
     let Candidate { cluster, partition, demand, access, .. } = candidate;
+    if let Some(locality) = demand
+        .locality
+        .filter(|_| place_one(cluster, &demand.anywhere(), space.rooms_now(candidate)).is_some())
+    {
+        return Obstacle::Scattered { switches: locality.switches };
+    }
     let mut groups: Vec<NodeGroup> = Vec::new();
     for index in suitable_nodes(cluster, partition, demand).filter(|node| access.reaches(cluster, *node)) {
         let status = status(space, candidate, index);

@@ -55,8 +55,15 @@ impl<'a> Submitter<'a> {
         reservation.admits(self.user, self.groups(cluster).unwrap_or_default(), &self.accounts(cluster))
     }
 
-    /// By the partition's `Allow` and `Deny` lists (job_mgr.c, `_part_access_check`), and then by accounting.
-    pub(super) fn refusal(&self, cluster: &'a Cluster, partition: &Partition) -> Option<Denial> {
+    /// By the partition's `Allow` and `Deny` lists (job_mgr.c, `_part_access_check`).
+    pub(super) fn partition_denial(&self, cluster: &'a Cluster, partition: &Partition) -> Option<Denial> {
+        if !partition.root_only
+            && [&partition.groups, &partition.accounts, &partition.qos_access]
+                .iter()
+                .all(|list| list.is_open())
+        {
+            return None;
+        }
         let is_root = self.user == Some("root");
         if partition.root_only && !is_root {
             return Some(Denial::RootOnly);
@@ -78,7 +85,12 @@ impl<'a> Submitter<'a> {
         if let Some(qos) = self.qos.filter(|qos| !partition.qos_access.admits(&[qos])) {
             return Some(Denial::Qos { qos: qos.into(), allowed: partition.qos_access.allowed.clone() });
         }
-        self.accounting_refusal(cluster, partition)
+        None
+    }
+
+    /// The same, and then by accounting.
+    pub(super) fn refusal(&self, cluster: &'a Cluster, partition: &Partition) -> Option<Denial> {
+        self.partition_denial(cluster, partition).or_else(|| self.accounting_refusal(cluster, partition))
     }
 
     /// What would have to be known to be sure that there is no refusal.

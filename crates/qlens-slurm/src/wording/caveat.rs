@@ -54,15 +54,19 @@ pub(crate) enum Caveat {
         so positions among jobs of different QOS are uncertain."
     )]
     UnknownPreemptors,
-    #[display("The plan runs every job to its limit. It leaves out new jobs, {}{}changes in priority and the return of broken nodes.",
-        if *preempts { "preemption, " } else { "" }, if *hides_reservations { "hidden reservations, " } else { "" })]
-    PlanLeavesOut { preempts: bool, hides_reservations: bool },
+    #[display("The plan runs every job to its limit. It leaves out new jobs, {}{}changes in fair share and the return of broken nodes.",
+        if *preemption { "preemption, " } else { "" }, if *hidden_reservations { "hidden reservations, " } else { "" })]
+    PlanLeavesOut { preemption: bool, hidden_reservations: bool },
+    #[display("{}", unmodelled(setting, value))]
+    Unmodelled { setting: &'static str, value: String },
     #[display("The site's default memory is unknown, so next to none is assumed. Give --mem to be sure.")]
     DefaultMemory,
     #[display("{_0} lets jobs share CPUs (OverSubscribe=FORCE), so more may start there.")]
     OverSubscribe(String),
-    #[display("Your job is taken to rank last in line. With a high priority it starts sooner.")]
-    RanksLast,
+    #[display(
+        "Its priority is unknown, since {_0} could not be read. So your job is taken to rank last in line, and may start sooner."
+    )]
+    RanksLast(Factor),
     #[display("A job spans nodes, and Slurm may pick others, so the number of copies can differ.")]
     SpansNodes,
     #[display(
@@ -70,7 +74,7 @@ pub(crate) enum Caveat {
         copies may start. -c or --ntasks-per-node gives each node the same."
     )]
     LooseCpus,
-    #[display("QOS {_0} may preempt other jobs, so more may start than there is free room for.")]
+    #[display("QOS {_0} may preempt other jobs, but slurm.conf could not be read, so that is left out.")]
     MayPreempt(String),
 }
 
@@ -97,6 +101,35 @@ pub(crate) enum Missing {
     Factors,
     #[display("Shares come from sshare, or from slurmrestd 23.11 or later")]
     Shares,
+    #[display("With no list of switches or blocks, the network is left out")]
+    Topology,
+    #[display(
+        "Without the QOS from sacctmgr, their grace times and limit factors are left out, and perhaps whom they preempt"
+    )]
+    PreemptionTerms,
+}
+
+/// What a new job's priority takes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Display)]
+pub(crate) enum Factor {
+    #[display("the weights of slurm.conf")]
+    Weights,
+    #[display("your fair share")]
+    FairShare,
+    #[display("the priority of its QOS")]
+    Qos,
+    #[display("the priority of your account")]
+    Association,
+}
+
+fn unmodelled(setting: &str, value: &str) -> String {
+    let effect = match setting {
+        "JobSubmitPlugins" | "CliFilterPlugins" => "change or refuse a job as it is submitted",
+        "PrioritySiteFactorPlugin" => "change a job's priority",
+        "PreemptMode" => "let jobs take turns on a node",
+        _ => "keep a job off nodes that have room",
+    };
+    format!("{setting}={value} can {effect}, and qlens cannot follow that.")
 }
 
 impl Missing {
@@ -105,7 +138,7 @@ impl Missing {
             Self::Accounting => &[Past],
             Self::Nodes => &[Capacity, Plan],
             Self::Jobs => &[Jobs],
-            Self::Partitions | Self::Reservations => &[Fit, Plan],
+            Self::Partitions | Self::Reservations | Self::Topology | Self::PreemptionTerms => &[Fit, Plan],
             Self::Limits => &[Plan],
             Self::PartitionPriorities => &[Order],
             Self::Factors => &[Priority],
@@ -131,8 +164,13 @@ impl From<Caveat> for Note {
             C::HiddenReservations => (Kind::Hidden, &[Fit, Plan]),
             C::HiddenUsage => (Kind::Hidden, &[Shares]),
             C::BasicPriority => (Kind::Other, &[Priority]),
+            C::Unmodelled {
+                setting: "JobSubmitPlugins" | "CliFilterPlugins" | "PrioritySiteFactorPlugin",
+                ..
+            } => (Kind::LeftOut, &[Fit]),
+            C::Unmodelled { .. } => (Kind::LeftOut, &[Fit, Plan]),
             C::PlanLeavesOut { .. } => (Kind::LeftOut, &[Plan]),
-            C::DefaultMemory | C::RanksLast | C::SpansNodes | C::LooseCpus => (Kind::Assumed, &[Fit]),
+            C::DefaultMemory | C::RanksLast(_) | C::SpansNodes | C::LooseCpus => (Kind::Assumed, &[Fit]),
             C::OverSubscribe(_) | C::MayPreempt(_) => (Kind::LeftOut, &[Fit]),
         };
         Self::new(kind, topics, caveat)

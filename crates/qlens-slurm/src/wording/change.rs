@@ -15,7 +15,7 @@ pub(crate) enum Change {
     TimeLimit { new: SignedDuration, old: Option<SignedDuration> },
     #[display("Ask for {}{}, not {old}.", count(*new, "GPU"), if *on_each_node { " on each node" } else { "" })]
     Gpus { new: u64, old: u64, on_each_node: bool },
-    #[display("Use {new} GPUs, not {old}{}.", if *is_new_job { ", in a new job, and cancel this one" } else { "" })]
+    #[display("Use {new} GPUs, not {old}{}.", if *is_new_job { ", in a new job with any arguments that its script takes, and cancel this one" } else { "" })]
     Model { new: String, old: String, is_new_job: bool },
     #[display("Ask for {} a task, not {old}.", count(*new, "CPU"))]
     Cpus { new: u64, old: u64 },

@@ -46,6 +46,8 @@ pub(crate) enum Misfit {
     NodeOutside(String),
     #[display("Its counts of nodes, tasks and GPUs contradict each other.")]
     Contradiction,
+    #[display("No nodes that are close enough in the network could hold it together.")]
+    Topology,
     #[display("It has no node{} for this job.", with(constraint))]
     NoNode { constraint: Option<String> },
     #[display("It needs {}; only {able} here could hold a part.", count(*needed, "node"))]
@@ -74,6 +76,7 @@ fn too_small(resource: &Resource, needed: u64, most: u64, node: &str) -> String 
 impl Misfit {
     pub(super) fn code(&self) -> Code {
         match self {
+            Self::Topology => Code::Topology,
             Self::Contradiction => Code::Shape,
             Self::NoNode { constraint: Some(_) } => Code::Features,
             Self::TooSmall { resource, .. } => resource.code(),

@@ -9,7 +9,9 @@ use qlens_model::{Code, Reason};
 
 use super::limit::amount;
 use super::nodes::{Misfit, NodeGroup, shortage, shortage_code};
+use super::running::effect;
 use crate::limit::Limit;
+use crate::preempt_mode::PreemptMode;
 
 #[derive(Debug, Clone, PartialEq, Eq, Display)]
 pub(crate) enum Obstacle {
@@ -137,10 +139,41 @@ pub(crate) enum Obstacle {
         has_room: bool,
         tasks: Vec<(String, String)>,
     },
-    #[display("Nodes are kept for waiting jobs, unless yours outranks them.{}", gap.map_or(String::new(), |gap| format!(" A job shorter than {} could use them.", duration(gap))))]
+    #[display("Nodes are kept for jobs ahead of it.{}", gap.map_or(String::new(), |gap| format!(" A job shorter than {} could use them.", duration(gap))))]
     KeptForQueue {
         gap: Option<SignedDuration>,
     },
+    #[display("Enough nodes have room, but too few of them are {}.", switches.map_or("close enough in the network".into(), |most| format!("under {}", if most == 1 { "one switch".into() } else { format!("{most} switches") })))]
+    Scattered {
+        switches: Option<u64>,
+    },
+    #[display("It may use only the {} of reservation {name}.", count(*nodes, "node"))]
+    Confined {
+        name: String,
+        nodes: u64,
+    },
+    #[display("Reservation {name} never leaves its nodes free for more than {}.", duration(*longest))]
+    ReservationGap {
+        name: String,
+        longest: SignedDuration,
+    },
+    /// Each job is given by its label and user, with what becomes of it.
+    #[display("It starts by preempting {}.", list(&Vec::from_iter(_0.iter().map(|(job, user, mode)| format!("job {job} ({user}, {})", effect(*mode)))), 4))]
+    Preempts(Vec<(String, String, PreemptMode)>),
+    #[display("{limit}, and {} are spent. Slurm would end it after about {}, when the rest is.", grouped(limit.counted.unwrap_or(0)), duration(*after))]
+    BudgetEnds {
+        limit: Limit,
+        after: SignedDuration,
+    },
+    #[display("sbatch refuses a job that names {partition}, so leave that out. {cause}")]
+    RejectedBy {
+        partition: String,
+        cause: Box<Obstacle>,
+    },
+    #[display("Jobs ahead of it wait, and backfill does not try as many jobs as it would take to reach it.")]
+    NotReached,
+    #[display("The array runs at most {} at once.", count(*_0, "task"))]
+    ArraySize(u64),
     #[display("In {_0}: {_1}")]
     InPartition(String, Box<Obstacle>),
 }
@@ -169,8 +202,13 @@ impl Obstacle {
             Self::Components(_) => Code::Component,
             Self::Shortage { groups, .. } => shortage_code(groups),
             Self::Nodes { .. } => Code::Nodes,
-            Self::Queue { .. } | Self::KeptForQueue { .. } => Code::Queue,
-            Self::InPartition(_, obstacle) => obstacle.code(),
+            Self::NotReached | Self::Queue { .. } | Self::KeptForQueue { .. } => Code::Queue,
+            Self::Scattered { .. } => Code::Topology,
+            Self::Confined { .. } | Self::ReservationGap { .. } => Code::Reserved,
+            Self::Preempts(_) => Code::Preempts,
+            Self::BudgetEnds { .. } => Code::Budget,
+            Self::ArraySize(_) => Code::ArrayThrottle,
+            Self::InPartition(_, cause) | Self::RejectedBy { cause, .. } => cause.code(),
         }
     }
 }

@@ -106,6 +106,8 @@ pub(crate) enum Gap {
     TimeMin(SignedDuration),
     #[display("the plan stops after a million jobs")]
     TooManyJobs,
+    #[display("it may have started while the cluster was read, so ask again")]
+    Starting,
     #[display("it is too far off")]
     TooFar,
 }

@@ -81,7 +81,9 @@ fn table<'a>(rows: &'a [&Sourced<FitRow>], context: &Context) -> TableBuilder<'a
         .number("NOW", |row| count(row.fit.now))
         .number("FREE", |row| count(row.fit.free))
         .number("EXIST", |row| count(row.fit.exists))
-        .number("PLACE", |row| row.fit.position.map(words::grouped).unwrap_or_default())
+        .number("PLACE", |row| {
+            row.fit.position.filter(|_| !row.is_hopeless()).map(words::grouped).unwrap_or_default()
+        })
         .optional(7)
         .number("PRIORITY", |row| row.fit.priority.map(|priority| priority.to_string()).unwrap_or_default())
         .optional(3);

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::fake_queue::{gpu_node, holding, planned_minutes, wanting};
-use crate::fake_slurm::{Job, login_node, node, partition};
+use crate::fake_slurm::{CONFIG, Job, login_node, node, partition};
 use crate::slurm_reasons::set_limits;
 use crate::support::Sandbox;
 
@@ -94,9 +94,12 @@ fn a_node_that_one_user_has_to_themselves_takes_no_other() {
 }
 
 #[test]
-fn fit_says_that_its_start_is_for_a_job_that_ranks_last() {
+fn fit_ranks_a_job_last_only_where_its_priority_is_unknown() {
     let cluster = login_node(&[gpu_node("n1", 8)], &[holding(9, "n1", 8, 60), wanting(1, 8)]);
+    assert_eq!(cluster.rows("fit --gres=gpu:8 -t 60")[0]["position"], 2);
+    cluster.write("replies/config", CONFIG.replace("priority/basic", "priority/multifactor"));
     cluster.run("fit --gres=gpu:8 -t 60").says("taken to rank last");
+    assert!(cluster.rows("fit --gres=gpu:8 -t 60")[0]["position"].is_null());
 }
 
 #[test]

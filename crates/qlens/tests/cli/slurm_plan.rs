@@ -166,12 +166,15 @@ fn a_model_is_changed_in_place_only_where_slurm_can() {
         node("n1", "Gres=gpu:h100:4 GresUsed=gpu:h100:4 State=MIXED CPUAlloc=1"),
         node("n2", "Gres=gpu:a100:4"),
     ];
-    for (prefix, command) in
-        [("gres/", "scontrol update JobId=1 Gres=gpu:a100:4"), ("gres:", "sbatch --gres=gpu:a100:4 SCRIPT")]
+    for (prefix, opening) in
+        [("gres/", "scontrol update JobId=1 "), ("gres:", "scontrol write batch_script 1 - | ")]
     {
         let jobs =
             [holding(9, "n1", 4, 60), wanting(1, 4).with("tres-per-node", format!("{prefix}gpu:h100:4"))];
-        assert_eq!(advice(&login_node(&nodes, &jobs), "1"), [[json!(command), json!(3600)]]);
+        let all = advice(&login_node(&nodes, &jobs), "1");
+        let (command, saved) = (all[0][0].as_str().unwrap(), &all[0][1]);
+        assert!(command.starts_with(opening) && command.ends_with("res=gpu:a100:4"), "{command}");
+        assert_eq!(saved, 3600);
     }
 }
 

@@ -1,13 +1,12 @@
 //! A job that is changed as `why` advises, by its owner, really starts.
 
-use crate::slurm_lab::{GUEST, Lab, until};
+use crate::slurm_lab::{GUEST, Lab, PROBE, until};
 
 /// One running job takes 4 of this node's 24 CPUs, and 8,000 of its 256,000 MB.
 const ON_A_USED_NODE: &str = "-p GPUQ -w a100-01 --gres=gpu:a100:1";
 
 /// Gives the command of the advice that has `part` in it, which must promise a start at once.
-fn advised(lab: &Lab, flags: &str, part: &str) -> String {
-    let job = lab.submit(GUEST, flags);
+fn advice_for(lab: &Lab, job: &str, part: &str) -> String {
     lab.await_backfill();
     assert_eq!(lab.submitted_in("RUNNING"), 0, "it starts without advice");
     let answer = lab.run(&format!("why {job} --json")).exits(0).json();
@@ -24,7 +23,7 @@ fn await_start(lab: &Lab) {
 
 fn follow(flags: &str, part: &str) {
     let lab = Lab::enter();
-    lab.slurm(GUEST, &advised(&lab, flags, part));
+    lab.slurm(GUEST, &advice_for(&lab, &lab.submit(GUEST, flags), part));
     await_start(&lab);
 }
 
@@ -50,13 +49,24 @@ fn fewer_gpus_for_an_array() {
 
 #[test]
 fn another_model() {
-    let (lab, flags) = (Lab::enter(), "-p GPUQ --gres=gpu:h100:4");
-    let command = advised(&lab, flags, "gpu:a100:4");
-    match command.strip_prefix("sbatch").and_then(|rest| rest.strip_suffix("SCRIPT")) {
-        Some(changed) => lab.submit(GUEST, &format!("{flags} {changed}")),
-        None => lab.slurm(GUEST, &command),
-    };
-    await_start(&lab);
+    let lab = Lab::enter();
+    for gpus in ["--gres=gpu:h100:4", "--gpus-per-node h100:4", "-G h100:4"] {
+        let script =
+            format!("#!/bin/sh\n#SBATCH {gpus} --mem-per-cpu=1G\n#SBATCH -D / -o /dev/null\nexec sleep 1d\n");
+        let path = lab.folder.join("model.sbatch");
+        std::fs::write(&path, script).unwrap();
+        let job = lab.slurm(GUEST, &format!("sbatch --parsable -J {PROBE} -p GPUQ -t 90 {}", path.display()));
+        let command = advice_for(&lab, &job, "a100:4");
+        assert!(lab.command_as(GUEST, "sh", "-c").arg(&command).status().unwrap().success(), "{command}");
+        await_start(&lab);
+        let started =
+            lab.slurm("root", &format!("squeue -h -n {PROBE} -t RUNNING -O TimeLimit:8,tres-alloc:99"));
+        assert!(
+            started.starts_with("1:30:00") && started.contains("gres/gpu=4,gres/gpu:a100=4"),
+            "{started}"
+        );
+        lab.cancel_submitted();
+    }
 }
 
 #[test]
@@ -95,6 +105,6 @@ fn no_failed_dependency() {
     let lab = Lab::enter();
     let first = lab.submit(GUEST, "-H");
     lab.slurm(GUEST, &format!("scancel {first}"));
-    lab.slurm(GUEST, &advised(&lab, &format!("-d afterok:{first}"), "Dependency="));
+    lab.slurm(GUEST, &advice_for(&lab, &lab.submit(GUEST, &format!("-d afterok:{first}")), "Dependency="));
     await_start(&lab);
 }

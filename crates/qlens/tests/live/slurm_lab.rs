@@ -15,7 +15,7 @@ use crate::support::{BINARY, Finish, Run, Sandbox};
 pub(crate) const GUEST: &str = "lab-guest";
 pub(crate) const TRANSPORTS: [&str; 3] = ["--slurm", "--ssh login", "--slurmrestd http://127.0.0.1:16802"];
 /// The name of each job that a test submits.
-const PROBE: &str = "probe";
+pub(crate) const PROBE: &str = "probe";
 const SYSTEM_PATH: &str = "/usr/bin:/bin:/usr/sbin";
 
 /// One test's turn at the lab. Dropping it cancels the test's jobs and restores the configuration.

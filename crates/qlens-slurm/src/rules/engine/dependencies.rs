@@ -27,7 +27,8 @@ pub(in crate::rules) struct Dependency<'a> {
 pub(in crate::rules) struct Targets<'a> {
     cluster: &'a Cluster,
     by_id: HashMap<String, Vec<usize>>,
-    by_name: HashMap<(&'a Option<String>, &'a str), Vec<usize>>,
+    /// Those that run and those that are pending, each by rising id.
+    by_name: HashMap<(&'a Option<String>, &'a str), [Vec<usize>; 2]>,
 }
 
 impl<'a> Targets<'a> {
@@ -39,7 +40,9 @@ impl<'a> Targets<'a> {
                 if let Some(array) = &job.array {
                     targets.by_id.entry(format!("{}_*", array.id)).or_default().push(index);
                 }
-                targets.by_name.entry((&job.user, &job.name)).or_default().push(index);
+                targets.by_name.entry((&job.user, &job.name)).or_default()
+                    [usize::from(job.phase == Phase::Pending)]
+                .push(index);
             }
         }
         targets
@@ -88,19 +91,22 @@ impl<'a> Targets<'a> {
         self.by_id.get(&format!("{array}_*")).into_iter().flatten().filter(holds_task).copied().collect()
     }
 
-    /// The user's jobs of the same name that run, or were submitted earlier.
+    /// The user's jobs of the same name that run, or were submitted earlier. Those before one that itself waits
+    /// as a `singleton` end before that one does, and are left out.
     fn namesakes_before(&self, job: &'a Job) -> Vec<usize> {
-        let number = |job: &Job| job.id.parse::<u64>().ok();
-        let is_before = |index: &&usize| {
-            let other = &self.cluster.jobs[**index];
-            other.phase == Phase::Running || number(other) < number(job)
+        let (all, number) = (&self.cluster.jobs, |job: &Job| job.id.parse::<u64>().ok());
+        let Some([running, pending]) = self.by_name.get(&(&job.user, job.name.as_str())) else {
+            return Vec::new();
         };
-        self.by_name
-            .get(&(&job.user, job.name.as_str()))
-            .into_iter()
-            .flatten()
-            .filter(is_before)
-            .copied()
-            .collect()
+        let earlier = &pending[..pending.partition_point(|other| number(&all[*other]) < number(job))];
+        match earlier.iter().rposition(|other| {
+            all[*other]
+                .dependency
+                .as_deref()
+                .is_some_and(|text| text.starts_with("singleton") && !text.contains('?'))
+        }) {
+            Some(last) => earlier[last..].to_vec(),
+            None => [running, earlier].concat(),
+        }
     }
 }

@@ -5,7 +5,7 @@ use crate::cluster::Bound;
 use crate::rules::candidate::Candidate;
 use crate::rules::packing::{empty_room, place_one, suitable_nodes};
 use crate::rules::space::{Allocation, FOREVER, NodeSpace};
-use crate::wording::{Condition, Gap, Start};
+use crate::wording::{Condition, Gap, Obstacle, Start};
 
 pub(super) fn diagnose(
     candidate: &Candidate,
@@ -13,10 +13,12 @@ pub(super) fn diagnose(
     allocations: &[Allocation],
     jobs: &[TimedJob],
 ) -> Start {
-    let Candidate { cluster, partition, demand, .. } = candidate;
+    let (Candidate { cluster, partition, .. }, demand) = (candidate, &*candidate.lasting_demand());
     let suitable: Vec<usize> = suitable_nodes(cluster, partition, demand).collect();
+    let lasting = |node: &usize| space.lasting_reservation(*node, candidate);
+    let open: Vec<usize> = suitable.iter().copied().filter(|node| lasting(node).is_none()).collect();
     let (working, broken): (Vec<usize>, Vec<usize>) =
-        suitable.iter().partition(|node| space.is_in_service(**node));
+        open.iter().partition(|node| space.is_in_service(**node));
     let fits = |nodes: &[usize]| {
         let rooms = nodes.iter().map(|node| (*node, empty_room(cluster, partition, *node, Bound::Most)));
         place_one(cluster, demand, rooms).is_some()
@@ -24,6 +26,12 @@ pub(super) fn diagnose(
     // Slurm refuses at submission what can never fit, so here it is qlens that may be mistaken.
     if !fits(&suitable) {
         return Start::Unknown(Gap::SuitableNodes);
+    }
+    if let Some(reservation) =
+        suitable.iter().filter_map(lasting).max_by_key(|one| one.longest_gap).filter(|_| !fits(&open))
+    {
+        let longest = jiff::SignedDuration::from_secs(reservation.longest_gap.unwrap_or(0));
+        return Start::Never(Obstacle::ReservationGap { name: reservation.name.clone(), longest });
     }
     if !fits(&working) {
         return Start::After(Condition::NodesReturn(

@@ -4,7 +4,7 @@ use qlens_model::{Code, Visibility};
 
 use super::dependencies::{Dependency, Term};
 use super::outcome::{JobOutcome, Unbooked};
-use crate::cluster::{Cluster, Job};
+use crate::cluster::{Bound, Cluster, Job, Node, Phase, Room};
 use crate::limit::Limit;
 use crate::rules::candidate::Candidate;
 use crate::rules::limits;
@@ -42,7 +42,10 @@ pub(super) fn admitted<'a>(
     let (is_followed, mut objection) = (!candidates.is_empty(), None);
     candidates
         .retain(|candidate| candidate.objection().map(|found| objection.get_or_insert(found)).is_none());
-    let Some(reason) = &job.state_reason else { return Ok(candidates) };
+    // A running job comes here once it is requeued.
+    let Some(reason) = &job.state_reason else {
+        return if candidates.is_empty() { Err(Start::Unknown(Gap::Request)) } else { Ok(candidates) };
+    };
     let reported = || job.reported_reason(reason, cluster.now);
     Err(match (&reason.code, objection.filter(|_| candidates.is_empty())) {
         (Code::DependencyFailed, _) => Start::Never(Obstacle::Reported(reported())),
@@ -58,7 +61,7 @@ pub(super) fn admitted<'a>(
             | Code::ReservationGone,
             _,
         ) if job.partitions.len() == 1 || !is_in_line => Start::Never(Obstacle::Reported(reported())),
-        (Code::Held, _) => Start::After(Condition::Release),
+        (Code::Held | Code::LaunchFailed, _) => Start::After(Condition::Release),
         (Code::HeldByAdmin, _) => Start::After(Condition::AdminRelease),
         (Code::Budget, _) => Start::After(Condition::Budget),
         (Code::BurstBuffer, _) => Start::After(Condition::BurstBuffer),
@@ -84,6 +87,25 @@ pub(super) fn admitted<'a>(
     })
 }
 
+/// Whether the nodes have more CPUs in use than the listed jobs hold.
+pub(super) fn has_unlisted_use(cluster: &Cluster) -> bool {
+    let in_use = |node: &Node| {
+        node.total(Bound::Most)[Room::CPUS].saturating_sub(node.unallocated(Bound::Most)[Room::CPUS])
+    };
+    let held = cluster
+        .jobs
+        .iter()
+        .filter(|job| job.phase == Phase::Running)
+        .filter_map(|job| job.request.tres.get("cpu"));
+    cluster.nodes.iter().map(in_use).sum::<u64>() > held.fold(0, u64::saturating_add)
+}
+
+/// The queue and the nodes are read a moment apart, and a job that is just submitted can start in between.
+pub(super) fn is_just_submitted(cluster: &Cluster, job: &Job) -> bool {
+    let is_recent = |submitted| cluster.now.duration_since(submitted).as_secs() < 5;
+    !job.is_new && job.reason_code() == Some(&Code::NotTried) && job.submitted.is_some_and(is_recent)
+}
+
 /// Why a start now lacks proof. Slurm's reason vouches for the limits of a job that it has tried, unless
 /// it names one and none that was read is reached: then either the reason lags, or qlens does not see it.
 pub(super) fn doubt_of_now(candidate: &Candidate) -> Option<Gap> {
@@ -107,11 +129,12 @@ pub(super) fn eligible_at(
     now: Time,
 ) -> Result<Time, Unbooked> {
     let (mut met, mut unmet) = (Vec::new(), None);
-    for term in dependency.terms.iter().filter(|term| !term.has_failed) {
+    // The last is the likeliest to be settled last, so a job with many is seldom put off more than once.
+    for term in dependency.terms.iter().rev().filter(|term| !term.has_failed) {
         match met_at(cluster, term, outcomes, now) {
             Ok(time) => met.push(time),
             Err(Unbooked::Awaits(other)) => return Err(Unbooked::Awaits(other)),
-            Err(stop) => unmet = unmet.or(Some(stop)),
+            Err(stop) => unmet = Some(stop),
         }
     }
     let time = match (met.iter().min().filter(|_| dependency.takes_any), unmet) {
@@ -130,13 +153,13 @@ fn met_at(cluster: &Cluster, term: &Term, outcomes: &[JobOutcome], now: Time) ->
     if term.jobs.is_empty() {
         return after(Condition::UnlistedJob(term.target.into()));
     }
-    term.jobs.iter().try_fold(0, |latest: Time, &index| {
+    term.jobs.iter().rev().try_fold(0, |latest: Time, &index| {
         let (other, outcome) = (&cluster.jobs[index], &outcomes[index]);
         let named = term
             .task
             .zip(other.array.as_ref())
             .and_then(|(task, array)| array.tasks.iter().position(|own| *own == task));
-        let span = outcome.tasks.get(named.unwrap_or(other.tasks() as usize - 1));
+        let span = outcome.tasks.get(named.unwrap_or(outcome.runs(other) - 1));
         match (span, term.event) {
             (None, _) if outcome.tried_at != Some(now) => Err(Unbooked::Awaits(index)),
             (None, _) => after(Condition::UnplannedJob(other.label())),

@@ -4,6 +4,7 @@
 //! every job, in the queue's order, the earliest start that delays no job before it, and holds until a
 //! job ends early or arrives. So where all jobs run to their limits, the second pass is the last.
 
+mod copies;
 mod dependencies;
 mod depth;
 mod diagnose;
@@ -13,21 +14,30 @@ mod outcome;
 mod pass;
 mod placement;
 mod preview;
+mod set_aside;
+mod victims;
 
 use std::borrow::Cow;
 use std::rc::Rc;
 
 use foldhash::HashMap;
 use jiff::SignedDuration;
+use qlens_model::Code;
 
 pub(super) use dependencies::Targets;
+pub(super) use outcome::JobOutcome;
 pub(super) use pass::Pass;
 pub(super) use preview::Preview;
 
+use super::priority;
 use super::queue::{self, QueueRecord};
 use super::space::{FOREVER, SOON, Span, Time, seconds};
 use crate::cluster::{Bound, Cluster, Job, Phase};
 use crate::wording::{Gap, Start};
+use depth::Overlaps;
+
+/// A place in the queue as it is, and as age will have changed it.
+pub(super) type Turn = [usize; 2];
 
 /// A job with the times that the engine plays for it.
 #[derive(Clone, Copy)]
@@ -39,12 +49,14 @@ pub(super) struct TimedJob<'a> {
     pub real: Time,
     /// When the controller learns of it.
     pub arrives: Time,
+    /// What it falls back in priority, by age, before it starts.
+    pub handicap: i64,
 }
 
 impl<'a> TimedJob<'a> {
     pub(super) fn new(job: &'a Job, reserved: Option<SignedDuration>, real: Option<SignedDuration>) -> Self {
         let reserved = reserved.map_or(FOREVER, seconds);
-        Self { job, reserved, real: real.map_or(FOREVER, seconds).min(reserved), arrives: 0 }
+        Self { job, reserved, real: real.map_or(FOREVER, seconds).min(reserved), arrives: 0, handicap: 0 }
     }
 
     pub(super) fn to_limit(job: &'a Job) -> Self {
@@ -77,7 +89,10 @@ pub(super) struct Engine<'a> {
     bound: Bound,
     /// The cluster's, by the same indexes, and then those that were added.
     jobs: Vec<TimedJob<'a>>,
-    queue: Cow<'a, [QueueRecord]>,
+    /// The order now, and the one that age makes of it.
+    queues: [Cow<'a, [QueueRecord]>; 2],
+    has_unlisted_use: bool,
+    overlaps: Rc<Overlaps>,
     targets: Rc<Targets<'a>>,
     /// The components of each pending heterogeneous job, by its leader.
     components: HashMap<u64, Vec<usize>>,
@@ -99,7 +114,9 @@ impl<'a> Engine<'a> {
             cluster,
             bound,
             jobs,
-            queue: queue.into(),
+            queues: [queue.into(), queue.into()],
+            has_unlisted_use: eligibility::has_unlisted_use(cluster),
+            overlaps: Rc::new(Overlaps::new(cluster)),
             targets: Rc::new(Targets::new(cluster)),
             components,
         }
@@ -110,10 +127,61 @@ impl<'a> Engine<'a> {
         let before = self.jobs.len();
         self.jobs.extend(added);
         if self.jobs.len() > before {
-            self.queue =
-                queue::sorted(self.cluster, &Vec::from_iter(self.jobs.iter().map(|timed| timed.job))).into();
+            self.queues = [self.sorted(false), self.sorted(true)];
         }
         self
+    }
+
+    fn sorted(&self, is_aged: bool) -> Cow<'a, [QueueRecord]> {
+        let jobs = self.jobs.iter().map(|timed| (timed.job, if is_aged { timed.handicap } else { 0 }));
+        queue::sorted(self.cluster, &Vec::from_iter(jobs)).into()
+    }
+
+    /// By job, how far it falls back by the time that it starts in the present order. It is empty where jobs are
+    /// of nearly one age. Those that Slurm has not tried yet are left out, so that a new job changes none of it.
+    pub(super) fn handicaps(mut self) -> Vec<i64> {
+        let cluster = self.cluster;
+        let Some(weights) = cluster.weights().filter(|weights| weights.age > 0.0) else { return Vec::new() };
+        let pending = cluster.jobs.iter().filter(|job| job.phase == Phase::Pending);
+        if pending.filter_map(|job| priority::age(cluster, weights, job)).max()
+            <= Some(weights.max_age_s / 50)
+        {
+            return Vec::new();
+        }
+        for queue in &mut self.queues {
+            queue.to_mut().retain(|record| cluster.jobs[record.job].reason_code() != Some(&Code::NotTried));
+        }
+        let mut pass = Pass::first(&self).next();
+        pass.look_no_further_than(weights.max_age_s);
+        pass.play_to(usize::MAX);
+        let handicap = |(job, outcome): (&Job, &JobOutcome)| match (job.phase, job.reason_code()) {
+            (Phase::Running | Phase::Ended, _) | (_, Some(Code::NotTried)) => 0,
+            _ => priority::lost_to_age(
+                cluster,
+                weights,
+                job,
+                outcome.tasks.first().map_or(FOREVER, |first| first.start),
+            ),
+        };
+        cluster.jobs.iter().zip(&pass.outcomes).map(handicap).collect()
+    }
+
+    pub(super) fn aged(mut self, handicaps: &[i64]) -> Self {
+        if handicaps.iter().any(|handicap| *handicap > 0) {
+            self.jobs.iter_mut().zip(handicaps).for_each(|(timed, handicap)| timed.handicap = *handicap);
+            self.queues[1] = self.sorted(true);
+        }
+        self
+    }
+
+    /// The job at this index, as the engine plays it.
+    pub(super) fn job(&self, index: usize) -> TimedJob<'a> {
+        self.jobs[index]
+    }
+
+    /// That of the first record of a job which is in the queue.
+    pub(super) fn turn_of(&self, job: usize) -> Turn {
+        self.queues.each_ref().map(|queue| queue.iter().take_while(|record| record.job != job).count())
     }
 
     /// Plays on from `pass` until nothing can upset the plan any more. The last pass has every job's start.
@@ -140,15 +208,21 @@ impl<'a> Engine<'a> {
         self.jobs.iter().all(|timed| timed.real == timed.reserved && timed.arrives == 0)
     }
 
-    /// How many of the queue's records come before that of a job which is not in it.
-    pub(super) fn position_for(&self, job: &'a Job, partition: usize) -> usize {
+    /// The one that a job which is not in the queue would have.
+    pub(super) fn turn_for(&self, timed: TimedJob<'a>) -> Turn {
         if self.cluster.has_preempting_qos() {
-            let queue = self.clone().with([TimedJob::to_limit(job)]).queue;
-            return queue.iter().take_while(|record| record.job != self.jobs.len()).count();
+            return self.clone().with([timed]).turn_of(self.jobs.len());
         }
-        let rank = |job, partition: usize| queue::rank(job, &self.cluster.partitions[partition]);
-        self.queue.partition_point(|record| {
-            rank(self.jobs[record.job].job, record.partition) <= rank(job, partition)
+        let partitions = timed.job.partitions.iter().filter_map(|name| self.cluster.partition(name));
+        [0, 1].map(|order| {
+            let rank = |timed: &TimedJob, partition| {
+                queue::rank((timed.job, timed.handicap * order as i64), partition)
+            };
+            let own = partitions.clone().map(|partition| rank(&timed, partition)).min();
+            let rank_of = |record: &QueueRecord| {
+                rank(&self.jobs[record.job], &self.cluster.partitions[record.partition])
+            };
+            self.queues[order].partition_point(|record| Some(rank_of(record)) <= own)
         })
     }
 }

@@ -3,7 +3,8 @@ use std::rc::Rc;
 use jiff::SignedDuration;
 use smallvec::SmallVec;
 
-use crate::cluster::Cluster;
+use super::victims::Victim;
+use crate::cluster::{Cluster, Job};
 use crate::rules::space::{Span, Time};
 use crate::wording::{Gap, Start};
 
@@ -14,6 +15,10 @@ pub(in crate::rules) struct JobOutcome {
     pub tasks: SmallVec<[Span; 1]>,
     /// Why it has no start, or why the booked one cannot be trusted.
     pub verdict: Option<Rc<Start>>,
+    /// Whom its first task preempts.
+    pub victims: Box<[Victim]>,
+    /// How many runs it has lost to preemption, and must have again.
+    pub(super) requeues: u32,
     /// The time of the last pass that settled it.
     pub(super) tried_at: Option<Time>,
 }
@@ -30,6 +35,11 @@ impl JobOutcome {
         }
     }
 
+    /// How many runs it has in all.
+    pub(super) fn runs(&self, job: &Job) -> usize {
+        job.tasks() as usize + self.requeues as usize
+    }
+
     pub(super) fn starts_now(&self) -> bool {
         self.tasks.first().is_some_and(|first| first.start == 0)
     }
@@ -40,6 +50,8 @@ pub(super) enum Unbooked {
     Verdict(Rc<Start>),
     /// The pass must first settle this other job.
     Awaits(usize),
+    /// It does better in a partition where its turn is still to come.
+    LaterTurn,
 }
 
 impl From<Start> for Unbooked {

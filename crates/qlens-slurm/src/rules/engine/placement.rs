@@ -4,15 +4,14 @@ use jiff::SignedDuration;
 
 use super::TimedJob;
 use super::depth::SchedulingDepth;
-use super::limit_space::{LimitSpace, Need, SharedResource};
+use super::limit_space::{LimitSpace, Need, Rule};
+use super::victims::{NodeViews, Victim};
 use crate::cluster::Room;
 use crate::rules::candidate::Candidate;
 use crate::rules::demand::charge;
-use crate::rules::limits;
-use crate::rules::packing::pack;
-use crate::rules::space::{Allocation, Closed, FOREVER, NodeSpace, SOON, Slot, Span, Time, offset, seconds};
+use crate::rules::space::{Allocation, FOREVER, NodeSpace, SOON, Slot, Span, Time, offset, seconds};
 use crate::tres::Tres;
-use crate::wording::{Condition, Gap, Obstacle, Start};
+use crate::wording::{Condition, Gap, Start};
 
 /// A job that may compete for nodes, in each partition that could start it.
 pub(super) struct Eligible<'a> {
@@ -24,7 +23,8 @@ pub(super) struct Eligible<'a> {
 pub(super) struct Placement<'c, 'a> {
     pub candidate: &'c Candidate<'a>,
     pub slot: Slot,
-    pub needs: Vec<Need>,
+    pub needs: Vec<Need<'c>>,
+    pub victims: Vec<Victim>,
 }
 
 /// Why a job finds no slot; `None` where the nodes are the cause, which takes longer to word.
@@ -47,9 +47,9 @@ impl<'a> Placement<'_, 'a> {
 /// All that a pass books.
 #[derive(Clone)]
 pub(super) struct Bookings<'a> {
-    pub nodes: NodeSpace<'a>,
+    pub nodes: NodeViews<'a>,
     pub limits: LimitSpace<'a>,
-    pub depth: SchedulingDepth,
+    pub depth: SchedulingDepth<'a>,
 }
 
 /// When the job's reservation lets it start.
@@ -58,7 +58,7 @@ pub(super) fn window(candidate: &Candidate) -> std::ops::Range<Time> {
     own.map_or(0..FOREVER, |own| offset(candidate.cluster, own.start)..offset(candidate.cluster, own.end))
 }
 
-fn size_on(candidate: &Candidate, parts: &[(usize, Room)]) -> Tres {
+pub(super) fn size_on(candidate: &Candidate, parts: &[(usize, Room)]) -> Tres {
     if candidate.limits.is_empty() {
         Tres::default()
     } else {
@@ -66,50 +66,100 @@ fn size_on(candidate: &Candidate, parts: &[(usize, Room)]) -> Tres {
     }
 }
 
+type Found<'c, 'a> = Result<Placement<'c, 'a>, NoSlot>;
+
+fn start_of(found: &Found) -> Time {
+    found.as_ref().map_or(FOREVER, |found| found.slot.start)
+}
+
+/// The first, unless the second is sooner.
+fn sooner<'c, 'a>(first: Found<'c, 'a>, second: Found<'c, 'a>) -> Found<'c, 'a> {
+    std::cmp::min_by_key(first, second, start_of)
+}
+
+/// As in the controller, nodes are selected first, and the limits are then held against what they give.
+fn within_limits<'c, 'a>(
+    limits: &mut LimitSpace,
+    candidate: &'c Candidate<'a>,
+    mut from: Time,
+    run: Time,
+    mut select: impl FnMut(Time) -> Option<Slot>,
+) -> Found<'c, 'a> {
+    loop {
+        let slot = select(from).filter(|slot| window(candidate).contains(&slot.start)).ok_or(None)?;
+        let size = size_on(candidate, &slot.parts);
+        if candidate.over_limit(&size, |_| true).is_some() {
+            let objection = candidate.size_when_empty().and_then(|size| candidate.objection_at(&size));
+            return Err(objection.map(|objection| Start::Never(objection).into()));
+        }
+        let needs = limits.needs(candidate, &size, &slot.parts, slot.start, run);
+        from = limits.earliest(&needs, slot.start, run).map_err(|rule| match rule {
+            Rule::Limit(limit) if !limit.is_held_while_running() => {
+                Some(Start::After(Condition::RoomInLimit(limit.clone())).into())
+            }
+            _ => None,
+        })?;
+        if from == slot.start {
+            return Ok(Placement { candidate, slot, needs, victims: Vec::new() });
+        }
+    }
+}
+
 impl<'a> Bookings<'a> {
-    /// As in the controller, nodes are selected first, and the limits are then held against what they give.
-    fn slot<'c>(
-        &mut self,
-        candidate: &'c Candidate<'a>,
-        from: Time,
-        run: Time,
-    ) -> Result<Placement<'c, 'a>, NoSlot> {
-        let (window, floor) = (window(candidate), self.depth.first_try(candidate.partition.index));
-        let mut from = from.max(window.start);
-        loop {
-            let slot = self
-                .nodes
-                .search(candidate, floor, from, run)
-                .filter(|slot| window.contains(&slot.start))
-                .ok_or(None)?;
-            let size = size_on(candidate, &slot.parts);
-            if candidate.over_limit(&size, |_| true).is_some() {
-                let objection = candidate.size_when_empty().and_then(|size| candidate.objection_at(&size));
-                return Err(objection.map(|objection| Start::Never(objection).into()));
+    /// A job that gave `--switches` takes any nodes once it has waited long enough.
+    fn slot<'c>(&mut self, candidate: &'c Candidate<'a>, from: Time, run: Time) -> Found<'c, 'a> {
+        let from = from
+            .max(window(candidate).start)
+            .max(self.depth.first_try(candidate.job, candidate.partition.index));
+        let strict = self.slot_as(candidate, candidate, from, run);
+        match candidate.without_switches().map(|(relaxed, wait)| (relaxed, wait.as_secs().max(from))) {
+            Some((relaxed, from)) if from < start_of(&strict) => {
+                sooner(self.slot_as(candidate, &relaxed, from, run), strict)
             }
-            let needs = self.limits.needs(candidate, &size, &slot.parts, slot.start, run);
-            from = self.limits.earliest(&needs, slot.start, run).map_err(|shared| match shared {
-                SharedResource::Limit(limit) if !limit.is_held_while_running() => {
-                    Some(Start::After(Condition::RoomInLimit(limit)).into())
-                }
-                _ => None,
-            })?;
-            if from == slot.start {
-                return Ok(Placement { candidate, slot, needs });
-            }
+            _ => strict,
         }
     }
 
-    /// In whichever of its partitions is soonest.
-    pub(super) fn best_slot<'c>(
+    /// Free room comes first. Where there is none, or not as soon, the job preempts if it may.
+    fn slot_as<'c>(
         &mut self,
-        job: &'c Eligible<'a>,
+        candidate: &'c Candidate<'a>,
+        wanted: &Candidate<'a>,
         from: Time,
         run: Time,
-    ) -> Result<Placement<'c, 'a>, NoSlot> {
-        let slots = job.candidates.iter().map(|candidate| self.slot(candidate, from, run));
-        slots
-            .min_by_key(|found| found.as_ref().map_or(FOREVER, |found| found.slot.start))
+    ) -> Found<'c, 'a> {
+        let Self { nodes, limits, depth } = self;
+        let floor = depth.floor(candidate.partition.index);
+        let mut free =
+            within_limits(limits, candidate, from, run, |from| nodes.real.search(wanted, floor, from, run));
+        let counted = limits.counted_nodes(candidate, from);
+        if !counted.is_empty() {
+            let preferred = within_limits(limits, candidate, from, run, |from| {
+                nodes.real.search_among(&counted, wanted, from, run)
+            });
+            free = if preferred.is_ok() { sooner(preferred, free) } else { free };
+        }
+        let Some(view) = (start_of(&free) > from).then(|| nodes.without_victims(wanted)).flatten() else {
+            return free;
+        };
+        let start = start_of(&within_limits(limits, candidate, from, run, |from| {
+            view.search(wanted, floor, from, run)
+        }));
+        let Some((slot, victims)) =
+            (start < start_of(&free)).then(|| nodes.choose_victims(wanted, start, run)).flatten()
+        else {
+            return free;
+        };
+        let needs = limits.needs(candidate, &size_on(candidate, &slot.parts), &slot.parts, slot.start, run);
+        Ok(Placement { candidate, slot, needs, victims })
+    }
+
+    /// In whichever of its partitions is soonest, and of those the first.
+    pub(super) fn best_slot<'c>(&mut self, job: &'c Eligible<'a>, from: Time, run: Time) -> Found<'c, 'a> {
+        job.candidates
+            .iter()
+            .map(|candidate| self.slot(candidate, from, run))
+            .reduce(sooner)
             .unwrap_or(Err(None))
     }
 
@@ -139,12 +189,12 @@ impl<'a> Bookings<'a> {
                 let run = component.timed.reserved;
                 let found = self.best_slot(component, from, run);
                 if let Some(found) = found.as_ref().ok().filter(|found| found.slot.start == from) {
-                    self.nodes.book_for_trial(
-                        &found.allocation(None, Span { start: from, end: FOREVER, real_end: FOREVER }),
-                    );
+                    let allocation =
+                        found.allocation(None, Span { start: from, end: FOREVER, real_end: FOREVER });
+                    self.nodes.each().for_each(|space| space.book_for_trial(&allocation));
                     continue;
                 }
-                self.nodes.end_trial();
+                self.nodes.each().for_each(NodeSpace::end_trial);
                 from = match found {
                     Ok(later) => later.slot.start,
                     Err(_) if self.best_slot(component, from, run).is_err() => return Ok(from),
@@ -152,50 +202,8 @@ impl<'a> Bookings<'a> {
                 };
                 continue 'starts;
             }
-            self.nodes.end_trial();
+            self.nodes.each().for_each(NodeSpace::end_trial);
             return Ok(from);
         }
-    }
-
-    /// How many copies of a job would start now, one after another, and what stops the next.
-    pub(super) fn copies_now(&self, candidate: &Candidate) -> (u64, Obstacle) {
-        let Candidate { cluster, partition, demand, access, user, time_limit, .. } = candidate;
-        let (mut limits, run, mut short) = (self.limits.clone(), seconds(*time_limit), None);
-        let is_tried = self.depth.first_try(partition.index) == 0;
-        let rooms = if is_tried { self.nodes.rooms_now(candidate) } else { Vec::new() };
-        let copies = pack(cluster, demand, self.nodes.bound, rooms, |parts| {
-            let needs = limits.needs(candidate, &size_on(candidate, parts), parts, 0, run);
-            short = limits.short(&needs, 0, run).cloned();
-            limits.book(&needs, Span { start: 0, end: run, real_end: run }, parts);
-            short.is_none()
-        });
-        let licenses = |name: &String| cluster.licenses.as_ref()?.get(name).copied();
-        let promise = |node: usize| match self.nodes.room_now(node, access, *user, run) {
-            Err(Closed::Promised(time)) => Some(time),
-            _ => None,
-        };
-        let obstacle = match short {
-            Some(SharedResource::Limit(limit)) => {
-                Obstacle::AtLimit { used: limits::used(cluster, &limit).unwrap_or(0), limit }
-            }
-            Some(SharedResource::License(name)) => {
-                let (total, free) = licenses(&name).unwrap_or_default();
-                Obstacle::LicensesFree { name, total, free }
-            }
-            _ => {
-                let has_room = |node: &usize| {
-                    let (own, room) =
-                        (&cluster.nodes[*node], self.nodes.brief_room(*node, access, user.name));
-                    demand.accepts(*node, own)
-                        && room
-                            .is_some_and(|room| demand.capacity(own, own.total(self.nodes.bound), &room) > 0)
-                };
-                let first = partition.nodes.iter().copied().filter(has_room).filter_map(promise).min();
-                Obstacle::KeptForQueue {
-                    gap: first.filter(|time| is_tried && *time >= 60).map(SignedDuration::from_secs),
-                }
-            }
-        };
-        (copies, obstacle)
     }
 }

@@ -1,11 +1,12 @@
 //! The engine paused on its way down the queue, so that many imagined jobs share one play of it.
 
+use super::outcome::JobOutcome;
 use super::pass::Pass;
-use super::{Engine, TimedJob};
+use super::{Engine, TimedJob, Turn};
 use crate::rules::candidate::Candidate;
-use crate::wording::{Obstacle, Start};
+use crate::wording::Obstacle;
 
-/// Positions are in the engine's queue, and must be given in rising order.
+/// Turns must be given in rising order.
 pub(in crate::rules) struct Preview<'a> {
     engine: &'a Engine<'a>,
     first: Pass<'a>,
@@ -18,58 +19,54 @@ impl<'a> Preview<'a> {
     pub(in crate::rules) fn new(engine: &'a Engine<'a>) -> Self {
         let first = Pass::first(engine);
         let second = first.clone().next();
-        let last_start = engine
-            .queue
-            .iter()
-            .rposition(|record| second.outcomes[record.job].starts_now())
-            .map_or(0, |last| last + 1);
+        let starts_now =
+            |job: usize| engine.jobs[job].job.state_reason.is_some() && second.outcomes[job].starts_now();
+        let last_start =
+            engine.queues[0].iter().rposition(|record| starts_now(record.job)).map_or(0, |last| last + 1);
         Self { engine, first, second, last_start }
     }
 
-    /// The engine's whole play. From the turn of this job on, the preview leaves it out.
-    pub(in crate::rules) fn fork_at(&mut self, job: usize, position: usize) -> Pass<'a> {
-        self.second.play_to(position);
+    /// The engine's whole play. From this turn on, the preview leaves the job out.
+    pub(in crate::rules) fn fork_at(&mut self, job: usize, turn: Turn) -> Pass<'a> {
+        self.second.play_to(turn[1]);
         let rest = self.second.clone();
         (self.first.skipped, self.second.skipped) = (Some(job), Some(job));
         Engine::play_from(rest, usize::MAX)
     }
 
-    /// The start that a job would have in the queue. Jobs behind it that could start now have to yield to it.
-    pub(in crate::rules) fn start_of(&mut self, timed: TimedJob<'a>, position: usize) -> Start {
-        self.start(timed, position, position >= self.last_start)
+    /// The outcome that a job would have in the queue. Jobs behind it that could start now have to yield to it.
+    pub(in crate::rules) fn outcome_of(&mut self, timed: TimedJob<'a>, turn: Turn) -> JobOutcome {
+        self.outcome(timed, turn, turn[0] >= self.last_start)
     }
 
     /// The same once those jobs have started, as they will have before anyone can change a job.
-    pub(in crate::rules) fn start_after_change(&mut self, timed: TimedJob<'a>, position: usize) -> Start {
-        self.start(timed, position, true)
+    pub(in crate::rules) fn outcome_after_change(&mut self, timed: TimedJob<'a>, turn: Turn) -> JobOutcome {
+        self.outcome(timed, turn, true)
     }
 
-    fn start(&mut self, timed: TimedJob<'a>, position: usize, leaves_first_pass: bool) -> Start {
-        let cluster = self.engine.cluster;
-        self.first.play_to(position);
+    fn outcome(&mut self, timed: TimedJob<'a>, turn: Turn, leaves_first_pass: bool) -> JobOutcome {
+        self.first.play_to(turn[0]);
         let now = self.first.probe(timed);
         if now.starts_now() {
-            return now.start(cluster);
+            return now;
         }
-        if leaves_first_pass && self.engine.is_settled_by_limits() {
-            self.second.play_to(position);
-            return self.second.probe(timed).start(cluster);
+        let is_settled = self.engine.is_settled_by_limits();
+        if leaves_first_pass && is_settled {
+            self.second.play_to(turn[1]);
+            return self.second.probe(timed);
         }
-        let engine = self.engine.clone().with([timed]);
+        let (engine, index) = (self.engine.clone().with([timed]), self.engine.jobs.len());
         let mut first = Pass::first(&engine);
         first.skipped = self.first.skipped;
-        let index = self.engine.jobs.len();
-        let turn = engine
-            .queue
-            .iter()
-            .position(|record| record.job == index)
-            .filter(|_| engine.is_settled_by_limits() && timed.job.dependency.is_none());
-        Engine::play_from(first, turn.map_or(usize::MAX, |turn| turn + 1)).outcomes[index].start(cluster)
+        let is_final_at_its_turn =
+            is_settled && timed.job.dependency.is_none() && timed.job.partitions.len() == 1;
+        let position = if is_final_at_its_turn { engine.turn_of(index)[1] + 1 } else { usize::MAX };
+        Engine::play_from(first.next(), position).outcomes.swap_remove(index)
     }
 
     /// How many copies of a job would start now, and what stops the next.
-    pub(in crate::rules) fn copies_now(&mut self, candidate: &Candidate, position: usize) -> (u64, Obstacle) {
-        self.first.play_to(position);
+    pub(in crate::rules) fn copies_now(&mut self, candidate: &Candidate<'a>, turn: Turn) -> (u64, Obstacle) {
+        self.first.play_to(turn[0]);
         self.first.copies_now(candidate)
     }
 }

@@ -6,10 +6,11 @@ use jiff::SignedDuration;
 use qlens_model::words::shell_word;
 use qlens_model::{Classes, Code, Device, Memory, Per, Shape};
 
+use super::resubmission::{self, on_each_node, written};
 use crate::cluster::{Cluster, Job, Partition};
 use crate::rules::candidate::Candidate;
-use crate::rules::new_job;
 use crate::rules::submitter::Submitter;
+use crate::rules::{new_job, priority};
 use crate::wording::{Change, StateReason};
 
 /// Limits in minutes that people use, longest first.
@@ -21,8 +22,8 @@ pub(super) struct Changed {
     pub job: Job,
     pub change: Change,
     pub command: String,
-    /// Its new priority in this partition is unknown, so it is tried behind all of that tier.
-    pub goes_last_in: Option<usize>,
+    /// It is tried with the priority of a new job, and not at its present place.
+    pub is_ranked_anew: bool,
     /// So drastic that it is offered only to a job with no start.
     pub is_last_resort: bool,
 }
@@ -36,7 +37,7 @@ pub(super) fn series(cluster: &Cluster, job: &Job) -> Vec<Vec<Changed>> {
     };
     let editor = Editor { cluster, partition, job };
     let mut series = match job.reason_code() {
-        Some(Code::Held) => return vec![vec![editor.release()]],
+        Some(Code::Held | Code::LaunchFailed) => return vec![vec![editor.release()]],
         Some(Code::DependencyFailed) => {
             return vec![vec![
                 editor.lifted(Change::NoDependency, "Dependency=", |job| job.dependency = None),
@@ -69,15 +70,6 @@ fn fractions(amount: u64) -> impl Iterator<Item = u64> {
     less.into_iter().rev().filter(move |less| *less < amount)
 }
 
-fn written(device: &Device) -> String {
-    let model = device.model.as_ref().map(|model| format!(":{model}")).unwrap_or_default();
-    format!("{}{model}:{}", device.name, device.count)
-}
-
-fn on_each_node(shape: &Shape) -> String {
-    shape.devices.iter().filter(|device| device.per == Per::Node).map(written).collect::<Vec<_>>().join(",")
-}
-
 #[derive(Clone, Copy)]
 struct Editor<'a> {
     cluster: &'a Cluster,
@@ -92,15 +84,12 @@ impl Editor<'_> {
         let mut job = Job { state_reason: Some(StateReason::of("None")), ..self.job.clone() };
         edit(&mut job);
         let command = format!("scontrol update JobId={} {settings}", shell_word(&job.id));
-        Changed { job, change, command, goes_last_in: None, is_last_resort: false }
+        Changed { job, change, command, is_ranked_anew: false, is_last_resort: false }
     }
 
-    /// A held job has priority 0, and so already stands last.
     fn release(&self) -> Changed {
-        Changed {
-            command: format!("scontrol release {}", shell_word(&self.job.id)),
-            ..self.lifted(Change::Release, "", |_| ())
-        }
+        let command = format!("scontrol release {}", shell_word(&self.job.id));
+        self.ranked_anew(Changed { command, ..self.lifted(Change::Release, "", |_| ()) })
     }
 
     /// `None` if none of its partitions could hold it then.
@@ -188,15 +177,13 @@ impl Editor<'_> {
         let changed = |new: &String| {
             let change = Change::Model { new: new.clone(), old: old.clone(), is_new_job };
             let changed = self.with_gpus(&Device { model: Some(new.clone()), ..gpus.clone() }, change)?;
-            let flag = match gpus.per {
-                _ if !is_new_job => return Some(changed),
-                Per::Job => format!("--gpus={new}:{}", gpus.count),
-                _ => format!("--gres={}", on_each_node(&changed.job.request.shape)),
-            };
-            Some(Changed {
-                command: format!("sbatch {} SCRIPT", shell_word(&flag)),
-                ..self.last_in_line(changed)
-            })
+            match is_new_job {
+                true => Some(Changed {
+                    command: resubmission::command(&changed.job)?,
+                    ..self.ranked_anew(changed)
+                }),
+                false => Some(changed),
+            }
         };
         // A slice is no stand-in for a whole GPU.
         models
@@ -267,25 +254,18 @@ impl Editor<'_> {
             job: &Job { partitions: vec![partition.name.clone()], ..self.job.clone() },
         };
         let setting = shell_word(&format!("Partition={}", partition.name));
-        Some(moved.last_in_line(moved.reshaped(
+        Some(moved.ranked_anew(moved.reshaped(
             Change::Partition(partition.name.clone()),
             &setting,
             |_| (),
         )?))
     }
 
-    fn last_in_line(&self, changed: Changed) -> Changed {
-        let job = Job {
-            priority: Some(new_job::LOWEST_PRIORITY),
-            priorities: Vec::new(),
-            submitted: Some(self.cluster.now),
-            ..changed.job
-        };
-        let lowest = job
-            .partitions
-            .iter()
-            .filter_map(|name| self.cluster.partition(name))
-            .min_by_key(|partition| partition.tier);
-        Changed { goes_last_in: lowest.map(|partition| partition.index), job, ..changed }
+    /// What it has gained by age is left out, and where its priority is unknown it ranks last.
+    fn ranked_anew(&self, changed: Changed) -> Changed {
+        let priority =
+            new_job::fresh_priority(self.cluster, self.partition, &changed.job).or(Some(priority::LOWEST));
+        let job = Job { priority, priorities: Vec::new(), submitted: Some(self.cluster.now), ..changed.job };
+        Changed { is_ranked_anew: true, job, ..changed }
     }
 }

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use jiff::{SignedDuration, Timestamp};
 use qlens_model::Code;
 
-use crate::cluster::{Cluster, Job, Phase};
+use crate::cluster::{Cluster, Job, License, Phase};
 use crate::limit::{Limit, Measure};
 use crate::rules::candidate::Candidate;
 use crate::rules::engine::{Pass, Targets};
@@ -13,7 +13,7 @@ use crate::rules::packing::{place_one, suitable_nodes};
 use crate::rules::queue::QueueRecord;
 use crate::rules::shortage::shortage;
 use crate::rules::space::{Allocation, NodeSpace};
-use crate::rules::{licenses, limits};
+use crate::rules::{budget, licenses, limits};
 use crate::wording::{AwaitedJob, Holders, Obstacle, Outlook, Start};
 
 /// Whether an obstacle that the rules have found already says what Slurm's reason does.
@@ -24,7 +24,9 @@ fn covers(found: &Code, reported: &Code) -> bool {
             matches!(found, TooLong | NodeLimit | Memory | JobSizeLimit)
         }
         UserLimit | SharedLimit | JobCountLimit | Budget => matches!(found, Limit | Budget | JobSizeLimit),
-        Priority | Resources | NodesUnavailable | NotTried => matches!(found, Nodes | Queue | Component),
+        Priority | Resources | NodesUnavailable | NotTried | Topology => {
+            matches!(found, Nodes | Queue | Component | Preempts)
+        }
         _ => found == reported,
     }
 }
@@ -80,6 +82,13 @@ pub(super) fn obstacles(
         // A job that has room and waits for something else is not waiting for the queue.
         let (nodes, waits_for_more) = (waiting.nodes(&candidate), !here.is_empty() || job.het.is_some());
         let queue = waiting.queue(&candidate, nodes.is_none()).filter(|_| nodes.is_some() || !waits_for_more);
+        here.extend(
+            nodes
+                .as_ref()
+                .and(waiting.confinement(&candidate))
+                .into_iter()
+                .chain(waiting.budget_end(&candidate)),
+        );
         let placed = |obstacle| {
             if job.partitions.len() > 1 {
                 Obstacle::InPartition(name.clone(), Box::new(obstacle))
@@ -91,7 +100,7 @@ pub(super) fn obstacles(
             found.extend((!found.contains(&obstacle)).then_some(obstacle));
         }
     }
-    found.extend(waiting.later_tasks());
+    found.extend(waiting.preemption().into_iter().chain(waiting.later_tasks()));
     let reported = job
         .state_reason
         .as_ref()
@@ -164,6 +173,26 @@ impl WaitingJob<'_> {
             .then(|| Obstacle::BeginTime(self.within(due)))
     }
 
+    fn preemption(&self) -> Option<Obstacle> {
+        let outcome = &self.play.outcomes[self.record.job];
+        let named = outcome.victims.iter().map(|victim| {
+            let job = &self.cluster.jobs[victim.job];
+            (job.label(), job.user.clone().unwrap_or_else(|| "unknown".into()), victim.mode)
+        });
+        (outcome.verdict.is_none() && !outcome.victims.is_empty())
+            .then(|| Obstacle::Preempts(named.collect()))
+    }
+
+    fn budget_end(&self, candidate: &Candidate) -> Option<Obstacle> {
+        let outcome = &self.play.outcomes[self.record.job];
+        budget::cuts_short(candidate, *outcome.tasks.first().filter(|_| outcome.verdict.is_none())?)
+    }
+
+    fn confinement(&self, candidate: &Candidate) -> Option<Obstacle> {
+        let own = candidate.reservation.filter(|own| !own.is_flexible && !own.nodes.is_empty())?;
+        Some(Obstacle::Confined { name: own.name.clone(), nodes: own.nodes.len() as u64 })
+    }
+
     /// An array is one row with one start, which does not hold for all its tasks.
     fn later_tasks(&self) -> Option<Obstacle> {
         let outcome = &self.play.outcomes[self.record.job];
@@ -215,12 +244,10 @@ impl WaitingJob<'_> {
 
     fn licenses(&self) -> impl Iterator<Item = Obstacle> {
         licenses::asked(self.job).filter_map(|(name, needed)| {
-            let (total, free) = *self
-                .cluster
-                .licenses
-                .as_ref()?
-                .get(name)
-                .filter(|(total, free)| (free + 1..=*total).contains(&needed))?;
+            let License { total, unused, reserved } = *self.cluster.licenses.as_ref()?.get(name)?;
+            let kept = if self.job.request.shape.reservation.is_some() { 0 } else { reserved };
+            let free =
+                Some(unused.saturating_sub(kept)).filter(|free| (free + 1..=total).contains(&needed))?;
             let holders = self.holders(|job| licenses::held_by(job, name), needed - free);
             Some(Obstacle::LicensesTaken { name: name.into(), needed, taken: total - free, total, holders })
         })

@@ -22,7 +22,7 @@ impl Span {
     /// Of a job that runs now, and to its limit. One that is past it, or completing, is about to end.
     pub(in crate::rules) fn to_limit(cluster: &Cluster, job: &Job) -> Self {
         let end = job.end_by_limit().map_or(FOREVER, |end| offset(cluster, end));
-        let end = if job.state.contains("COMPLETING") { SOON } else { end.max(SOON) };
+        let end = if job.is_completing() { SOON } else { end.max(SOON) };
         Self {
             start: job.start.map_or(0, |start| start.duration_since(cluster.now).as_secs().min(0)),
             end,
@@ -61,8 +61,7 @@ pub(in crate::rules) fn running<'a>(
     let mut last_on: Vec<Option<(Span, NodeUser)>> = vec![None; cluster.nodes.len()];
     let mut allocations = Vec::with_capacity(jobs.len());
     for (index, job, span) in jobs {
-        let (nodes, partition) =
-            (cluster.nodes_in(&job.nodes), job.partitions.first().and_then(|name| cluster.partition(name)));
+        let (nodes, partition) = (cluster.nodes_in(&job.nodes), cluster.partition_of(job));
         let owner = nodes.iter().find_map(|node| cluster.nodes[*node].owner.as_deref());
         let user = NodeUser { name: owner.or(job.user.as_deref()), is_exclusive: owner.is_some() };
         let part = |node: &usize| {
@@ -103,13 +102,17 @@ fn even_share(node: &Node, job: &Job, nodes: u64, in_use: &Room) -> Room {
     for (slot, name) in [(Room::CPUS, "cpu"), (Room::MEMORY, "mem")] {
         held[slot] = (job.request.tres.get(name).unwrap_or(0) / nodes).min(in_use[slot]);
     }
+    if job.is_suspended() {
+        held[Room::CPUS] = 0;
+    }
     let gpus = job.request.gpus.iter().map(|(model, count)| ("gpu", model, count / nodes));
     let others = job.request.shape.devices.iter().filter(|device| !device.is_gpu());
     for (name, model, mut count) in
         gpus.chain(others.map(|device| (device.name.as_str(), &device.model, device.count)))
     {
-        for (slot, _) in
-            node.devices().filter(|(_, gres)| gres.name == name && (model.is_none() || gres.model == *model))
+        for (slot, _) in node
+            .devices()
+            .filter(|(_, gres)| gres.name == name && (model.is_none() || gres.is(name, model.as_deref())))
         {
             let taken = count.min(in_use[slot] - held[slot]);
             held[slot] += taken;

@@ -1,6 +1,6 @@
 //! All nodes over time, like backfill's `node_space`, and the search for a job's earliest start on them.
 //!
-//! A pass only ever adds load, so the earliest start of a kind of job on a node only moves later.
+//! But for preemption, a pass only adds load, so the earliest start of a kind of job on a node only moves later.
 //! For each kind, an index therefore keeps every node under a time that is no later than the true
 //! one, and a search looks only at the soonest. Sizes and run times are rounded down to make
 //! the kinds few.
@@ -22,7 +22,7 @@ use super::access::{NodeAccess, NodeUser};
 use super::candidate::Candidate;
 use super::demand::{Demand, power_of_two_below};
 use super::packing::suitable_nodes;
-use crate::cluster::{Bound, Cluster, Room};
+use crate::cluster::{Bound, Cluster, Reservation, Room};
 use node::{LeastPart, NodePlan};
 use search::Search;
 use soonest::Soonest;
@@ -72,6 +72,32 @@ impl<'a> NodeSpace<'a> {
             .collect()
     }
 
+    /// A copy, which makes its own indexes.
+    pub(super) fn unindexed(&self) -> Self {
+        Self { nodes: self.nodes.clone(), indexes: HashMap::default(), before_trial: Vec::new(), ..*self }
+    }
+
+    pub(super) fn lasting_reservation(&self, node: usize, candidate: &Candidate) -> Option<&'a Reservation> {
+        self.nodes[node].lasting_reservation(&candidate.access, seconds(candidate.time_limit))
+    }
+
+    /// Of those of these nodes that could take a part of the job for this run.
+    pub(super) fn useful_rooms(
+        &self,
+        candidate: &Candidate,
+        nodes: &[usize],
+        start: Time,
+        run: Time,
+    ) -> impl Iterator<Item = (usize, Room)> {
+        let Candidate { access, user, demand, .. } = candidate;
+        nodes.iter().filter_map(move |&index| {
+            let node = Some(&self.cluster.nodes[index])
+                .filter(|node| demand.accepts(index, node) && access.reaches(self.cluster, index))?;
+            let room = self.nodes[index].room(access, Some(*user), start, run).ok()?;
+            (demand.capacity(node, node.total(self.bound), &room) > 0).then_some((index, room))
+        })
+    }
+
     pub(super) fn is_in_service(&self, node: usize) -> bool {
         self.nodes[node].is_in_service()
     }
@@ -103,6 +129,27 @@ impl<'a> NodeSpace<'a> {
 
     pub(super) fn book(&mut self, allocation: &Allocation<'a>) {
         allocation.parts.iter().for_each(|(node, taken)| self.nodes[*node].book(allocation, taken));
+    }
+
+    /// Frees what a job holds from this time on. The indexes forget its nodes' times, which may now be earlier.
+    pub(super) fn release(&mut self, allocation: &Allocation<'a>, from: Time) {
+        for (node, taken) in &allocation.parts {
+            self.nodes[*node].release(allocation, taken, from);
+            for KindIndex { nodes, by_run, .. } in self.indexes.values_mut() {
+                let Ok(place) = nodes.binary_search_by_key(node, |(node, _)| *node as usize) else {
+                    continue;
+                };
+                by_run.values_mut().for_each(|soonest| soonest.set(place, 0));
+            }
+        }
+    }
+
+    /// The same until [`NodeSpace::end_trial`], with no search in between.
+    pub(super) fn release_for_trial(&mut self, allocation: &Allocation<'a>, from: Time) {
+        for (node, taken) in &allocation.parts {
+            self.before_trial.push((*node, self.nodes[*node].clone()));
+            self.nodes[*node].release(allocation, taken, from);
+        }
     }
 
     /// Backfill keeps a whole node for a planned job, so no later job may run across its start,
@@ -147,6 +194,22 @@ impl<'a> NodeSpace<'a> {
             index.nodes.push((node as u32, index.parts.len() as u32 - 1));
         }
         index
+    }
+
+    /// The earliest slot on a few nodes, which takes no index.
+    pub(super) fn search_among(
+        &self,
+        nodes: &[usize],
+        candidate: &Candidate,
+        from: Time,
+        run: Time,
+    ) -> Option<Slot> {
+        let mut search = Search::new(&self.nodes, candidate, self.bound, from, run);
+        nodes
+            .iter()
+            .filter(|node| candidate.access.reaches(self.cluster, **node))
+            .for_each(|node| search.consider(*node, from));
+        std::iter::from_fn(|| (search.next() != FOREVER).then(|| search.advance())).flatten().next()
     }
 
     /// The earliest slot at or after both times. `floor` must never fall from one search of a partition to the next.

@@ -2,7 +2,7 @@
 
 use super::allocation::Allocation;
 use super::timeline::{FOREVER, SOON, Time, Timeline, offset};
-use crate::cluster::{Bound, Cluster, Node, Room, Service};
+use crate::cluster::{Bound, Cluster, Node, Reservation, Room, Service};
 use crate::rules::access::{NodeAccess, NodeUser};
 use crate::rules::demand::Demand;
 
@@ -37,15 +37,15 @@ impl LeastPart {
     }
 }
 
-/// A stretch in which the node serves a reservation or a user, or no one.
+/// A stretch in which a user has a job on the node.
 #[derive(Clone)]
-struct Booking<Holder> {
-    holder: Holder,
+struct Stay<'a> {
+    holder: NodeUser<'a>,
     start: Time,
     end: Time,
 }
 
-impl<Holder> Booking<Holder> {
+impl Stay<'_> {
     fn overlaps(&self, start: Time, run: Time) -> bool {
         self.start < start.saturating_add(run) && start < self.end
     }
@@ -62,13 +62,16 @@ pub(super) struct NodePlan<'a> {
 
 #[derive(Clone, Default)]
 struct Restrictions<'a> {
-    closures: Vec<Booking<Closed>>,
+    /// Why the node's state shuts out every job, and until when.
+    outage: Option<(Closed, Time)>,
+    /// Those that have the whole node, each with its index.
+    reservations: Vec<(usize, &'a Reservation)>,
     /// For each partition with `MaxCPUsPerNode`, what its jobs have left of that.
     partition_cpus: Vec<(usize, Timeline)>,
     /// For each reservation of single cores, what its jobs have left of them.
     reserved_cpus: Vec<(usize, Timeline)>,
     /// In order of their ends. `None` on a cluster where no one has nodes to themselves.
-    users: Option<Vec<Booking<NodeUser<'a>>>>,
+    users: Option<Vec<Stay<'a>>>,
     /// No job that would run across the first time starts before the second.
     kept: Option<(Time, Time)>,
 }
@@ -84,15 +87,13 @@ impl<'a> NodePlan<'a> {
         {
             let Some(cores) = reservation.nodes.get(&index) else { continue };
             let [start, end] = [reservation.start, reservation.end].map(|time| offset(cluster, time));
-            is_explained |= start == 0;
+            is_explained |= reservation.marks_nodes();
             match cores.map(|cores| Room::single(cores.saturating_mul(node.threads))) {
                 Some(cpus) => {
                     plan.timeline.take(start, end, &cpus);
                     plan.restrict().reserved_cpus.push((at, Timeline::new(cpus)));
                 }
-                None => {
-                    plan.restrict().closures.push(Booking { holder: Closed::Reserved(Some(at)), start, end })
-                }
+                None => plan.restrict().reservations.push((at, reservation)),
             }
         }
         // No one knows when a broken node returns, or when another job frees a blocked one's network.
@@ -103,8 +104,8 @@ impl<'a> NodePlan<'a> {
             Service::Reserved => Some((Closed::Reserved(None), FOREVER)),
             _ => Some((Closed::OutOfService, FOREVER)),
         };
-        if let Some((holder, end)) = closure {
-            plan.restrict().closures.insert(0, Booking { holder, start: 0, end });
+        if closure.is_some() {
+            plan.restrict().outage = closure;
         }
         if tracks_users {
             plan.restrict().users = Some(Vec::new());
@@ -121,34 +122,58 @@ impl<'a> NodePlan<'a> {
     }
 
     pub(super) fn is_in_service(&self) -> bool {
-        !self.restrictions.iter().flat_map(|own| &own.closures).any(|closure| closure.end == FOREVER)
+        self.restrictions.as_ref().and_then(|own| own.outage).is_none_or(|(_, until)| until != FOREVER)
     }
 
     pub(super) fn book(&mut self, allocation: &Allocation<'a>, taken: &Room) {
         let (start, end) = (allocation.span.start.max(0), allocation.span.end);
-        let Some(Restrictions { partition_cpus, reserved_cpus, users, .. }) =
-            self.restrictions.as_deref_mut()
+        self.change(allocation, taken, |timeline, amounts| timeline.take(start, end, amounts));
+        if let Some(users) = self.restrictions.as_mut().and_then(|own| own.users.as_mut()) {
+            users.insert(
+                users.partition_point(|stay| stay.end <= end),
+                Stay { holder: allocation.user, start, end },
+            );
+        }
+    }
+
+    /// Undoes [`NodePlan::book`] from this time on.
+    pub(super) fn release(&mut self, allocation: &Allocation<'a>, taken: &Room, from: Time) {
+        let end = allocation.span.end;
+        self.change(allocation, taken, |timeline, amounts| timeline.give(from.min(end), end, amounts));
+        if let Some(users) = self.restrictions.as_mut().and_then(|own| own.users.as_mut())
+            && let Some(stay) =
+                users.iter_mut().find(|stay| stay.end == end && stay.holder.name == allocation.user.name)
+        {
+            stay.end = from.min(end);
+            users.sort_by_key(|stay| stay.end);
+        }
+    }
+
+    /// Applies a change to each timeline that the allocation bears on.
+    fn change(&mut self, allocation: &Allocation, taken: &Room, change: impl Fn(&mut Timeline, &Room)) {
+        let Some(Restrictions { partition_cpus, reserved_cpus, .. }) = self.restrictions.as_deref_mut()
         else {
-            return self.timeline.take(start, end, taken);
+            return change(&mut self.timeline, taken);
         };
         for (_, cpus) in
             partition_cpus.iter_mut().filter(|(at, _)| allocation.partition.is_none_or(|own| own == *at))
         {
-            cpus.take(start, end, taken);
-        }
-        if let Some(users) = users {
-            users.insert(
-                users.partition_point(|stay| stay.end <= end),
-                Booking { holder: allocation.user, start, end },
-            );
+            change(cpus, taken);
         }
         let mut taken = taken.clone();
         if let Some((_, cpus)) = reserved_cpus.iter_mut().find(|(at, _)| allocation.reservation == Some(*at))
         {
-            cpus.take(start, end, &taken);
+            change(cpus, &taken);
             taken[Room::CPUS] = 0;
         }
-        self.timeline.take(start, end, &taken);
+        change(&mut self.timeline, &taken);
+    }
+
+    /// One that floats or repeats, and never leaves room for this run.
+    pub(super) fn lasting_reservation(&self, access: &NodeAccess, run: Time) -> Option<&'a Reservation> {
+        let mut others =
+            self.restrictions.as_ref()?.reservations.iter().filter(|(at, _)| !access.may_enter(*at));
+        others.find(|(_, one)| one.longest_gap.is_some_and(|gap| run > gap)).map(|(_, one)| *one)
     }
 
     /// Until the node next changes after `now`, no job starts that would run across `start`.
@@ -173,13 +198,17 @@ impl<'a> NodePlan<'a> {
         run: Time,
     ) -> Result<Room, (Closed, Time)> {
         let mut room = self.timeline.least(start, run);
-        if let Some(Restrictions { closures, partition_cpus, users, kept, .. }) = self.restrictions.as_deref()
+        if let Some(Restrictions { outage, reservations, partition_cpus, users, kept, .. }) =
+            self.restrictions.as_deref()
         {
-            let is_own = |closure: &Booking<Closed>| matches!(closure.holder, Closed::Reserved(Some(at)) if access.may_enter(at));
-            if let Some(closure) =
-                closures.iter().find(|closure| closure.overlaps(start, run) && !is_own(closure))
+            if let Some(outage) = outage.filter(|(_, until)| start < *until) {
+                return Err(outage);
+            }
+            let mut others = reservations.iter().filter(|(at, _)| !access.may_enter(*at));
+            if let Some(reserved) =
+                others.find_map(|(at, one)| Some((Closed::Reserved(Some(*at)), one.blocks(start, run)?)))
             {
-                return Err((closure.holder, closure.end));
+                return Err(reserved);
             }
             if let Some((user, stays)) = user.zip(users.as_ref()) {
                 let not_over = &stays[stays.partition_point(|stay| stay.end <= start)..];

@@ -67,6 +67,19 @@ impl Timeline {
         self.0[first..last].iter_mut().for_each(|interval| interval.free.remove(amounts));
     }
 
+    /// Undoes [`Timeline::take`].
+    pub(super) fn give(&mut self, start: Time, end: Time, amounts: &Room) {
+        let (first, last) = (self.split(start), self.split(end.max(start)));
+        for interval in &mut self.0[first..last] {
+            interval
+                .free
+                .0
+                .iter_mut()
+                .zip(&amounts.0)
+                .for_each(|(free, given)| *free = free.saturating_add(*given));
+        }
+    }
+
     /// No later run may cross this time.
     pub(super) fn promise(&mut self, start: Time) {
         let at = self.split(start);

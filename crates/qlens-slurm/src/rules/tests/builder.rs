@@ -36,6 +36,7 @@ pub(super) struct TestCluster {
     reservations: Vec<String>,
     config: Vec<String>,
     qos: String,
+    replies: Vec<String>,
 }
 
 impl TestCluster {
@@ -61,6 +62,12 @@ impl TestCluster {
 
     pub(super) fn config(mut self, key: &str, value: &str) -> Self {
         self.config.push(format!("{key} = {value}\n"));
+        self
+    }
+
+    /// Any further one.
+    pub(super) fn reply(mut self, text: &str) -> Self {
+        self.replies.push(text.into());
         self
     }
 
@@ -185,6 +192,7 @@ impl TestCluster {
         capture.replies.extend(
             texts
                 .into_iter()
+                .chain(self.replies.clone())
                 .filter(|text| !text.is_empty())
                 .map(|text| Reply::new("reply", Vec::new(), text)),
         );

@@ -3,6 +3,7 @@
 mod brute_force;
 mod builder;
 mod properties;
+mod sites;
 
 use jiff::SignedDuration;
 use qlens_model::{Arrival, Job, Rules, RunTimes, Scenario, Start, TimeLimits};

@@ -154,29 +154,36 @@ fn fit_gives_the_start_that_the_job_has_once_it_is_in_the_queue() {
     );
     let shape = shape.prop_map(|(flags, partition)| format!("{flags} --mem=2000 -p {partition}"));
     let settings = prop::sample::select(&["", "bf_max_job_test=3", "bf_window=100"][..]);
+    let preemption = prop::sample::select(&["OFF", "CANCEL", "REQUEUE"][..]);
     let (now, later) = (Cell::new(0), Cell::new(0));
     let queue = prop::collection::vec((0..3_usize, shape.clone()), 0..12);
-    let result = runner(400).run(&(nodes(), settings, queue, shape), |(nodes, settings, queue, new)| {
-        let site = site(&nodes)
-            .config("SchedulerParameters", settings)
-            .partition("high", "Nodes=n[1-2] PriorityTier=2");
-        let site = queue.iter().fold(site, |site, (user, flags)| site.pending(USERS[*user], flags));
-        let fit = site.fit(&new);
-        let starts_now = fit.start == Some(Start::At(in_minutes(0)));
-        prop_assert_eq!(fit.now > Some(0), starts_now);
-        // Otherwise sbatch would refuse it.
-        if fit.exists != Some(0) {
-            let submitted = site
-                .pending("ada", &new)
-                .with("PriorityLong", 1)
-                .with("SubmitTime", NOW)
-                .with("Reason", "None");
-            prop_assert_eq!(fit.start, submitted.plan().pop());
-            let counter = if starts_now { &now } else { &later };
-            counter.set(counter.get() + 1);
-        }
-        Ok(())
-    });
+    let result = runner(400).run(
+        &(nodes(), settings, preemption, queue, shape),
+        |(nodes, settings, mode, queue, new)| {
+            let site = site(&nodes)
+                .config("SchedulerParameters", settings)
+                .config("PreemptType", if mode == "OFF" { "preempt/none" } else { "preempt/partition_prio" })
+                .config("PreemptMode", mode)
+                .partition("p", &format!("PreemptMode={mode}"))
+                .partition("high", "Nodes=n[1-2] PriorityTier=2");
+            let site = queue.iter().fold(site, |site, (user, flags)| site.pending(USERS[*user], flags));
+            let fit = site.fit(&new);
+            let starts_now = fit.start == Some(Start::At(in_minutes(0)));
+            prop_assert_eq!(fit.now > Some(0), starts_now);
+            // Otherwise sbatch would refuse it.
+            if fit.exists != Some(0) {
+                let submitted = site
+                    .pending("ada", &new)
+                    .with("PriorityLong", 1)
+                    .with("SubmitTime", NOW)
+                    .with("Reason", "None");
+                prop_assert_eq!(fit.start, submitted.plan().pop());
+                let counter = if starts_now { &now } else { &later };
+                counter.set(counter.get() + 1);
+            }
+            Ok(())
+        },
+    );
     result.unwrap();
     assert!(now.get() > 40 && later.get() > 40, "{now:?} {later:?}");
 }
