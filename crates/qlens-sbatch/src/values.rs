@@ -83,7 +83,7 @@ pub(crate) fn parse_array(text: &str) -> Option<u64> {
 
 /// A host file as a host list. It has hosts on lines or between commas, comments, and `*N` for a host's tasks.
 pub(crate) fn hosts_in(file: &str) -> String {
-    let lines = file.lines().map(|line| line.split('#').next().unwrap_or_default());
+    let lines = file.split(['\n', '\r']).map(|line| line.split('#').next().unwrap_or_default());
     let words = lines.flat_map(str::split_whitespace).flat_map(|word| {
         let mut depth = 0;
         word.split(move |letter| {

@@ -13,13 +13,15 @@ pub(crate) struct Addressed<R> {
 }
 
 impl<R> Addressed<R> {
-    /// `sbatch` and `scontrol` both take the flag first.
+    /// `sbatch` and `scontrol` both take the flag first. A resubmission pipes the one into the other.
     fn addressed(&self, command: &str) -> String {
-        match (&self.cluster, command.split_once(' ')) {
-            (Some(cluster), Some((program, rest))) => {
-                format!("{program} --clusters={} {rest}", shell_word(cluster))
-            }
-            _ => command.to_owned(),
+        let (Some(cluster), Some((program, rest))) = (&self.cluster, command.split_once(' ')) else {
+            return command.to_owned();
+        };
+        let flag = format!("--clusters={}", shell_word(cluster));
+        match rest.split_once(" | sbatch ").filter(|_| program == "scontrol") {
+            Some((script, flags)) => format!("{program} {flag} {script} | sbatch {flag} {flags}"),
+            None => format!("{program} {flag} {rest}"),
         }
     }
 
@@ -57,5 +59,19 @@ impl<R: Rules> Rules for Addressed<R> {
     fn plan_and_explain(&self, job: usize, run_times: &dyn RunTimes) -> (Plan, Explanation) {
         let (plan, explanation) = self.rules.plan_and_explain(job, run_times);
         (plan, self.with_addresses(explanation))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn both_ends_of_a_resubmission_name_the_cluster() {
+        let rules = Addressed { rules: (), cluster: Some("west".into()) };
+        assert_eq!(
+            rules.addressed("scontrol write batch_script 7 - | sed -E 's/a|b//' | sbatch -G1"),
+            "scontrol --clusters=west write batch_script 7 - | sed -E 's/a|b//' | sbatch --clusters=west -G1"
+        );
     }
 }

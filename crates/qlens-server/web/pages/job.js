@@ -8,7 +8,19 @@ import { axis, schedulerStart, startLegend, startTrack } from "../parts/starts.j
 import { banner } from "../parts/states.js";
 import { planTimeline } from "../parts/timeline.js";
 import { jobLink, link } from "../route.js";
-import { count, dotted, duration, fromNow, hasStopped, number, sentence, spaced, start, time, trackRecord } from "../words.js";
+import {
+  count,
+  dotted,
+  duration,
+  fromNow,
+  hasStopped,
+  number,
+  sentence,
+  spaced,
+  start,
+  time,
+  trackRecord,
+} from "../words.js";
 
 /** @param {Route} route @returns {Promise<View>} */
 export async function view({ path }) {
@@ -150,7 +162,9 @@ function past({ state, started, ended, ends_by, waited_s, reason, preemptible, s
     started && fact("Started", time(started, clock)),
     ended
       ? fact("Ended", time(ended, clock))
-      : !stopped && ends_by && fact(isCutShort ? "Ends by" : "Reaches its limit", time(ends_by, clock), fromNow(ends_by, clock)),
+      : !stopped &&
+        ends_by &&
+        fact(isCutShort ? "Ends by" : "Reaches its limit", time(ends_by, clock), fromNow(ends_by, clock)),
   ];
 }
 

@@ -26,6 +26,7 @@ mod kueue;
 mod limits;
 mod mutations;
 mod parsers;
+mod preemption;
 mod saved_forms;
 mod scheduler_start;
 mod scripts;

@@ -62,7 +62,7 @@ fn a_flag_replaces_another_form_of_memory_or_cpus() {
 #[test]
 fn variables_host_files_and_windows_line_ends() {
     let variables = [("SBATCH_MEM_PER_NODE", "2G")];
-    runs_with("#SBATCH --mem=1G -w ./hosts\r", &variables, "", &["NodeList=a100-[03-04]", "mem=4G"]);
+    runs_with("#SBATCH --mem=1G -x ./hosts\r", &variables, "", &["ExcNodeList=a100-[03-04]", "mem=2G"]);
 }
 
 #[test]
