@@ -78,7 +78,7 @@ impl<'de> Deserialize<'de> for Skipped {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{Body, Reply};
+    use crate::Reply;
 
     fn list(entry: &str, count: u64) -> Reply {
         Reply::new("list.json", Vec::new(), format!("[{}]", vec![entry; count as usize].join(",")))

@@ -5,7 +5,7 @@ use std::path::Path;
 use qlens_model::words::shell_word;
 
 use crate::options::shape_option;
-use crate::setting::{Layer, Setting, Subject};
+use crate::setting::{Aspect, OptionOrigin, Setting};
 
 /// What a command needs besides a shape's own flags. It stays with the asker, since a server has no use for it.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -38,7 +38,7 @@ impl SbatchCall {
     /// `replaced` are the options that another took the place of. sbatch would still obey them, or refuse the two.
     pub(crate) fn new(script: Option<&ScriptFile>, kept: &[Setting], replaced: &[Setting]) -> Self {
         let has = |long: &str| kept.iter().any(|setting| setting.long == long);
-        let is_in_script = |setting: &&Setting| matches!(setting.layer, Layer::Script(_));
+        let is_in_script = |setting: &&Setting| matches!(setting.origin, OptionOrigin::Script(_));
         let to_undo = || replaced.iter().filter(is_in_script);
         // No flag undoes the other options, so sbatch must not see the script's directives at all.
         let undoing: Option<Vec<String>> = to_undo().map(undoing).collect();
@@ -46,7 +46,8 @@ impl SbatchCall {
         let is_repeated = |setting: &&Setting| {
             let is_own = shape_option(&setting.long).is_some() && !setting.is_cleared();
             let is_written_later = is_own || ["partition", "clusters", "nodefile"].contains(&&*setting.long);
-            !is_written_later && (setting.layer == Layer::Flag || (hides_directives && is_in_script(setting)))
+            !is_written_later
+                && (setting.origin == OptionOrigin::Flag || (hides_directives && is_in_script(setting)))
         };
         let mut call =
             Self { has_script: has("wrap"), after: undoing.unwrap_or_default(), ..Self::default() };
@@ -55,8 +56,8 @@ impl SbatchCall {
             call.add_script(script, hides_directives, has("job-name"));
         }
         // sbatch itself drops a variable's memory for another option's.
-        for setting in replaced.iter().filter(|setting| !setting.decides(Subject::Memory)) {
-            if let Layer::Variable(name) = setting.layer {
+        for setting in replaced.iter().filter(|setting| !setting.decides(Aspect::Memory)) {
+            if let OptionOrigin::Variable(name) = setting.origin {
                 call.before.push(format!("env -u {name}"));
             }
         }

@@ -6,7 +6,7 @@ use qlens_model::{Device, Error, Memory, Per, Shape};
 use crate::values::{
     parse_array, parse_count, parse_device, parse_mebibytes, parse_node_range, parse_time_limit,
 };
-use crate::wording::Fault;
+use crate::wording::Rejection;
 
 pub struct ShapeOption {
     pub long: &'static str,
@@ -128,7 +128,7 @@ pub(crate) fn long_for(letter: char) -> Option<&'static str> {
 }
 
 /// sbatch takes any prefix that only one option has, such as `--part`.
-pub(crate) fn completed(typed: &str) -> Result<&'static str, Fault> {
+pub(crate) fn completed(typed: &str) -> Result<&'static str, Rejection> {
     let names = SHAPE_OPTIONS.iter().map(|option| option.long).chain(UNMODELLED).chain(OTHERS);
     let spellings = names.map(|long| (long, long)).chain(ALIASES);
     if let Some((_, long)) = spellings.clone().find(|(spelling, _)| *spelling == typed) {
@@ -144,22 +144,24 @@ pub(crate) fn completed(typed: &str) -> Result<&'static str, Fault> {
         [] => {
             let near = spellings.map(|(_, long)| long).filter(|long| likeness(long) > 0.85);
             Err(match near.max_by(|a, b| likeness(a).total_cmp(&likeness(b))) {
-                Some(near) => Fault::Mistyped { typed: typed.into(), near },
-                None => Fault::UnknownOption(typed.into()),
+                Some(near) => Rejection::Mistyped { typed: typed.into(), near },
+                None => Rejection::UnknownOption(typed.into()),
             })
         }
-        _ => Err(Fault::Ambiguous(typed.into(), meant.iter().map(|long| format!("--{long}")).collect())),
+        _ => Err(Rejection::Ambiguous(typed.into(), meant.iter().map(|long| format!("--{long}")).collect())),
     }
 }
 
 /// Applies one of [`SHAPE_OPTIONS`], by its long name.
 pub fn set_option(shape: &mut Shape, long: &str, value: &str) -> Result<(), Error> {
-    let option = shape_option(long).ok_or_else(|| Fault::UnknownOption(long.into()));
-    option.and_then(|option| option.apply(shape, value)).map_err(|fault| Error::Usage(fault.to_string()))
+    let option = shape_option(long).ok_or_else(|| Rejection::UnknownOption(long.into()));
+    option
+        .and_then(|option| option.apply(shape, value))
+        .map_err(|rejection| Error::Usage(rejection.to_string()))
 }
 
 impl ShapeOption {
-    pub(crate) fn apply(&self, shape: &mut Shape, value: &str) -> Result<(), Fault> {
+    pub(crate) fn apply(&self, shape: &mut Shape, value: &str) -> Result<(), Rejection> {
         let value = value.trim();
         (self.read)(shape, value).ok_or_else(|| self.unreadable(value))?;
         shape.given.retain(|(long, _)| *long != self.long);
@@ -167,8 +169,8 @@ impl ShapeOption {
         Ok(())
     }
 
-    pub(crate) fn unreadable(&self, value: &str) -> Fault {
-        Fault::Value { long: self.long, value: value.into(), takes: self.help }
+    pub(crate) fn unreadable(&self, value: &str) -> Rejection {
+        Rejection::Value { long: self.long, value: value.into(), takes: self.help }
     }
 
     /// A time or a size as sbatch needs it, which reads neither `4h` nor `1.5G`.

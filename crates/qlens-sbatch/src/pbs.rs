@@ -3,9 +3,9 @@
 use lexopt::Arg;
 
 use crate::directives::parser;
-use crate::setting::{Layer, Setting};
+use crate::setting::{OptionOrigin, Setting};
 use crate::values::parse_count;
-use crate::wording::{Fault, Omission};
+use crate::wording::{Omission, Rejection};
 
 /// sbatch looks for them through this many lines that are no comments.
 const MOST_COMMANDS: usize = 100;
@@ -22,7 +22,7 @@ pub(crate) struct PbsLines {
     pub settings: Vec<Setting>,
     pub left_out: Vec<String>,
     /// sbatch refuses it only if it reads these lines at all.
-    pub fault: Option<(Layer, Fault)>,
+    pub rejection: Option<(OptionOrigin, Rejection)>,
     pub are_present: bool,
 }
 
@@ -39,32 +39,32 @@ impl PbsLines {
             }
             let Some(options) = line.strip_prefix("#PBS") else { continue };
             lines.are_present = true;
-            if let Err(fault) = lines.read(options, Layer::Script(number)) {
-                lines.fault.get_or_insert((Layer::Script(number), fault));
+            if let Err(rejection) = lines.read(options, OptionOrigin::Script(number)) {
+                lines.rejection.get_or_insert((OptionOrigin::Script(number), rejection));
             }
         }
         lines
     }
 
-    fn read(&mut self, line: &str, layer: Layer) -> Result<(), Fault> {
+    fn read(&mut self, line: &str, origin: OptionOrigin) -> Result<(), Rejection> {
         let mut parser = parser(line)?;
-        while let Some(argument) = parser.next().map_err(|cause| Fault::NotAnOption(cause.to_string()))? {
+        while let Some(argument) = parser.next().map_err(|cause| Rejection::NotAnOption(cause.to_string()))? {
             let letter = match argument {
                 Arg::Short(letter) => letter,
-                Arg::Long(name) => return Err(Fault::NotAnOption(format!("--{name}"))),
-                Arg::Value(word) => return Err(Fault::NotAnOption(word.to_string_lossy().into())),
+                Arg::Long(name) => return Err(Rejection::NotAnOption(format!("--{name}"))),
+                Arg::Value(word) => return Err(Rejection::NotAnOption(word.to_string_lossy().into())),
             };
             let mut value = || match parser.value() {
                 Ok(value) => Ok(value.to_string_lossy().into_owned()),
-                Err(_) => Err(Fault::NoValue(format!("#PBS -{letter}"))),
+                Err(_) => Err(Rejection::NoValue(format!("#PBS -{letter}"))),
             };
-            let mut set = |long, value: String| self.settings.push(Setting::new(long, value, layer));
+            let mut set = |long, value: String| self.settings.push(Setting::new(long, value, origin));
             match letter {
                 _ if let Some((_, long)) = SAME_VALUE.iter().find(|(own, _)| *own == letter) => {
                     set(long, value()?)
                 }
                 'h' => set("hold", String::new()),
-                'l' => self.read_resources(&value()?, layer),
+                'l' => self.read_resources(&value()?, origin),
                 'm' => {
                     let events = value()?.to_lowercase();
                     let types =
@@ -77,14 +77,14 @@ impl PbsLines {
                     .for_each(|jobs| set("dependency", jobs.into())),
                 'c' | 'C' | 'j' | 'k' | 'r' | 'S' | 'u' => drop(value()?),
                 'I' | 'V' | 'z' => {}
-                _ => return Err(Fault::UnknownPbsLetter(letter)),
+                _ => return Err(Rejection::UnknownPbsLetter(letter)),
             }
         }
         Ok(())
     }
 
     /// PBS Pro's values end at a colon, and all others only at a comma.
-    fn read_resources(&mut self, mut list: &str, layer: Layer) {
+    fn read_resources(&mut self, mut list: &str, origin: OptionOrigin) {
         let (mut options, mut chunk) = (Vec::<(&str, String)>::new(), [None; 3]);
         while let Some((name, rest)) = list.split_once('=') {
             let of_chunk = ["select", "ncpus", "mpiprocs"].iter().position(|own| *own == name);
@@ -130,7 +130,7 @@ impl PbsLines {
         {
             options.push(("cpus-per-task", (cpus / tasks).to_string()));
         }
-        self.settings.extend(options.into_iter().map(|(long, value)| Setting::new(long, value, layer)));
+        self.settings.extend(options.into_iter().map(|(long, value)| Setting::new(long, value, origin)));
     }
 }
 

@@ -4,11 +4,11 @@ use qlens_model::words::shell_word;
 use qlens_model::{Error, Per, Shape};
 
 use crate::options::{needs_value, shape_option};
-use crate::wording::Fault;
+use crate::wording::Rejection;
 
 /// Where an option was given. Each beats those before it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Layer {
+pub(crate) enum OptionOrigin {
     Manifest,
     /// With the line's number.
     Script(usize),
@@ -20,12 +20,12 @@ pub(crate) enum Layer {
 pub(crate) struct Setting {
     pub long: String,
     pub value: String,
-    pub layer: Layer,
+    pub origin: OptionOrigin,
 }
 
 /// What several options can each decide.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Subject {
+pub(crate) enum Aspect {
     Memory,
     Cpus,
     Gpus,
@@ -33,23 +33,23 @@ pub(crate) enum Subject {
     Sharing,
 }
 
-impl Layer {
-    pub(crate) fn error(self, fault: &Fault) -> Error {
+impl OptionOrigin {
+    pub(crate) fn error(self, rejection: &Rejection) -> Error {
         Error::Usage(match self {
-            Self::Script(number) => format!("line {number}: {fault}"),
-            Self::Variable(name) => format!("{name}: {fault}"),
-            Self::Manifest | Self::Flag => fault.to_string(),
+            Self::Script(number) => format!("line {number}: {rejection}"),
+            Self::Variable(name) => format!("{name}: {rejection}"),
+            Self::Manifest | Self::Flag => rejection.to_string(),
         })
     }
 }
 
 impl Setting {
-    pub(crate) fn new(long: &str, value: impl Into<String>, layer: Layer) -> Self {
-        Self { long: long.to_owned(), value: value.into(), layer }
+    pub(crate) fn new(long: &str, value: impl Into<String>, origin: OptionOrigin) -> Self {
+        Self { long: long.to_owned(), value: value.into(), origin }
     }
 
     pub(crate) fn is_variable(&self) -> bool {
-        matches!(self.layer, Layer::Variable(_))
+        matches!(self.origin, OptionOrigin::Variable(_))
     }
 
     /// An empty value, as templates leave them, undoes these options. sbatch refuses it for the shape's others.
@@ -74,23 +74,23 @@ impl Setting {
         self.alone().gpus_per(Per::Node)
     }
 
-    pub(crate) fn decides(&self, subject: Subject) -> bool {
+    pub(crate) fn decides(&self, aspect: Aspect) -> bool {
         let shape = self.alone();
-        match subject {
-            Subject::Memory => shape.memory.is_some(),
-            Subject::Cpus => shape.cpus_per_task.or(shape.cpus_per_gpu).is_some(),
-            Subject::Gpus => shape.devices.iter().any(|device| device.is_gpu()),
-            Subject::Hosts => ["nodelist", "nodefile"].contains(&&*self.long),
-            Subject::Sharing => ["exclusive", "oversubscribe"].contains(&&*self.long),
+        match aspect {
+            Aspect::Memory => shape.memory.is_some(),
+            Aspect::Cpus => shape.cpus_per_task.or(shape.cpus_per_gpu).is_some(),
+            Aspect::Gpus => shape.devices.iter().any(|device| device.is_gpu()),
+            Aspect::Hosts => ["nodelist", "nodefile"].contains(&&*self.long),
+            Aspect::Sharing => ["exclusive", "oversubscribe"].contains(&&*self.long),
         }
     }
 
-    /// The entries of its list that say nothing of the subject.
-    pub(crate) fn without(&self, subject: Subject) -> Option<Self> {
+    /// The entries of its list that say nothing of the aspect.
+    pub(crate) fn without(&self, aspect: Aspect) -> Option<Self> {
         let entries = self.value.split(',').filter(|_| ["gres", "tres-per-task"].contains(&&*self.long));
         let kept: Vec<&str> =
-            entries.filter(|entry| !Self::new(&self.long, *entry, self.layer).decides(subject)).collect();
-        (!kept.is_empty()).then(|| Self::new(&self.long, kept.join(","), self.layer))
+            entries.filter(|entry| !Self::new(&self.long, *entry, self.origin).decides(aspect)).collect();
+        (!kept.is_empty()).then(|| Self::new(&self.long, kept.join(","), self.origin))
     }
 
     /// For a shell.
@@ -106,11 +106,11 @@ impl Setting {
 
     /// For a sentence.
     pub(crate) fn named(&self) -> String {
-        match self.layer {
-            Layer::Manifest => format!("the manifest's {}", self.flag()),
-            Layer::Script(number) => format!("{} (line {number})", self.flag()),
-            Layer::Variable(name) => format!("{name}={}", shell_word(&self.value)),
-            Layer::Flag => self.flag(),
+        match self.origin {
+            OptionOrigin::Manifest => format!("the manifest's {}", self.flag()),
+            OptionOrigin::Script(number) => format!("{} (line {number})", self.flag()),
+            OptionOrigin::Variable(name) => format!("{name}={}", shell_word(&self.value)),
+            OptionOrigin::Flag => self.flag(),
         }
     }
 }

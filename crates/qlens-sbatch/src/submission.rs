@@ -8,9 +8,9 @@ use crate::begin::parse_begin;
 use crate::call::{SbatchCall, ScriptFile};
 use crate::options::{is_unmodelled, shape_option};
 use crate::pbs::PbsLines;
-use crate::setting::{Layer, Setting, Subject};
+use crate::setting::{Aspect, OptionOrigin, Setting};
 use crate::values::hosts_in;
-use crate::wording::{Fault, Omission, Remark};
+use crate::wording::{Omission, Rejection, Remark};
 use crate::{directives, variables, verify};
 
 /// sbatch drops `--hint` beside any of these.
@@ -57,18 +57,21 @@ impl Submission {
                 new.base.unmodelled.push(ignored(number).to_string());
                 continue;
             }
-            let layer = Layer::Script(number);
-            let settings = directives::settings(options, layer, plugin_options).and_then(|settings| {
+            let origin = OptionOrigin::Script(number);
+            let settings = directives::settings(options, origin, plugin_options).and_then(|settings| {
                 settings.iter().try_for_each(readable)?;
                 Ok(settings)
             });
-            new.directives.extend(settings.map_err(|fault| layer.error(&fault))?);
+            new.directives.extend(settings.map_err(|rejection| origin.error(&rejection))?);
             last_directive = number;
         }
         if last_directive == 0 && !new.pbs.are_present {
-            let fault =
-                if text.contains("\r#SBATCH") { Fault::BareCarriageReturns } else { Fault::NoDirective };
-            return Err(Layer::Flag.error(&fault));
+            let rejection = if text.contains("\r#SBATCH") {
+                Rejection::BareCarriageReturns
+            } else {
+                Rejection::NoDirective
+            };
+            return Err(OptionOrigin::Flag.error(&rejection));
         }
         let (path, has_windows_line_ends) = (path.map(str::to_owned), text.contains("\r\n"));
         new.remarks.extend(
@@ -88,8 +91,11 @@ impl Submission {
 
     /// `shape` is what another scheduler read from a file of its own.
     pub fn of_manifest(shape: Shape) -> Self {
-        let directives =
-            shape.given.into_iter().map(|(long, value)| Setting::new(long, value, Layer::Manifest)).collect();
+        let directives = shape
+            .given
+            .into_iter()
+            .map(|(long, value)| Setting::new(long, value, OptionOrigin::Manifest))
+            .collect();
         let base = Shape {
             document: shape.document,
             unmodelled: shape.unmodelled,
@@ -107,13 +113,15 @@ impl Submission {
     }
 
     pub fn add_flag(&mut self, long: &str, value: &str) {
-        self.flags.push(Setting::new(long, value, Layer::Flag));
+        self.flags.push(Setting::new(long, value, OptionOrigin::Flag));
     }
 
     /// As they stand after `sbatch`.
     pub fn add_flags(&mut self, line: &str) -> Result<(), Error> {
-        self.flags
-            .extend(directives::settings(line, Layer::Flag, &[]).map_err(|fault| Layer::Flag.error(&fault))?);
+        self.flags.extend(
+            directives::settings(line, OptionOrigin::Flag, &[])
+                .map_err(|rejection| OptionOrigin::Flag.error(&rejection))?,
+        );
         Ok(())
     }
 
@@ -138,18 +146,21 @@ impl Submission {
     ) -> Result<(Shape, SbatchCall), Error> {
         let mut settings = self.in_order()?;
         for setting in &settings {
-            verify::value(setting).map_err(|fault| setting.layer.error(&fault))?;
+            verify::value(setting).map_err(|rejection| setting.origin.error(&rejection))?;
         }
         let mut replaced = settings.clone();
         keep_last(&mut settings);
-        let gone = self.settle_rivals(&mut settings).map_err(|fault| Layer::Flag.error(&fault))?;
+        let gone =
+            self.settle_rivals(&mut settings).map_err(|rejection| OptionOrigin::Flag.error(&rejection))?;
         // With an option's last value gone, sbatch would fall back on an earlier one.
         replaced.retain(|setting| gone.contains(&setting.long));
         let shape = self.shape_of(&settings, now, read_file)?;
-        verify::together(&shape, &settings).map_err(|fault| Layer::Flag.error(&fault))?;
+        verify::together(&shape, &settings).map_err(|rejection| OptionOrigin::Flag.error(&rejection))?;
         let find = |long| settings.iter().find(|setting| setting.long == long);
-        if let Some(wrap) = find("wrap").filter(|wrap| wrap.layer == Layer::Flag && self.script.is_some()) {
-            return Err(Layer::Flag.error(&Fault::Exclusive(wrap.named(), "a script".into())));
+        if let Some(wrap) =
+            find("wrap").filter(|wrap| wrap.origin == OptionOrigin::Flag && self.script.is_some())
+        {
+            return Err(OptionOrigin::Flag.error(&Rejection::Exclusive(wrap.named(), "a script".into())));
         }
         let applied = settings.iter().filter(|setting| setting.is_variable() && setting.long != "job-name");
         let applied: Vec<String> = applied.map(Setting::named).collect();
@@ -167,8 +178,8 @@ impl Submission {
         } else {
             &self.pbs
         };
-        if let Some((layer, fault)) = &pbs.fault {
-            return Err(layer.error(fault));
+        if let Some((origin, rejection)) = &pbs.rejection {
+            return Err(origin.error(rejection));
         }
         self.base.unmodelled.extend(pbs.left_out.iter().cloned());
         Ok([&self.directives, &pbs.settings, &self.variables, &self.flags]
@@ -179,13 +190,13 @@ impl Submission {
     }
 
     /// Where two options decide one thing, takes out the one that gives way, and returns the names of those.
-    fn settle_rivals(&mut self, settings: &mut Vec<Setting>) -> Result<Vec<String>, Fault> {
+    fn settle_rivals(&mut self, settings: &mut Vec<Setting>) -> Result<Vec<String>, Rejection> {
         let mut replaced = Vec::new();
-        for subject in [Subject::Memory, Subject::Cpus, Subject::Gpus, Subject::Hosts, Subject::Sharing] {
-            while let Some((loser, winner)) = contest(settings, subject)? {
+        for aspect in [Aspect::Memory, Aspect::Cpus, Aspect::Gpus, Aspect::Hosts, Aspect::Sharing] {
+            while let Some((loser, winner)) = contest(settings, aspect)? {
                 let (new, old) = (settings[winner].named(), settings.remove(loser));
                 self.remarks.push(Remark::Replaced { new, old: old.named() }.to_string());
-                match old.without(subject) {
+                match old.without(aspect) {
                     Some(rest) => settings.insert(loser, rest),
                     None => replaced.push(old.long),
                 }
@@ -198,7 +209,7 @@ impl Submission {
             let is_in_doubt = settings.iter().any(|setting| OVERRIDE_HINT_LATELY.contains(&&*setting.long));
             settings.retain(|setting| !((is_overridden || is_in_doubt) && setting.long == "hint"));
             if is_in_doubt && !is_overridden && hint.alone().threads_per_core.is_some() {
-                settings.push(Setting::new("threads-per-core", "1", Layer::Flag));
+                settings.push(Setting::new("threads-per-core", "1", OptionOrigin::Flag));
             }
         }
         Ok(replaced)
@@ -212,7 +223,8 @@ impl Submission {
     ) -> Result<Shape, Error> {
         let mut shape = self.base.clone();
         for setting in settings.iter().filter(|setting| !setting.is_cleared()) {
-            apply(&mut shape, setting, now, read_file).map_err(|fault| setting.layer.error(&fault))?;
+            apply(&mut shape, setting, now, read_file)
+                .map_err(|rejection| setting.origin.error(&rejection))?;
         }
         let mut seen = std::collections::HashSet::new();
         shape.unmodelled.retain(|what| seen.insert(what.clone()));
@@ -220,7 +232,7 @@ impl Submission {
     }
 }
 
-fn readable(setting: &Setting) -> Result<(), Fault> {
+fn readable(setting: &Setting) -> Result<(), Rejection> {
     let option = shape_option(&setting.long).filter(|_| !setting.is_cleared());
     option.map_or(Ok(()), |option| option.apply(&mut Shape::default(), &setting.value))
 }
@@ -233,32 +245,32 @@ fn keep_last(settings: &mut Vec<Setting>) {
     settings.reverse();
 }
 
-/// The indexes of an option that gives way on this subject, and of the one that it gives way to.
-fn contest(settings: &[Setting], subject: Subject) -> Result<Option<(usize, usize)>, Fault> {
-    let rivals: Vec<usize> = (0..settings.len()).filter(|at| settings[*at].decides(subject)).collect();
+/// The indexes of an option that gives way on this aspect, and of the one that it gives way to.
+fn contest(settings: &[Setting], aspect: Aspect) -> Result<Option<(usize, usize)>, Rejection> {
+    let rivals: Vec<usize> = (0..settings.len()).filter(|at| settings[*at].decides(aspect)).collect();
     let pairs = || {
         rivals.iter().flat_map(|early| {
             rivals.iter().filter(move |late| early < *late).map(move |late| (*early, *late))
         })
     };
     // sbatch would add a flag to the script's other form, or refuse the two. One who types it means it instead.
-    let is_flag = |at: usize| settings[at].layer == Layer::Flag;
+    let is_flag = |at: usize| settings[at].origin == OptionOrigin::Flag;
     if let Some(pair) = pairs().find(|(early, late)| is_flag(*late) && !is_flag(*early)) {
         return Ok(Some(pair));
     }
     for (early, late) in pairs() {
         let (one, other) = (&settings[early], &settings[late]);
-        return Ok(Some(match subject {
+        return Ok(Some(match aspect {
             // 22.05 takes the larger of `--gres` and `--gpus-per-node`, and 26.05 only one. The other forms bound one another.
-            Subject::Gpus => match one.gpus_per_node().zip(other.gpus_per_node()) {
+            Aspect::Gpus => match one.gpus_per_node().zip(other.gpus_per_node()) {
                 Some((first, second)) if first > second => (late, early),
                 Some(_) => (early, late),
                 None => continue,
             },
-            Subject::Hosts if one.long == "nodefile" => (late, early),
-            Subject::Hosts | Subject::Sharing => (early, late),
-            Subject::Memory | Subject::Cpus if other.is_variable() && !one.is_variable() => (late, early),
-            Subject::Memory | Subject::Cpus => return Err(Fault::Exclusive(one.named(), other.named())),
+            Aspect::Hosts if one.long == "nodefile" => (late, early),
+            Aspect::Hosts | Aspect::Sharing => (early, late),
+            Aspect::Memory | Aspect::Cpus if other.is_variable() && !one.is_variable() => (late, early),
+            Aspect::Memory | Aspect::Cpus => return Err(Rejection::Exclusive(one.named(), other.named())),
         }));
     }
     Ok(None)
@@ -269,7 +281,7 @@ fn apply(
     setting: &Setting,
     now: &ZonedDateTime,
     read_file: Option<FileReader>,
-) -> Result<(), Fault> {
+) -> Result<(), Rejection> {
     let (long, value) = (setting.long.as_str(), setting.value.as_str());
     let left_out = match long {
         "nodes" if value.contains([',', ':']) => Some(Omission::NodeSizes),
@@ -290,9 +302,9 @@ fn apply(
     if long != "nodefile" && !(["nodelist", "exclude"].contains(&long) && value.contains('/')) {
         return option.apply(shape, value);
     }
-    let read = read_file.ok_or_else(|| Fault::FileOnServer(value.into()))?;
-    match hosts_in(&read(value).map_err(|cause| Fault::HostFile(value.into(), cause.to_string()))?) {
-        hosts if hosts.is_empty() => Err(Fault::NoHosts(value.into())),
+    let read = read_file.ok_or_else(|| Rejection::FileOnServer(value.into()))?;
+    match hosts_in(&read(value).map_err(|cause| Rejection::HostFile(value.into(), cause.to_string()))?) {
+        hosts if hosts.is_empty() => Err(Rejection::NoHosts(value.into())),
         hosts => option.apply(shape, &hosts),
     }
 }

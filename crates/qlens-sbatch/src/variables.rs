@@ -1,7 +1,7 @@
 //! The variables that sbatch reads, of those that bear on what fits.
 
 use crate::options::SWITCHES;
-use crate::setting::{Layer, Setting};
+use crate::setting::{OptionOrigin, Setting};
 
 /// Of two for one option, the later counts.
 #[rustfmt::skip]
@@ -38,7 +38,7 @@ pub(crate) fn settings(lookup: impl Fn(&str) -> Option<String>) -> Vec<Setting> 
             }
             value => value,
         };
-        Some(Setting::new(long, value, Layer::Variable(name)))
+        Some(Setting::new(long, value, OptionOrigin::Variable(name)))
     };
     VARIABLES.into_iter().filter_map(setting).collect()
 }

@@ -3,22 +3,22 @@
 use qlens_model::{Memory, Per, Shape};
 
 use crate::options::{SWITCHES, shape_option};
-use crate::setting::{Layer, Setting};
+use crate::setting::{OptionOrigin, Setting};
 use crate::values::parse_time_limit;
-use crate::wording::{Fault, Omission};
+use crate::wording::{Omission, Rejection};
 
 const MAIL_TYPES: [&str; 9] =
     ["NONE", "BEGIN", "END", "FAIL", "REQUEUE", "ALL", "INVALID_DEPEND", "STAGE_OUT", "ARRAY_TASKS"];
 
 /// Also for an option that a later one overrides, since sbatch reads each.
-pub(crate) fn value(setting: &Setting) -> Result<(), Fault> {
-    let Setting { long, value, layer } = setting;
+pub(crate) fn value(setting: &Setting) -> Result<(), Rejection> {
+    let Setting { long, value, origin } = setting;
     if SWITCHES.contains(&long.as_str()) && !value.is_empty() {
-        return Err(Fault::NeedlessValue(long.clone()));
+        return Err(Rejection::NeedlessValue(long.clone()));
     }
     let is_mail_type = |name: &str| MAIL_TYPES.contains(&name) || name.starts_with("TIME_LIMIT");
     if long == "mail-type" && !value.to_uppercase().split(',').any(is_mail_type) {
-        return Err(Fault::Value {
+        return Err(Rejection::Value {
             long: "mail-type",
             value: value.clone(),
             takes: "BEGIN, END, FAIL, ALL and the like",
@@ -31,13 +31,13 @@ pub(crate) fn value(setting: &Setting) -> Result<(), Fault> {
         "time" => value.contains(|c: char| c.is_ascii_digit()) && value.contains(char::is_alphabetic),
         _ => value.contains(['.', 'i', 'I', ' ']),
     };
-    match option.written(value).filter(|_| is_foreign && *layer != Layer::Flag) {
-        Some(written) => Err(Fault::Spelling { long: option.long, value: value.clone(), written }),
+    match option.written(value).filter(|_| is_foreign && *origin != OptionOrigin::Flag) {
+        Some(written) => Err(Rejection::Spelling { long: option.long, value: value.clone(), written }),
         None => Ok(()),
     }
 }
 
-pub(crate) fn together(shape: &Shape, settings: &[Setting]) -> Result<(), Fault> {
+pub(crate) fn together(shape: &Shape, settings: &[Setting]) -> Result<(), Rejection> {
     let find = |long| settings.iter().find(|setting| setting.long == long && !setting.is_cleared());
     let per_task = find("tres-per-task").filter(|setting| setting.alone().gpus_per(Per::Task).is_some());
     let pairs = [
@@ -47,7 +47,7 @@ pub(crate) fn together(shape: &Shape, settings: &[Setting]) -> Result<(), Fault>
         (find("gpus-per-task"), per_task),
     ];
     if let Some((one, other)) = pairs.into_iter().find_map(|(one, other)| one.zip(other)) {
-        return Err(Fault::Exclusive(one.named(), other.named()));
+        return Err(Rejection::Exclusive(one.named(), other.named()));
     }
     let minutes =
         |long| Some(parse_time_limit(&find(long)?.value)?.as_mins().unsigned_abs()).filter(|n| *n > 0);
@@ -57,7 +57,7 @@ pub(crate) fn together(shape: &Shape, settings: &[Setting]) -> Result<(), Fault>
     gpus(shape)
 }
 
-fn gpus(shape: &Shape) -> Result<(), Fault> {
+fn gpus(shape: &Shape) -> Result<(), Rejection> {
     let [in_all, per_node, per_socket, per_task] =
         [Per::Job, Per::Node, Per::Socket, Per::Task].map(|per| shape.gpus_per(per));
     let gpus = || shape.devices.iter().filter(|device| device.is_gpu());
@@ -80,10 +80,10 @@ fn gpus(shape: &Shape) -> Result<(), Fault> {
         ),
     ];
     if let Some((_, option, needed)) = lacks.into_iter().find(|(is_lacking, ..)| *is_lacking) {
-        return Err(Fault::Lacks(option, needed));
+        return Err(Rejection::Lacks(option, needed));
     }
     if gpus().any(|gpu| gpu.model.is_some()) && gpus().any(|gpu| gpu.model.is_none()) {
-        return Err(Fault::MixedModels);
+        return Err(Rejection::MixedModels);
     }
     let (all, on_node, of_task) =
         (("--gpus", in_all), ("the GPUs on each node", per_node), ("the GPUs for each task", per_task));
@@ -97,10 +97,10 @@ fn gpus(shape: &Shape) -> Result<(), Fault> {
     let made = |each: Option<u64>| in_all?.checked_div(each?);
     match (made(per_node).zip(shape.nodes), made(per_task).zip(shape.tasks)) {
         (Some((made, (least, most))), _) if !(least..=most).contains(&made) => {
-            Err(Fault::Contradicts { made, what: "nodes", option: "--nodes" })
+            Err(Rejection::Contradicts { made, what: "nodes", option: "--nodes" })
         }
         (_, Some((made, tasks))) if made != tasks => {
-            Err(Fault::Contradicts { made, what: "tasks", option: "--ntasks" })
+            Err(Rejection::Contradicts { made, what: "tasks", option: "--ntasks" })
         }
         _ => Ok(()),
     }
@@ -109,12 +109,12 @@ fn gpus(shape: &Shape) -> Result<(), Fault> {
 /// A count's name, and the count if it was given.
 type NamedCount = (&'static str, Option<u64>);
 
-fn at_least(whole: NamedCount, part: NamedCount) -> Result<(), Fault> {
+fn at_least(whole: NamedCount, part: NamedCount) -> Result<(), Rejection> {
     let counts = whole.1.zip(part.1).filter(|(whole, part)| whole < part);
-    counts.map_or(Ok(()), |counts| Err(Fault::Less(whole.0, counts.0, part.0, counts.1)))
+    counts.map_or(Ok(()), |counts| Err(Rejection::Less(whole.0, counts.0, part.0, counts.1)))
 }
 
-fn multiple(whole: NamedCount, part: NamedCount) -> Result<(), Fault> {
+fn multiple(whole: NamedCount, part: NamedCount) -> Result<(), Rejection> {
     let counts = whole.1.zip(part.1).filter(|(whole, part)| !whole.is_multiple_of(*part));
-    counts.map_or(Ok(()), |counts| Err(Fault::NotMultiple(whole.0, counts.0, part.0, counts.1)))
+    counts.map_or(Ok(()), |counts| Err(Rejection::NotMultiple(whole.0, counts.0, part.0, counts.1)))
 }

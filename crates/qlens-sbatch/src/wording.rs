@@ -5,7 +5,7 @@ use qlens_model::words::list;
 
 /// Why there is no answer: what sbatch would refuse, or what cannot be read.
 #[derive(Debug, Display)]
-pub(crate) enum Fault {
+pub(crate) enum Rejection {
     #[display(
         "sbatch has no option --{_0}. If a plugin of your site adds it, name it in `plugin_options` under [fit] in \
          the configuration"
