@@ -1,5 +1,7 @@
 //! One node over time: its room, and all else that keeps a job off it.
 
+use qlens_model::Per;
+
 use super::allocation::Allocation;
 use super::timeline::{FOREVER, SOON, Time, Timeline, offset};
 use crate::cluster::{Bound, Cluster, Node, Reservation, Room, Service};
@@ -24,7 +26,7 @@ pub(in crate::rules) enum Closed {
 #[derive(Clone, PartialEq, Eq)]
 pub(super) struct LeastPart {
     room: Room,
-    /// The node has several kinds of device, so which it takes depends on which are free.
+    /// Which devices it takes, or how many, depends on which are free.
     is_chosen: bool,
 }
 
@@ -33,7 +35,10 @@ impl LeastPart {
     pub(super) fn of(demand: &Demand, node: &Node, bound: Bound) -> Option<Self> {
         let total = node.total(bound);
         let room = demand.take(node, total, total, demand.units_per_node.0)?;
-        Some(Self { room, is_chosen: node.gres.len() > 1 && !demand.devices.is_empty() })
+        Some(Self {
+            room,
+            is_chosen: demand.devices.iter().any(|device| node.gres.len() > 1 || device.per == Per::Socket),
+        })
     }
 }
 
