@@ -105,13 +105,7 @@ impl Reply {
     }
 
     pub fn json<T: DeserializeOwned>(&self) -> Result<T, Error> {
-        self.body.json().map_err(|cause| {
-            if cause.is_eof() {
-                self.unreadable(format!("the JSON is cut short at line {}", cause.line()))
-            } else {
-                self.unreadable(cause)
-            }
-        })
+        self.body.json().map_err(|cause| self.unreadable(crate::stream::json_fault(&cause)))
     }
 
     pub fn unreadable(&self, cause: impl ToString) -> Error {

@@ -53,6 +53,17 @@ pub fn entry_ends<E: Error>() -> Result<(), E> {
     words::within_limit(ENTRIES.get(), MAX_ENTRIES, "entries").map_err(E::custom)
 }
 
+/// What is wrong with a text that is not JSON, or is past a limit.
+pub fn json_fault(cause: &serde_json::Error) -> String {
+    match cause.to_string() {
+        _ if cause.is_eof() => format!("the JSON is cut short at line {}", cause.line()),
+        text if text.starts_with("recursion limit") => {
+            "the JSON nests deeper than the limit of 128 levels".into()
+        }
+        text => text,
+    }
+}
+
 /// A `T` that counts as an entry.
 pub struct Bounded<T>(pub T);
 

@@ -73,6 +73,7 @@ fn scrub_all(records: &mut Records, names: &mut Pseudonyms) {
         JobField::Name => Text("job"),
         JobField::User | JobField::Uid => USER,
         JobField::Account => ACCOUNT,
+        JobField::Cluster => CLUSTER,
         JobField::Reservation => RESERVATION,
         // One reason quotes accounts, and accounting says who cancelled a job.
         JobField::Reason if job.raw(field).contains("permitted") => Becomes("AccountNotAllowed"),

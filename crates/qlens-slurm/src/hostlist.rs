@@ -56,6 +56,14 @@ pub(crate) fn size(list: &str) -> Option<u64> {
 pub(crate) fn count(list: &str) -> Result<u64, String> {
     let shown = || list.chars().take(60).collect::<String>();
     match size(list) {
+        None if split_outside_brackets(list)
+            .any(|name| name.len() > MAX_NAME_BYTES && !name.contains('[')) =>
+        {
+            Err(format!(
+                "the host list {:?} has a name longer than the limit of {MAX_NAME_BYTES} bytes",
+                shown()
+            ))
+        }
         None => Err(format!("cannot read the host list {:?}", shown())),
         Some(hosts @ ..=MAX_HOSTS) => Ok(hosts),
         Some(_) => Err(format!(

@@ -77,13 +77,14 @@ fn why_unknown(head: &str) -> String {
     let has_key = |keys: &[&str]| head.lines().any(|line| keys.iter().any(|key| line.starts_with(key)));
     let first = head.trim_start().lines().next().unwrap_or_default().to_lowercase();
     let mut rests = head.match_indices('\n').take(MOST_STRAY_LINES).map(|(at, _)| &head[at + 1..]);
+    // A prompt can begin with a bracket too.
+    let is_json = first.starts_with('{')
+        || first.strip_prefix('[').is_some_and(|rest| !rest.starts_with(char::is_alphanumeric));
     let cause = if head.trim().is_empty() {
         "it is empty; did the command that made it fail?"
     } else if head.contains('\u{1b}') {
         "it holds a terminal's colour codes; save the command's output with > and no colours"
-    } else if !first.starts_with(['{', '['])
-        && let Some(index) = rests.position(is_known)
-    {
+    } else if !is_json && let Some(index) = rests.position(is_known) {
         return format!("the reply begins at line {}; remove what stands before it, and after it", index + 2);
     } else if has_key(&["meta:", "jobs:", "nodes:", "sinfo:", "runners:", "workflow_runs:", "total_count:"]) {
         "it is YAML, which qlens reads only from kubectl; save it as JSON, as with `squeue --json`"

@@ -78,11 +78,10 @@ pub(crate) fn pages(reply: &Reply) -> Result<Vec<ApiPage>, Error> {
     // `gh api --paginate` writes one page after another, with nothing between them.
     for found in serde_json::Deserializer::from_reader(reader).into_iter() {
         let ApiPages(found) = found.map_err(|cause| match cause.classify() {
-            Category::Eof => reply.unreadable(format!("the JSON is cut short at line {}", cause.line())),
             Category::Data => {
                 reply.unreadable(format!("not a GitHub reply with runs, jobs or runners: {cause}"))
             }
-            Category::Io | Category::Syntax => reply.unreadable(cause),
+            _ => reply.unreadable(qlens_model::stream::json_fault(&cause)),
         })?;
         pages.extend(found);
     }

@@ -155,10 +155,7 @@ fn each_document<T: DeserializeOwned>(
     mut each: impl FnMut(T) -> Result<(), String>,
 ) -> Result<(), String> {
     if head.trim_start().starts_with('{') {
-        let explained = |cause: serde_json::Error| match cause.is_eof() {
-            true => format!("the JSON is cut short at line {}", cause.line()),
-            false => cause.to_string(),
-        };
+        let explained = |cause| qlens_model::stream::json_fault(&cause);
         let mut documents = serde_json::Deserializer::from_reader(reader).into_iter();
         return documents.try_for_each(|document| each(document.map_err(explained)?));
     }
@@ -185,7 +182,19 @@ fn each_document<T: DeserializeOwned>(
     let mut documents = serde_saphyr::read_with_options(&mut reader, options);
     let explained = |error| match error {
         serde_saphyr::Error::IOError { cause } => cause.to_string(),
-        error => format!("as YAML: {error}"),
+        // An error under an alias comes as text alone.
+        error => match error.to_string() {
+            text if text.contains("RecordedAnchorEvents") => {
+                "as YAML: more than the limit of 100,000 values under anchors".into()
+            }
+            text if text.contains("ScalarBytes") => {
+                "as YAML: more than the limit of 256 MiB, with its aliases expanded".into()
+            }
+            text if text.contains("breached: Depth") || text.contains("recursion limit") => {
+                "as YAML: it nests deeper than the limit of 64 levels".into()
+            }
+            text => format!("as YAML: {text}"),
+        },
     };
     documents.try_for_each(|document| each(document.map_err(explained)?))
 }

@@ -1,19 +1,14 @@
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use foldhash::HashSet;
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
-use qlens_model::{Code, Reason, Visibility, words};
+use qlens_model::{Code, Reason, words};
 
-use super::Cluster;
-use super::bounds::InputLimit;
 use super::priority::PartitionPriority;
 use super::request::{Request, Requests};
-use crate::formats::Records;
 use crate::formats::fields::JobField as F;
 use crate::formats::record::Record;
-use crate::wording::{Caveat, ReasonFacts, StateReason};
+use crate::wording::{ReasonFacts, StateReason};
 
 /// Slurm's own ceiling on `MaxArraySize`.
 const MAX_ARRAY_TASKS: u32 = 4_000_001;
@@ -133,7 +128,7 @@ fn task_numbers(list: &str) -> Option<Vec<u32>> {
 }
 
 /// A state can be a base with flags, such as `CANCELLED,COMPLETING`, or `CANCELLED by 1002`.
-fn phase_of(state: &str) -> Option<Phase> {
+pub(super) fn phase_of(state: &str) -> Option<Phase> {
     if state.contains("COMPLETING") {
         return Some(Phase::Running);
     }
@@ -148,8 +143,18 @@ fn phase_of(state: &str) -> Option<Phase> {
     })
 }
 
+/// When it was submitted, became eligible, started and ended. A repeated time of day is the first that keeps that order.
+fn course(record: &Record<F>, zone: &TimeZone) -> [Option<Timestamp>; 4] {
+    let mut last = None;
+    [F::Submitted, F::Eligible, F::Start, F::End].map(|field| {
+        let [first, second] = record.instants(field, zone)?;
+        last = Some(if Some(first) < last { second } else { first });
+        last
+    })
+}
+
 impl Job {
-    fn new(
+    pub(super) fn new(
         record: &Record<F>,
         zone: &TimeZone,
         is_accounted: bool,
@@ -160,13 +165,19 @@ impl Job {
             record.get(F::State).or(record.get(F::AccountedState)).unwrap_or("UNKNOWN").to_ascii_uppercase();
         let nodes =
             record.get(F::NodeList).filter(|nodes| *nodes != "None assigned").unwrap_or_default().to_owned();
-        let end = record.instant(F::End, zone);
+        let [submitted, eligible, start, end] = course(record, zone);
         let phase = match phase_of(&state) {
             // To accounting, a requeued run is one that is over.
             _ if is_accounted && end.is_some() => Phase::Ended,
             Some(phase) => phase,
             None if nodes.is_empty() => Phase::Pending,
             None => Phase::Running,
+        };
+        // A job that is cancelled in the queue is given that moment as its start.
+        let has_run = if record.has(F::NodeList) {
+            !nodes.is_empty()
+        } else {
+            start != end || !state.starts_with("CANCELLED")
         };
         let request = requests.of(record, phase == Phase::Pending);
         Ok(Self {
@@ -181,12 +192,12 @@ impl Job {
             priority: record.count(F::Priority).map(|priority| priority as i64),
             state_reason: None,
             priorities: PartitionPriority::listed(record.raw(F::PartitionPriorities)),
-            submitted: record.instant(F::Submitted, zone),
-            eligible: record.instant(F::Eligible, zone),
+            submitted: submitted.or(eligible.filter(|_| !record.has(F::Submitted))),
+            eligible: if is_accounted && !record.has(F::Eligible) { submitted } else { eligible },
             accrued: record.instant(F::Accrued, zone),
             is_preempted: phase == Phase::Running && record.instant(F::Preempted, zone).is_some(),
             is_never_requeued: record.lists(F::Requeue, "0") || record.lists(F::Requeue, "false"),
-            start: record.instant(F::Start, zone),
+            start: start.filter(|_| phase != Phase::Ended || has_run),
             time_limit: request.shape.time_limit.filter(|limit| *limit != SignedDuration::MAX),
             least_time: record.time_limit(F::LeastTime).filter(|least| least.is_positive()),
             deadline: record.instant(F::Deadline, zone),
@@ -222,7 +233,7 @@ impl Job {
     }
 
     /// The reason that Slurm shows can lag, so what the job itself shows comes first.
-    fn find_state_reason(&self, now: Timestamp, has_priority: bool) -> StateReason {
+    pub(super) fn find_state_reason(&self, now: Timestamp, has_priority: bool) -> StateReason {
         let told = StateReason::of(&self.reason);
         let is_due = self.eligible.is_some_and(|eligible| eligible <= now);
         match told {
@@ -290,60 +301,5 @@ impl Job {
             (None, Some((leader, offset))) => format!("{leader}+{offset}"),
             (None, None) => self.id.clone(),
         }
-    }
-}
-
-impl Cluster {
-    pub(super) fn add_jobs(&mut self, records: &mut Records, zone: &TimeZone) -> Result<(), String> {
-        let (queued, accounted) = (records.jobs.take(), records.accounted.take());
-        if queued.is_some() || accounted.is_some() {
-            self.visibility = Visibility::All;
-        }
-        let has_past = accounted.is_some();
-        self.is_accounting = queued.is_none() && has_past;
-        let mut requests = Requests::among(queued.as_deref().unwrap_or_default());
-        let mut seen = HashSet::default();
-        let (mut tasks, mut steps, mut odd_time) = (0, 0, None);
-        for (list, is_accounted) in [(queued, false), (accounted, true)] {
-            let mut list = list.unwrap_or_default();
-            // squeue and slurmrestd list jobs in different orders.
-            list.sort_by_cached_key(|record| record.count(F::RawId).or(record.count(F::Id)));
-            self.jobs.reserve(list.len());
-            seen.reserve(list.len());
-            for record in list {
-                let mut job = Job::new(&record, zone, is_accounted, &mut requests)?;
-                tasks += job.array.as_ref().map_or(0, |array| array.tasks.len() as u64);
-                InputLimit::TASKS.check(tasks)?;
-                if job.submitted.is_none() && odd_time.is_none() {
-                    odd_time = record.string(F::Submitted).filter(|time| time != "0");
-                }
-                job.partitions.shrink_to_fit();
-                job.state_reason = (job.phase == Phase::Pending)
-                    .then(|| job.find_state_reason(self.now, !self.is_accounting));
-                let is_step = job.id.contains('.');
-                steps += u64::from(is_step);
-                // The queue's own word on an open job is newer than accounting's.
-                let is_stale = is_accounted && !self.is_accounting && job.phase != Phase::Ended;
-                let run = job.submitted.filter(|_| job.phase == Phase::Ended);
-                if !is_step && !is_stale && seen.insert((job.id.clone(), run)) {
-                    self.jobs.push(job);
-                }
-            }
-        }
-        if steps > 0 && self.jobs.is_empty() {
-            return Err("every id has a point in it, as a step's has, so no job is listed".into());
-        }
-        self.caveats.extend(odd_time.map(Caveat::UnreadableTime));
-        if has_past {
-            self.jobs.sort_by_cached_key(|job| job.id.parse::<u64>().ok());
-        }
-
-        let unknown = self.jobs.iter().map(|job| &job.state).filter(|state| phase_of(state).is_none());
-        let unknown: BTreeSet<String> = unknown.cloned().collect();
-        let is_cut = self.jobs.iter().any(|job| job.array.as_ref().is_some_and(|array| array.is_cut));
-        self.caveats.extend((!unknown.is_empty()).then(|| Caveat::JobStates(Vec::from_iter(unknown))));
-        self.caveats.extend(is_cut.then_some(Caveat::CutArrays));
-        self.caveats.extend(self.is_accounting.then_some(Caveat::OnlyAccounting));
-        Ok(())
     }
 }

@@ -5,6 +5,7 @@ mod bounds;
 mod config;
 mod gres;
 mod job;
+mod job_lists;
 mod limits;
 mod node;
 mod partition;
@@ -104,6 +105,7 @@ impl Cluster {
         let unreadable = |cause| Error::unreadable(&capture.name, cause);
         bounds::check(&records).map_err(unreadable)?;
         let has_past = records.accounted.is_some();
+        cluster.check_columns(&mut records, needs, &capture.timezone).map_err(unreadable)?;
         cluster.add_jobs(&mut records, &capture.timezone).map_err(unreadable)?;
         cluster.add_nodes(&records).map_err(unreadable)?;
         cluster.add_partitions(&records).map_err(unreadable)?;

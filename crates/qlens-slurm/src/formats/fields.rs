@@ -8,6 +8,7 @@ fields! {
     JobField {
         Id = "JobID" | "JobId" | "job_id",
         RawId = "JobIDRaw",
+        Cluster = "Cluster" | "cluster",
         ArrayId = "ArrayJobID" | "ArrayJobId" | "array_job_id" | "array.job_id",
         ArrayTasks = "ArrayTaskID" | "ArrayTaskId" | "array_task_string" | "array.task",
         ArrayTask = "array_task_id" | "array.task_id",

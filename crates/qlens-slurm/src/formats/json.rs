@@ -5,6 +5,7 @@ use std::fmt;
 
 use qlens_model::stream::{Skipped, entry_ends};
 use qlens_model::{Error, Reply};
+use regex::{Captures, Regex};
 use serde::Deserialize;
 use serde::de::{DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::Value;
@@ -48,11 +49,23 @@ struct Shares {
     shares: List<ShareField>,
 }
 
-pub(super) fn read(reply: &Reply, records: &mut Records) -> Result<(), Error> {
+/// Slurm writes the level of an account with no usage as a bare `Infinity`, which is not JSON.
+fn with_finite_shares(reply: &Reply) -> Result<Reply, Error> {
+    let string_or_infinity =
+        Regex::new(r#"("(?:[^"\\]|\\.)*")|-?Infinity|NaN"#).expect("the pattern is valid");
+    let text = reply.text()?;
+    let text = string_or_infinity.replace_all(&text, |found: &Captures| {
+        found.get(1).map_or("null", |string| string.as_str()).to_owned()
+    });
+    Ok(Reply { body: text.into_owned().into(), ..reply.clone() })
+}
+
+pub(super) fn read(reply: &Reply, head: &str, records: &mut Records) -> Result<(), Error> {
     fn add<F>(list: &mut List<F>, found: List<F>) -> bool {
         found.map(|found| extend(list, found)).is_some()
     }
-    let mut document: JsonDocument = reply.json()?;
+    let mut document: JsonDocument =
+        if head.contains("\"fairshare\"") { with_finite_shares(reply)?.json()? } else { reply.json()? };
     // An empty list beside an error is a failure, not an empty queue.
     if let Some(said) = first_error(&document.errors) {
         let failure = reply.unreadable(format!("Slurm answered with an error: {said}"));

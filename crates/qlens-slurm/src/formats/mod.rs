@@ -171,7 +171,8 @@ impl Records {
                 columns::sacct(&rows()?, format, delimiter, self)
             }
             (Some("sprio"), _, Some(format), _) => columns::sprio(&rows()?, format, self),
-            (.., Some(Syntax::Json)) => return json::read(reply, self),
+            (.., Some(Syntax::Json)) => return json::read(reply, &head, self),
+            (None, .., Some(Syntax::Scontrol)) => scontrol::read_saved(&text(reply, MAX_LINES)?, self),
             (.., Some(Syntax::Scontrol)) => scontrol::read(&text(reply, MAX_LINES)?, self),
             (.., Some(Syntax::Headed)) => columns::headed(&rows()?, self),
             (.., Some(Syntax::Statistics)) => {
@@ -214,9 +215,11 @@ fn failure(reply: &Reply) -> Error {
     let asked = match reply.path() {
         Some(path) => format!("GET {path}"),
         None => {
-            let words =
-                reply.request.iter().filter(|word| word.chars().all(|c| c.is_alphabetic() || c == '_'));
-            format!("`{}`", words.cloned().collect::<Vec<_>>().join(" "))
+            let shown = reply.request.iter().skip_while(|word| *word != "show").take(2);
+            format!(
+                "`{}`",
+                Vec::from_iter(reply.request.iter().take(1).chain(shown).map(String::as_str)).join(" ")
+            )
         }
     };
     // Some commands complain on stdout.

@@ -189,11 +189,17 @@ impl<F: Field> Record<F> {
 
     /// Epoch seconds, or a time of day in `zone`.
     pub(crate) fn instant(&self, field: F, zone: &TimeZone) -> Option<Timestamp> {
+        self.instants(field, zone).map(|[first, _]| first)
+    }
+
+    /// The first and the last that it can mean. They differ in the hour that autumn repeats.
+    pub(crate) fn instants(&self, field: F, zone: &TimeZone) -> Option<[Timestamp; 2]> {
         let value = self.get(field)?;
-        match value.parse::<i64>() {
-            Ok(seconds) => Timestamp::from_second(seconds).ok().filter(|_| seconds > 0),
-            Err(_) => zone.to_timestamp(value.parse().ok()?).ok(),
+        if let Ok(seconds) = value.parse::<i64>() {
+            return Timestamp::from_second(seconds).ok().filter(|_| seconds > 0).map(|instant| [instant; 2]);
         }
+        let local = zone.to_ambiguous_timestamp(value.parse().ok()?);
+        Some([local.compatible().ok()?, local.later().ok()?])
     }
 }
 

@@ -46,6 +46,22 @@ pub(super) fn recognizes(head: &str) -> bool {
     OPENINGS.iter().any(|opening| head.starts_with(opening))
 }
 
+/// A file may be indented as a whole, and may hold the output of several commands.
+pub(super) fn read_saved(text: &str, records: &mut Records) -> Result<(), String> {
+    let before = &text[..text.len() - text.trim_start().len()];
+    let indent = before.rsplit('\n').next().unwrap_or_default();
+    let (mut section, mut kind) = (String::new(), None);
+    for line in text.split_inclusive('\n').map(|line| line.strip_prefix(indent).unwrap_or(line)) {
+        let opening = OPENINGS.iter().find(|opening| line.starts_with(*opening));
+        if opening.is_some() && kind.is_some() && opening != kind {
+            read(&std::mem::take(&mut section), records)?;
+        }
+        kind = opening.or(kind);
+        section.push_str(line);
+    }
+    read(&section, records)
+}
+
 pub(super) fn read(text: &str, records: &mut Records) -> Result<(), String> {
     let text = text.trim_start();
     let opens_entity = |line: &&str| line.starts_with(|c: char| c.is_ascii_uppercase());

@@ -85,8 +85,6 @@ fn unplaced<'a>(
             .map_or_else(Vec::new, |(entry, total)| entry.factors(total)),
         precedence: queue::precedence(cluster, job).map(Into::into),
     };
-    // A job that is cancelled in the queue is given that moment as its start.
-    let started = job.start.filter(|_| !is_pending && (job.phase == Phase::Running || !job.nodes.is_empty()));
     let (gpus, slices) = gpus_and_slices(cluster, job);
     qlens_model::Job {
         id: job.id.clone(),
@@ -121,7 +119,7 @@ fn unplaced<'a>(
             .then(|| preemption::exposure(cluster, job))
             .flatten()
             .map(Into::into),
-        started,
+        started: job.start.filter(|_| !is_pending),
         ended: job.end.filter(|_| job.phase == Phase::Ended),
         ends_by: job.end_by_limit(),
         scheduler_start: job.start.filter(|_| is_pending && !is_placeholder(cluster, job)),

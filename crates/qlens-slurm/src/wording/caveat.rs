@@ -17,6 +17,18 @@ pub(crate) enum Caveat {
         "Times such as {_0:.40?} cannot be read, so waits are unknown. Save the reply with SLURM_TIME_FORMAT=%s."
     )]
     UnreadableTime(String),
+    #[display("Waits are unknown without the {} {}. Save `sacct -P` again with that in its -o.", if _0.len() > 1 { "columns" } else { "column" }, list(_0, 3))]
+    MissingColumns(Vec<&'static str>),
+    #[display(
+        "With no column Eligible, waits count from submission, and include any time held or dependent."
+    )]
+    NoEligibleColumn,
+    #[display(
+        "Some times fall in the hour that autumn repeats, so their waits may be an hour off. Save the reply with SLURM_TIME_FORMAT=%s."
+    )]
+    RepeatedHour,
+    #[display("The jobs are of the clusters {}, and partitions of one name are counted as one.", list(_0, 5))]
+    SeveralClusters(Vec<String>),
     #[display(
         "qlens does not know the job state {}; such jobs count as running if they have nodes, else as blocked.",
         list(_0, 5)
@@ -163,6 +175,9 @@ impl From<Caveat> for Note {
             C::HiddenJobs { .. } => (Kind::Hidden, &[Jobs]),
             C::HiddenReservations => (Kind::Hidden, &[Fit, Plan]),
             C::HiddenUsage => (Kind::Hidden, &[Shares]),
+            C::MissingColumns(_) => (Kind::LeftOut, &[Past]),
+            C::NoEligibleColumn | C::RepeatedHour => (Kind::Assumed, &[Past]),
+            C::SeveralClusters(_) => (Kind::Assumed, &[Jobs, Past]),
             C::BasicPriority => (Kind::Other, &[Priority]),
             C::Unmodelled {
                 setting: "JobSubmitPlugins" | "CliFilterPlugins" | "PrioritySiteFactorPlugin",

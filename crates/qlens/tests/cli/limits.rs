@@ -100,17 +100,17 @@ fn gzip_bombs_are_refused() {
 fn yaml_bombs_and_deep_nesting_are_refused() {
     let level = |at: usize| format!("a{at}: &a{at} [{}]\n", format!("*a{},", at - 1).repeat(9));
     let laughs = format!("a0: &a0 [x]\n{}", (1..12).map(level).collect::<String>());
-    assert_refused(format!("apiVersion: v1\nkind: List\n{laughs}"), "as YAML");
+    assert_refused(format!("apiVersion: v1\nkind: List\n{laughs}"), "limit of 100,000 values");
     let echoes = format!("a: &a {}\nb: [{}]", "x".repeat(1 << 20), "*a,".repeat(2000));
-    assert_refused(format!("apiVersion: v1\nkind: List\n{echoes}"), "as YAML");
+    assert_refused(format!("apiVersion: v1\nkind: List\n{echoes}"), "limit of 256 MiB");
     capped(Sandbox::new().write("pools", laughs), "status --demo --pools pools").says("pools file");
 
     let deep = "[".repeat(100_000);
-    assert_refused(format!("apiVersion: v1\nitems: {deep}"), "as YAML");
+    assert_refused(format!("apiVersion: v1\nitems: {deep}"), "limit of 64 levels");
     for start in
         [r#"{"last_update": "#, r#"{"apiVersion": "v1", "items": "#, r#"{"workflow_runs": [], "body": "#]
     {
-        assert_refused(format!("{start}{deep}"), "recursion limit");
+        assert_refused(format!("{start}{deep}"), "limit of 128 levels");
     }
     capped(Sandbox::new().configure(&format!("a = {deep}")), "status").exits(2).says("line 1");
     let cohort = |at| {

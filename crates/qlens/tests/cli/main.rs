@@ -27,6 +27,7 @@ mod limits;
 mod mutations;
 mod parsers;
 mod preemption;
+mod saved_columns;
 mod saved_forms;
 mod scheduler_start;
 mod scripts;
