@@ -44,6 +44,8 @@ pub(crate) enum Measure {
     WallTime,
     /// A budget of a TRES, as in `GrpTRESMins`.
     Minutes(String),
+    /// A budget of jobs' run time, whatever their size: `GrpWall`.
+    WallMinutes,
     /// The minutes of a TRES that running jobs still have ahead, as in `GrpTRESRunMins`.
     RunMinutes(String),
 }
@@ -55,7 +57,7 @@ impl Limit {
     }
 
     pub(crate) fn is_budget(&self) -> bool {
-        self.is_shared() && matches!(self.measure, Measure::Minutes(_))
+        self.is_shared() && matches!(self.measure, Measure::Minutes(_) | Measure::WallMinutes)
     }
 
     /// Whether a job gives back all that it counts for when it ends, and nothing before.
@@ -80,11 +82,16 @@ impl Limit {
         let amount = |name| size.get(name).unwrap_or(0);
         match &self.measure {
             Measure::RunningJobs | Measure::SubmittedJobs => 1,
-            Measure::WallTime => minutes,
+            Measure::WallTime | Measure::WallMinutes => minutes,
             Measure::Minutes(name) | Measure::RunMinutes(name) => amount(name).saturating_mul(minutes),
             Measure::Tres(name) if self.scope == Scope::Node => amount(name).div_ceil(amount("node").max(1)),
             Measure::Tres(name) => amount(name),
         }
+    }
+
+    /// What it spends of a budget in each minute.
+    pub(crate) fn rate(&self, size: &Tres) -> u64 {
+        self.cost(size, SignedDuration::from_mins(1))
     }
 
     /// Whether one such job breaks the limit all by itself.

@@ -1,3 +1,4 @@
+use jiff::SignedDuration;
 use qlens_model::Memory;
 
 use super::backfill::{Backfill, parameter};
@@ -32,6 +33,10 @@ pub(crate) struct SlurmConf {
     pub weights: Option<PriorityWeights>,
     /// One partition's objection rejects a job that names several.
     pub enforces_all_partitions: bool,
+    /// An array's indexes are below this.
+    pub max_array_size: Option<u64>,
+    /// How long jobs may outlast their reservation; `None` if for ever.
+    pub reservation_overrun: Option<SignedDuration>,
     pub has_topology: bool,
     /// Only a job that gives `--switches` is held to the tree.
     pub is_topology_optional: bool,
@@ -157,6 +162,11 @@ impl SlurmConf {
             has_strict_preempt_order: parameters.contains("strict_order"),
             weights: PriorityWeights::new(record),
             enforces_all_partitions: record.lists(F::EnforcePartLimits, "ALL"),
+            max_array_size: record.count(F::MaxArraySize),
+            reservation_overrun: record
+                .get(F::ReservationOverRun)
+                .map_or(Some(0), |text| text.trim_end_matches(" min").parse::<u16>().ok())
+                .map(|minutes| SignedDuration::from_mins(minutes.into())),
             has_topology,
             is_topology_optional: record.lists(F::TopologyParameters, "TopoOptional"),
             max_switch_wait_s: parameter(&parameters, "max_switch_wait").unwrap_or(300).into(),

@@ -51,6 +51,8 @@ pub(crate) struct Job {
     pub is_preempted: bool,
     /// It was submitted with `--no-requeue`, so preemption cancels it.
     pub is_never_requeued: bool,
+    /// For a running job, when something other than its time limit ends it.
+    pub early_end: Option<Timestamp>,
     /// For a pending job, the start and the end are Slurm's estimates.
     pub start: Option<Timestamp>,
     pub end: Option<Timestamp>,
@@ -105,7 +107,7 @@ impl Array {
 }
 
 /// `1,3,7-9`, `1-99:2`, or accounting's bit mask `0x1F`.
-fn task_numbers(list: &str) -> Option<Vec<u32>> {
+pub(crate) fn task_numbers(list: &str) -> Option<Vec<u32>> {
     let mut tasks = Vec::new();
     if let Some(mask) = list.strip_prefix("0x") {
         (mask.len() <= MAX_ARRAY_TASKS.div_ceil(4) as usize).then_some(())?;
@@ -196,7 +198,10 @@ impl Job {
             eligible: if is_accounted && !record.has(F::Eligible) { submitted } else { eligible },
             accrued: record.instant(F::Accrued, zone),
             is_preempted: phase == Phase::Running && record.instant(F::Preempted, zone).is_some(),
-            is_never_requeued: record.lists(F::Requeue, "0") || record.lists(F::Requeue, "false"),
+            is_never_requeued: [F::Requeue, F::Batch]
+                .iter()
+                .any(|field| record.lists(*field, "0") || record.lists(*field, "false")),
+            early_end: None,
             start: start.filter(|_| phase != Phase::Ended || has_run),
             time_limit: request.shape.time_limit.filter(|limit| *limit != SignedDuration::MAX),
             least_time: record.time_limit(F::LeastTime).filter(|least| least.is_positive()),
@@ -289,6 +294,10 @@ impl Job {
     pub(crate) fn end_by_limit(&self) -> Option<Timestamp> {
         let limit = self.time_limit.filter(|_| self.phase == Phase::Running)?;
         self.end.or_else(|| self.start?.checked_add(limit).ok())
+    }
+
+    pub(crate) fn ends_by(&self) -> Option<Timestamp> {
+        self.early_end.or_else(|| self.end_by_limit())
     }
 
     /// As `squeue` shows it.

@@ -33,7 +33,7 @@ impl LimitSet {
                 if let Some(limit) = if tres == "mem" { parse_mebibytes(limit) } else { parse_amount(limit) }
                 {
                     let known = self.0.entry((scope, measure(tres.to_lowercase()))).or_insert((limit, None));
-                    known.1 = known.1.or(used.parse().ok());
+                    known.1 = known.1.or(used.split('.').next().and_then(|whole| whole.parse().ok()));
                 }
             }
         }
@@ -151,7 +151,11 @@ impl Accounting {
         limits.read(
             row,
             Scope::Group,
-            &[(F::GroupMinutes, Measure::Minutes), (F::GroupRunMinutes, Measure::RunMinutes)],
+            &[
+                (F::GroupWall, |_| Measure::WallMinutes),
+                (F::GroupMinutes, Measure::Minutes),
+                (F::GroupRunMinutes, Measure::RunMinutes),
+            ],
         );
         limits.read(
             row,
@@ -191,7 +195,11 @@ impl Accounting {
         limits.read(
             row,
             Scope::Group,
-            &[(F::GroupMinutes, Measure::Minutes), (F::GroupRunMinutes, Measure::RunMinutes)],
+            &[
+                (F::GroupWall, |_| Measure::WallMinutes),
+                (F::GroupMinutes, Measure::Minutes),
+                (F::GroupRunMinutes, Measure::RunMinutes),
+            ],
         );
         limits.read(
             row,

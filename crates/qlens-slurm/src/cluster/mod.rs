@@ -28,7 +28,7 @@ use qlens_model::{Capture, Error, Needs, Origin, Share, Visibility};
 pub(crate) use backfill::Backfill;
 pub(crate) use config::{Grain, SelectType, SlurmConf};
 pub(crate) use gres::Gres;
-pub(crate) use job::{Job, Phase};
+pub(crate) use job::{Job, Phase, task_numbers};
 pub(crate) use limits::{Accounting, Association, LimitSet};
 pub(crate) use node::Node;
 pub(crate) use partition::Partition;

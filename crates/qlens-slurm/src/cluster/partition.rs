@@ -64,7 +64,7 @@ pub(crate) struct AccessList {
 
 impl AccessList {
     fn new(mut allowed: Vec<String>, denied: Vec<String>) -> Self {
-        allowed.retain(|name| name != "ALL");
+        allowed.retain(|name| !name.eq_ignore_ascii_case("ALL"));
         Self { allowed, denied }
     }
 
@@ -74,9 +74,7 @@ impl AccessList {
 
     /// Whether someone who goes by all of these names gets in.
     pub(crate) fn admits<S: AsRef<str>>(&self, names: &[S]) -> bool {
-        let any_in = |list: &[String]| {
-            names.iter().any(|name| list.iter().any(|item| item.eq_ignore_ascii_case(name.as_ref())))
-        };
+        let any_in = |list: &[String]| names.iter().any(|name| list.iter().any(|item| item == name.as_ref()));
         if self.allowed.is_empty() { !any_in(&self.denied) } else { any_in(&self.allowed) }
     }
 }
@@ -150,6 +148,9 @@ impl Cluster {
     }
 
     fn described(&self, name: &str, record: &Record<F>) -> Partition {
+        let lower = |field| Vec::from_iter(record.list(field).iter().map(|name| name.to_lowercase()));
+        // 22.05 compares the list as it is written with the account, which is in lower case.
+        let accounts = |field| if self.is_older_than((23, 2)) { record.list(field) } else { lower(field) };
         let bare = self.bare(name);
         let mut select_type = SelectType::parse(record.raw(F::Select)).unwrap_or(bare.select_type);
         let shares = record.count(F::Shares);
@@ -176,8 +177,8 @@ impl Cluster {
             preempt_mode: PreemptMode::parse(record.raw(F::PreemptMode)),
             grace_s: record.count(F::GraceTime).unwrap_or(0) as i64,
             groups: AccessList::new(record.list(F::AllowGroups), Vec::new()),
-            accounts: AccessList::new(record.list(F::AllowAccounts), record.list(F::DenyAccounts)),
-            qos_access: AccessList::new(record.list(F::AllowQos), record.list(F::DenyQos)),
+            accounts: AccessList::new(accounts(F::AllowAccounts), accounts(F::DenyAccounts)),
+            qos_access: AccessList::new(lower(F::AllowQos), lower(F::DenyQos)),
             qos: record.get(F::Qos).map(str::to_lowercase),
             root_only: record.is_yes(F::RootOnly) || record.lists(F::Flags, "root_only"),
             needs_reservation: record.is_yes(F::NeedsReservation)

@@ -1,7 +1,7 @@
 use std::collections::BTreeMap;
 
-use jiff::Timestamp;
 use jiff::tz::TimeZone;
+use jiff::{SignedDuration, Timestamp};
 
 use super::Cluster;
 use super::room::{Bound, Room};
@@ -20,6 +20,8 @@ pub(crate) struct Reservation {
     pub is_magnetic: bool,
     /// Its jobs may also run outside it.
     pub is_flexible: bool,
+    /// When Slurm ends the jobs that still run in it.
+    pub stops_jobs_at: Option<Timestamp>,
     /// Its `Licenses`, as a job would ask for them.
     pub licenses: String,
     /// When it holds its nodes, in seconds from now and in order.
@@ -61,7 +63,11 @@ impl Reservation {
         }
         let (start, end) = (instant(F::Start)?, instant(F::End)?);
         let (periods, longest_gap) = periods(record, [start, end], cluster.now, zone);
+        let overrun =
+            cluster.config.as_ref().map_or(Some(SignedDuration::ZERO), |config| config.reservation_overrun);
+        let overrun = overrun.filter(|_| longest_gap.is_none() && !record.lists(F::Flags, "FLEX"));
         Ok(Self {
+            stops_jobs_at: overrun.and_then(|overrun| end.checked_add(overrun).ok()),
             start,
             end,
             periods,

@@ -81,6 +81,10 @@ pub(super) fn for_needs(
     let qos_preempts = may(|config| config.preempts_by_qos)
         && (order || (jobs && !needs.is_for_totals() && config.is_some()));
     let known = |holds: fn(&SlurmConf) -> bool| config.as_ref().is_some_and(holds);
+    // A running job is shown with what may preempt it, or end it early.
+    let lists_running = needs.topics == [Jobs];
+    let tiers_preempt = lists_running && known(|config| config.preempts && !config.preempts_by_qos);
+    let budgets_end = lists_running && known(|config| config.enforces_limits && !config.guards_budgets);
     let weighs_shares = needs.any(&[Fit, Priority])
         && known(|config| config.weights.as_ref().is_some_and(|weights| weights.fair_share > 0.0));
 
@@ -101,18 +105,21 @@ pub(super) fn for_needs(
 
     let wanted = [
         (jobs, request(JOBS, &format!("squeue -a -h -O {columns} -S i{states}"))),
-        (nodes, request("nodes.txt", "scontrol -a -d -o show node")),
+        (nodes || tiers_preempt, request("nodes.txt", "scontrol -a -d -o show node")),
         (jobs || nodes, request("partitions.txt", "scontrol -a -o show partition")),
-        (nodes, request("reservations.txt", "scontrol -o show reservation")),
+        (nodes || lists_running, request("reservations.txt", "scontrol -o show reservation")),
         (needs.any(&[Shares]) || (weighs_shares && accounting), request("sshare.txt", "sshare -a -l -m -P")),
         (needs.any(&[Priority]) && may(|config| config.has_factors), priorities()),
         (placement && known(|config| config.has_topology), request("topology.txt", "scontrol show topology")),
         (hides_jobs, request("sdiag.txt", "sdiag")),
         (hides_jobs && accounting, viewer),
         (placement, request("licenses.txt", "scontrol -o show licenses")),
-        (placement && accounting, request("limits.txt", "scontrol -o show assoc_mgr flags=assoc,qos")),
         (
-            (placement || qos_preempts) && accounting,
+            (placement || budgets_end) && accounting,
+            request("limits.txt", "scontrol -o show assoc_mgr flags=assoc,qos"),
+        ),
+        (
+            (placement || qos_preempts || budgets_end) && accounting,
             request("qos.txt", &format!("sacctmgr -P show qos format={qos_columns}")),
         ),
         (needs.any(&[Fit]) && accounting, associations),
@@ -131,7 +138,7 @@ fn site_columns(needs: &Needs, config: Option<&SlurmConf>) -> impl Iterator<Item
             &["AccrueTime"],
         ),
         (places && may(|config| config.has_topology), &["ReqSwitch", "Wait4Switch", "SegmentSize"]),
-        (!needs.is_for_totals() && may(|config| config.preempts), &["PreemptTime", "Requeue"]),
+        (!needs.is_for_totals() && may(|config| config.preempts), &["PreemptTime", "Requeue", "BatchFlag"]),
     ];
     wanted.into_iter().filter(|(is_wanted, _)| *is_wanted).flat_map(|(_, names)| names).copied()
 }

@@ -1,21 +1,14 @@
 //! When a budget of minutes, such as `GrpTRESMins`, runs out. Unless limits are `safe`, Slurm then ends
 //! the jobs that run on it (acct_policy.c, `acct_policy_job_time_out`).
 
-use foldhash::HashMap;
-use jiff::SignedDuration;
-
-use super::candidate::Candidate;
 use super::limits;
-use super::space::{FOREVER, Span, Time};
-use super::submitter::Submitter;
+use super::space::{Span, Time};
 use crate::cluster::{Cluster, Job, Phase};
 use crate::limit::Limit;
-use crate::wording::Obstacle;
 
 /// The minutes that the job is charged in each second of its run.
 fn rate(cluster: &Cluster, limit: &Limit, job: &Job) -> f64 {
-    let amount = limit.tres().and_then(|tres| job.request.tres.get(tres)).unwrap_or(0);
-    amount as f64 * limits::usage_factor(cluster, job) / 60.0
+    limit.rate(&job.request.tres) as f64 * limits::usage_factor(cluster, job) / 60.0
 }
 
 fn spenders<'a>(cluster: &'a Cluster, limit: &'a Limit) -> impl Iterator<Item = (Span, f64)> {
@@ -25,9 +18,14 @@ fn spenders<'a>(cluster: &'a Cluster, limit: &'a Limit) -> impl Iterator<Item = 
     cluster.jobs.iter().filter(spends).map(|job| (Span::to_limit(cluster, job), rate(cluster, limit, job)))
 }
 
-/// What the running jobs will spend if they run to their limits, which `safe` counts as spent.
-pub(super) fn committed(cluster: &Cluster, limit: &Limit) -> u64 {
-    spenders(cluster, limit).map(|(span, rate)| span.end as f64 * rate).sum::<f64>() as u64
+/// What counts against a limit now. Under `safe`, that of a budget includes what running jobs will still spend.
+pub(super) fn counted(cluster: &Cluster, limit: &Limit) -> Option<u64> {
+    let spenders = (limit.is_budget() && cluster.guards_budgets())
+        .then(|| spenders(cluster, limit))
+        .into_iter()
+        .flatten();
+    let due = spenders.map(|(span, rate)| span.end as f64 * rate).sum::<f64>() as u64;
+    Some(limits::used(cluster, limit)?.saturating_add(due))
 }
 
 /// With the running jobs, and one more if given, running to their limits while past use decays.
@@ -60,40 +58,4 @@ pub(super) fn runs_out_at(cluster: &Cluster, limit: &Limit, more: Option<(&Job, 
         (spent, rate, now) = (by_next, rate + change, next);
     }
     None
-}
-
-/// The budget that ends a job which has this run.
-pub(super) fn cuts_short(candidate: &Candidate, span: Span) -> Option<Obstacle> {
-    let ends = candidate.limits.iter().filter_map(|limit| {
-        Some((limit, runs_out_at(candidate.cluster, limit, Some((candidate.job, span)))?))
-    });
-    let (limit, end) =
-        ends.filter(|(_, end)| (span.start..span.end).contains(end)).min_by_key(|(_, end)| *end)?;
-    Some(Obstacle::BudgetEnds { limit: limit.clone(), after: SignedDuration::from_secs(end - span.start) })
-}
-
-/// By index, each running job that a budget ends before its time limit.
-pub(super) type BudgetEnds = HashMap<usize, (Limit, Time)>;
-
-pub(super) fn ends_of_running(cluster: &Cluster) -> BudgetEnds {
-    let mut by_limit: HashMap<Limit, Time> = HashMap::default();
-    let mut by_submitter = HashMap::default();
-    let end = |index: usize| {
-        let job = &cluster.jobs[index];
-        let partition = cluster.partition_of(job).filter(|_| job.phase == Phase::Running)?;
-        let first: &Option<(Limit, Time)> =
-            by_submitter.entry((partition.index, Submitter::of(job))).or_insert_with_key(|(_, submitter)| {
-                let budgets =
-                    limits::binding(cluster, partition, *submitter).into_iter().filter(Limit::is_budget);
-                let ends = budgets.map(|limit| {
-                    let end = *by_limit
-                        .entry(limit.clone())
-                        .or_insert_with(|| runs_out_at(cluster, &limit, None).unwrap_or(FOREVER));
-                    (limit, end)
-                });
-                ends.min_by_key(|(_, end)| *end)
-            });
-        first.clone().filter(|(_, end)| *end < Span::to_limit(cluster, job).end).map(|first| (index, first))
-    };
-    (0..cluster.jobs.len()).filter_map(end).collect()
 }

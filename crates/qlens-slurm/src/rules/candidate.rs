@@ -154,10 +154,17 @@ impl<'a> Candidate<'a> {
         self.over_limit(size, |limit| own_qos.is_some() && limit.holder.qos == *own_qos && !limit.is_shared())
     }
 
+    /// Under `safe`, that includes a job which would spend more than a whole budget.
+    pub(super) fn breaks(&self, limit: &Limit, size: &Tres) -> bool {
+        let charged =
+            || limit.cost(size, self.time_limit) as f64 * limits::usage_factor(self.cluster, self.job);
+        limit.forbids(size, self.time_limit)
+            || (limit.is_budget() && self.cluster.guards_budgets() && charged() > limit.amount as f64)
+    }
+
     pub(super) fn over_limit(&self, size: &Tres, is_wanted: impl Fn(&Limit) -> bool) -> Option<Obstacle> {
-        let is_broken = |limit: &&Limit| {
-            is_wanted(limit) && limit.forbids(size, self.time_limit) && self.is_held_to(limit)
-        };
+        let is_broken =
+            |limit: &&Limit| is_wanted(limit) && self.breaks(limit, size) && self.is_held_to(limit);
         let limit = self.limits.iter().find(is_broken)?;
         Some(Obstacle::OverLimit { limit: limit.clone(), asked: limit.cost(size, self.time_limit) })
     }
@@ -184,6 +191,16 @@ impl<'a> Candidate<'a> {
         self.size_when_empty().map_or(Some(as_listed), |size| self.objection_at(&size))
     }
 
+    fn fits_reservation(&self) -> bool {
+        let rooms = empty_rooms(self.cluster, self.partition, Bound::Most).into_iter();
+        place_one(
+            self.cluster,
+            &self.lasting_demand(),
+            rooms.filter(|(node, _)| self.access.reaches(self.cluster, *node)),
+        )
+        .is_some()
+    }
+
     /// Why sbatch would not take the job.
     pub(super) fn refusal(&self) -> Option<Obstacle> {
         let Self { cluster, partition, .. } = self;
@@ -191,6 +208,7 @@ impl<'a> Candidate<'a> {
         let refusal = match (self.reservation, &partition.closed) {
             (None, _) if partition.needs_reservation => Denial::NeedsReservation,
             (Some(own), _) if !submitter.may_use(cluster, own) => Denial::Reservation(own.name.clone()),
+            (Some(own), _) if !self.fits_reservation() => Denial::OutsideReservation(own.name.clone()),
             (_, Some(state)) => return Some(Obstacle::PartitionClosed { state: state.clone() }),
             _ => submitter.refusal(cluster, partition)?,
         };

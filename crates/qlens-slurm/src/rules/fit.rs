@@ -10,7 +10,7 @@ use super::packing::{empty_rooms, pack};
 use super::queue::QueueRecord;
 use super::shortage::shortage;
 use super::space::NodeSpace;
-use super::{budget, new_job, priority};
+use super::{early_end, new_job, priority};
 use crate::cluster::{Bound, Cluster};
 use crate::hostlist;
 use crate::wording::{Caveat, Factor, Gap, Obstacle, Start};
@@ -65,7 +65,8 @@ pub(super) fn fit(
         if matches!(start, Start::At(_)) {
             row.preempts =
                 outcomes[0].victims.iter().map(|victim| cluster.jobs[victim.job].id.clone()).collect();
-            row.cut_short = budget::cuts_short(candidate, outcomes[0].tasks[0]).map(Into::into);
+            row.cut_short = early_end::of_run(candidate, outcomes[0].tasks[0])
+                .map(|(cause, after)| Obstacle::EndsEarly(cause, after).into());
         }
         // A job that names several partitions stands in line even in one that shuts it out.
         let is_taken = rejection.is_none() && (shape.pools.len() > 1 || !matches!(start, Start::Never(_)));

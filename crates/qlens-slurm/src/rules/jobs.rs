@@ -4,11 +4,11 @@ use foldhash::HashMap;
 use jiff::SignedDuration;
 use qlens_model::{Basis, Classes, Code, Details, JobState, Key, Place, words};
 
-use super::budget::BudgetEnds;
 use super::preemption;
 use super::queue::{self, QueueRecord};
+use super::space::Time;
 use crate::cluster::{Cluster, Gres, Job, Phase};
-use crate::wording::{RunState, StateReason, ending};
+use crate::wording::{EarlyEnd, RunState, StateReason, ending};
 
 const ARRAY_THROTTLE: Key<Option<u64>> = Key::new("array_throttle");
 const QOS: Key<Option<String>> = Key::new("qos");
@@ -25,7 +25,7 @@ type KnownDetails<'a> = HashMap<([Option<u64>; 4], Option<&'a str>, &'a str), De
 pub(super) fn neutral(
     cluster: &Cluster,
     queue: &[QueueRecord],
-    budget_ends: &BudgetEnds,
+    early_ends: &[(usize, EarlyEnd, Time)],
     with_factors: bool,
 ) -> Vec<qlens_model::Job> {
     let mut known = KnownDetails::default();
@@ -48,10 +48,9 @@ pub(super) fn neutral(
             job.reason = Some(own.reported_reason(&StateReason::NO_PARTITION, cluster.now));
         }
     }
-    for (index, (limit, end)) in budget_ends {
-        let (job, left) = (&mut jobs[*index], SignedDuration::from_secs(*end));
-        job.ends_by = cluster.now.checked_add(left).ok();
-        job.reason.get_or_insert_with(|| RunState::BudgetEnds { limit: limit.clone(), left }.into());
+    for (index, cause, left) in early_ends {
+        let state = RunState::EndsEarly(cause.clone(), SignedDuration::from_secs(*left));
+        jobs[*index].reason.get_or_insert_with(|| state.into());
     }
     jobs
 }
@@ -121,7 +120,7 @@ fn unplaced<'a>(
             .map(Into::into),
         started: job.start.filter(|_| !is_pending),
         ended: job.end.filter(|_| job.phase == Phase::Ended),
-        ends_by: job.end_by_limit(),
+        ends_by: job.ends_by(),
         scheduler_start: job.start.filter(|_| is_pending && !is_placeholder(cluster, job)),
         details: details(job, slices, known),
         ..qlens_model::Job::default()
@@ -179,7 +178,8 @@ fn details<'a>(job: &'a Job, slices: u64, known: &mut KnownDetails<'a>) -> Detai
             .clone();
     }
     let state = job.state.to_lowercase();
-    let unusual = if state == "running" { String::new() } else { state.clone() };
+    let is_told = state == "running" || job.is_suspended() || job.is_completing();
+    let unusual = if is_told { String::new() } else { state.clone() };
     let details = common().with(NODES, job.nodes.clone()).with(SCHEDULER_STATE, state);
-    details.column("NODES", &job.nodes).column("STATE", unusual)
+    details.column("NODES", &job.nodes).column("SLURM STATE", unusual)
 }

@@ -7,6 +7,7 @@ mod candidate;
 mod capacity;
 mod constraint;
 mod demand;
+mod early_end;
 mod engine;
 mod explain;
 mod fit;
@@ -28,6 +29,7 @@ mod tests;
 
 use std::sync::OnceLock;
 
+use jiff::SignedDuration;
 use qlens_model::{
     Arrival, Availability, Classes, Error, Explanation, Fits, Needs, Plan, Rules, RunTimes, Scenario, Shape,
     Snapshot, TimeLimits, Topic,
@@ -35,7 +37,6 @@ use qlens_model::{
 
 use crate::cluster::{Bound, Cluster, Job, Phase};
 use crate::wording::{Caveat, Gap, Start};
-use budget::BudgetEnds;
 use engine::{Engine, Pass, TimedJob, agreed};
 use queue::QueueRecord;
 
@@ -44,7 +45,6 @@ pub(crate) struct SlurmRules {
     queue: Vec<QueueRecord>,
     /// Its jobs have the indexes of the cluster's.
     snapshot: Snapshot,
-    budget_ends: BudgetEnds,
     /// They take a play of their own, which serves every question.
     handicaps: OnceLock<Vec<i64>>,
 }
@@ -52,7 +52,10 @@ pub(crate) struct SlurmRules {
 impl SlurmRules {
     pub(crate) fn new(mut cluster: Cluster, needs: &Needs) -> Self {
         let queue = queue::sorted(&cluster, &Vec::from_iter(cluster.jobs.iter().map(|job| (job, 0))));
-        let budget_ends = budget::ends_of_running(&cluster);
+        let early_ends = early_end::of_running(&cluster);
+        for (index, _, left) in &early_ends {
+            cluster.jobs[*index].early_end = cluster.now.checked_add(SignedDuration::from_secs(*left)).ok();
+        }
         let caveats = std::mem::take(&mut cluster.caveats).into_iter().chain(queue::caveat(&cluster, &queue));
         let present = space::NodeSpace::present(&cluster);
         let snapshot = Snapshot {
@@ -62,7 +65,7 @@ impl SlurmRules {
             pools: capacity::pools(&cluster, &present, &queue, needs.any(&[Topic::Capacity])),
             nodes: (cluster.has_nodes && needs.any(&[Topic::Capacity]) && !needs.is_for_totals())
                 .then(|| capacity::nodes(&cluster, &present)),
-            jobs: jobs::neutral(&cluster, &queue, &budget_ends, needs.any(&[Topic::Priority])),
+            jobs: jobs::neutral(&cluster, &queue, &early_ends, needs.any(&[Topic::Priority])),
             visibility: cluster.visibility,
             is_public: cluster.config.as_ref().is_some_and(|config| !config.hides_anything()),
             is_partial: cluster.lost_past,
@@ -73,7 +76,6 @@ impl SlurmRules {
             snapshot: Snapshot { shares: cluster.shares.take(), ..snapshot },
             cluster,
             queue,
-            budget_ends,
             handicaps: OnceLock::new(),
         }
     }
@@ -85,15 +87,15 @@ impl SlurmRules {
     }
 
     fn engine(&self, bound: Bound, run_times: &dyn RunTimes) -> Engine<'_> {
-        let timed = |(job, neutral)| TimedJob::new(job, run_times.reserved(neutral), run_times.real(neutral));
-        let mut jobs: Vec<TimedJob> = self.cluster.jobs.iter().zip(&self.snapshot.jobs).map(timed).collect();
-        for (index, (_, end)) in &self.budget_ends {
-            let ran = self.cluster.jobs[*index]
-                .start
-                .map_or(0, |start| self.cluster.now.duration_since(start).as_secs());
-            jobs[*index].real = jobs[*index].real.min(ran + end);
-        }
-        Engine::new(&self.cluster, bound, jobs, &self.queue)
+        let jobs = self.cluster.jobs.iter().zip(&self.snapshot.jobs).map(|(job, neutral)| {
+            let cut = job.early_end.zip(job.start).map(|(end, start)| end.duration_since(start));
+            TimedJob::new(
+                job,
+                run_times.reserved(neutral),
+                run_times.real(neutral).into_iter().chain(cut).min(),
+            )
+        });
+        Engine::new(&self.cluster, bound, jobs.collect(), &self.queue)
     }
 
     /// One for each of the cluster's bounds.

@@ -17,6 +17,7 @@ pub(super) fn amount(limit: &Limit, number: u64) -> String {
     match &limit.measure {
         Measure::WallTime if number > 1 << 32 => "no limit".into(),
         Measure::WallTime => duration(SignedDuration::from_mins(number as i64)),
+        Measure::WallMinutes => format!("{} of run time", count(number, "minute")),
         Measure::RunningJobs => count(number, "running job"),
         Measure::SubmittedJobs => count(number, "submitted job"),
         Measure::Tres(tres) if tres == "mem" => format!("{} of memory", memory(number)),

@@ -13,6 +13,6 @@ pub(crate) use caveat::{Caveat, Diagnosis, Factor, Missing};
 pub(crate) use change::Change;
 pub(crate) use nodes::{Misfit, NodeGroup, NodeStatus, Resource};
 pub(crate) use obstacle::{AwaitedJob, Denial, Event, Holders, Obstacle, Outlook};
-pub(crate) use running::RunState;
+pub(crate) use running::{EarlyEnd, RunState};
 pub(crate) use start::{Condition, Gap, Start};
 pub(crate) use state_reason::{Precedence, ReasonFacts, StateReason, ending};

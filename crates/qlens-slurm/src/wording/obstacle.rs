@@ -9,7 +9,7 @@ use qlens_model::{Code, Reason};
 
 use super::limit::amount;
 use super::nodes::{Misfit, NodeGroup, shortage, shortage_code};
-use super::running::effect;
+use super::running::{EarlyEnd, effect};
 use crate::limit::Limit;
 use crate::preempt_mode::PreemptMode;
 
@@ -61,7 +61,7 @@ pub(crate) enum Obstacle {
         asked: u64,
     },
     /// For a shape, of which no further copy starts.
-    #[display("{limit}; {}: {}.", if limit.is_budget() { "spent" } else { "in use" }, amount(limit, *used))]
+    #[display("{limit}; {}: {}.", if limit.is_budget() { "spent or due" } else { "in use" }, amount(limit, *used))]
     AtLimit {
         limit: Limit,
         used: u64,
@@ -160,18 +160,17 @@ pub(crate) enum Obstacle {
     /// Each job is given by its label and user, with what becomes of it.
     #[display("It starts by preempting {}.", list(&Vec::from_iter(_0.iter().map(|(job, user, mode)| format!("job {job} ({user}, {})", effect(*mode)))), 4))]
     Preempts(Vec<(String, String, PreemptMode)>),
-    #[display("{limit}, and {} are spent. Slurm would end it after about {}, when the rest is.", grouped(limit.counted.unwrap_or(0)), duration(*after))]
-    BudgetEnds {
-        limit: Limit,
-        after: SignedDuration,
-    },
+    #[display("Slurm would end it after about {}: {_0}", duration(SignedDuration::from_secs(*_1)))]
+    EndsEarly(EarlyEnd, i64),
     #[display("sbatch refuses a job that names {partition}, so leave that out. {cause}")]
     RejectedBy {
         partition: String,
         cause: Box<Obstacle>,
     },
-    #[display("Jobs ahead of it wait, and backfill does not try as many jobs as it would take to reach it.")]
-    NotReached,
+    #[display("Jobs ahead of it wait, and {}.", if *has_backfill { "backfill does not try as many jobs as it would take to reach it" } else { "with no backfill here it cannot pass them" })]
+    NotReached {
+        has_backfill: bool,
+    },
     #[display("The array runs at most {} at once.", count(*_0, "task"))]
     ArraySize(u64),
     #[display("In {_0}: {_1}")]
@@ -202,11 +201,11 @@ impl Obstacle {
             Self::Components(_) => Code::Component,
             Self::Shortage { groups, .. } => shortage_code(groups),
             Self::Nodes { .. } => Code::Nodes,
-            Self::NotReached | Self::Queue { .. } | Self::KeptForQueue { .. } => Code::Queue,
+            Self::NotReached { .. } | Self::Queue { .. } | Self::KeptForQueue { .. } => Code::Queue,
             Self::Scattered { .. } => Code::Topology,
             Self::Confined { .. } | Self::ReservationGap { .. } => Code::Reserved,
             Self::Preempts(_) => Code::Preempts,
-            Self::BudgetEnds { .. } => Code::Budget,
+            Self::EndsEarly(cause, _) => cause.code(),
             Self::ArraySize(_) => Code::ArrayThrottle,
             Self::InPartition(_, cause) | Self::RejectedBy { cause, .. } => cause.code(),
         }
@@ -244,6 +243,10 @@ pub(crate) enum Denial {
     NeedsReservation,
     #[display("Reservation {_0} is for others.")]
     Reservation(String),
+    #[display("It has too few of the nodes of reservation {_0}.")]
+    OutsideReservation(String),
+    #[display("An array's indexes must be below {} here.", grouped(*_0))]
+    ArrayIndex(u64),
 }
 
 fn only(allowed: &[String]) -> String {

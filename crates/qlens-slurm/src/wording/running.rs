@@ -2,7 +2,7 @@
 
 use derive_more::Display;
 use jiff::SignedDuration;
-use qlens_model::words::{duration, list};
+use qlens_model::words::{duration, grouped, list};
 use qlens_model::{Code, Reason};
 
 use crate::limit::Limit;
@@ -16,8 +16,8 @@ pub(crate) enum RunState {
     Completing,
     #[display("It has been preempted, and stops within {}.", duration(*_0))]
     Preempted(SignedDuration),
-    #[display("{limit}, and {} are spent. Slurm ends it in about {}, when the rest is.", qlens_model::words::grouped(limit.counted.unwrap_or(0)), duration(*left))]
-    BudgetEnds { limit: Limit, left: SignedDuration },
+    #[display("Slurm ends it in about {}: {_0}", duration(*_1))]
+    EndsEarly(EarlyEnd, SignedDuration),
     #[display("Jobs {} {} may preempt it{}, and it is then {}{}.", if *by_qos { "of QOS" } else { "in" }, list(by, 4),
         if exempt.is_positive() { format!(" in {} at the earliest", duration(*exempt)) } else { String::new() },
         effect(*mode), if grace.is_positive() { format!(" after {}", duration(*grace)) } else { String::new() })]
@@ -28,6 +28,24 @@ pub(crate) enum RunState {
         exempt: SignedDuration,
         grace: SignedDuration,
     },
+}
+
+/// What ends a job before its time limit.
+#[derive(Debug, Clone, PartialEq, Eq, Display)]
+pub(crate) enum EarlyEnd {
+    #[display("its budget is then spent. {_0}, and {} are gone.", grouped(_0.counted.unwrap_or(0)))]
+    Budget(Limit),
+    #[display("its reservation, {_0}, is then over.")]
+    Reservation(String),
+}
+
+impl EarlyEnd {
+    pub(super) fn code(&self) -> Code {
+        match self {
+            Self::Budget(_) => Code::Budget,
+            Self::Reservation(_) => Code::Reservation,
+        }
+    }
 }
 
 pub(super) fn effect(mode: PreemptMode) -> &'static str {
@@ -44,7 +62,7 @@ impl From<RunState> for Reason {
             RunState::Suspended => Code::Suspended,
             RunState::Completing => Code::Completing,
             RunState::Preempted(_) => Code::Preempted,
-            RunState::BudgetEnds { .. } => Code::Budget,
+            RunState::EndsEarly(ref cause, _) => cause.code(),
             RunState::Preemptible { .. } => Code::Preemptible,
         };
         Self::new(code, state.to_string())

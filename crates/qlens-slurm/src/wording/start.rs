@@ -108,6 +108,8 @@ pub(crate) enum Gap {
     TooManyJobs,
     #[display("it may have started while the cluster was read, so ask again")]
     Starting,
+    #[display("only an operator may give a negative --nice")]
+    NegativeNice,
     #[display("it is too far off")]
     TooFar,
 }

@@ -5,8 +5,8 @@ use jiff::SignedDuration;
 use super::limit_space::Rule;
 use super::placement::{Bookings, size_on};
 use crate::cluster::Room;
+use crate::rules::budget;
 use crate::rules::candidate::Candidate;
-use crate::rules::limits;
 use crate::rules::packing::pack;
 use crate::rules::space::{Closed, NodeSpace, SOON, Span, seconds};
 use crate::wording::Obstacle;
@@ -14,8 +14,11 @@ use crate::wording::Obstacle;
 /// They start one after another, on free room or by preempting. Also gives what stops the next.
 pub(super) fn copies_now<'a>(bookings: &mut Bookings<'a>, candidate: &Candidate<'a>) -> (u64, Obstacle) {
     let Candidate { cluster, job, partition, demand, time_limit, .. } = candidate;
+    if let Some(begins) = job.eligible.filter(|begins| *begins > cluster.now) {
+        return (0, Obstacle::BeginTime(begins.duration_since(cluster.now)));
+    }
     if bookings.depth.first_try(job, partition.index) > 0 {
-        return (0, Obstacle::NotReached);
+        return (0, Obstacle::NotReached { has_backfill: cluster.backfill().is_some() });
     }
     let (mut limits, run, mut short) = (bookings.limits.clone(), seconds(*time_limit), None);
     let counted = limits.counted_nodes(candidate, 0);
@@ -38,7 +41,7 @@ pub(super) fn copies_now<'a>(bookings: &mut Bookings<'a>, candidate: &Candidate<
     let copies = count(first) + count(rest);
     let obstacle = match short {
         Some(Rule::Limit(limit)) => {
-            Obstacle::AtLimit { limit: limit.clone(), used: limits::used(cluster, limit).unwrap_or(0) }
+            Obstacle::AtLimit { limit: limit.clone(), used: budget::counted(cluster, limit).unwrap_or(0) }
         }
         Some(Rule::License(name)) => {
             let license =

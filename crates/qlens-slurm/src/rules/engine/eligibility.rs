@@ -4,13 +4,13 @@ use qlens_model::{Code, Visibility};
 
 use super::dependencies::{Dependency, Term};
 use super::outcome::{JobOutcome, Unbooked};
-use crate::cluster::{Bound, Cluster, Job, Node, Phase, Room};
-use crate::limit::Limit;
+use crate::cluster::{Bound, Cluster, Job, Node, Phase, Room, task_numbers};
+use crate::limit::{Limit, Measure};
 use crate::rules::candidate::Candidate;
 use crate::rules::limits;
 use crate::rules::space::{FOREVER, Time, offset};
 use crate::rules::submitter::Submitter;
-use crate::wording::{Condition, Event, Gap, Obstacle, Start};
+use crate::wording::{Condition, Denial, Event, Gap, Obstacle, Start};
 
 fn is_at_limit(job: &Job) -> bool {
     matches!(job.reason_code(), Some(Code::UserLimit | Code::SharedLimit | Code::JobCountLimit))
@@ -23,8 +23,33 @@ fn submission(candidate: &Candidate) -> Option<Start> {
         _ if partition.is_unlisted => Some(Start::Unknown(Gap::PartitionNodes)),
         (Ok(_), Some(Obstacle::PartitionClosed { .. })) => Some(Start::After(Condition::PartitionUp)),
         (Err(obstacle), _) | (_, Some(obstacle)) => Some(Start::Never(obstacle)),
-        _ => Submitter::of(job).access_gap(cluster, partition).map(Start::Unknown),
+        _ if job.request.shape.nice.is_some_and(|nice| nice < 0) && job.user.as_deref() != Some("root") => {
+            Some(Start::Unknown(Gap::NegativeNice))
+        }
+        _ => array_submission(candidate)
+            .or_else(|| Submitter::of(job).access_gap(cluster, partition).map(Start::Unknown)),
     }
+}
+
+/// sbatch takes all of an array's tasks, or none.
+fn array_submission(Candidate { cluster, job, limits, .. }: &Candidate) -> Option<Start> {
+    let (_, written) = job.request.shape.given.iter().rfind(|(name, _)| *name == "array")?;
+    let indexes = task_numbers(written.split('%').next()?)?;
+    let size = cluster.config.as_ref().and_then(|config| config.max_array_size);
+    if let Some(size) = size.filter(|size| indexes.iter().any(|index| u64::from(*index) >= *size)) {
+        return Some(Start::Never(Obstacle::Refused(Denial::ArrayIndex(size))));
+    }
+    let asked = indexes.len() as u64;
+    let limits = limits.iter().filter(|limit| limit.measure == Measure::SubmittedJobs);
+    let limit = limits
+        .filter(|limit| limits::used(cluster, limit).unwrap_or(0) + asked > limit.amount)
+        .min_by_key(|limit| limit.amount)?
+        .clone();
+    Some(if asked > limit.amount {
+        Start::Never(Obstacle::OverLimit { limit, asked })
+    } else {
+        Start::After(Condition::RoomInLimit(limit))
+    })
 }
 
 /// The candidates that could start, unless the job's own limits or Slurm's reason settle it whatever the nodes do.
@@ -103,7 +128,7 @@ pub(super) fn has_unlisted_use(cluster: &Cluster) -> bool {
 /// The queue and the nodes are read a moment apart, and a job that is just submitted can start in between.
 pub(super) fn is_just_submitted(cluster: &Cluster, job: &Job) -> bool {
     let is_recent = |submitted| cluster.now.duration_since(submitted).as_secs() < 5;
-    !job.is_new && job.reason_code() == Some(&Code::NotTried) && job.submitted.is_some_and(is_recent)
+    job.reason == "None" && job.submitted.is_some_and(is_recent)
 }
 
 /// Why a start now lacks proof. Slurm's reason vouches for the limits of a job that it has tried, unless

@@ -214,8 +214,8 @@ impl<'a> LimitSpace<'a> {
     fn taken_by(&self, limit: &Limit, job: &Job, size: &Tres) -> u64 {
         let cost = limit.cost(size, job.time_limit.unwrap_or(jiff::SignedDuration::MAX));
         match limit.measure {
-            Measure::Minutes(_) if !self.cluster.guards_budgets() => 0,
-            Measure::Minutes(_) | Measure::RunMinutes(_) => {
+            Measure::Minutes(_) | Measure::WallMinutes if !self.cluster.guards_budgets() => 0,
+            Measure::Minutes(_) | Measure::WallMinutes | Measure::RunMinutes(_) => {
                 (cost as f64 * limits::usage_factor(self.cluster, job)) as u64
             }
             _ => cost,
@@ -278,10 +278,7 @@ impl<'a> LimitSpace<'a> {
         let besides = match is_held {
             true if cluster.visibility == Visibility::All => 0,
             true => limit.counted.unwrap_or(0).saturating_sub(PLENTY - counter.timeline.least(0, 0)[0]),
-            false if limit.is_budget() && cluster.guards_budgets() => {
-                limit.counted.unwrap_or(0).saturating_add(budget::committed(cluster, limit))
-            }
-            false => limits::used(cluster, limit).unwrap_or(0),
+            false => budget::counted(cluster, limit).unwrap_or(0),
         };
         counter.hold(0, FOREVER, besides);
         budget::runs_out_at(cluster, limit, None).inspect(|time| counter.hold(*time, FOREVER, limit.amount));

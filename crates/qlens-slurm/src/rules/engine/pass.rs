@@ -14,7 +14,7 @@ use super::placement::{Bookings, Eligible, NoSlot, Placement, window};
 use super::set_aside::set_aside;
 use super::victims::{NodeViews, Victim};
 use super::{Engine, TimedJob};
-use crate::cluster::{Job, Room};
+use crate::cluster::Job;
 use crate::limit::Limit;
 use crate::preempt_mode::PreemptMode;
 use crate::rules::access::NodeAccess;
@@ -22,7 +22,7 @@ use crate::rules::candidate::Candidate;
 use crate::rules::demand::Demand;
 use crate::rules::limits;
 use crate::rules::queue::{QueueRecord, rank};
-use crate::rules::space::{Allocation, FOREVER, SOON, Time, running};
+use crate::rules::space::{Allocation, FOREVER, SOON, Span, Time, running};
 use crate::rules::submitter::Submitter;
 use crate::wording::{Gap, Obstacle, Start};
 
@@ -50,8 +50,8 @@ pub(in crate::rules) struct Pass<'a> {
     bookings: Bookings<'a>,
     /// By job, the nodes that the first pass set aside for it, each with the time.
     set_aside: HashMap<usize, Vec<(usize, Time)>>,
-    /// Each with the start of the job that preempts it.
-    victims: Vec<(Victim, Time)>,
+    /// Each with the run of the job that preempts it.
+    victims: Vec<(Victim, Span)>,
     /// By job, when it is back in line after it was last preempted.
     requeued: HashMap<usize, Time>,
     /// By job, those that can be tried only after it.
@@ -138,21 +138,25 @@ impl<'a> Pass<'a> {
         for job in allocations.iter().filter(|one| one.span.start >= now).filter_map(|one| one.job) {
             outcomes[job].tasks.pop();
         }
-        for (victim, preempted_at) in victims {
+        for (victim, preemptor) in victims {
             let held = &mut allocations[victim.allocation];
             match victim.mode {
-                PreemptMode::Requeue if preempted_at >= now => {
+                PreemptMode::Requeue if preemptor.start >= now => {
                     outcomes[victim.job].requeues -= 1;
                     requeued.remove(&victim.job);
                 }
-                _ if preempted_at >= now => {}
-                PreemptMode::Suspend => held.parts.iter_mut().for_each(|(_, room)| room[Room::CPUS] = 0),
+                _ if preemptor.start >= now => {}
+                PreemptMode::Suspend => {
+                    let pause = preemptor.end - preemptor.start;
+                    (held.span.end, held.span.real_end) =
+                        (held.span.end.saturating_add(pause), held.span.real_end.saturating_add(pause));
+                }
                 _ => {
                     (held.span.end, held.span.real_end) = (victim.stops, victim.stops.min(held.span.real_end))
                 }
             }
         }
-        allocations.retain(|one| one.span.start < now && now < one.span.real_end);
+        allocations.retain(|one| (one.span.start < now || one.job.is_none()) && now < one.span.real_end);
         Self { set_aside, requeued, limits, skipped, ..Self::new(engine, now, allocations, outcomes) }
     }
 
@@ -383,8 +387,11 @@ impl<'a> Pass<'a> {
         let span = timed.span_from(placement.slot.start);
         let allocation = placement.allocation(Some(index), span);
         for victim in &placement.victims {
-            self.bookings.nodes.preempt(victim);
-            self.victims.push((*victim, span.start));
+            // A suspended job keeps its claim on its CPUs against all but preemptors.
+            if victim.mode != PreemptMode::Suspend {
+                self.bookings.nodes.preempt(victim);
+            }
+            self.victims.push((*victim, span));
             if victim.mode == PreemptMode::Requeue {
                 self.outcomes[victim.job].requeues += 1;
                 self.requeued.insert(victim.job, victim.stops.saturating_add(REQUEUE_DELAY));

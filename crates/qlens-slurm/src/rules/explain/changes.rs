@@ -10,7 +10,7 @@ use super::resubmission::{self, on_each_node, written};
 use crate::cluster::{Cluster, Job, Partition};
 use crate::rules::candidate::Candidate;
 use crate::rules::submitter::Submitter;
-use crate::rules::{new_job, priority};
+use crate::rules::{limits, new_job, priority};
 use crate::wording::{Change, StateReason};
 
 /// Limits in minutes that people use, longest first.
@@ -44,9 +44,10 @@ pub(super) fn series(cluster: &Cluster, job: &Job) -> Vec<Vec<Changed>> {
             ]];
         }
         // No change of size helps while something else keeps the job out of line.
-        Some(
-            Code::HeldByAdmin | Code::Budget | Code::BurstBuffer | Code::NotAllowed | Code::BadConstraints,
-        ) => return Vec::new(),
+        Some(Code::HeldByAdmin | Code::BurstBuffer | Code::NotAllowed | Code::BadConstraints) => {
+            return Vec::new();
+        }
+        Some(Code::Budget) if !(cluster.guards_budgets() && editor.has_known_budget()) => return Vec::new(),
         Some(Code::BeginTime) if job.dependency.is_none() => {
             vec![vec![editor.lifted(Change::NoBeginTime, "StartTime=now", |job| job.eligible = None)]]
         }
@@ -79,6 +80,11 @@ struct Editor<'a> {
 }
 
 impl Editor<'_> {
+    fn has_known_budget(&self) -> bool {
+        let limits = limits::binding(self.cluster, self.partition, Submitter::of(self.job));
+        limits.iter().any(|limit| limit.is_budget() && limit.counted.is_some())
+    }
+
     /// With what held it back undone.
     fn lifted(&self, change: Change, settings: &str, edit: impl Fn(&mut Job)) -> Changed {
         let mut job = Job { state_reason: Some(StateReason::of("None")), ..self.job.clone() };

@@ -13,7 +13,7 @@ use crate::rules::packing::{place_one, suitable_nodes};
 use crate::rules::queue::QueueRecord;
 use crate::rules::shortage::shortage;
 use crate::rules::space::{Allocation, NodeSpace};
-use crate::rules::{budget, licenses, limits};
+use crate::rules::{budget, early_end, licenses, limits};
 use crate::wording::{AwaitedJob, Holders, Obstacle, Outlook, Start};
 
 /// Whether an obstacle that the rules have found already says what Slurm's reason does.
@@ -87,7 +87,7 @@ pub(super) fn obstacles(
                 .as_ref()
                 .and(waiting.confinement(&candidate))
                 .into_iter()
-                .chain(waiting.budget_end(&candidate)),
+                .chain(waiting.early_end(&candidate)),
         );
         let placed = |obstacle| {
             if job.partitions.len() > 1 {
@@ -120,7 +120,7 @@ impl WaitingJob<'_> {
     fn holders(&self, held: impl Fn(&Job) -> u64, missing: u64) -> Holders {
         let mut holders: Vec<&Job> =
             self.cluster.jobs.iter().filter(|job| job.phase == Phase::Running && held(job) > 0).collect();
-        holders.sort_by_key(|job| job.end_by_limit().unwrap_or(Timestamp::MAX));
+        holders.sort_by_key(|job| job.ends_by().unwrap_or(Timestamp::MAX));
         let mut freed = 0_u64;
         let enough = holders.iter().find(|job| {
             freed = freed.saturating_add(held(job));
@@ -128,7 +128,7 @@ impl WaitingJob<'_> {
         });
         Holders {
             enough_within: enough
-                .map(|job| job.end_by_limit().map_or(SignedDuration::MAX, |end| self.within(end))),
+                .map(|job| job.ends_by().map_or(SignedDuration::MAX, |end| self.within(end))),
             jobs: holders
                 .iter()
                 .map(|job| (job.label(), job.user.clone().filter(|_| job.user != self.job.user)))
@@ -139,7 +139,7 @@ impl WaitingJob<'_> {
     fn outlook(&self, index: usize) -> Outlook {
         match (&self.cluster.jobs[index], self.play.outcomes[index].start(self.cluster)) {
             (job @ Job { phase: Phase::Running, .. }, _) => {
-                job.end_by_limit().map_or(Outlook::Endless, |end| Outlook::EndsWithin(self.within(end)))
+                job.ends_by().map_or(Outlook::Endless, |end| Outlook::EndsWithin(self.within(end)))
             }
             (_, Start::At(start)) => Outlook::StartsIn(self.within(start)),
             _ => Outlook::Unplanned,
@@ -183,9 +183,11 @@ impl WaitingJob<'_> {
             .then(|| Obstacle::Preempts(named.collect()))
     }
 
-    fn budget_end(&self, candidate: &Candidate) -> Option<Obstacle> {
+    fn early_end(&self, candidate: &Candidate) -> Option<Obstacle> {
         let outcome = &self.play.outcomes[self.record.job];
-        budget::cuts_short(candidate, *outcome.tasks.first().filter(|_| outcome.verdict.is_none())?)
+        let (cause, after) =
+            early_end::of_run(candidate, *outcome.tasks.first().filter(|_| outcome.verdict.is_none())?)?;
+        Some(Obstacle::EndsEarly(cause, after))
     }
 
     fn confinement(&self, candidate: &Candidate) -> Option<Obstacle> {
@@ -230,10 +232,10 @@ impl WaitingJob<'_> {
         let needed = limit.cost(&self.job.request.tres, candidate.time_limit);
         let applies =
             limit.is_shared() && limit.measure != Measure::SubmittedJobs && candidate.is_held_to(limit);
-        if !applies || needed == 0 || limit.forbids(&self.job.request.tres, candidate.time_limit) {
+        if !applies || needed == 0 || candidate.breaks(limit, &self.job.request.tres) {
             return None;
         }
-        let used = limits::used(self.cluster, limit)?;
+        let used = budget::counted(self.cluster, limit)?;
         let missing = used.saturating_add(needed).checked_sub(limit.amount).filter(|missing| *missing > 0)?;
         let holders = || self.holders(|job| limits::held_by(self.cluster, limit, job), missing);
         Some(match limit.is_held_while_running() {
@@ -258,7 +260,9 @@ impl WaitingJob<'_> {
         if partition.is_unlisted || place_one(cluster, demand, self.present.rooms_now(candidate)).is_some() {
             return None;
         }
-        let suitable = suitable_nodes(cluster, partition, demand).count() as u64;
+        let suitable = suitable_nodes(cluster, partition, demand)
+            .filter(|node| candidate.access.reaches(cluster, *node))
+            .count() as u64;
         let cause = if suitable == 0 { candidate.misfit() } else { shortage(self.present, candidate) };
         Some(Obstacle::Nodes { suitable, cause: cause.into() })
     }

@@ -85,6 +85,7 @@ pub(in crate::rules) fn running<'a>(
             parts: nodes.iter().map(part).collect(),
         });
     }
+    add_resumptions(cluster, bound, &mut allocations);
     // The rest comes back with the node's last job, or never if none is listed.
     for (index, held) in unexplained.into_iter().enumerate().filter(|(_, held)| *held != held.emptied()) {
         let (node, parts) = (&cluster.nodes[index], Parts::from_buf([(index, held)]));
@@ -94,6 +95,35 @@ pub(in crate::rules) fn running<'a>(
         allocations.push(Allocation { job: None, partition: None, reservation: None, user, span, parts });
     }
     allocations
+}
+
+/// A job that a preemptor suspended, and not an administrator, keeps its claim on its CPUs. It runs again once the
+/// others on its nodes have ended.
+fn add_resumptions(cluster: &Cluster, bound: Bound, allocations: &mut Vec<Allocation>) {
+    let job_of = |allocation: &Allocation| allocation.job.map(|job| &cluster.jobs[job]);
+    for index in 0..allocations.len() {
+        let Some(job) =
+            job_of(&allocations[index]).filter(|job| job.is_suspended() && job.priority > Some(0))
+        else {
+            continue;
+        };
+        let mut later = Allocation { job: None, ..allocations[index].clone() };
+        let is_beside = |other: &&Allocation| {
+            job_of(other).is_some_and(|job| !job.is_suspended())
+                && other.parts.iter().any(|(node, _)| later.parts.iter().any(|(own, _)| own == node))
+        };
+        let start = allocations.iter().filter(is_beside).map(|other| other.span.end).max().unwrap_or(SOON);
+        let (end, cpus) = (
+            start.saturating_add(later.span.end),
+            job.request.tres.get("cpu").unwrap_or(0) / later.parts.len().max(1) as u64,
+        );
+        later.span = Span { start, end, real_end: end };
+        later.parts.iter_mut().for_each(|(_, held)| held[Room::CPUS] = cpus);
+        for (node, held) in &mut allocations[index].parts {
+            held[Room::CPUS] = cpus.min(cluster.nodes[*node].unallocated(bound)[Room::CPUS]);
+        }
+        allocations.push(later);
+    }
 }
 
 /// The queue gives only a job's totals, so it is taken to hold an even part of each of its nodes.

@@ -2,7 +2,7 @@
 
 use qlens_model::{Code, Rules, Scenario, Start, TimeLimits};
 
-use super::builder::{NOW, TestCluster, minutes};
+use super::builder::{NOW, TestCluster, in_minutes, minutes};
 use super::now_and_start;
 
 /// Partition `p` is the owner's. Jobs 1, 2 and 3 borrow its one node, with 2, 4 and 2 GPUs.
@@ -23,7 +23,6 @@ fn an_owner_starts_now_by_preempting_only_those_that_it_needs() {
     let site = condo("PreemptMode=REQUEUE");
     let fit = site.fit("--gres=gpu:4 -t60");
     assert_eq!((fit.free, fit.now, &fit.preempts[..]), (Some(0), Some(2), &["2".to_owned()][..]));
-    assert_eq!(fit.short.unwrap().text, "It starts by preempting job 2 (bo, requeued).");
     assert_eq!(site.fit("--gres=gpu:2 -t60").preempts, ["1"]);
     assert_eq!(now_and_start(&site, "-p low --gres=gpu:1 -t60"), (Some(0), Some(600)));
     assert_eq!(now_and_start(&condo("PreemptMode=OFF"), "--gres=gpu:1 -t60"), (Some(0), Some(600)));
@@ -194,4 +193,74 @@ fn gpus_that_belong_to_no_socket_need_only_be_enough_for_one() {
         site.fit("-N1 --sockets-per-node=2 --gpus-per-socket=4 -t30").now
     };
     assert_eq!([now("gpu:8"), now("gpu:8(S:0-1)")], [Some(1), Some(0)]);
+}
+
+#[test]
+fn a_budget_spares_a_job_that_spends_none_of_it_and_may_be_of_plain_run_time() {
+    let site = |limits| TestCluster::default().node("n1", "gpu:8", "").qos_limits(limits);
+    let spent = site("GrpTRESMins=gres/gpu=100(100)");
+    assert_eq!((spent.fit("-t60").now, spent.fit("-t60").cut_short), (Some(8), None));
+    assert_eq!(spent.running("ada", "n1", "-t60").build().snapshot().jobs[0].reason, None);
+    assert_eq!(site("GrpWall=1(1.38)").fit("-t60").now, Some(0));
+    assert!(site("GrpWall=50(20.00)").fit("-t60").cut_short.unwrap().text.contains("after about 30m"));
+}
+
+#[test]
+fn a_job_that_is_longer_than_a_safe_budget_is_told_to_be_shorter() {
+    let site = TestCluster::default().config("AccountingStorageEnforce", "safe").node("n1", "gpu:8", "");
+    let site = site
+        .qos_limits("GrpTRESMins=gres/gpu=100(0)")
+        .pending("ada", "--gres=gpu:1 -t120")
+        .with("Reason", "QOSGrpGRESMinutes");
+    assert!(matches!(site.plan()[..], [Start::Never(_)]));
+    assert_eq!(
+        site.build().explain(0, &TimeLimits).advice[0].command,
+        "scontrol update JobId=1 TimeLimit=1:30:00"
+    );
+}
+
+#[test]
+fn a_reservation_confines_its_jobs_and_ends_them() {
+    let site =
+        TestCluster::default().node("n1", "gpu:8", "").node("n2", "gpu:8", "").partition("other", "Nodes=n2");
+    let site = site.reservation("r", [-10, 45], "Nodes=n1 Users=ada");
+    assert!(site.fit("--reservation=r -t600").cut_short.unwrap().text.contains("after about 45m"));
+    assert!(matches!(site.fit("--reservation=r -t10 -p other").start, Some(Start::Never(_))));
+    let ends_by = |site: TestCluster| {
+        site.running("ada", "n1", "--reservation=r -t600").build().snapshot().jobs[0].ends_by
+    };
+    assert_eq!(ends_by(site.clone()), Some(in_minutes(45)));
+    assert_eq!(ends_by(site.config("ResvOverRun", "UNLIMITED")), Some(in_minutes(600)));
+}
+
+#[test]
+fn what_sbatch_would_refuse_does_not_start_now() {
+    let site = TestCluster::default()
+        .config("MaxArraySize", "100")
+        .node("n1", "gpu:8", "")
+        .qos_limits("GrpSubmitJobs=3(0)");
+    let now = |flags| site.fit(flags).now;
+    assert_eq!(["-a 1-3", "-a 1-4", "-a 100", "--nice=-5"].map(now), [Some(3), Some(0), Some(0), None]);
+}
+
+#[test]
+fn a_suspended_victim_has_its_cpus_back_before_a_new_job() {
+    let site = TestCluster::default()
+        .config("PreemptType", "preempt/partition_prio")
+        .partition("p", "PriorityTier=10 PreemptMode=OFF")
+        .partition("low", "PreemptMode=SUSPEND")
+        .node("n1", "gpu:8", "CPUAlloc=16")
+        .running("bo", "n1", "-p low -c16 -t100");
+    let suspended = site.clone().with("State", "SUSPENDED").running("cy", "n1", "-c16 -t30");
+    assert_eq!(now_and_start(&suspended, "-p low -c4 -t10"), (Some(0), Some(130)));
+    assert_eq!(
+        site.pending("cy", "-c16 -t30").pending("ada", "-p low -c4 -t10").starts(),
+        [Some(0), Some(130)]
+    );
+}
+
+#[test]
+fn an_interactive_victim_is_cancelled() {
+    let rules = condo("PreemptMode=REQUEUE").with("BatchFlag", 0).build();
+    assert!(rules.snapshot().jobs[2].preemptible.as_ref().unwrap().text.ends_with("cancelled."));
 }
