@@ -35,7 +35,7 @@ impl<'a> Preemptor<'a> {
 
 /// How a job is preempted. All of it is the preemptee's own.
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Terms {
+pub(super) struct PreemptionTerms {
     pub mode: PreemptMode,
     pub grace_s: i64,
     /// It is spared until it has run so long.
@@ -44,7 +44,7 @@ pub(super) struct Terms {
     pub priority: u64,
 }
 
-impl Terms {
+impl PreemptionTerms {
     /// `None` for a job that is never preempted.
     pub(super) fn of(cluster: &Cluster, job: &Job, partition: &Partition) -> Option<Self> {
         let config = cluster.config.as_ref().filter(|config| config.preempts && !job.is_completing())?;
@@ -70,8 +70,8 @@ impl Terms {
 /// For a running job that others may preempt.
 pub(super) fn exposure(cluster: &Cluster, job: &Job) -> Option<RunState> {
     let partition = cluster.partition_of(job)?;
-    let Terms { mode, grace_s, exempt_s, .. } =
-        Terms::of(cluster, job, partition).filter(|_| !job.is_preempted)?;
+    let PreemptionTerms { mode, grace_s, exempt_s, .. } =
+        PreemptionTerms::of(cluster, job, partition).filter(|_| !job.is_preempted)?;
     let by_qos = cluster.config.as_ref()?.preempts_by_qos;
     let preempts = |qos, theirs| {
         Preemptor::new(cluster, qos, theirs).is_some_and(|them| them.may_preempt(job, partition))

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, VecDeque};
 use foldhash::HashMap;
 use qlens_model::Code;
 
-use super::preemption::Terms;
+use super::preemption::PreemptionTerms;
 use super::submitter::Submitter;
 use crate::cluster::{Cluster, Job, Partition, Phase};
 use crate::preempt_mode::PreemptMode;
@@ -35,7 +35,8 @@ pub(super) fn sorted(cluster: &Cluster, jobs: &[(&Job, i64)]) -> Vec<QueueRecord
         let partitions = job.partitions.iter().filter_map(|name| by_name.get(name.as_str()).copied());
         let Some(reason) = &job.state_reason else {
             let may_return = |partition: &&Partition| {
-                Terms::of(cluster, job, partition).is_some_and(|terms| terms.mode == PreemptMode::Requeue)
+                PreemptionTerms::of(cluster, job, partition)
+                    .is_some_and(|terms| terms.mode == PreemptMode::Requeue)
             };
             blocked.extend(partitions.take(1).filter(may_return).map(|partition| record(partition, false)));
             continue;

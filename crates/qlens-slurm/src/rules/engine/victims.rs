@@ -7,7 +7,7 @@ use crate::cluster::{Bound, Cluster, Job, Partition, Room};
 use crate::preempt_mode::PreemptMode;
 use crate::rules::candidate::Candidate;
 use crate::rules::packing::place_one;
-use crate::rules::preemption::{Preemptor, Terms};
+use crate::rules::preemption::{PreemptionTerms, Preemptor};
 use crate::rules::space::{Allocation, NodeSpace, Slot, Time};
 
 /// A job that runs as a pass begins, and that may be preempted.
@@ -19,7 +19,7 @@ struct Preemptee<'a> {
     allocation: Allocation<'a>,
     job: &'a Job,
     partition: &'a Partition,
-    terms: Terms,
+    terms: PreemptionTerms,
     is_preempted: bool,
 }
 
@@ -63,7 +63,7 @@ impl<'a> NodeViews<'a> {
     ) -> Self {
         let preemptee = |(index, allocation): (usize, &Allocation<'a>)| {
             let (job, partition) = (job_at(allocation.job?), &cluster.partitions[allocation.partition?]);
-            let (terms, mut allocation) = (Terms::of(cluster, job, partition)?, allocation.clone());
+            let (terms, mut allocation) = (PreemptionTerms::of(cluster, job, partition)?, allocation.clone());
             for (_, held) in allocation.parts.iter_mut().filter(|_| terms.mode == PreemptMode::Suspend) {
                 *held = Room::single(held[Room::CPUS]);
             }
