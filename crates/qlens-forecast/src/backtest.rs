@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use crate::TooLittleHistory;
 use crate::calibration::LEVELS;
-use crate::encoding::JobOutcome;
+use crate::encoding::PastRun;
 use crate::hazard::PROMPT_S;
 use crate::learner::Effort;
 use crate::replay::Replay;
@@ -73,7 +73,7 @@ pub(crate) fn backtest_with(
     for (index, forecast) in replay.forecasts().skip(records.len() / 5) {
         let record = &records[index];
         let eligible = record.eligible.as_second();
-        let wait_s = JobOutcome::of(record).started.map(|at| at - eligible);
+        let wait_s = PastRun::of(record).started.map(|at| at - eligible);
         let [p10_s, p50_s, p90_s] = forecast;
         predictions.push(Prediction { id: record.id.clone(), p10_s, p50_s, p90_s, wait_s });
         if let Some(wait) = wait_s {
@@ -88,7 +88,7 @@ pub(crate) fn backtest_with(
 fn starts_by_pool(records: &[JobRecord]) -> HashMap<&str, Vec<(i64, i64)>> {
     let mut starts = HashMap::<_, Vec<_>>::new();
     for record in records {
-        let start = JobOutcome::of(record).started.map(|at| (at, at - record.eligible.as_second()));
+        let start = PastRun::of(record).started.map(|at| (at, at - record.eligible.as_second()));
         starts.entry(record.pool.as_str()).or_default().extend(start);
     }
     starts.values_mut().for_each(|starts| starts.sort_by_key(|&(at, _)| at));

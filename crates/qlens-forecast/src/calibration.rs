@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, VecDeque};
 use jiff::SignedDuration;
 use serde::{Deserialize, Serialize};
 
-use crate::encoding::JobOutcome;
+use crate::encoding::PastRun;
 use crate::hazard::PROMPT_S;
 
 pub(crate) const LEVELS: [f32; 3] = [0.1, 0.5, 0.9];
@@ -14,7 +14,7 @@ const RECORD_LENGTH: usize = 5000;
 
 /// How forecasts made on arrival have fared at this site, each made before its outcome was known.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
-pub struct TrackRecord {
+pub struct CoverageCounts {
     /// Jobs that were given a forecast and have started.
     pub samples: u64,
     /// The median distance between their p50 and their start.
@@ -53,13 +53,13 @@ impl Calibration {
 #[derive(Debug, Default)]
 pub(crate) struct ForecastChecker {
     /// By p90. Judging at the start instead would hear of hits sooner than of misses.
-    due: BTreeMap<i64, Vec<(bool, JobOutcome)>>,
+    due: BTreeMap<i64, Vec<(bool, PastRun)>>,
     hits: VecDeque<bool>,
     errors: VecDeque<i64>,
 }
 
 impl ForecastChecker {
-    pub(crate) fn expect(&mut self, now: i64, p90_s: i64, has_waited: bool, outcome: JobOutcome) {
+    pub(crate) fn expect(&mut self, now: i64, p90_s: i64, has_waited: bool, outcome: PastRun) {
         // Prompt starts are easy to foresee, and would flatter the rest.
         if p90_s > PROMPT_S as i64 {
             self.due.entry(now + p90_s).or_default().push((has_waited, outcome));
@@ -87,11 +87,11 @@ impl ForecastChecker {
         }
     }
 
-    pub(crate) fn track_record(&self) -> TrackRecord {
+    pub(crate) fn track_record(&self) -> CoverageCounts {
         let mut errors = Vec::from(self.errors.clone());
         errors.sort_unstable();
         let hits = self.hits.iter().filter(|&&hit| hit).count();
-        TrackRecord {
+        CoverageCounts {
             samples: errors.len() as u64,
             median_error: SignedDuration::from_secs(errors.get(errors.len() / 2).copied().unwrap_or(0)),
             within_p90: (!self.hits.is_empty()).then(|| hits as f64 / self.hits.len() as f64),

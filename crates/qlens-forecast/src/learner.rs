@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use fastrand::Rng;
 
-use crate::encoding::JobOutcome;
+use crate::encoding::PastRun;
 use crate::features::Features;
 use crate::hazard::{ObservedWait, into_gradient};
 use crate::network::{Network, Scale, flat_mut};
@@ -45,7 +45,7 @@ const HYPERPARAMETERS: [Hyperparameters; 2] =
 struct Example {
     features: Features,
     at: i64,
-    outcome: JobOutcome,
+    outcome: PastRun,
 }
 
 impl Example {
@@ -93,7 +93,7 @@ impl Learner {
         self.optimizers.iter().map(|optimizer| optimizer.network.clone()).collect()
     }
 
-    pub(crate) fn add(&mut self, features: Features, at: i64, outcome: JobOutcome) {
+    pub(crate) fn add(&mut self, features: Features, at: i64, outcome: PastRun) {
         if self.examples.len() == KEPT_EXAMPLES {
             self.examples.pop_front();
             self.weights.pop_front();

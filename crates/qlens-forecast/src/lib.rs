@@ -26,7 +26,7 @@ mod timetable;
 mod training;
 
 pub use backtest::{Backtest, Prediction, Scores, backtest};
-pub use calibration::TrackRecord;
+pub use calibration::CoverageCounts;
 pub use error::{LoadError, NoForecast, SwfError, TooLittleHistory};
 pub use model::{Forecast, Model};
 pub use swf::{Trace, parse_swf};

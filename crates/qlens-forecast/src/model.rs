@@ -10,12 +10,12 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::calibration::Calibration;
-use crate::encoding::{EncodedJob, GroupKey, JobEncoder, JobOutcome, MACHINE, POOL};
+use crate::encoding::{EncodedJob, GroupKey, JobEncoder, MACHINE, POOL, PastRun};
 use crate::features::{Features, MachineQueue};
 use crate::group_stats::GroupStats;
 use crate::hazard::quantiles;
 use crate::network::{Network, Scale};
-use crate::{LoadError, NoForecast, TrackRecord};
+use crate::{CoverageCounts, LoadError, NoForecast};
 
 /// Raise it with any change to the stored fields, the features or the network's outputs.
 const FORMAT: u32 = 1;
@@ -52,7 +52,7 @@ pub struct Model {
     pub(crate) scale: Scale,
     pub(crate) networks: Vec<Network>,
     pub(crate) calibration: Calibration,
-    pub(crate) track_record: TrackRecord,
+    pub(crate) track_record: CoverageCounts,
 }
 
 /// A snapshot's jobs on one machine.
@@ -74,7 +74,7 @@ impl Model {
             scale: Scale::new(),
             networks,
             calibration: Calibration::default(),
-            track_record: TrackRecord::default(),
+            track_record: CoverageCounts::default(),
         }
     }
 
@@ -82,7 +82,7 @@ impl Model {
         Timestamp::from_second(self.trained_at).unwrap_or_default()
     }
 
-    pub fn track_record(&self) -> TrackRecord {
+    pub fn track_record(&self) -> CoverageCounts {
         self.track_record
     }
 
@@ -207,7 +207,7 @@ impl Model {
         let mut events = Vec::new();
         for record in snapshot.jobs.iter().filter(|job| job.started.is_some()).filter_map(JobRecord::from_job)
         {
-            let JobOutcome { started: Some(started), ended } = JobOutcome::of(&record) else { continue };
+            let PastRun { started: Some(started), ended } = PastRun::of(&record) else { continue };
             let encoded = self.encoder.encode(&record);
             events.push((started, None, encoded));
             events.extend(ended.map(|at| (at, Some(started), encoded)));

@@ -7,7 +7,7 @@ use qlens_model::{JobRecord, PoolSize};
 use rustc_hash::FxHashMap;
 
 use crate::calibration::ForecastChecker;
-use crate::encoding::{EncodedJob, GroupKey, JobEncoder, JobOutcome, MACHINE, POOL};
+use crate::encoding::{EncodedJob, GroupKey, JobEncoder, MACHINE, POOL, PastRun};
 use crate::features::MachineQueue;
 use crate::group_stats::GroupUsage;
 use crate::learner::{Effort, Learner};
@@ -38,7 +38,7 @@ struct ReplayedJob {
     /// Its index in the records.
     record: usize,
     encoded: EncodedJob,
-    outcome: JobOutcome,
+    outcome: PastRun,
     next_look: i64,
     /// The p10, p50 and p90 of its wait, as forecast on arrival.
     forecast_s: [i64; 3],
@@ -67,7 +67,7 @@ impl Replay {
         let track = |(index, record)| ReplayedJob {
             record: index,
             encoded: encoder.encode(record),
-            outcome: JobOutcome::of(record),
+            outcome: PastRun::of(record),
             next_look: i64::MIN,
             forecast_s: [0; 3],
             on_record: false,
@@ -77,7 +77,7 @@ impl Replay {
 
         let mut events = Vec::new();
         for (index, job) in jobs.iter().enumerate() {
-            let JobOutcome { started, ended } = job.outcome;
+            let PastRun { started, ended } = job.outcome;
             let end = match started {
                 None => JobEvent::Withdrawal,
                 Some(_) if started == ended => JobEvent::InstantEnd,

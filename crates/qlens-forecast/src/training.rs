@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use qlens_model::{JobRecord, PoolSize};
 
-use crate::encoding::JobOutcome;
+use crate::encoding::PastRun;
 use crate::learner::Effort;
 use crate::model::LEAST_STARTS;
 use crate::replay::Replay;
@@ -40,7 +40,7 @@ pub(crate) fn train_with(
 }
 
 pub(crate) fn require_history(records: &[JobRecord], now: i64) -> Result<(), TooLittleHistory> {
-    let starts = records.iter().filter_map(|record| JobOutcome::of(record).started);
+    let starts = records.iter().filter_map(|record| PastRun::of(record).started);
     match starts.filter(|&at| at < now).count() as u64 {
         started if started < LEAST_STARTS => Err(TooLittleHistory { started, needed: LEAST_STARTS }),
         _ => Ok(()),

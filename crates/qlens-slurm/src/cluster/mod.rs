@@ -36,7 +36,7 @@ pub(crate) use request::Request;
 pub(crate) use reservation::Reservation;
 pub(crate) use room::{Bound, Room};
 pub(crate) use state::Service;
-pub(crate) use topology::{Level, Topology};
+pub(crate) use topology::{Topology, TopologyLevel};
 pub(crate) use weights::PriorityWeights;
 
 use crate::formats::fields::{LicenseField, QosField};

@@ -8,7 +8,7 @@ use crate::formats::record::Record;
 
 /// A division of the nodes into groups.
 #[derive(Debug)]
-pub(crate) struct Level {
+pub(crate) struct TopologyLevel {
     /// By node. Those that are in none have [`u32::MAX`].
     pub group_of: Vec<u32>,
     /// For blocks, how many nodes one has.
@@ -18,9 +18,9 @@ pub(crate) struct Level {
 #[derive(Debug)]
 pub(crate) enum Topology {
     /// `tops` are the switches with none above them, highest first.
-    Tree { leaves: Level, tops: Level },
+    Tree { leaves: TopologyLevel, tops: TopologyLevel },
     /// From the base blocks to the largest.
-    Blocks(Vec<Level>),
+    Blocks(Vec<TopologyLevel>),
 }
 
 impl Topology {
@@ -34,7 +34,7 @@ impl Topology {
                     .into_iter()
                     .for_each(|node| group_of[node] = group_of[node].min(group));
             }
-            Level { group_of, size }
+            TopologyLevel { group_of, size }
         };
         if records.first()?.has(F::Level) {
             let mut switches: Vec<&Record<F>> = records.iter().collect();

@@ -32,6 +32,8 @@ pub(super) struct Demand {
     pub constraint: Constraint,
     pub locality: Option<Locality>,
     sockets: u64,
+    /// On 22.05, devices that belong to no socket need only be enough for one.
+    is_one_socket_enough: bool,
     pub required: Vec<usize>,
     /// Sorted.
     excluded: Vec<usize>,
@@ -99,6 +101,7 @@ impl Demand {
             constraint: shape.constraint.as_deref().map(Constraint::parse).transpose()?.unwrap_or_default(),
             locality: Locality::new(cluster, shape),
             sockets: shape.sockets_per_node.unwrap_or(1),
+            is_one_socket_enough: cluster.is_older_than((23, 2)),
             required,
             excluded,
         };
@@ -262,8 +265,11 @@ impl Demand {
         for (index, device) in self.devices.iter().enumerate() {
             let wanted = self.device_count(device, units);
             let found = take_device(node, room, device, wanted, &mut taken);
-            // Devices that belong to no socket need only be enough for one.
-            let needed = if device.per == Per::Socket && !node.binds_devices { device.count } else { wanted };
+            let needed = if device.per == Per::Socket && self.is_one_socket_enough && !node.binds_devices {
+                device.count
+            } else {
+                wanted
+            };
             check(index, needed, found).then_some(())?;
         }
         let (cpus, memory) = self.cpus_and_memory(node, total, units);

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use qlens_model::Shape;
 
-use crate::cluster::{Cluster, Level, Topology};
+use crate::cluster::{Cluster, Topology, TopologyLevel};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct Locality {
@@ -15,7 +15,7 @@ pub(super) struct Locality {
 }
 
 fn grouped<T>(
-    level: Option<&Level>,
+    level: Option<&TopologyLevel>,
     offers: impl IntoIterator<Item = (usize, T)>,
 ) -> impl Iterator<Item = Vec<(usize, T)>> {
     let mut groups: BTreeMap<u32, Vec<_>> = BTreeMap::new();

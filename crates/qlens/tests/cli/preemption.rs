@@ -51,11 +51,12 @@ fn a_waiting_job_lists_its_victims_and_they_are_preemptible() {
         assert_has(&site.rows(command)[0], json!({"preempts": ["12", "13"]}));
     }
     site.run("queue").shows("PREEMPTS").shows("12,13");
-    let server = Serving::ready(site.command("serve --slurm"));
-    let running = format!("running --server {}", server.address);
-    site.run(&running).shows("PREEMPTIBLE");
+    site.run("running").shows("PREEMPTIBLE");
     let victim = site.rows("why 12").remove(0);
-    assert_has(row(&site.rows(&running), json!({"id": "12"})), json!({"preemptible": victim["preemptible"]}));
+    assert_has(
+        row(&site.rows("running"), json!({"id": "12"})),
+        json!({"preemptible": victim["preemptible"]}),
+    );
     site.run("why 12").shows(victim["preemptible"]["text"].as_str().unwrap());
 }
 

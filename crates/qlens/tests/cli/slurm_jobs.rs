@@ -122,16 +122,3 @@ fn private_jobs_leave_positions_and_starts_unknown() {
     assert_has(&cluster.rows("status")[0], json!({"waiting": null, "free": 4}));
     assert_has(&cluster.rows("fit --gres=gpu:1")[0], json!({"free": 4, "now": null}));
 }
-
-#[test]
-fn running_reads_what_it_takes_to_tell_who_may_preempt_a_job() {
-    let cluster = login_node(&[], &[crate::fake_queue::holding(9, "n1", 4, 60)]);
-    cluster.write("replies/config", format!("{}PreemptType = preempt/partition_prio\n", CONFIG));
-    let partitions = [("gpu", "PreemptMode=CANCEL"), ("owner", "PriorityTier=9")];
-    cluster.write("replies/partition", partitions.map(|(name, settings)| partition(name, settings)).concat());
-    cluster.write("replies/node", node("n1", "Gres=gpu:4 Partitions=gpu,owner"));
-    assert_eq!(
-        cluster.rows("running")[0]["preemptible"]["text"],
-        "Jobs in owner may preempt it, and it is then cancelled."
-    );
-}

@@ -66,14 +66,14 @@ pub(super) fn size_on(candidate: &Candidate, parts: &[(usize, Room)]) -> Tres {
     }
 }
 
-type Found<'c, 'a> = Result<Placement<'c, 'a>, NoSlot>;
+type Searched<'c, 'a> = Result<Placement<'c, 'a>, NoSlot>;
 
-fn start_of(found: &Found) -> Time {
+fn start_of(found: &Searched) -> Time {
     found.as_ref().map_or(FOREVER, |found| found.slot.start)
 }
 
 /// The first, unless the second is sooner.
-fn sooner<'c, 'a>(first: Found<'c, 'a>, second: Found<'c, 'a>) -> Found<'c, 'a> {
+fn sooner<'c, 'a>(first: Searched<'c, 'a>, second: Searched<'c, 'a>) -> Searched<'c, 'a> {
     std::cmp::min_by_key(first, second, start_of)
 }
 
@@ -84,7 +84,7 @@ fn within_limits<'c, 'a>(
     mut from: Time,
     run: Time,
     mut select: impl FnMut(Time) -> Option<Slot>,
-) -> Found<'c, 'a> {
+) -> Searched<'c, 'a> {
     loop {
         let slot = select(from).filter(|slot| window(candidate).contains(&slot.start)).ok_or(None)?;
         let size = size_on(candidate, &slot.parts);
@@ -107,7 +107,7 @@ fn within_limits<'c, 'a>(
 
 impl<'a> Bookings<'a> {
     /// A job that gave `--switches` takes any nodes once it has waited long enough.
-    fn slot<'c>(&mut self, candidate: &'c Candidate<'a>, from: Time, run: Time) -> Found<'c, 'a> {
+    fn slot<'c>(&mut self, candidate: &'c Candidate<'a>, from: Time, run: Time) -> Searched<'c, 'a> {
         let from = from
             .max(window(candidate).start)
             .max(self.depth.first_try(candidate.job, candidate.partition.index));
@@ -127,7 +127,7 @@ impl<'a> Bookings<'a> {
         wanted: &Candidate<'a>,
         from: Time,
         run: Time,
-    ) -> Found<'c, 'a> {
+    ) -> Searched<'c, 'a> {
         let Self { nodes, limits, depth } = self;
         let floor = depth.floor(candidate.partition.index);
         let mut free =
@@ -155,7 +155,7 @@ impl<'a> Bookings<'a> {
     }
 
     /// In whichever of its partitions is soonest, and of those the first.
-    pub(super) fn best_slot<'c>(&mut self, job: &'c Eligible<'a>, from: Time, run: Time) -> Found<'c, 'a> {
+    pub(super) fn best_slot<'c>(&mut self, job: &'c Eligible<'a>, from: Time, run: Time) -> Searched<'c, 'a> {
         job.candidates
             .iter()
             .map(|candidate| self.slot(candidate, from, run))

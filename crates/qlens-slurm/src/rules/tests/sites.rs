@@ -186,13 +186,15 @@ fn a_job_that_the_nodes_already_show_is_not_planned_behind_itself() {
 }
 
 #[test]
-fn gpus_that_belong_to_no_socket_need_only_be_enough_for_one() {
-    let now = |gres| {
-        let site =
-            TestCluster::default().node("n1", gres, "Sockets=2").running("bo", "n1", "--gres=gpu:2 -t60");
-        site.fit("-N1 --sockets-per-node=2 --gpus-per-socket=4 -t30").now
+fn on_an_old_release_gpus_that_belong_to_no_socket_need_only_be_enough_for_one() {
+    let now = |release, gres| {
+        let site = TestCluster::default().config("SLURM_VERSION", release).node("n1", gres, "Sockets=2");
+        site.running("bo", "n1", "--gres=gpu:2 -t60")
+            .fit("-N1 --sockets-per-node=2 --gpus-per-socket=4 -t30")
+            .now
     };
-    assert_eq!([now("gpu:8"), now("gpu:8(S:0-1)")], [Some(1), Some(0)]);
+    assert_eq!(now("22.05.8", "gpu:8"), Some(1));
+    assert_eq!([now("22.05.8", "gpu:8(S:0-1)"), now("26.05.5", "gpu:8")], [Some(0), Some(0)]);
 }
 
 #[test]
