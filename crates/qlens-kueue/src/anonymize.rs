@@ -4,7 +4,8 @@ use qlens_model::{Capture, Error, Pseudonyms, Reply};
 
 use crate::Settings;
 use crate::objects::{
-    self, Labels, Metadata, NAME_LABEL, Object, PodSpec, Requirement, Selector, StatusCondition, Workload,
+    self, HOSTNAME_LABEL, Labels, Metadata, NAME_LABEL, Object, PodSpec, Requirement, Selector,
+    StatusCondition, TopologyAssignment, Workload,
 };
 use crate::reasons::KNOWN_MESSAGES;
 
@@ -62,7 +63,8 @@ impl Names<'_> {
                 _ => {}
             }
         }
-        parts.join("/")
+        // The selector of Kueue's ConfigMap holds its name.
+        parts.join("/").split("?fieldSelector=metadata").next().unwrap_or_default().to_owned()
     }
 
     fn object(&mut self, object: &mut Object) {
@@ -102,6 +104,7 @@ impl Names<'_> {
                 self.labels(&mut spec.node_labels);
                 spec.node_taints.iter_mut().for_each(|taint| self.pair(&mut taint.key, [&mut taint.value]));
                 spec.tolerations.iter_mut().for_each(|rule| self.pair(&mut rule.key, [&mut rule.value]));
+                self.swap_all("topology", &mut spec.topology_name);
                 // Its name describes hardware, and classes are built from it.
                 return;
             }
@@ -109,7 +112,28 @@ impl Names<'_> {
                 self.swap("namespace", &mut namespace.metadata.name);
                 return self.labels(&mut namespace.metadata.labels);
             }
-            Object::WorkloadPriorityClass(_) => "class",
+            Object::Node(node) => {
+                self.swap("node", &mut node.metadata.name);
+                node.metadata.owner_references.clear();
+                // Those of Kubernetes itself say that the node is out of service.
+                let taints =
+                    node.spec.taints.iter_mut().filter(|one| !one.key.starts_with("node.kubernetes.io/"));
+                taints.for_each(|taint| self.pair(&mut taint.key, [&mut taint.value]));
+                return self.labels(&mut node.metadata.labels);
+            }
+            Object::Pod(pod) => {
+                self.swap_all("node", &mut pod.node);
+                self.swap_all("workload", &mut pod.workload);
+                self.swap_all("message", &mut pod.unscheduled);
+                // A plain pod owns its workload.
+                "job"
+            }
+            Object::Topology(topology) => {
+                self.levels(topology.spec.levels.iter_mut().map(|level| &mut level.node_label));
+                "topology"
+            }
+            Object::ConfigMap(_) => "configuration",
+            Object::WorkloadPriorityClass(_) | Object::PriorityClass(_) => "class",
             Object::LimitRange(_) => "limits",
             Object::RuntimeClass(_) => "runtime",
         };
@@ -133,10 +157,18 @@ impl Names<'_> {
             set.name = Some(self.0.of("set", set.name()));
             self.swap_all("user", set.template.metadata.labels.values_mut());
             self.pod(&mut set.template.spec);
+            (set.topology_request, set.template.metadata.annotations) = (set.topology(), Default::default());
+            let asked = &mut set.topology_request;
+            let levels =
+                [&mut asked.required, &mut asked.preferred, &mut asked.pod_set_slice_required_topology];
+            self.levels(levels.into_iter().flatten());
         }
         if let Some(admission) = &mut status.admission {
             self.swap("queue", &mut admission.cluster_queue);
             self.swap_all("set", admission.pod_set_assignments.iter_mut().map(|set| &mut set.name));
+            let sets = admission.pod_set_assignments.iter_mut();
+            sets.filter_map(|set| set.topology_assignment.as_deref_mut())
+                .for_each(|one| self.assignment(one));
         }
         self.swap_all("set", status.resource_requests.iter_mut().map(|set| &mut set.name));
         self.swap_all("set", status.reclaimable_pods.iter_mut().map(|set| &mut set.name));
@@ -145,6 +177,21 @@ impl Names<'_> {
             check.message.clear();
         }
         status.conditions.iter_mut().for_each(|condition| self.message(condition));
+    }
+
+    fn levels<'a>(&mut self, keys: impl IntoIterator<Item = &'a mut String>) {
+        keys.into_iter().for_each(|key| self.pair(key, []));
+    }
+
+    /// A pseudonym has no prefix in common with others, so the domains are written one by one.
+    fn assignment(&mut self, given: &mut TopologyAssignment) {
+        (given.domains, given.slices) = (given.unpacked(), Vec::new());
+        for domain in &mut given.domains {
+            for (level, value) in given.levels.iter().zip(&mut domain.values) {
+                self.pair(&mut level.clone(), [value]);
+            }
+        }
+        self.levels(&mut given.levels);
     }
 
     /// Only the phrase that qlens looks for survives.
@@ -186,6 +233,9 @@ impl Names<'_> {
     fn pair<'a>(&mut self, key: &mut String, values: impl IntoIterator<Item = &'a mut String>) {
         if key == NAME_LABEL {
             return self.swap_all("namespace", values);
+        }
+        if key == HOSTNAME_LABEL {
+            return self.swap_all("node", values);
         }
         self.swap("label", key);
         // Selectors can compare numbers.

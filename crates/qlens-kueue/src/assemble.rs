@@ -1,6 +1,7 @@
 //! Joins the objects of an inventory into a cluster, and works out which queues each gap in them affects.
 
-use std::collections::{BTreeMap, HashMap};
+use std::borrow::Cow;
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -8,19 +9,21 @@ use qlens_model::Visibility;
 
 use crate::cluster::{AdmissionState, Cluster, NO_POOL, QueueInfo, WorkloadInfo};
 use crate::inventory::Inventory;
+use crate::nodes::NodeSet;
 use crate::objects::{ClusterQueue, Workload};
 use crate::quota::{Tree, Usage};
 use crate::size::Size;
 use crate::wording::{Gap, Inactivity, Obstacle};
-use crate::{Settings, order, reasons};
+use crate::{Settings, evidence, order, reasons};
 
 pub(crate) fn cluster(
     mut inventory: Inventory,
-    settings: Settings,
+    mut settings: Settings,
     namespace: Option<String>,
     now: Timestamp,
 ) -> Cluster {
-    let tree = Tree::new(&inventory);
+    inventory.configuration.iter().for_each(|configuration| settings.adopt(configuration));
+    let (tree, nodes) = (Tree::new(&inventory), NodeSet::new(&mut inventory));
     let objects = std::mem::take(&mut inventory.cluster_queues).into_values().enumerate();
     let queue = |(node, object)| QueueInfo {
         fault: fault(&object, node, &tree, &inventory),
@@ -34,8 +37,17 @@ pub(crate) fn cluster(
     }
     let (usage, workloads, pending) = (Usage::none(&tree), Vec::new(), BTreeMap::new());
     let mut cluster =
-        Cluster { now, settings, namespace, inventory, tree, usage, queues, workloads, pending };
-    cluster.workloads = workload_infos(&cluster, objects.into_values().collect());
+        Cluster { now, settings, namespace, inventory, tree, nodes, usage, queues, workloads, pending };
+    let objects = Vec::from_iter(objects.into_values());
+    cluster.inventory.ignored_resources = evidence::ignored_resources(&cluster, &objects);
+    let mut infos = workload_infos(&cluster, objects);
+    evidence::count_pods(&mut infos, &std::mem::take(&mut cluster.inventory.pods));
+    evidence::link_preemptors(&mut infos);
+    cluster.inventory.matches_by_group |= evidence::matches_by_group(&cluster, &infos);
+    infos.iter_mut().for_each(|info| info.placed = evidence::placed_pods(&cluster, info));
+    cluster.nodes.assign(infos.iter().map(|info| info.placed.as_slice()));
+    add_requests(&cluster, &mut infos);
+    cluster.workloads = infos;
     cluster.usage = reported_usage(&cluster);
     let hides_pending = mark_gaps(&mut cluster);
     order::sort_pending(&mut cluster, &hides_pending);
@@ -93,16 +105,31 @@ fn workload_infos(cluster: &Cluster, workloads: Vec<Workload>) -> Vec<WorkloadIn
         };
         workload_info(cluster, workload, size, pool)
     };
-    let mut infos: Vec<WorkloadInfo> = workloads.into_iter().zip(sizes).map(info).collect();
-    let mut known = HashMap::new();
-    for WorkloadInfo { workload, state, queue, size, request, .. } in &mut infos {
-        if let Some(queue) = queue.filter(|_| state.wants_quota() && !size.sets.is_empty()) {
-            let shared = known.entry((queue, &workload.spec.pod_sets, &*size));
-            *request =
-                Some(Arc::clone(shared.or_insert_with(|| cluster.request(workload, size, queue).into())));
-        }
+    workloads.into_iter().zip(sizes).map(info).collect()
+}
+
+fn add_requests(cluster: &Cluster, infos: &mut [WorkloadInfo]) {
+    let queues = cluster.queues.iter().enumerate();
+    let preempting =
+        queues.filter(|(_, queue)| queue.object.preempts()).map(|(queue, _)| cluster.tree.root(queue));
+    let (preempting, mut known) = (HashSet::<usize>::from_iter(preempting), HashMap::new());
+    for WorkloadInfo { workload, state, queue, size, request, .. } in infos {
+        let Some(queue) = queue.filter(|_| !size.sets.is_empty()) else { continue };
+        let may_return =
+            preempting.contains(&cluster.tree.root(queue)) || workload.that_is("Evicted").is_some();
+        let size = match state.holds_quota() {
+            true if may_return => Cow::Owned(size.requeued(workload)),
+            false if state.wants_quota() => Cow::Borrowed(&*size),
+            _ => continue,
+        };
+        // A namespace's LimitRanges change what its pods take of a node.
+        let namespace =
+            cluster.inventory.limit_ranges.get_key_value(workload.metadata.namespace()).map(|(name, _)| name);
+        let shared = known.entry((queue, namespace, &workload.spec.pod_sets, size));
+        *request = Some(Arc::clone(
+            shared.or_insert_with_key(|(.., size)| cluster.request(workload, size, queue).into()),
+        ));
     }
-    infos
 }
 
 /// Kueue sizes only the first of several look-alikes, so the others take its figures.

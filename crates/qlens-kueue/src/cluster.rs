@@ -4,15 +4,19 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use qlens_model::{Basis, Unit};
+use qlens_model::{Basis, Unit, Visibility};
 
 use crate::Settings;
 use crate::inventory::Inventory;
-use crate::objects::{ClusterQueue, Labels, LocalQueue, NAME_LABEL, Workload};
+use crate::nodes::{NodeSet, PodSetOnNodes};
+use crate::objects::{
+    ClusterQueue, Flavor, Labels, LocalQueue, Mismatch, NAME_LABEL, TopologyRequest, Workload,
+};
 use crate::quantity::{CPU, is_gpu};
 use crate::quota::{Cell, Tree, Usage};
 use crate::request::{Charges, QuotaRequest, charge};
-use crate::size::Size;
+use crate::size::{self, Size};
+use crate::topology::PlacedPods;
 use crate::wording::{Gap, Obstacle};
 
 /// The pool of workloads whose LocalQueue does not exist. No Kubernetes name has brackets.
@@ -26,6 +30,7 @@ pub(crate) struct Cluster {
     /// Less the workloads and ClusterQueues, which have moved to `workloads` and `queues`.
     pub(crate) inventory: Inventory,
     pub(crate) tree: Tree,
+    pub(crate) nodes: NodeSet,
     /// As the ClusterQueues report it.
     pub(crate) usage: Usage,
     /// Each has the index of its node in the tree.
@@ -58,10 +63,33 @@ pub(crate) struct WorkloadInfo {
     pub(crate) pool: String,
     pub(crate) queue: Option<usize>,
     pub(crate) size: Size,
-    /// For one that wants quota from a known queue. Look-alikes share it.
+    /// For one that holds quota, where Kueue has placed its pods.
+    pub(crate) placed: Vec<PlacedPods>,
+    /// For one that is admitted, if any of its pods is Pending.
+    pub(crate) pods: Option<Box<PodPhases>>,
+    /// The workload that it was last preempted for.
+    pub(crate) preemptor: Option<usize>,
+    /// For one that wants quota from a known queue, or may again after an eviction. Look-alikes share it.
     pub(crate) request: Option<Arc<QuotaRequest>>,
     pub(crate) position: Option<(u64, Basis)>,
     pub(crate) local_position: Option<u64>,
+}
+
+/// How many of a workload's pods are in each phase.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct PodPhases {
+    pub(crate) pending: u64,
+    pub(crate) running: u64,
+    /// What the node scheduler says of one that it cannot place.
+    pub(crate) cause: Option<String>,
+}
+
+impl WorkloadInfo {
+    /// It is admitted, but none of its pods has started.
+    pub(crate) fn awaits_pods(&self) -> bool {
+        self.pods.as_ref().is_some_and(|pods| pods.running == 0)
+            && ["PodsReady", "Evicted"].iter().all(|name| self.workload.that_is(name).is_none())
+    }
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -90,9 +118,84 @@ impl AdmissionState {
 
 impl Cluster {
     pub(crate) fn request(&self, workload: &Workload, size: &Size, queue: usize) -> QuotaRequest {
-        QuotaRequest::new(&self.tree, queue, &self.queues[queue].object, size, |set, _, flavor| {
-            self.inventory.flavors.get(flavor)?.mismatch(&workload.spec.pod_sets[set].template.spec)
-        })
+        let request =
+            QuotaRequest::new(&self.tree, queue, &self.queues[queue].object, size, |set, group, flavor| {
+                let others = if self.inventory.matches_by_group {
+                    self.group_flavors(queue, group)
+                } else {
+                    Vec::new()
+                };
+                self.inventory
+                    .flavors
+                    .get(flavor)?
+                    .mismatch(&workload.spec.pod_sets[set].template.spec, &others)
+            });
+        self.completed(request, size, |set| self.on_nodes(workload, set))
+    }
+
+    pub(crate) fn group_flavors(&self, queue: usize, group: usize) -> Vec<&Flavor> {
+        let listed = &self.queues[queue].object.spec.resource_groups[group].flavors;
+        listed.iter().filter_map(|flavor| self.inventory.flavors.get(&flavor.name)).collect()
+    }
+
+    pub(crate) fn on_nodes<'a>(&self, workload: &'a Workload, set: usize) -> PodSetOnNodes<'a> {
+        let set = &workload.spec.pod_sets[set];
+        let requests = size::pod_requests(&set.template.spec, workload.metadata.namespace(), &self.inventory);
+        PodSetOnNodes { requests, pod: Some(&set.template.spec), topology: set.topology() }
+    }
+
+    /// Drops the resources that Kueue ignores, and adds what topologies ask of each pod set
+    /// (tas_flavorassigner.go, `checkPodSetAndFlavorMatchForTAS`).
+    pub(crate) fn completed<'a>(
+        &self,
+        mut request: QuotaRequest,
+        size: &Size,
+        on_nodes: impl Fn(usize) -> PodSetOnNodes<'a>,
+    ) -> QuotaRequest {
+        // A device can be missing from admissions because it is transformed, which only Kueue's own size shows.
+        let is_seen_ignored = |name: &String| {
+            self.inventory.ignored_resources.contains(name) && (size.is_reported || !name.contains('/'))
+        };
+        request.uncovered.retain(|name| !self.settings.ignore_undeclared && !is_seen_ignored(name));
+
+        let (object, flavors) = (&self.queues[request.queue].object, &self.inventory.flavors);
+        let is_implied = object.flavors().all(|flavor| self.has_topology(&flavor.name));
+        for part in &mut request.parts {
+            let set = on_nodes(part.set);
+            let asks = set.topology != TopologyRequest::default();
+            for option in part.options.iter_mut().filter(|option| option.mismatch.is_none()) {
+                let Some(flavor) = flavors.get(&option.flavor) else { continue };
+                if flavor.spec.topology_name.is_none() {
+                    option.mismatch = asks.then_some(Mismatch::NoTopology);
+                } else if !asks && !is_implied {
+                    option.mismatch = Some(Mismatch::OnlyTopology);
+                } else if object.checks(&[&option.flavor]).is_empty() {
+                    // An admission check may bring nodes of its own, so there Kueue can place the pods later.
+                    match self.nodes.rule(flavor, &set).filter(|_| self.knows_node_room()) {
+                        Some(Ok(rule)) => (option.placement, request.has_topology) = (Some(rule), true),
+                        Some(Err(mismatch)) => option.mismatch = Some(mismatch),
+                        None => request.unread_topology = Some(option.flavor.clone()),
+                    }
+                }
+            }
+        }
+        request.rehash();
+        request
+    }
+
+    pub(crate) fn has_topology(&self, flavor: &str) -> bool {
+        self.inventory.flavors.get(flavor).is_some_and(|flavor| flavor.spec.topology_name.is_some())
+    }
+
+    /// Kueue admits nothing without a place on nodes.
+    pub(crate) fn places_all_pods(&self) -> bool {
+        let mut flavors = self.queues.iter().flat_map(|queue| queue.object.flavors()).peekable();
+        flavors.peek().is_some() && flavors.all(|flavor| self.has_topology(&flavor.name))
+    }
+
+    pub(crate) fn knows_node_room(&self) -> bool {
+        let seen = &self.inventory.seen;
+        seen.nodes && seen.pods && seen.workloads == Visibility::All
     }
 
     pub(crate) fn computed_size(&self, workload: &Workload) -> Size {

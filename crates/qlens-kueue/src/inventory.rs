@@ -1,12 +1,12 @@
 //! The objects in a capture, and how much of the cluster they cover.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use qlens_model::{Capture, Error, Needs, Origin, Reply, Visibility};
 
 use crate::objects::{
-    self, ClusterQueue, Cohort, Flavor, GROUP, Labels, LimitRange, LocalQueue, Object, Pending, RuntimeClass,
-    VISIBILITY_GROUP, Workload,
+    self, ClusterQueue, Cohort, Configuration, Flavor, GROUP, Labels, LimitRange, LocalQueue, NodeObject,
+    Object, Pending, PodSummary, RuntimeClass, VISIBILITY_GROUP, Workload,
 };
 use crate::wording::{Caveat, MissingList};
 use crate::{QUOTA_TOPICS, Settings, WORKLOAD_TOPICS};
@@ -24,6 +24,18 @@ pub(crate) struct Inventory {
     pub(crate) namespaces: BTreeMap<String, Labels>,
     pub(crate) limit_ranges: BTreeMap<String, Vec<LimitRange>>,
     pub(crate) runtime_classes: BTreeMap<String, RuntimeClass>,
+    /// Kubernetes' own, which pods name.
+    pub(crate) pod_priority_classes: BTreeMap<String, i64>,
+    pub(crate) nodes: BTreeMap<String, NodeObject>,
+    /// Those that have not finished.
+    pub(crate) pods: BTreeMap<String, Box<PodSummary>>,
+    /// The levels of each, from the top.
+    pub(crate) topologies: BTreeMap<String, Vec<String>>,
+    pub(crate) configuration: Option<Configuration>,
+    /// Without that: those that Kueue has admitted workloads with, in queues that have no quota for them.
+    pub(crate) ignored_resources: BTreeSet<String>,
+    /// A node selector is matched by the label keys of all the flavors of a resource group, as in older releases.
+    pub(crate) matches_by_group: bool,
     pub(crate) seen: ListsRead,
     pub(crate) notes: Vec<Caveat>,
 }
@@ -40,6 +52,9 @@ pub(crate) struct ListsRead {
     workloads_namespace: String,
     pub(crate) cohorts: bool,
     pub(crate) flavors: bool,
+    pub(crate) nodes: bool,
+    /// In all namespaces.
+    pub(crate) pods: bool,
     /// Someone's saved files, from which anything may have been left out.
     pub(crate) in_files: bool,
 }
@@ -77,6 +92,9 @@ impl Inventory {
             if listing.objects.is_empty() && listing.foreign > 0 {
                 inventory.notes.push(Caveat::ForeignFile(reply.file.clone()));
             }
+            let is_old =
+                |path: &str| path.contains("/v1beta1/clusterqueues") && !path.contains(VISIBILITY_GROUP);
+            inventory.matches_by_group |= listing.is_v1beta1 || reply.path().is_some_and(is_old);
             listing.objects.into_iter().for_each(|object| inventory.add(object));
             if let Some(target) = target {
                 // A refusal is made good by asking more narrowly. One queue's fault is not, by another's answer.
@@ -106,6 +124,15 @@ impl Inventory {
             Object::WorkloadPriorityClass(class) => drop(self.priority_classes.insert(name, class.value)),
             Object::Namespace(namespace) => drop(self.namespaces.insert(name, namespace.metadata.labels)),
             Object::RuntimeClass(class) => drop(self.runtime_classes.insert(name, *class)),
+            Object::PriorityClass(class) => drop(self.pod_priority_classes.insert(name, class.value)),
+            Object::Node(node) => drop(self.nodes.insert(name, *node)),
+            Object::Pod(pod) if pod.is_finished() => {}
+            Object::Pod(pod) => drop(self.pods.insert(id, pod)),
+            Object::ConfigMap(map) => self.configuration = Some(map.configuration),
+            Object::Topology(topology) => {
+                self.topologies
+                    .insert(name, topology.spec.levels.into_iter().map(|level| level.node_label).collect());
+            }
             Object::LimitRange(range) => {
                 self.limit_ranges.entry(range.metadata.namespace().to_owned()).or_default().push(*range);
             }
@@ -122,6 +149,10 @@ impl Inventory {
             })
             .unzip();
         self.notes.extend(causes.into_iter().next().map(|cause| Caveat::Unreadable { objects, cause }));
+    }
+
+    fn has_topology(&self) -> bool {
+        self.flavors.values().any(|flavor| flavor.spec.topology_name.is_some())
     }
 
     fn has_cohorts(&self) -> bool {
@@ -164,6 +195,9 @@ impl Inventory {
             failed(MissingList::LimitRanges),
             failed(MissingList::RuntimeClasses),
             failed(MissingList::Namespaces),
+            (self.has_topology() && !self.seen.nodes, MissingList::Nodes),
+            (self.seen.nodes && !self.seen.pods, MissingList::Pods),
+            (self.seen.nodes && failures.contains_key("topologies"), MissingList::Topologies),
         ];
         for (_, list) in lists.into_iter().filter(|(is_missing, _)| *is_missing) {
             self.notes.push(Caveat::Unlisted(list, cause(&list.plural())));
@@ -191,6 +225,8 @@ impl Inventory {
             local_queues: !self.local_queues.is_empty(),
             cohorts: !self.cohorts.is_empty() || has_empty_list,
             flavors: !self.flavors.is_empty(),
+            nodes: !self.nodes.is_empty(),
+            pods: !self.pods.is_empty() || has_empty_list,
             in_files: true,
             ..ListsRead::default()
         };
@@ -202,6 +238,8 @@ impl Inventory {
             (has_workloads && !seen.local_queues).then_some(Caveat::FilesLackLocalQueues),
             (!seen.cohorts && self.has_cohorts()).then_some(Caveat::FilesLackCohorts),
             (seen.cluster_queues && !seen.flavors).then_some(Caveat::FilesLackFlavors),
+            (self.has_topology() && !seen.nodes).then_some(Caveat::FilesLackNodes),
+            (seen.nodes && self.pods.is_empty()).then_some(Caveat::FilesLackPods { is_assumed: seen.pods }),
         ];
         self.notes.extend(caveats.into_iter().flatten());
         self.compare_with_counts();
@@ -232,6 +270,8 @@ impl ListsRead {
                 self.only_namespace = target.namespace.map(str::to_owned);
             }
             "clusterqueues" => self.cluster_queues = true,
+            "nodes" => self.nodes = true,
+            "pods" => self.pods = target.namespace.is_none(),
             "cohorts" => self.cohorts = true,
             "resourceflavors" => self.flavors = true,
             _ => {}

@@ -12,10 +12,12 @@ mod availability;
 mod cluster;
 mod demo;
 mod engine;
+mod evidence;
 mod fit;
 mod inventory;
 mod live;
 mod manifest;
+mod nodes;
 mod objects;
 mod order;
 mod quantity;
@@ -25,6 +27,7 @@ mod request;
 mod settings;
 mod size;
 mod submission;
+mod topology;
 pub mod tournament;
 mod views;
 mod why;
@@ -35,6 +38,7 @@ use qlens_model::{
     Scenario, Shape, Snapshot, Source, Topic,
 };
 
+pub use objects::PreemptionStrategy;
 pub use settings::{Settings, Transformation};
 
 use crate::cluster::Cluster;
@@ -85,7 +89,9 @@ impl Source for Kueue {
         let settings = &self.settings;
         settings.check()?;
         let inventory = Inventory::read(capture, needs, settings)?;
-        quota::check_size(&inventory).map_err(|cause| Error::unreadable(&capture.name, cause))?;
+        quota::check_size(&inventory)
+            .and_then(|()| nodes::check_size(&inventory))
+            .map_err(|cause| Error::unreadable(&capture.name, cause))?;
         let (me, namespace) = match settings.owner_label {
             Some(_) => (
                 settings.owner.clone().or(capture.user.clone()),

@@ -61,6 +61,8 @@ fn of_job(job: &Value) -> Result<Workload, String> {
     if let Some(pod) = spec["template"].get("spec") {
         template.spec = from_value(pod.clone()).map_err(|cause| cause.to_string())?;
     }
+    template.metadata.annotations =
+        from_value(spec["template"]["metadata"]["annotations"].clone()).unwrap_or_default();
     let mut workload = Workload::default();
     workload.metadata.namespace = text(&metadata["namespace"]);
     workload.spec.queue_name = text(&metadata["labels"][QUEUE_LABEL]).unwrap_or_default();
@@ -79,6 +81,7 @@ fn of_job(job: &Value) -> Result<Workload, String> {
             "job-min-parallelism",
         )?,
         template,
+        ..PodSet::default()
     }];
     Ok(workload)
 }

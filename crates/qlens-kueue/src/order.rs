@@ -15,11 +15,11 @@ use crate::wording::Caveat;
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Rank {
     /// The bits of a float that is not negative, which sort as it does.
-    usage: u64,
+    pub(crate) usage: u64,
     sticky: Reverse<bool>,
     pub(crate) priority: Reverse<i64>,
     pub(crate) queued_at: Option<Timestamp>,
-    uid: Option<String>,
+    pub(crate) uid: Option<String>,
 }
 
 impl Rank {

@@ -3,6 +3,7 @@
 //! Kueue writes values such as `95851988561244063783n`, which overflow 64 bits, and rounds up
 //! exactly. `k8s-openapi` keeps a quantity as text, so the arithmetic is here.
 
+use std::fmt;
 use std::str::FromStr;
 
 use qlens_model::words;
@@ -97,10 +98,16 @@ impl<'de> Deserialize<'de> for Quantity {
 
 impl Serialize for Quantity {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+impl fmt::Display for Quantity {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         let units = [(NANOS << 30, "Gi"), (NANOS << 20, "Mi"), (NANOS, ""), (NANOS / 1000, "m")];
         let exact = units.into_iter().find(|(size, _)| self.0 >= *size && self.0.is_multiple_of(*size));
         let (size, suffix) = exact.unwrap_or((1, if self.0 == 0 { "" } else { "n" }));
-        serializer.collect_str(&format_args!("{}{suffix}", self.0 / size))
+        write!(formatter, "{}{suffix}", self.0 / size)
     }
 }
 

@@ -1,11 +1,13 @@
 //! A workload's request as one ClusterQueue sees it: which flavors could serve each part of it.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::Arc;
 
 use crate::objects::{ClusterQueue, Mismatch};
 use crate::quantity::{Amount, PODS};
 use crate::quota::{Cell, Tree};
 use crate::size::Size;
+use crate::topology::PlacementRule;
 
 /// Amounts of quota, each cell at most once.
 pub(crate) type Charges = Vec<(Cell, Amount)>;
@@ -19,6 +21,10 @@ pub(crate) struct QuotaRequest {
     pub(crate) uncovered: Vec<String>,
     /// How many pods partial admission may leave out.
     pub(crate) spare_pods: u64,
+    /// Some flavor of it has a [`FlavorOption::placement`].
+    pub(crate) has_topology: bool,
+    /// A flavor that suits it and has a topology, but whose room is not known.
+    pub(crate) unread_topology: Option<String>,
     /// Equal for requests that the scheduler cannot tell apart.
     pub(crate) hash: u64,
 }
@@ -26,6 +32,7 @@ pub(crate) struct QuotaRequest {
 /// What one pod set needs from one resource group. All of it comes from a single flavor.
 #[derive(Debug, Clone, Hash)]
 pub(crate) struct GroupRequest {
+    pub(crate) set: usize,
     pub(crate) group: usize,
     pods: u32,
     spare_pods: u32,
@@ -38,6 +45,8 @@ pub(crate) struct GroupRequest {
 pub(crate) struct FlavorOption {
     pub(crate) flavor: String,
     pub(crate) mismatch: Option<Mismatch>,
+    /// Where Kueue itself places the pods on this flavor's nodes.
+    pub(crate) placement: Option<Arc<PlacementRule>>,
     needs: Charges,
 }
 
@@ -69,6 +78,7 @@ impl QuotaRequest {
                 let options = stated.flavors.iter().map(|flavor| FlavorOption {
                     flavor: flavor.name.clone(),
                     mismatch: mismatch(index, group, &flavor.name),
+                    placement: None,
                     needs: wanted()
                         .filter_map(|resource| {
                             Some((tree.cell(&flavor.name, resource)?, amount_of(resource)))
@@ -77,6 +87,7 @@ impl QuotaRequest {
                 });
                 let spare_pods = set.pods - set.min_pods;
                 request.parts.push(GroupRequest {
+                    set: index,
                     group,
                     pods: set.pods,
                     spare_pods,
@@ -86,30 +97,38 @@ impl QuotaRequest {
         }
         request.uncovered.sort();
         request.uncovered.dedup();
-        let mut hasher = DefaultHasher::new();
-        request.parts.hash(&mut hasher);
-        request.hash = hasher.finish();
+        request.rehash();
         request
     }
 
-    /// What a option needs when `left_out` of the spare pods are dropped, evenly over the pod sets.
+    pub(crate) fn rehash(&mut self) {
+        let mut hasher = DefaultHasher::new();
+        self.parts.hash(&mut hasher);
+        self.hash = hasher.finish();
+    }
+
+    /// The pods of a part when `left_out` of the spare pods are dropped, evenly over the pod sets.
+    pub(crate) fn pods(&self, part: &GroupRequest, left_out: u64) -> u64 {
+        let dropped = match left_out {
+            0 => 0,
+            _ => Amount::from(part.spare_pods) * Amount::from(left_out) / Amount::from(self.spare_pods),
+        };
+        u64::from(part.pods) - dropped as u64
+    }
+
+    /// What an option needs for those pods.
     pub(crate) fn needs<'a>(
         &self,
         part: &GroupRequest,
         option: &'a FlavorOption,
         left_out: u64,
     ) -> impl Iterator<Item = (Cell, Amount)> + use<'a> {
-        let pods = Amount::from(part.pods);
-        let dropped = match left_out {
-            0 => 0,
-            _ => Amount::from(part.spare_pods) * Amount::from(left_out) / Amount::from(self.spare_pods),
-        };
-        let scale =
-            move |amount: Amount| if dropped == 0 { amount } else { amount * (pods - dropped) / pods };
+        let (pods, kept) = (Amount::from(part.pods), Amount::from(self.pods(part, left_out)));
+        let scale = move |amount: Amount| if kept == pods { amount } else { amount * kept / pods };
         option.needs.iter().map(move |(cell, amount)| (*cell, scale(*amount)))
     }
 
-    /// What a option needs at the fewest pods that the workload accepts.
+    /// What an option needs at the fewest pods that the workload accepts.
     pub(crate) fn least<'a>(
         &self,
         part: &GroupRequest,

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use crate::Settings;
 use crate::inventory::Inventory;
-use crate::objects::{Container, PodSpec, Quantities, Workload};
-use crate::quantity::{self, Amount, CPU, Quantity, is_gpu, unsigned};
+use crate::objects::{PodSpec, Quantities, Workload, merge};
+use crate::quantity::{self, Amount, CPU, PODS, Quantity, is_gpu, unsigned};
 
 pub(crate) type Amounts = BTreeMap<String, Amount>;
 
@@ -65,6 +65,18 @@ impl Size {
         Self { sets: sets.collect(), is_reported: false }
     }
 
+    /// What a workload that holds this would ask for, if it were evicted.
+    pub(crate) fn requeued(&self, workload: &Workload) -> Self {
+        let sets = self.sets.iter().zip(&workload.spec.pod_sets).map(|(held, set)| {
+            let pods = workload.pods_left(set);
+            let scaled = |total: Amount| total * Amount::from(pods) / Amount::from(held.pods.max(1));
+            let totals = held.totals.iter().filter(|(name, _)| *name != PODS);
+            let totals = totals.map(|(name, total)| (name.clone(), scaled(*total).min(quantity::LARGEST)));
+            SetSize::new(pods, set.min_count, totals.collect())
+        });
+        Self { sets: sets.collect(), is_reported: self.is_reported }
+    }
+
     pub(crate) fn total(&self, counts: impl Fn(&str) -> bool) -> Amount {
         let all = self.sets.iter().flat_map(|set| &set.totals);
         all.filter(|(resource, _)| counts(resource)).map(|(_, amount)| amount).sum()
@@ -103,42 +115,14 @@ pub(crate) fn amounts(quantities: &Quantities) -> Amounts {
     quantities.iter().map(|(name, quantity)| (name.clone(), quantity.amount(name))).collect()
 }
 
-fn merge(into: &mut Quantities, other: &Quantities, combine: fn(Quantity, Quantity) -> Quantity) {
-    for (name, quantity) in other {
-        into.entry(name.clone()).and_modify(|old| *old = combine(*old, *quantity)).or_insert(*quantity);
-    }
-}
-
 /// What Kubernetes sets aside for one pod.
 pub(crate) fn pod_requests(pod: &PodSpec, namespace: &str, inventory: &Inventory) -> Quantities {
-    let keep = |old, _| old;
-    let ranges = inventory.limit_ranges.get(namespace).into_iter().flatten();
-    let defaults: Vec<_> =
-        ranges.flat_map(|range| &range.spec.limits).filter(|limit| limit.r#type == "Container").collect();
-    let requests_of = |container: &Container| {
-        let mut requests = container.resources.requests.clone();
-        defaults.iter().for_each(|limit| merge(&mut requests, &limit.default_request, keep));
-        merge(&mut requests, &container.resources.limits, keep);
-        defaults.iter().for_each(|limit| merge(&mut requests, &limit.default, keep));
-        requests
-    };
-    let (mut running, mut starting) = (Quantities::new(), Quantities::new());
-    for container in &pod.init_containers {
-        let mut with_sidecars = requests_of(container);
-        merge(&mut with_sidecars, &running, Quantity::plus);
-        merge(&mut starting, &with_sidecars, Quantity::max);
-        if container.restart_policy.as_deref() == Some("Always") {
-            running = with_sidecars;
-        }
-    }
-    pod.containers.iter().for_each(|container| merge(&mut running, &requests_of(container), Quantity::plus));
-    merge(&mut running, &starting, Quantity::max);
-    running.extend(pod.resources.requests.clone());
+    let mut requests = pod.requests(inventory.limit_ranges.get(namespace).map_or(&[], Vec::as_slice));
     let class = pod.runtime_class_name.as_ref().and_then(|name| inventory.runtime_classes.get(name));
-    let overhead =
-        class.filter(|_| pod.overhead.is_empty()).map_or(&pod.overhead, |class| &class.overhead.pod_fixed);
-    merge(&mut running, overhead, Quantity::plus);
-    running
+    if let Some(class) = class.filter(|_| pod.overhead.is_empty()) {
+        merge(&mut requests, &class.overhead.pod_fixed, Quantity::plus);
+    }
+    requests
 }
 
 /// What Kueue charges for these requests, by its exclusions and transformations.
@@ -148,6 +132,8 @@ pub(crate) fn transformed(mut requests: Quantities, settings: &Settings) -> Quan
     let mut outputs = Quantities::new();
     for rule in &settings.transformations {
         let Some(input) = requests.get(&rule.input).copied() else { continue };
+        let factor = rule.multiply_by.as_ref().and_then(|name| requests.get(name));
+        let input = factor.map_or(input, |factor| input.times(*factor));
         let output = |(name, each): (&String, &String)| Some((name.clone(), input.times(each.parse().ok()?)));
         merge(&mut outputs, &rule.outputs.iter().filter_map(output).collect(), Quantity::plus);
         if rule.replace {

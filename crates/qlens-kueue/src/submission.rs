@@ -4,6 +4,8 @@ use jiff::{SignedDuration, Timestamp};
 use qlens_model::{Arrival, Classes, Device, Error, Memory, Per, Shape};
 
 use crate::cluster::{Cluster, WorkloadInfo};
+use crate::inventory::Inventory;
+use crate::nodes::PodSetOnNodes;
 use crate::objects::{LocalQueue, Mismatch, Quantities, Workload};
 use crate::quantity::{Amount, CPU, LARGEST, MEBIBYTE, MEMORY, Quantity, is_gpu, is_slice};
 use crate::request::QuotaRequest;
@@ -62,7 +64,8 @@ impl<'a> NewWorkload<'a> {
         workload.metadata.namespace = named_user.or(workload.metadata.namespace.take());
         create_at(&mut workload, created);
         if let Some(class) = workload.priority_class().filter(|_| workload.spec.priority == 0) {
-            match cluster.inventory.priority_classes.get(class) {
+            let Inventory { priority_classes, pod_priority_classes, .. } = &cluster.inventory;
+            match priority_classes.get(class).or(pod_priority_classes.get(class)) {
                 Some(priority) => workload.spec.priority = *priority,
                 None => caveats.push(Caveat::UnreadPriorityClass(class.into())),
             }
@@ -139,7 +142,21 @@ impl<'a> NewWorkload<'a> {
                 && constraint.is_none_or(|text| text.split('|').any(|all| all.split(['&', ',']).all(is)));
             (!suits).then_some(Mismatch::Labels)
         });
+        let request = cluster.completed(request, &size, |set| self.on_nodes(queue, set));
         Ok((size, request))
+    }
+
+    /// One of its pod sets. A shape in flags has one, whose pods are all alike.
+    pub(crate) fn on_nodes(&self, queue: usize, set: usize) -> PodSetOnNodes<'_> {
+        if !self.workload.spec.pod_sets.is_empty() {
+            return self.cluster.on_nodes(&self.workload, set);
+        }
+        let (pods, mut requests) = self.totals(queue);
+        for (resource, total) in &mut requests {
+            let each = total.amount(resource).unsigned_abs().div_ceil(pods.max(1).into());
+            *total = Quantity::from_amount(resource, each as Amount);
+        }
+        PodSetOnNodes { requests, pod: None, topology: Default::default() }
     }
 
     /// The pods and the total requests of a shape in flags. Quota does not care how they are spread.

@@ -193,6 +193,10 @@ pub enum Code {
     NoMatchingFlavor,
     /// It needs more than the saved queues have, and the files may lack some.
     BeyondFiles,
+    /// The nodes of a flavor with a topology have no place for its pods.
+    NoPlacement,
+    /// It is admitted, and its pods are still Pending.
+    PodsPending,
     /// Only some of its pods fit now.
     PartialAdmission,
     /// It requests nothing that the queue limits.

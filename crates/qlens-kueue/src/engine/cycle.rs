@@ -1,12 +1,18 @@
-//! Kueue's scheduling cycle, for the ClusterQueues of one cohort tree.
+//! Kueue's scheduling cycle, for the ClusterQueues that share quota or nodes.
 
-use super::candidate::{Candidate, QuotaReservation};
-use super::flavors::{FlavorAssignment, Mode};
+use std::collections::HashSet;
+use std::rc::Rc;
+
+use jiff::Timestamp;
+
+use super::cache::SchedulerCache;
+use super::candidate::{Candidate, QuotaReservation, VictimOrder};
+use super::flavors::{FlavorAssignment, FlavorSearch, Mode};
 use super::ordering::{self, Nomination};
 use super::pending::PendingQueue;
-use crate::cluster::Cluster;
+use super::preemption::Victims;
 use crate::quantity::{Amount, unsigned};
-use crate::quota::Usage;
+use crate::topology;
 
 /// Kueue spends a cycle on each head that does not fit, and that decides which heads meet. Past
 /// this much effort the replay skips those cycles, which would make a long queue quadratic. Then,
@@ -31,67 +37,92 @@ struct CycleResult {
     has_parked: bool,
 }
 
-/// The state of Kueue's scheduler for one cohort tree, or for one queue that has no cohort.
+/// A candidate that got quota.
+pub(super) struct Admitted {
+    pub(super) holder: Rc<QuotaReservation>,
+    pub(super) place: usize,
+    /// Those that it preempted.
+    pub(super) victims: Victims,
+}
+
+/// What happened at one instant.
+#[derive(Default)]
+struct Settled {
+    /// Less those that were preempted again at once.
+    admitted: Vec<Admitted>,
+    /// Each was preempted, and is back in line. A second time, it stays out until the next instant.
+    evicted: HashSet<usize>,
+    /// Since the queues were last unparked.
+    has_freed_quota: bool,
+}
+
+/// The state of Kueue's scheduler for the queues of one replay.
 pub(super) struct CohortScheduler<'a> {
-    cluster: &'a Cluster,
-    pub(super) usage: Usage,
+    pub(super) cache: SchedulerCache<'a>,
     pub(super) queues: Vec<PendingQueue>,
     /// Evicted workloads still hold quota, which those that preempted them wait for.
     pub(super) is_evicting: bool,
-    has_fair_sharing: bool,
-    /// Steps of work done so far.
-    pub(super) effort: u64,
+    /// Evicted workloads that are back in line at the next instant.
+    pub(super) returning: Victims,
+    /// The queues are of several cohort trees, which share nodes.
+    has_several_trees: bool,
+    now: Timestamp,
+    /// Counts on from the cluster's workloads.
+    serial: usize,
     faithful_effort: u64,
 }
 
 impl<'a> CohortScheduler<'a> {
-    pub(super) fn new(
-        cluster: &'a Cluster,
-        queues: Vec<PendingQueue>,
-        usage: Usage,
-        most_effort: u64,
-    ) -> Self {
-        let (has_fair_sharing, faithful_effort) =
-            (cluster.has_fair_sharing(), FAITHFUL_EFFORT.min(most_effort / 6));
-        Self { cluster, usage, queues, is_evicting: false, has_fair_sharing, effort: 0, faithful_effort }
+    pub(super) fn new(cache: SchedulerCache<'a>, queues: Vec<PendingQueue>, most_effort: u64) -> Self {
+        let (cluster, tree) = (cache.cluster, &cache.cluster.tree);
+        Self {
+            has_several_trees: queues
+                .iter()
+                .any(|other| tree.root(other.queue) != tree.root(queues[0].queue)),
+            cache,
+            queues,
+            is_evicting: false,
+            returning: Victims::new(),
+            now: cluster.now,
+            serial: cluster.workloads.len(),
+            faithful_effort: FAITHFUL_EFFORT.min(most_effort / 6),
+        }
     }
 
     /// One cycle, in the steps of pkg/scheduler/scheduler.go, `schedule`. `None` if nothing can fit.
-    fn cycle(
-        &mut self,
-        live: &mut Vec<usize>,
-        admitted: &mut Vec<(QuotaReservation, usize)>,
-    ) -> Option<CycleResult> {
+    fn cycle(&mut self, live: &mut Vec<usize>, settled: &mut Settled) -> Option<CycleResult> {
         // 1. Each queue offers its head.
         let heads = self.heads(live);
 
         // 2. Kueue copies the usage here. The replay works on the one copy, and undoes its claims below.
-        let mut claims = Vec::new();
+        let (tree, mut claims) = (&self.cache.cluster.tree, Vec::new());
 
-        // 3. Each head is nominated: it gets flavors, and learns whether it fits and how far it borrows.
+        // 3. Each head is nominated: it gets flavors, a place on their nodes, and victims if it needs them.
         let mut nominations: Vec<Nomination> = heads.iter().map(|head| self.nominate(head)).collect();
-        if !heads.iter().any(|head| head.has_hope) && !nominations.iter().any(|one| self.fits(one)) {
+        let has_hope = |one: &Nomination| self.may_start(one) || one.assignment.stopped_too_soon;
+        if !heads.iter().any(|head| head.has_hope) && !nominations.iter().any(has_hope) {
             return None;
         }
 
-        // 4. The nominations are taken in order. Once none fits, the order of the rest changes nothing.
+        // 4. The nominations are taken in order. Once none can start, the order of the rest changes nothing.
         let (mut had_room, mut passed_over) = (false, Vec::new());
-        while nominations.iter().any(|one| self.fits(one)) {
+        while nominations.iter().any(|one| self.may_start(one)) {
             had_room = true;
             let Some(next) = self.pop_next(&mut nominations) else { break };
 
-            // 5. One that still fits is admitted. One whose quota is in use claims it for this cycle.
-            if self.fits(&next) {
-                admitted.push(self.admit(next));
+            // 5. One that still fits, once its victims are gone, is admitted. Their pods are taken to stop at once.
+            //    One whose quota is in use, with nobody to preempt, claims that quota for this cycle.
+            if let Some(admitted) = self.admit(&next) {
+                self.record(admitted, settled);
             } else {
                 let is_preempting = self.is_evicting && self.candidate(&next).is_preempting;
-                let claim = next.assignment.claim(self.cluster, &self.usage, next.queue, is_preempting);
-                self.usage.reserve(&self.cluster.tree, next.queue, &claim);
+                let claim = next.assignment.claim(&self.cache, next.queue, is_preempting);
+                self.cache.usage.reserve(tree, next.queue, &claim);
                 claims.push((next.queue, claim));
                 passed_over.push(next);
             }
         }
-        claims.iter().for_each(|(queue, claim)| self.usage.release(&self.cluster.tree, *queue, claim));
+        claims.iter().for_each(|(queue, claim)| self.cache.usage.release(tree, *queue, claim));
 
         // 6. The heads that were not admitted go back to their queues.
         let mut has_parked = false;
@@ -102,35 +133,64 @@ impl<'a> CohortScheduler<'a> {
         Some(CycleResult { had_room, has_parked })
     }
 
-    /// Runs cycles, as Kueue does when quota has been freed, until nothing more is admitted. Each
-    /// reservation comes with its candidate's place.
-    pub(super) fn settle(&mut self) -> Vec<(QuotaReservation, usize)> {
-        self.queues.iter_mut().for_each(PendingQueue::unpark);
-        let (mut admitted, mut live) = (Vec::new(), Vec::from_iter(0..self.queues.len()));
+    /// Runs cycles, as Kueue does when quota has been freed, until nothing more is admitted.
+    pub(super) fn settle(&mut self, now: Timestamp) -> Vec<Admitted> {
+        self.now = now;
+        std::mem::take(&mut self.returning).iter().for_each(|victim| self.take_back(victim));
+        let (mut settled, mut live) = (Settled { has_freed_quota: true, ..Settled::default() }, Vec::new());
         // A head that keeps losing to a claim has tried all its flavors after this many cycles.
-        let patience = self.cluster.tree.cells.len() + 1;
-        let most_flavors = self.cluster.tree.resources.values().map(Vec::len).max().unwrap_or(1);
+        let tree = &self.cache.cluster.tree;
+        let (patience, most_flavors) =
+            (tree.cells.len() + 1, tree.resources.values().map(Vec::len).max().unwrap_or(1));
         let (mut idle_cycles, mut lost_cycles) = (0, 0);
         while idle_cycles <= patience && (self.is_faithful() || lost_cycles < most_flavors) {
-            let before = admitted.len();
-            let Some(CycleResult { had_room, has_parked }) = self.cycle(&mut live, &mut admitted) else {
+            if std::mem::take(&mut settled.has_freed_quota) {
+                self.queues.iter_mut().for_each(PendingQueue::unpark);
+                live = Vec::from_iter(0..self.queues.len());
+            }
+            let before = self.serial;
+            let Some(CycleResult { had_room, has_parked }) = self.cycle(&mut live, &mut settled) else {
                 break;
             };
-            (idle_cycles, lost_cycles) = match admitted.len() > before {
+            (idle_cycles, lost_cycles) = match self.serial > before {
                 true => (0, 0),
                 false => (if has_parked { 0 } else { idle_cycles + 1 }, lost_cycles + usize::from(had_room)),
             };
         }
-        admitted
+        settled.admitted
+    }
+
+    /// Sends the victims back to their queues. One that was admitted at this very instant never ran,
+    /// so those that it had preempted count instead.
+    fn record(&mut self, mut admitted: Admitted, settled: &mut Settled) {
+        for victim in std::mem::take(&mut admitted.victims) {
+            settled.has_freed_quota = true;
+            match settled.admitted.iter().rposition(|other| Rc::ptr_eq(&other.holder, &victim)) {
+                Some(undone) => admitted.victims.extend(settled.admitted.remove(undone).victims),
+                None => admitted.victims.push(Rc::clone(&victim)),
+            }
+            if settled.evicted.insert(victim.id) {
+                self.take_back(&victim);
+            } else {
+                self.returning.push(victim);
+            }
+        }
+        settled.admitted.push(admitted);
+    }
+
+    fn take_back(&mut self, victim: &QuotaReservation) {
+        if let Some(pending) = self.index_of(victim.queue) {
+            self.queues[pending].take_back(victim.id, victim.copies);
+        }
     }
 
     /// A queue on its own meets no other heads, so skipping its failed cycles changes nothing.
     fn is_faithful(&self) -> bool {
-        self.effort < self.faithful_effort && self.queues.len() > 1
+        self.cache.effort < self.faithful_effort && self.queues.len() > 1
     }
 
     pub(super) fn has_skipped_cycles(&self) -> bool {
-        self.effort >= self.faithful_effort && self.queues.len() > 1
+        self.cache.effort >= self.faithful_effort && self.queues.len() > 1
     }
 
     /// The place of a head that keeps the rest of its queue waiting: under StrictFIFO, and while
@@ -145,7 +205,7 @@ impl<'a> CohortScheduler<'a> {
         let (is_faithful, mut heads) = (self.is_faithful(), Vec::new());
         live.retain(|&pending| {
             let blocking = self.blocking_head(&self.queues[pending]);
-            let Self { cluster, usage, queues, effort, .. } = self;
+            let Self { cache: SchedulerCache { cluster, usage, effort, .. }, queues, .. } = self;
             let (queue, mut hope) = (&mut queues[pending], None);
             let place = blocking.or_else(|| {
                 hope = queue.first_that_may_fit(cluster, usage, effort);
@@ -159,23 +219,32 @@ impl<'a> CohortScheduler<'a> {
         heads
     }
 
-    /// As scheduler.go, `nominate`, less the search for workloads to preempt and for a topology.
-    fn nominate(&self, &Head { pending, place, .. }: &Head) -> Nomination {
-        let queue = &self.queues[pending];
+    /// As scheduler.go, `nominate`.
+    fn nominate(&mut self, &Head { pending, place, .. }: &Head) -> Nomination {
+        let (queue, cache) = (&self.queues[pending], &mut self.cache);
         let Candidate { request, rank, .. } = &queue.candidates[place];
-        let assign =
-            |request| FlavorAssignment::find(self.cluster, &self.usage, request, queue.resume(place));
+        let assign = |request| FlavorSearch { cache, request, rank, resume: queue.resume(place) }.run();
         let assignment = request.as_deref().map(assign).unwrap_or_default();
         let seniority = (rank.priority, rank.queued_at);
         Nomination { pending, place, queue: queue.queue, seniority, assignment, own_score: None }
     }
 
-    /// As the iterators of scheduler.go, `makeIterator`.
+    /// As the iterators of scheduler.go, `makeIterator`. Each tree has a tournament of its own.
     fn pop_next(&mut self, nominations: &mut Vec<Nomination>) -> Option<Nomination> {
-        self.effort += nominations.len() as u64;
-        let next = match self.has_fair_sharing {
-            true => ordering::by_share(self.cluster, &mut self.usage, nominations),
-            false => ordering::by_borrowing(nominations),
+        let SchedulerCache { cluster, usage, effort, has_fair_sharing, .. } = &mut self.cache;
+        *effort += nominations.len() as u64;
+        let next = match (*has_fair_sharing, self.has_several_trees) {
+            (false, _) => ordering::by_borrowing(nominations),
+            (true, false) => ordering::by_share(cluster, usage, nominations),
+            (true, true) => {
+                let root = |one: &Nomination| cluster.tree.root(one.queue);
+                nominations.sort_by_key(root);
+                ordering::by_share(
+                    cluster,
+                    usage,
+                    nominations.chunk_by_mut(|a, b| root(a) == root(b)).next()?,
+                )
+            }
         };
         Some(nominations.remove(next?))
     }
@@ -184,25 +253,49 @@ impl<'a> CohortScheduler<'a> {
         &self.queues[nomination.pending].candidates[nomination.place]
     }
 
-    fn fits(&self, Nomination { queue, assignment, .. }: &Nomination) -> bool {
-        let free = |cell| self.usage.free(&self.cluster.tree, *queue, cell);
-        assignment.mode == Mode::Fit && assignment.charges.iter().all(|(cell, amount)| *amount <= free(*cell))
+    /// No earlier head of this cycle has taken its quota, or one of its victims.
+    fn may_start(&self, Nomination { queue, assignment, .. }: &Nomination) -> bool {
+        let is_there = |victim: &Rc<QuotaReservation>| self.cache.holders.position(victim).is_some();
+        match assignment.victims.is_empty() {
+            true => assignment.mode == Mode::Fit && self.cache.has_quota(*queue, &assignment.charges),
+            false => assignment.victims.iter().all(is_there),
+        }
     }
 
-    fn admit(&mut self, nomination: Nomination) -> (QuotaReservation, usize) {
-        let (id, tree) = (self.candidate(&nomination).id, &self.cluster.tree);
-        let Nomination { pending, place, queue, assignment: FlavorAssignment { mut charges, .. }, .. } =
-            nomination;
+    fn admit(&mut self, nomination: &Nomination) -> Option<Admitted> {
+        let &Nomination { pending, place, queue, .. } = nomination;
+        let FlavorAssignment { charges, pod_sets, victims, .. } = &nomination.assignment;
+        self.may_start(nomination).then_some(())?;
+        let placed_alone =
+            |cache: &mut SchedulerCache| cache.has_quota(queue, charges).then(|| cache.place(pod_sets));
+        let mut placed = self.cache.without(victims, placed_alone).flatten()?;
+        victims.iter().for_each(|victim| drop(self.cache.release(victim)));
+
         let stride = if self.is_faithful() { FAITHFUL_COPIES } else { 1 };
-        let copies = self.queues[pending].take(place, stride, || {
-            let fit = charges
-                .iter()
-                .filter_map(|(cell, need)| self.usage.free(tree, queue, *cell).checked_div(*need));
-            fit.min().map_or(1, unsigned)
+        let (mut copies, cache) = (self.queues[pending].batch(place, stride), &mut self.cache);
+        if copies > 1 {
+            let free = |cell| cache.usage.free(&cache.cluster.tree, queue, cell);
+            let fit = charges.iter().filter_map(|(cell, need)| free(*cell).checked_div(*need));
+            copies = copies.min(fit.min().map_or(1, unsigned));
+        }
+        if copies > 1 && !pod_sets.is_empty() {
+            (copies, placed) = topology::take_copies(cache.room(), pod_sets, copies);
+            cache.room().give_back(&placed);
+        }
+        self.queues[pending].take(place, copies);
+        self.serial += 1;
+        let Candidate { id, rank, .. } = self.candidate(nomination);
+        let holder = Rc::new(QuotaReservation {
+            id: *id,
+            queue,
+            charges: charges.iter().map(|(cell, amount)| (*cell, amount * Amount::from(copies))).collect(),
+            placed,
+            copies,
+            order: VictimOrder::new(rank, false, self.now, self.serial),
+            queued_at: rank.queued_at,
         });
-        charges.iter_mut().for_each(|(_, amount)| *amount *= Amount::from(copies));
-        self.usage.reserve(tree, queue, &charges);
-        (QuotaReservation { id, queue, charges, copies }, place)
+        self.cache.hold(&holder);
+        Some(Admitted { holder, place, victims: victims.clone() })
     }
 
     /// The index in `queues` of a ClusterQueue that has candidates.

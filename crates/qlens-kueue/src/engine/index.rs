@@ -20,6 +20,9 @@ const VACANT: usize = usize::MAX;
 #[derive(Clone)]
 pub(super) struct RequestIndex {
     queue: usize,
+    preempts: bool,
+    /// Free quota does not tell what fits, so only look-alikes share a leaf, and are skipped together.
+    is_by_likeness: bool,
     cells: Vec<Cell>,
     /// For each resource group, the range of `cells` of each flavor.
     groups: Vec<Vec<Range<usize>>>,
@@ -48,12 +51,27 @@ impl RequestIndex {
         }
         let (occupied, requests, earliest, least) = Default::default();
         let leaf_of = vec![0; candidates.len()];
-        let mut index = Self { queue, cells, groups, occupied, leaf_of, requests, earliest, least };
-        let mut alike: BTreeMap<Vec<u64>, BTreeSet<usize>> = BTreeMap::new();
+        let preempts = cluster.queues[queue].object.preempts();
+        let is_by_likeness =
+            preempts || candidates.iter().flat_map(|one| &one.request).any(|one| one.has_topology);
+        let mut index = Self {
+            queue,
+            preempts,
+            is_by_likeness,
+            cells,
+            groups,
+            occupied,
+            leaf_of,
+            requests,
+            earliest,
+            least,
+        };
+        let mut alike: BTreeMap<_, BTreeSet<usize>> = BTreeMap::new();
         for (place, candidate) in candidates.iter().enumerate() {
-            alike.entry(index.needs(candidate.request.as_deref())).or_default().insert(place);
+            let likeness = candidate.likeness().filter(|_| index.is_by_likeness);
+            alike.entry((index.needs(candidate.request.as_deref()), likeness)).or_default().insert(place);
         }
-        index.requests = alike.into_iter().collect();
+        index.requests = alike.into_iter().map(|((needs, _), places)| (needs, places)).collect();
         let leaves = index.requests.len().next_power_of_two();
         arrange(&mut index.requests, leaves, 0);
         (index.earliest, index.least) =
@@ -61,7 +79,7 @@ impl RequestIndex {
         for leaf in leaves..leaves + index.requests.len() {
             let places = &mut index.requests[leaf - leaves].1;
             places.iter().for_each(|place| index.leaf_of[*place] = leaf);
-            places.retain(|place| candidates[*place].joins.is_none());
+            places.retain(|place| candidates[*place].joins.is_none() && !candidates[*place].is_holding);
             index.occupied.extend(places.iter());
             index.write(leaf);
         }
@@ -111,6 +129,11 @@ impl RequestIndex {
         needs
     }
 
+    /// Those of the workload at a place.
+    pub(super) fn needs_at(&self, place: usize) -> &[u64] {
+        &self.requests[self.leaf_of[place] - self.leaves()].0
+    }
+
     fn write(&mut self, leaf: usize) {
         let (needs, places) = &self.requests[leaf - self.leaves()];
         self.earliest[leaf] = places.first().copied().unwrap_or(VACANT);
@@ -132,15 +155,21 @@ impl RequestIndex {
         self.occupied.range(from..).next().copied()
     }
 
-    /// The first place from `from` on whose workload may fit. Each node visited adds to `effort`.
+    /// The first place from `from` on whose workload may fit. It is not parked, and needs less
+    /// of something than each at the places `too_large`. Each node visited adds to `effort`.
     pub(super) fn first_that_may_fit(
         &self,
         cluster: &Cluster,
         usage: &Usage,
         from: usize,
+        too_large: &[usize],
+        is_parked: impl Fn(usize) -> bool,
         effort: &mut u64,
     ) -> Option<usize> {
-        let free = |cell: &Cell| unsigned(usage.free(&cluster.tree, self.queue, *cell));
+        let free = |cell: &Cell| match self.preempts {
+            true => unsigned(cluster.tree.quota(self.queue, *cell).reach),
+            false => unsigned(usage.free(&cluster.tree, self.queue, *cell)),
+        };
         let free: SmallVec<[u64; 16]> = self.cells.iter().map(free).collect();
         let (mut best, mut stack) = (VACANT, SmallVec::<[usize; 32]>::from_elem(1, 1));
         while let Some(node) = stack.pop() {
@@ -149,6 +178,9 @@ impl RequestIndex {
             let has_room = |flavor: &Range<usize>| flavor.clone().all(|slot| least[slot] <= free[slot]);
             if earliest >= best
                 || !self.groups.iter().all(|flavors| flavors.is_empty() || flavors.iter().any(has_room))
+                || too_large
+                    .iter()
+                    .any(|place| self.needs_at(*place).iter().zip(least).all(|(one, other)| one <= other))
             {
                 continue;
             }
@@ -159,7 +191,9 @@ impl RequestIndex {
                 } else {
                     [left, right]
                 });
-            } else if let Some(place) = self.requests[node - self.leaves()].1.range(from..best).next() {
+            } else if let Some(place) = self.requests[node - self.leaves()].1.range(from..best).next()
+                && !(self.is_by_likeness && is_parked(*place))
+            {
                 best = *place;
             }
         }

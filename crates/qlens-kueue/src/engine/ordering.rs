@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::flavors::FlavorAssignment;
 use crate::cluster::Cluster;
-use crate::quota::{Usage, WeightedShare};
+use crate::quota::{ShareOrder, Usage};
 
 /// A head with its flavors.
 pub(super) struct Nomination {
@@ -23,7 +23,7 @@ pub(super) struct Nomination {
 type Seniority = (Reverse<i64>, Option<Timestamp>);
 
 /// Whether it borrows, its share, and its seniority. The lowest wins.
-type TournamentScore = (bool, (bool, u64), Seniority);
+type TournamentScore = (bool, ShareOrder, Seniority);
 
 /// The head that a cohort passes on.
 struct CohortWinner {
@@ -74,15 +74,7 @@ fn score(cluster: &Cluster, usage: &mut Usage, head: &Nomination, node: usize) -
     let (tree, charges) = (&cluster.tree, &head.assignment.charges);
     usage.reserve(tree, head.queue, charges);
     let borrows = charges.iter().any(|(cell, _)| usage.borrowed(tree, node, *cell) > 0);
-    let score = (borrows, sortable(usage.share(tree, node)), head.seniority);
+    let score = (borrows, usage.share(tree, node).order(), head.seniority);
     usage.release(tree, head.queue, charges);
     score
-}
-
-/// Borrowers of weight 0 come last, in the order of their ratios.
-fn sortable(share: WeightedShare) -> (bool, u64) {
-    match share.value() {
-        f64::INFINITY => (true, share.ratio.to_bits()),
-        value => (false, value.to_bits()),
-    }
 }

@@ -1,16 +1,16 @@
-//! One cohort tree through time: workloads end and arrive, and the scheduler admits what it can.
+//! Queues that share quota or nodes, through time: workloads end and arrive, and the scheduler admits what it can.
 
-use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 use std::rc::Rc;
 
 use jiff::{SignedDuration, Timestamp};
 use qlens_model::{Job, Start};
 
+use super::cache::SchedulerCache;
 use super::candidate::{Candidate, QuotaReservation};
-use super::cycle::CohortScheduler;
+use super::cycle::{Admitted, CohortScheduler};
 use super::pending::PendingQueue;
 use crate::cluster::Cluster;
-use crate::quota::Usage;
 use crate::wording::{Action, Condition, Gap, LATER_WORKLOAD, PlannedStart};
 
 /// The index cannot prune every mix of requests, so this keeps the worst case linear.
@@ -35,10 +35,10 @@ pub(super) struct Upcoming {
 }
 
 impl Upcoming {
-    pub(super) fn hold(&mut self, holder: QuotaReservation, now: Timestamp, end: Option<Timestamp>) {
+    pub(super) fn hold(&mut self, holder: Rc<QuotaReservation>, now: Timestamp, end: Option<Timestamp>) {
         match end.and_then(|end| Some(end.max(now.checked_add(SOONEST_END).ok()?))) {
-            Some(end) => drop(self.events.insert((end, holder.id), ReplayEvent::End(holder.into()))),
-            None => self.endless.push_back(holder.into()),
+            Some(end) => drop(self.events.insert((end, holder.id), ReplayEvent::End(holder))),
+            None => self.endless.push_back(holder),
         }
     }
 }
@@ -54,15 +54,19 @@ pub(super) struct CohortReplay<'a> {
     pub(super) starts: HashMap<usize, PlannedStart>,
     /// By candidate, how many copies start at the cluster's own instant.
     pub(super) started_now: HashMap<usize, u64>,
+    /// By candidate, the workloads that its start preempts.
+    preempts: HashMap<usize, Vec<usize>>,
+    /// By workload, how long it ran before it was evicted.
+    spent: HashMap<usize, SignedDuration>,
+    instant: Timestamp,
 }
 
 impl<'a> CohortReplay<'a> {
     /// Plays the present instant. `queues` are those that have candidates, in the order of their indexes.
     pub(super) fn begin(
-        cluster: &'a Cluster,
+        cache: SchedulerCache<'a>,
         jobs: &'a [Job],
         queues: Vec<PendingQueue>,
-        usage: Usage,
         mut upcoming: Upcoming,
         most_effort: Option<u64>,
     ) -> Self {
@@ -74,11 +78,23 @@ impl<'a> CohortReplay<'a> {
         }
         let admissible = queues.iter().map(|queue| queue.admissible).sum();
         let most_effort = most_effort.unwrap_or(EFFORT_PER_WORKLOAD * (admissible as u64 + 1_000));
-        let mut scheduler = CohortScheduler::new(cluster, queues, usage, most_effort);
+        let (cluster, instant) = (cache.cluster, cache.cluster.now);
+        let mut scheduler = CohortScheduler::new(cache, queues, most_effort);
         scheduler.is_evicting = upcoming.has_evictions;
-        let (starts, started_now) = Default::default();
-        let mut replay =
-            Self { cluster, jobs, scheduler, upcoming, most_effort, admissible, starts, started_now };
+        let (starts, started_now, preempts, spent) = Default::default();
+        let mut replay = Self {
+            cluster,
+            jobs,
+            scheduler,
+            upcoming,
+            most_effort,
+            admissible,
+            starts,
+            started_now,
+            preempts,
+            spent,
+            instant,
+        };
         replay.advance_to(cluster.now);
         replay
     }
@@ -86,7 +102,7 @@ impl<'a> CohortReplay<'a> {
     /// Plays on until every start is known, or that of `wanted`.
     pub(super) fn finish(&mut self, wanted: Option<usize>) {
         let goes_on = |replay: &Self| {
-            replay.scheduler.effort < replay.most_effort
+            replay.scheduler.cache.effort < replay.most_effort
                 && replay.starts.len() < replay.admissible
                 && wanted.is_none_or(|id| !replay.starts.contains_key(&id))
         };
@@ -96,37 +112,60 @@ impl<'a> CohortReplay<'a> {
         }
 
         // Past the last known end, only the order of events can be told.
-        let endless = self.upcoming.endless.iter().filter(|_| goes_on(self));
+        let holding = &self.scheduler.cache.holders;
+        let endless =
+            self.upcoming.endless.iter().filter(|holder| goes_on(self) && holding.position(holder).is_some());
         let (holders, mut ends): (Rc<[String]>, u64) =
             (endless.map(|holder| self.name(holder.id)).collect(), 0);
         while goes_on(self) {
             let Some(holder) = self.upcoming.endless.pop_front() else { break };
-            self.scheduler.usage.release(&self.cluster.tree, holder.queue, &holder.charges);
+            if !self.scheduler.cache.release(&holder) {
+                continue;
+            }
             ends += 1;
-            for (holder, _) in self.scheduler.settle() {
-                let condition =
-                    Condition::Ends { ends, holders: Rc::clone(&holders), checks: self.checks(&holder) };
-                self.record(&holder, Start::After(condition), false);
-                self.upcoming.endless.push_back(holder.into());
+            self.instant = self.instant.checked_add(SOONEST_END).unwrap_or(self.instant);
+            for admitted in self.scheduler.settle(self.instant) {
+                let checks = self.checks(&admitted.holder);
+                self.record(
+                    &admitted,
+                    Start::After(Condition::Ends { ends, holders: Rc::clone(&holders), checks }),
+                    false,
+                );
+                self.upcoming.endless.push_back(admitted.holder);
             }
         }
     }
 
     fn advance_to(&mut self, now: Timestamp) {
+        self.instant = now;
         while let Some(event) = self.upcoming.events.first_entry().filter(|event| event.key().0 <= now) {
             match event.remove() {
                 ReplayEvent::End(holder) => {
-                    self.scheduler.usage.release(&self.cluster.tree, holder.queue, &holder.charges);
+                    if self.scheduler.cache.release(&holder) && holder.is_evicted() {
+                        self.count_run(&holder);
+                        self.scheduler.returning.push(holder);
+                    }
                 }
                 ReplayEvent::Join { pending, place } => self.scheduler.queues[pending].join(place),
             }
         }
-        let wait = now.duration_since(self.cluster.now);
-        for (holder, place) in self.scheduler.settle() {
-            let Some(pending) = self.scheduler.index_of(holder.queue) else { continue };
-            let Candidate { run_time, is_preempting, .. } = self.scheduler.queues[pending].candidates[place];
+        let settled = self.scheduler.settle(now);
+        settled.iter().flat_map(|admitted| &admitted.victims).for_each(|victim| self.count_run(victim));
+        for admitted in settled {
+            let Admitted { holder, victims, .. } = &admitted;
+            let Some(&Candidate { run_time, time_limit, is_preempting, .. }) = self.candidate(&admitted)
+            else {
+                continue;
+            };
+            // With nobody left to evict, it only waits for pods that are already stopping.
+            let only_waits = !victims.is_empty() && victims.iter().all(|victim| victim.is_evicted());
+            let now = now.checked_add(SOONEST_END).ok().filter(|_| only_waits).unwrap_or(now);
+            let wait = now.duration_since(self.cluster.now);
+            let left =
+                time_limit.zip(self.spent.get(&holder.id)).map(|(limit, spent)| limit.saturating_sub(*spent));
+            let run_time = run_time.map(|run| run.min(left.unwrap_or(run)));
             // Admission checks take as long as they take, so a workload that has some gets no times.
-            let checks = self.checks(&holder);
+            let checks = self.checks(holder);
             let end = run_time.filter(|_| checks.is_empty()).and_then(|run| now.checked_add(run).ok());
             let start = match checks.is_empty() {
                 true if is_preempting && wait <= SOONEST_END => Start::After(Condition::VictimsStopped),
@@ -134,19 +173,45 @@ impl<'a> CohortReplay<'a> {
                 false if wait.is_zero() => Start::After(Condition::Actions(vec![Action::PassChecks(checks)])),
                 false => Start::After(Condition::QuotaThenChecks { wait, checks }),
             };
-            self.record(&holder, start, wait.is_zero());
-            self.upcoming.hold(holder, now, end);
+            self.record(&admitted, start, wait.is_zero());
+            self.upcoming.hold(admitted.holder, now, end);
         }
     }
 
-    /// A candidate's start is that of its first copy.
-    fn record(&mut self, holder: &QuotaReservation, start: PlannedStart, is_now: bool) {
-        let gap = self.cluster.queues[holder.queue].holder_gap.clone().filter(|_| !is_now);
+    /// An evicted workload begins again, but its time limit counts all its runs.
+    fn count_run(&mut self, victim: &QuotaReservation) {
+        let spent = self.spent.entry(victim.id).or_default();
+        *spent = spent.saturating_add(self.instant.duration_since(victim.order.reserved_at.0));
+    }
+
+    fn candidate(&self, Admitted { holder, place, .. }: &Admitted) -> Option<&Candidate> {
+        Some(&self.scheduler.queues[self.scheduler.index_of(holder.queue)?].candidates[*place])
+    }
+
+    /// A candidate's start is the first of its first copy.
+    fn record(&mut self, admitted: &Admitted, start: PlannedStart, is_now: bool) {
+        let Admitted { holder, victims, .. } = admitted;
+        if !self.candidate(admitted).is_some_and(Candidate::awaits_start) {
+            return;
+        }
+        let gap =
+            self.cluster.queues[holder.queue].holder_gap.clone().filter(|_| !is_now || !victims.is_empty());
+        if gap.is_none() && !victims.is_empty() && !self.starts.contains_key(&holder.id) {
+            self.preempts.insert(holder.id, victims.iter().map(|victim| victim.id).collect());
+        }
         let starts_now = start == Start::At(self.cluster.now);
         let first = self.starts.entry(holder.id).or_insert(gap.map_or(start, Start::Unknown));
         if starts_now && matches!(first, Start::At(_)) {
             *self.started_now.entry(holder.id).or_default() += holder.copies;
         }
+    }
+
+    /// The listed workloads that a candidate's start preempts, in order.
+    pub(super) fn victims_of(&mut self, id: usize) -> Vec<usize> {
+        let victims = self.preempts.remove(&id).into_iter().flatten();
+        Vec::from_iter(
+            victims.filter(|victim| *victim < self.jobs.len() && *victim != id).collect::<BTreeSet<_>>(),
+        )
     }
 
     fn checks(&self, holder: &QuotaReservation) -> Vec<String> {
@@ -166,7 +231,7 @@ impl<'a> CohortReplay<'a> {
 
     /// Why the replay ended before it admitted a queue's remaining candidates.
     pub(super) fn gap(&self, queue: usize) -> Gap {
-        let gave_up = self.scheduler.effort >= self.most_effort;
+        let gave_up = self.scheduler.cache.effort >= self.most_effort;
         self.cluster.queues[queue].holder_gap.clone().unwrap_or(if gave_up {
             Gap::TooFar
         } else {

@@ -141,8 +141,8 @@ impl Client {
     /// All pages of a list as one reply, holding only the fields that qlens uses.
     pub(super) async fn list(&self, file: &str, path: &str) -> Result<(Reply, ObjectList), Error> {
         let mut all = ObjectList::default();
-        let mut page_path =
-            if path.contains('?') { path.to_owned() } else { format!("{path}?limit={PAGE_SIZE}") };
+        let paged = format!("{path}{}limit={PAGE_SIZE}", if path.contains('?') { '&' } else { '?' });
+        let mut page_path = if path.contains("?limit=") { path.to_owned() } else { paged.clone() };
         for _ in 0..MOST_PAGES {
             let mut reply = self.get(file, &page_path).await;
             reply.request = vec!["GET".into(), path.into()];
@@ -164,7 +164,7 @@ impl Client {
                 break;
             }
             let token: String = form_urlencoded::byte_serialize(token.as_bytes()).collect();
-            page_path = format!("{path}?limit={PAGE_SIZE}&continue={token}");
+            page_path = format!("{paged}&continue={token}");
         }
         let limit = format!("{} pages of {PAGE_SIZE}", words::grouped(MOST_PAGES as u64));
         Err(Error::unreadable(file, format!("the list goes on past the limit of {limit}")))

@@ -19,6 +19,7 @@ const DEFAULT_TIMEOUT_S: u64 = 60;
 const DISCOVERY_TIMEOUT_S: u64 = 5;
 /// The most that the visibility API gives. Unasked, it stops at 1,000 and does not say so.
 const MOST_PENDING: usize = 100_000;
+const UNFINISHED_PODS: &str = "pods?fieldSelector=status.phase!%3DSucceeded,status.phase!%3DFailed";
 const PARALLEL_REQUESTS: usize = 6;
 
 fn block_on<T>(work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
@@ -48,7 +49,7 @@ pub(crate) fn fetch(settings: &Settings, needs: &Needs) -> Result<Capture, Error
         let client = Client::connect(settings, timeout).await?.ok_or_else(|| {
             Error::Unavailable("there is no current kubeconfig context and no in-cluster account".into())
         })?;
-        let mut fetch = Fetch { client: &client, replies: Vec::new() };
+        let mut fetch = Fetch { client: &client, settings, replies: Vec::new() };
         match served_version(&client, GROUP).await {
             Ok(version) => fetch.objects(version, needs).await?,
             Err(reply) if reply.status == Some(0) => return Err(Error::Unavailable(reply.stderr)),
@@ -84,6 +85,7 @@ async fn served_version(client: &Client, group: &str) -> Result<&'static str, Bo
 
 struct Fetch<'a> {
     client: &'a Client,
+    settings: &'a Settings,
     replies: Vec<Reply>,
 }
 
@@ -118,24 +120,53 @@ impl Fetch<'_> {
         if needs.any(&[Topic::Order]) && self.last_status().is_none() {
             self.positions(&queues, &local_queues).await?;
         }
-        if !judges {
-            return Ok(());
+        if let Some((namespace, name)) = self.settings.config_map().filter(|_| !queues.is_empty()) {
+            // A role that names the one ConfigMap allows a list that selects it by name.
+            let one = format!("configmaps?fieldSelector=metadata.name%3D{name}");
+            self.list(&format!("/api/v1/namespaces/{namespace}"), &one).await?;
         }
-        self.list_all_or_own("/api/v1", "limitranges").await?;
-        if queues.is_empty() {
-            return Ok(());
+        if judges {
+            self.list_all_or_own("/api/v1", "limitranges").await?;
         }
-        self.list(&api, "resourceflavors").await?;
-        if any_queue(|queue| {
-            queue.spec.namespace_selector.as_ref().is_some_and(|selector| !selector.is_empty())
-        }) {
-            self.list("/api/v1", "namespaces").await?;
+        if judges && !queues.is_empty() {
+            if any_queue(|queue| {
+                queue.spec.namespace_selector.as_ref().is_some_and(|selector| !selector.is_empty())
+            }) {
+                self.list("/api/v1", "namespaces").await?;
+            }
+            if needs.any(&[Topic::Fit]) {
+                self.list(&api, "workloadpriorityclasses").await?;
+                self.list("/apis/scheduling.k8s.io/v1", "priorityclasses").await?;
+            }
+            if workloads.iter().any(has_runtime_class) {
+                self.list("/apis/node.k8s.io/v1", "runtimeclasses").await?;
+            }
         }
-        if needs.any(&[Topic::Fit]) {
-            self.list(&api, "workloadpriorityclasses").await?;
+        if judges || needs.any(&[Topic::Capacity]) {
+            let flavors =
+                if queues.is_empty() { Vec::new() } else { self.list(&api, "resourceflavors").await? };
+            if self.settings.read_nodes != Some(false) {
+                self.nodes(&api, &flavors, judges).await?;
+            }
         }
-        if workloads.iter().any(has_runtime_class) {
-            self.list("/apis/node.k8s.io/v1", "runtimeclasses").await?;
+        Ok(())
+    }
+
+    /// These come last, so that nothing else is lost if a large cluster's pods use up the time.
+    async fn nodes(&mut self, api: &str, flavors: &[Object], wants_pending_pods: bool) -> Result<(), Error> {
+        if flavors
+            .iter()
+            .any(|one| matches!(one, Object::ResourceFlavor(it) if it.spec.topology_name.is_some()))
+        {
+            self.list(api, "topologies").await?;
+            if self.last_status() == Some(404) && api.ends_with("v1beta1") {
+                self.replies.pop();
+                self.list(&format!("/apis/{GROUP}/v1alpha1"), "topologies").await?;
+            }
+        }
+        self.list("/api/v1", "nodes").await?;
+        if wants_pending_pods || self.last_status().is_none() {
+            self.list_all_or_own("/api/v1", UNFINISHED_PODS).await?;
         }
         Ok(())
     }
@@ -145,8 +176,8 @@ impl Fetch<'_> {
     }
 
     async fn list(&mut self, api: &str, plural: &str) -> Result<Vec<Object>, Error> {
-        let (reply, listing) =
-            self.client.list(&format!("{plural}.json"), &format!("{api}/{plural}")).await?;
+        let name = plural.split('?').next().unwrap_or(plural);
+        let (reply, listing) = self.client.list(&format!("{name}.json"), &format!("{api}/{plural}")).await?;
         self.replies.push(reply);
         Ok(listing.objects)
     }

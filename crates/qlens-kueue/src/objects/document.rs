@@ -9,9 +9,11 @@ use serde::de::{DeserializeOwned, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, de};
 use serde_json::{Map, Value};
 
+use super::configuration::CONFIGURATION_KEY;
 use super::{GROUP, Object, VISIBILITY_GROUP};
 
-const KUEUE_KINDS: [&str; 7] = [
+const KUEUE_KINDS: [&str; 8] = [
+    "Topology",
     "Workload",
     "ClusterQueue",
     "LocalQueue",
@@ -22,7 +24,9 @@ const KUEUE_KINDS: [&str; 7] = [
 ];
 /// Bounds what aliases of aliases expand to. kubectl writes no anchors at all.
 const MOST_ANCHORED_VALUES: usize = 100_000;
-const CORE_KINDS: [&str; 3] = ["Namespace", "LimitRange", "RuntimeClass"];
+const CORE_KINDS: [&str; 7] =
+    ["Namespace", "LimitRange", "RuntimeClass", "Node", "Pod", "ConfigMap", "PriorityClass"];
+const CORE_VERSIONS: [&str; 3] = ["v1", "node.k8s.io/v1", "scheduling.k8s.io/v1"];
 
 /// The objects in one reply.
 #[derive(Debug, Default)]
@@ -32,6 +36,8 @@ pub(crate) struct ObjectList {
     pub(crate) next_page: Option<String>,
     /// How many objects were of kinds that qlens does not read.
     pub(crate) foreign: usize,
+    /// It has a ClusterQueue of the old API.
+    pub(crate) is_v1beta1: bool,
 }
 
 #[derive(Default)]
@@ -70,6 +76,7 @@ impl<'de> Visitor<'de> for ListDocument {
 /// Items are converted one at a time, so that a long list never stands in memory as a tree.
 enum ListedObject {
     Known(Object),
+    OldQueue(Object),
     /// The API server leaves the kind of its built-in objects to the list. This is the object as JSON.
     Kindless(String),
     Foreign,
@@ -88,14 +95,33 @@ impl ListedObject {
             return Ok(Self::Kindless(value.to_string()));
         };
         let is_kueue = value["apiVersion"].as_str().is_none_or(|version| version.contains(GROUP));
-        if !(CORE_KINDS.contains(&kind.as_str()) || (is_kueue && KUEUE_KINDS.contains(&kind.as_str()))) {
+        let is_core = value["apiVersion"].as_str().is_none_or(|version| CORE_VERSIONS.contains(&version));
+        if !((is_core && CORE_KINDS.contains(&kind.as_str()))
+            || (is_kueue && KUEUE_KINDS.contains(&kind.as_str())))
+        {
             return Ok(Self::Foreign);
         }
+        if kind == "ConfigMap" && value["configuration"].is_null() {
+            let text = value["data"][CONFIGURATION_KEY].as_str().unwrap_or_default();
+            let Some(configuration) = configuration_in(text) else { return Ok(Self::Foreign) };
+            value["configuration"] = configuration;
+        }
+        let is_old =
+            kind == "ClusterQueue" && value["apiVersion"].as_str().is_some_and(|it| it.ends_with("/v1beta1"));
         let name = value["metadata"]["name"].as_str().ok_or(format!("a {kind} has no name"))?.to_owned();
         prune(&mut value, &|_, field| field.is_null());
         let object = Object::deserialize(&value).or_else(|cause| salvage(value, &cause).ok_or(cause));
-        object.map(Self::Known).map_err(|cause| format!("{kind} {name}: {cause}"))
+        object
+            .map(if is_old { Self::OldQueue } else { Self::Known })
+            .map_err(|cause| format!("{kind} {name}: {cause}"))
     }
+}
+
+/// `None` for another program's configuration, and for one that cannot be read, which the settings then stand for.
+fn configuration_in(text: &str) -> Option<Value> {
+    let value = values_in(text).ok()?.into_iter().next()?;
+    let is_kueue = value["apiVersion"].as_str()?.contains(GROUP);
+    (is_kueue && super::Configuration::deserialize(&value).is_ok()).then_some(value)
 }
 
 /// A workload, queue or cohort without its quantities, so that it costs only the answers that need them.
@@ -222,6 +248,10 @@ impl ObjectList {
     fn push(&mut self, item: ListedObject, kind: &str) -> Result<(), String> {
         match item {
             ListedObject::Known(object) => self.objects.push(object),
+            ListedObject::OldQueue(object) => {
+                self.is_v1beta1 = true;
+                self.objects.push(object);
+            }
             ListedObject::Foreign => self.foreign += 1,
             ListedObject::Kindless(json) => {
                 let mut fields: Map<String, Value> =
@@ -238,7 +268,9 @@ impl ObjectList {
         let is_empty = |name: &str, field: &Value| match field {
             Value::Null => true,
             Value::Array(items) => items.is_empty(),
-            Value::Object(fields) => fields.is_empty() && name != "namespaceSelector",
+            Value::Object(fields) => {
+                fields.is_empty() && !["namespaceSelector", "configuration"].contains(&name)
+            }
             _ => false,
         };
         let line = |object: &Object| {
@@ -246,8 +278,11 @@ impl ObjectList {
             prune(&mut value, &is_empty);
             value.to_string()
         };
-        let lines: Vec<String> = self.objects.iter().map(line).collect();
-        format!("{{\"apiVersion\":\"v1\",\"kind\":\"List\",\"items\":[\n{}\n]}}\n", lines.join(",\n"))
+        let mut json = String::from("{\"apiVersion\":\"v1\",\"kind\":\"List\",\"items\":[\n");
+        for (index, object) in self.objects.iter().enumerate() {
+            json.extend([if index == 0 { "" } else { ",\n" }, &line(object)]);
+        }
+        json + "\n]}\n"
     }
 }
 
@@ -262,6 +297,6 @@ pub(crate) fn recognizes(head: &str) -> bool {
     let is_core = |kind: &str| kind == "List" || CORE_KINDS.contains(&kind.trim_end_matches("List"));
     let is_kueue = |version: &str| version.starts_with(GROUP) || version.starts_with(VISIBILITY_GROUP);
     values("apiVersion:").any(is_kueue)
-        || (values("apiVersion:").any(|version| ["v1", "node.k8s.io/v1"].contains(&version))
+        || (values("apiVersion:").any(|version| CORE_VERSIONS.contains(&version))
             && (is_list || values("kind:").any(is_core)))
 }

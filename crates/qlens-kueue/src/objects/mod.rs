@@ -3,7 +3,9 @@
 //! These types are also the list of what may be stored: a fetched object is read into them and
 //! written back, so a field that is not named here never reaches a snapshot.
 
+mod configuration;
 mod document;
+mod node;
 mod pod;
 mod queues;
 mod workload;
@@ -13,11 +15,17 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+pub use configuration::PreemptionStrategy;
+pub(crate) use configuration::{ConfigMap, Configuration};
 pub(crate) use document::{ObjectList, read, recognizes, values_in};
+pub(crate) use node::{HOSTNAME_LABEL, NodeObject, PodSummary, Topology, TopologyAssignment};
 pub(crate) use pod::{
-    Container, LimitRange, PodSpec, PodTemplate, Requirement, RuntimeClass, Selector, Taint, Toleration,
+    LimitRange, PodSpec, PodTemplate, Requirement, RuntimeClass, Selector, Taint, Toleration,
+    TopologyRequest, merge,
 };
-pub(crate) use queues::{ClusterQueue, Cohort, Flavor, LocalQueue, Mismatch, PriorityClass, ResourceGroup};
+pub(crate) use queues::{
+    ClusterQueue, Cohort, Flavor, LocalQueue, Mismatch, PreemptionPolicy, PriorityClass, ResourceGroup,
+};
 pub(crate) use workload::{CheckState, Pending, PodSet, Workload};
 
 use crate::quantity::Quantity;
@@ -114,6 +122,11 @@ pub(crate) enum Object {
     LimitRange(Box<LimitRange>),
     RuntimeClass(Box<RuntimeClass>),
     PendingWorkload(Box<Pending>),
+    Node(Box<NodeObject>),
+    Pod(Box<PodSummary>),
+    Topology(Box<Topology>),
+    ConfigMap(Box<ConfigMap>),
+    PriorityClass(Box<PriorityClass>),
 }
 
 impl Object {
@@ -129,13 +142,18 @@ impl Object {
             Self::LimitRange(object) => &mut object.metadata,
             Self::RuntimeClass(object) => &mut object.metadata,
             Self::PendingWorkload(object) => &mut object.metadata,
+            Self::Node(object) => &mut object.metadata,
+            Self::Pod(object) => &mut object.metadata,
+            Self::Topology(object) => &mut object.metadata,
+            Self::ConfigMap(object) => &mut object.metadata,
+            Self::PriorityClass(object) => &mut object.metadata,
         }
     }
 
-    /// Keeps only the owner's label, and those of namespaces, which queues select by.
+    /// Keeps only the owner's label, and those of namespaces and nodes, which are selected by them.
     fn drop_foreign_labels(&mut self, owner_label: Option<&str>) {
         let prune = |labels: &mut Labels| labels.retain(|key, _| Some(key.as_str()) == owner_label);
-        if !matches!(self, Self::Namespace(_)) {
+        if !matches!(self, Self::Namespace(_) | Self::Node(_)) {
             prune(&mut self.metadata_mut().labels);
         }
         if let Self::Workload(workload) = self {

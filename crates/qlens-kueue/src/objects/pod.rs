@@ -1,6 +1,7 @@
 //! What decides a pod's size and the flavors that it may use.
 
 use super::{Labels, Metadata, Quantities, wire};
+use crate::quantity::Quantity;
 
 wire! {
     struct PodTemplate {
@@ -10,6 +11,29 @@ wire! {
 
     struct TemplateMetadata {
         labels: Labels,
+        annotations: TopologyAnnotations,
+    }
+
+    struct TopologyAnnotations {
+        #[serde(rename = "kueue.x-k8s.io/podset-required-topology")]
+        required: Option<String>,
+        #[serde(rename = "kueue.x-k8s.io/podset-preferred-topology")]
+        preferred: Option<String>,
+        #[serde(rename = "kueue.x-k8s.io/podset-unconstrained-topology")]
+        unconstrained: Option<String>,
+        #[serde(rename = "kueue.x-k8s.io/podset-slice-required-topology")]
+        slice_level: Option<String>,
+        #[serde(rename = "kueue.x-k8s.io/podset-slice-size")]
+        slice_size: Option<String>,
+    }
+
+    /// What Kueue makes of those annotations.
+    struct TopologyRequest {
+        required: Option<String>,
+        preferred: Option<String>,
+        unconstrained: Option<bool>,
+        pod_set_slice_required_topology: Option<String>,
+        pod_set_slice_size: Option<u32>,
     }
 
     struct PodSpec {
@@ -136,15 +160,62 @@ impl Taint {
     }
 }
 
+impl From<&TopologyAnnotations> for TopologyRequest {
+    fn from(written: &TopologyAnnotations) -> Self {
+        Self {
+            required: written.required.clone(),
+            preferred: written.preferred.clone(),
+            unconstrained: written.unconstrained.as_ref().map(|text| text == "true"),
+            pod_set_slice_required_topology: written.slice_level.clone(),
+            pod_set_slice_size: written.slice_size.as_ref().and_then(|size| size.parse().ok()),
+        }
+    }
+}
+
+pub(crate) fn merge(into: &mut Quantities, other: &Quantities, combine: fn(Quantity, Quantity) -> Quantity) {
+    for (name, quantity) in other {
+        into.entry(name.clone()).and_modify(|old| *old = combine(*old, *quantity)).or_insert(*quantity);
+    }
+}
+
 impl PodSpec {
-    /// Whether the pod may run on nodes with these labels. Kueue judges only the keys that a
-    /// flavor sets, and leaves the others to the node scheduler.
-    pub(crate) fn accepts(&self, labels: &Labels) -> bool {
+    /// Whether the pod may run on nodes with these labels, as far as the keys that are judged can tell.
+    pub(crate) fn accepts(&self, labels: &Labels, is_judged: impl Fn(&str) -> bool) -> bool {
         let terms = &self.affinity.node_affinity.required.node_selector_terms;
         let suits = |term: &Selector| {
-            term.match_expressions.iter().all(|rule| !labels.contains_key(&rule.key) || rule.matches(labels))
+            term.match_expressions.iter().all(|rule| !is_judged(&rule.key) || rule.matches(labels))
         };
-        self.node_selector.iter().all(|(key, value)| labels.get(key).is_none_or(|set| set == value))
+        self.node_selector.iter().all(|(key, value)| !is_judged(key) || labels.get(key) == Some(value))
             && (terms.is_empty() || terms.iter().any(suits))
+    }
+
+    /// What Kubernetes sets aside for the pod, in a namespace with these LimitRanges.
+    pub(crate) fn requests(&self, ranges: &[LimitRange]) -> Quantities {
+        let keep = |old, _| old;
+        let limits = ranges.iter().flat_map(|range| &range.spec.limits);
+        let defaults = Vec::from_iter(limits.filter(|limit| limit.r#type == "Container"));
+        let requests_of = |container: &Container| {
+            let mut requests = container.resources.requests.clone();
+            defaults.iter().for_each(|limit| merge(&mut requests, &limit.default_request, keep));
+            merge(&mut requests, &container.resources.limits, keep);
+            defaults.iter().for_each(|limit| merge(&mut requests, &limit.default, keep));
+            requests
+        };
+        let (mut running, mut starting) = (Quantities::new(), Quantities::new());
+        for container in &self.init_containers {
+            let mut with_sidecars = requests_of(container);
+            merge(&mut with_sidecars, &running, Quantity::plus);
+            merge(&mut starting, &with_sidecars, Quantity::max);
+            if container.restart_policy.as_deref() == Some("Always") {
+                running = with_sidecars;
+            }
+        }
+        self.containers
+            .iter()
+            .for_each(|container| merge(&mut running, &requests_of(container), Quantity::plus));
+        merge(&mut running, &starting, Quantity::max);
+        running.extend(self.resources.requests.clone());
+        merge(&mut running, &self.overhead, Quantity::plus);
+        running
     }
 }

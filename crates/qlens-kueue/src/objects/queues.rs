@@ -48,6 +48,8 @@ wire! {
 
     struct Fungibility {
         when_can_borrow: Option<String>,
+        when_can_preempt: Option<String>,
+        preference: Option<String>,
     }
 
     struct Preemption {
@@ -58,6 +60,7 @@ wire! {
 
     struct BorrowPolicy {
         policy: Option<String>,
+        max_priority_threshold: Option<i64>,
     }
 
     struct FairSharing {
@@ -138,6 +141,7 @@ wire! {
         node_labels: Labels,
         node_taints: Vec<Taint>,
         tolerations: Vec<Toleration>,
+        topology_name: Option<String>,
     }
 
     struct PriorityClass {
@@ -153,6 +157,26 @@ fn saturating<'de, D: Deserializer<'de>>(deserializer: D) -> Result<i64, D::Erro
 
 fn is_set(policy: Option<&String>) -> bool {
     policy.is_some_and(|policy| !["", "None", "Never"].contains(&policy.as_str()))
+}
+
+/// Whom a queue may preempt, among its own workloads or among its cohort's.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum PreemptionPolicy {
+    Never,
+    LowerPriority,
+    LowerOrNewerEqualPriority,
+    Any,
+}
+
+impl PreemptionPolicy {
+    fn named(name: Option<&str>) -> Self {
+        match name {
+            Some("LowerPriority") => Self::LowerPriority,
+            Some("LowerOrNewerEqualPriority") => Self::LowerOrNewerEqualPriority,
+            Some("Any") => Self::Any,
+            _ => Self::Never,
+        }
+    }
 }
 
 impl ClusterQueue {
@@ -172,13 +196,31 @@ impl ClusterQueue {
         self.spec.flavor_fungibility.when_can_borrow.as_deref() == Some("TryNextFlavor")
     }
 
-    pub(crate) fn preempts(&self) -> bool {
-        let Preemption { reclaim_within_cohort, within_cluster_queue, .. } = &self.spec.preemption;
-        is_set(reclaim_within_cohort.as_ref()) || is_set(within_cluster_queue.as_ref())
+    /// v1beta1 calls it `Preempt`.
+    pub(crate) fn stops_at_preemption(&self) -> bool {
+        matches!(self.spec.flavor_fungibility.when_can_preempt.as_deref(), Some("MayStopSearch" | "Preempt"))
     }
 
-    pub(crate) fn always_reclaims(&self) -> bool {
-        self.spec.preemption.reclaim_within_cohort.as_deref() == Some("Any")
+    pub(crate) fn prefers_preemption(&self) -> bool {
+        self.spec.flavor_fungibility.preference.as_deref() == Some("PreemptionOverBorrowing")
+    }
+
+    pub(crate) fn within_queue(&self) -> PreemptionPolicy {
+        PreemptionPolicy::named(self.spec.preemption.within_cluster_queue.as_deref())
+    }
+
+    pub(crate) fn within_cohort(&self) -> PreemptionPolicy {
+        PreemptionPolicy::named(self.spec.preemption.reclaim_within_cohort.as_deref())
+    }
+
+    pub(crate) fn preempts(&self) -> bool {
+        self.within_queue() != PreemptionPolicy::Never || self.within_cohort() != PreemptionPolicy::Never
+    }
+
+    /// The highest priority that it may preempt in order to borrow, under `borrowWithinCohort`.
+    pub(crate) fn borrowing_threshold(&self) -> Option<i64> {
+        let BorrowPolicy { policy, max_priority_threshold } = &self.spec.preemption.borrow_within_cohort;
+        is_set(policy.as_ref()).then(|| max_priority_threshold.unwrap_or(i64::MAX))
     }
 
     pub(crate) fn preempts_while_borrowing(&self) -> bool {
@@ -223,11 +265,22 @@ pub(crate) enum Mismatch {
     /// The key of a taint that it does not tolerate.
     Taint(String),
     Labels,
+    /// The pod set asks for a topology, and the flavor has none.
+    NoTopology,
+    /// The flavor has a topology, which a pod set must ask for where the queue has other flavors.
+    OnlyTopology,
+    /// A level that the flavor's topology lacks.
+    NoLevel(String),
+    /// The level of its slices is above that of the whole pod set.
+    SlicesAbove,
 }
 
 impl Flavor {
-    pub(crate) fn mismatch(&self, pod: &PodSpec) -> Option<Mismatch> {
-        if !pod.accepts(&self.spec.node_labels) {
+    /// Kueue judges the keys that the flavor sets, and those of `others`. It leaves the rest to the node scheduler.
+    pub(crate) fn mismatch(&self, pod: &PodSpec, others: &[&Self]) -> Option<Mismatch> {
+        let is_judged =
+            |key: &str| others.iter().chain([&self]).any(|one| one.spec.node_labels.contains_key(key));
+        if !pod.accepts(&self.spec.node_labels, is_judged) {
             return Some(Mismatch::Labels);
         }
         self.taint_against(pod).map(|taint| Mismatch::Taint(taint.key.clone()))

@@ -2,7 +2,9 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::{Labels, Metadata, PodTemplate, Quantities, StatusCondition, wire};
+use super::{
+    Labels, Metadata, PodTemplate, Quantities, StatusCondition, TopologyAssignment, TopologyRequest, wire,
+};
 
 wire! {
     struct Workload {
@@ -30,6 +32,7 @@ wire! {
         count: Option<u32>,
         min_count: Option<u32>,
         template: PodTemplate,
+        topology_request: TopologyRequest,
     }
 
     struct WorkloadStatus {
@@ -54,6 +57,7 @@ wire! {
         count: Option<u32>,
         flavors: Labels,
         resource_usage: Quantities,
+        topology_assignment: Option<Box<TopologyAssignment>>,
     }
 
     struct CheckState {
@@ -90,6 +94,14 @@ impl PodSet {
     pub(crate) fn name(&self) -> &str {
         self.name.as_deref().unwrap_or("main")
     }
+
+    /// As Kueue has recorded it, or else as the template's annotations ask.
+    pub(crate) fn topology(&self) -> TopologyRequest {
+        match self.topology_request == TopologyRequest::default() {
+            true => (&self.template.metadata.annotations).into(),
+            false => self.topology_request.clone(),
+        }
+    }
 }
 
 impl Workload {
@@ -113,6 +125,11 @@ impl Workload {
 
     pub(crate) fn is_preempting(&self) -> bool {
         self.refusal().is_some_and(|refusal| refusal.message.contains("Pending the preemption of"))
+    }
+
+    /// The uid of the workload that it was preempted for.
+    pub(crate) fn preemptor(&self) -> Option<&str> {
+        self.that_is("Preempted")?.message.split_once("(UID: ")?.1.split([',', ')']).next()
     }
 
     pub(crate) fn is_on_hold(&self) -> bool {

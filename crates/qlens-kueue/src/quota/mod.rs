@@ -4,7 +4,7 @@ mod usage;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-pub(crate) use usage::{Usage, WeightedShare};
+pub(crate) use usage::{ShareOrder, Usage};
 
 use qlens_model::words;
 

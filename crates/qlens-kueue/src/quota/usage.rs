@@ -21,10 +21,21 @@ pub(crate) struct WeightedShare<'a> {
     pub(crate) lendable: Amount,
 }
 
+/// Sorts as shares do. Borrowers of weight 0 come last, in the order of their ratios.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct ShareOrder(bool, u64);
+
 impl WeightedShare<'_> {
     /// Infinite for a borrower of weight 0.
     pub(crate) fn value(&self) -> f64 {
         if self.ratio == 0.0 { 0.0 } else { self.ratio / self.weight }
+    }
+
+    pub(crate) fn order(&self) -> ShareOrder {
+        match self.value() {
+            f64::INFINITY => ShareOrder(true, self.ratio.to_bits()),
+            value => ShareOrder(false, value.to_bits()),
+        }
     }
 }
 

@@ -1,12 +1,15 @@
 //! Why a workload waits, worked out from the objects: Kueue's message is often missing or stale.
 
+mod placement;
 mod quota;
 
 use qlens_model::{Code, Start, Visibility};
 
 use crate::cluster::{AdmissionState, Cluster, WorkloadInfo};
 use crate::objects::Workload;
-use crate::wording::{Action, Condition, Gap, Obstacle, PlannedStart};
+use crate::wording::{Action, Condition, Gap, Misfit, NodesWhen, Obstacle, PlannedStart};
+
+pub(crate) use placement::pending_pods;
 
 /// What Kueue's messages contain, and our code for each. The first match counts.
 pub(crate) const KNOWN_MESSAGES: [(&str, Code); 12] = [
@@ -44,6 +47,9 @@ fn lasts(obstacle: &Obstacle) -> Lasts {
         NamespaceNotAllowed { .. } | AboveOwnLimit { .. } => return Lasts::Forever,
         NoFlavor { .. } | Uncovered { is_sure: true, .. } => return Lasts::Forever,
         Uncovered { .. } | BeyondFiles(_) | LastAttempt { .. } | Unknown(_) => return Lasts::Unknown,
+        NoPlacement { when: NodesWhen::Ever, .. } => return Lasts::Forever,
+        NoPlacement { when: NodesWhen::Idle, .. } => Action::ProvideNodes,
+        PodsPending { .. } => Action::StartPods,
         Deactivated { .. } => Action::Reactivate,
         Gated(gates) => Action::LiftGate(gates.clone()),
         LocalQueueStopped(local) => Action::ResumeLocalQueue(local.clone()),
@@ -79,12 +85,21 @@ pub(crate) fn start_without_replay(
         None if cluster.inventory.seen.workloads != Visibility::All => Some(Gap::HiddenWorkloads(None)),
         None => doubt,
     };
-    gap.or(info.request.is_none().then_some(Gap::UnreadQueue)).map(Start::Unknown)
+    gap.or_else(|| unread_topology(info))
+        .or(info.request.is_none().then_some(Gap::UnreadQueue))
+        .map(Start::Unknown)
+}
+
+fn unread_topology(info: &WorkloadInfo) -> Option<Gap> {
+    info.request.as_ref()?.unread_topology.clone().map(Gap::UnreadNodes)
 }
 
 /// Everything that holds a queued workload back, the gravest first.
 pub(crate) fn obstacles(cluster: &Cluster, info: &WorkloadInfo) -> Vec<Obstacle> {
     let workload = &info.workload;
+    if info.state == AdmissionState::Admitted {
+        return Vec::from_iter(pending_pods(info));
+    }
     if info.state == AdmissionState::Reserved {
         let open = workload.status.admission_checks.iter().filter(|check| check.state != "Ready");
         let open = Vec::from_iter(open.cloned());
@@ -112,7 +127,11 @@ pub(crate) fn obstacles_after(
         all.extend(workload.is_preempting().then_some(Obstacle::Preempting));
         all.extend(strict_order(cluster, info));
         all.extend(quota::obstacles(cluster, request, info));
+        if !all.iter().any(|obstacle| lasts(obstacle) == Lasts::Forever) {
+            all.extend(placement::obstacle(cluster, request));
+        }
     }
+    let is_disputed = all.extract_if(.., |obstacle| is_disputed(workload, obstacle)).count() > 0;
     let gap = match queue.and_then(|queue| queue.quota_gap.clone()) {
         _ if workload.metadata.unreadable.is_some() => {
             Some(Gap::Unreadable { kind: "Workload", name: workload.metadata.id() })
@@ -121,13 +140,36 @@ pub(crate) fn obstacles_after(
     };
     if info.state == AdmissionState::Pending && all.iter().all(|obstacle| lasts(obstacle) == Lasts::ItsTurn) {
         // Kueue's word is all there is without the quota, and for a cause that quota does not show.
-        all.extend(last_attempt(workload, |code| gap.is_some() || *code == Code::Scheduler));
+        let is_placed_here = info.request.as_ref().is_some_and(|request| request.has_topology)
+            && workload.refusal().is_some_and(|refusal| refusal.message.to_lowercase().contains("topology"));
+        let is_wanted =
+            |code: &Code| gap.is_some() || is_disputed || (*code == Code::Scheduler && !is_placed_here);
+        all.extend(last_attempt(workload, is_wanted));
     }
     if all.is_empty() {
-        all.push(gap.map_or(Obstacle::Admissible, |gap| Obstacle::Unknown(gap.into())));
+        all.push(
+            gap.or_else(|| unread_topology(info))
+                .map_or(Obstacle::Admissible, |gap| Obstacle::Unknown(gap.into())),
+        );
     }
     all.sort_by_key(|obstacle| lasts(obstacle) != Lasts::Forever);
     all
+}
+
+/// Whether Kueue's own message has the workload waiting only for quota in a flavor that is ruled out here.
+fn is_disputed(workload: &Workload, obstacle: &Obstacle) -> bool {
+    let (Obstacle::NoFlavor { misfits, .. }, Some(refusal)) = (obstacle, workload.refusal()) else {
+        return false;
+    };
+    // Kueue stops at the first pod set that cannot fit.
+    let last = refusal.message.rsplit("couldn't assign flavors").next().unwrap_or_default();
+    let says = |cause: &str, flavor: &str| {
+        let mut named = last.split(cause).skip(1).filter_map(|rest| rest.split(" in flavor ").nth(1));
+        named.any(|rest| rest.split([',', ' ']).next() == Some(flavor))
+    };
+    let waits_in =
+        |flavor| says("insufficient unused quota for ", flavor) && !says("insufficient quota for ", flavor);
+    workload.is_preempting() || misfits.iter().map(Misfit::flavor).any(waits_in)
 }
 
 /// A saved list may be filtered, so there Kueue has to agree that the object is missing.

@@ -15,10 +15,17 @@ pub(super) fn obstacles(cluster: &Cluster, request: &QuotaRequest, info: &Worklo
     if !request.uncovered.is_empty() {
         // Kueue ignores a resource everywhere or nowhere, so one that another queue limits counts.
         let is_limited = |name: &String| is_gpu(name) && cluster.tree.resources.contains_key(name);
+        let is_known = cluster.inventory.configuration.is_some();
+        // Kueue names such a resource as soon as it meets it.
+        let is_disputed = info.workload.refusal().is_some_and(|refusal| {
+            refusal.message.contains("unused quota")
+                && !refusal.message.contains("unavailable in ClusterQueue")
+        });
         all.push(Obstacle::Uncovered {
             queue: info.pool.clone(),
             resources: request.uncovered.clone(),
-            is_sure: info.size.is_reported || request.uncovered.iter().any(is_limited),
+            is_sure: !is_disputed
+                && (is_known || info.size.is_reported || request.uncovered.iter().any(is_limited)),
         });
     }
     let kueue_agrees = info.workload.refusal().is_some_and(|refusal| {

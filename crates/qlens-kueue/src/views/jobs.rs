@@ -9,6 +9,7 @@ use crate::cluster::{AdmissionState, Cluster, WorkloadInfo};
 use crate::objects::Workload;
 use crate::quantity::{self, CPU, is_gpu, is_slice};
 use crate::size::Size;
+use crate::wording::BeingPreempted;
 use crate::{order, reasons};
 
 const NAMESPACE: Key<&str> = Key::new("namespace");
@@ -38,6 +39,7 @@ fn job(cluster: &Cluster, info: &WorkloadInfo) -> Job {
         AdmissionState::BackingOff(_) | AdmissionState::Excluded | AdmissionState::Reserved => {
             JobState::Blocked
         }
+        AdmissionState::Admitted if info.awaits_pods() => JobState::Blocked,
         AdmissionState::Admitted => JobState::Running,
         AdmissionState::Finished => JobState::Ended,
     };
@@ -48,6 +50,7 @@ fn job(cluster: &Cluster, info: &WorkloadInfo) -> Job {
             vec![metadata.name.clone(), format!("{}/{name}", metadata.namespace()), format!("{kind}/{name}")];
     }
     let (started, time_limit) = (workload.since("Admitted"), workload.time_limit());
+    let started = started.filter(|_| !info.awaits_pods());
     let by_usage = info.queue.is_some_and(|queue| cluster.queues[queue].object.orders_by_usage());
     let precedence =
         if workload.is_preempting() { Some("preempting") } else { by_usage.then_some("LocalQueue usage") };
@@ -86,7 +89,10 @@ fn job(cluster: &Cluster, info: &WorkloadInfo) -> Job {
             .filter(|_| state == JobState::Running)
             .and_then(|started| started.checked_add(time_limit?).ok()),
         reason: match state {
-            JobState::Running | JobState::Ended => outcome(workload),
+            JobState::Ended => outcome(workload),
+            JobState::Running => being_preempted(cluster, info)
+                .or_else(|| outcome(workload))
+                .or_else(|| reasons::pending_pods(info).map(Reason::from)),
             _ => reasons::obstacles(cluster, info).into_iter().next().map(Reason::from),
         },
         details: details(info),
@@ -107,6 +113,12 @@ fn eligible(info: &WorkloadInfo) -> Option<jiff::Timestamp> {
     let workload = &info.workload;
     let evicted = workload.since("Evicted").filter(|_| info.state.wants_quota());
     workload.since("Requeued").max(evicted).or(workload.metadata.creation_timestamp)
+}
+
+fn being_preempted(cluster: &Cluster, info: &WorkloadInfo) -> Option<Reason> {
+    let WorkloadInfo { workload, pool, .. } = &cluster.workloads[info.preemptor?];
+    info.workload.that_is("Evicted")?;
+    Some(BeingPreempted { preemptor: workload.known_name().into(), queue: pool.clone() }.into())
 }
 
 fn outcome(workload: &Workload) -> Option<Reason> {

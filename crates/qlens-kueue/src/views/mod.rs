@@ -1,7 +1,9 @@
 //! The cluster in the model's vocabulary.
 
 mod jobs;
+mod nodes;
 mod pools;
+mod preemption;
 mod shares;
 
 use qlens_model::{Note, Snapshot};
@@ -15,12 +17,13 @@ pub(crate) fn snapshot(cluster: &Cluster, me: Option<String>) -> Snapshot {
         notes.push(Caveat::CohortCycle(cluster.tree.cycle.iter().cloned().collect()));
     }
     notes.push(Caveat::ShortPast);
-    let jobs = jobs::all(cluster);
+    let mut jobs = jobs::all(cluster);
+    preemption::mark_reclaimable(cluster, &mut jobs);
     Snapshot {
         taken_at: cluster.now,
         me,
         pools: pools::all(cluster, &jobs),
-        nodes: None,
+        nodes: nodes::all(cluster),
         jobs,
         visibility: cluster.inventory.seen.workloads,
         // What others may see is a matter of RBAC, which cannot be read from here.

@@ -5,19 +5,23 @@ use std::collections::BTreeMap;
 use qlens_model::{Capacity, Code, Details, Job, Key, Pool, PoolPart, Reason, Unit};
 use serde_json::{Map, Value, json};
 
+use super::nodes::{self, FlavorFigures, LargestDomain, NodeFigures};
 use crate::cluster::{Cluster, NO_POOL};
-use crate::quantity::{Amount, in_units, is_slice, unsigned};
-use crate::quota::Cell;
+use crate::quantity::{Amount, CPU, in_units, is_gpu, is_slice, unsigned};
+use crate::quota::{Cell, CellName};
 use crate::wording::Diagnosis;
 
 const BORROWED: Key<u64> = Key::new("borrowed");
 const BORROWABLE: Key<Option<u64>> = Key::new("borrowable");
 const RESOURCES: Key<Map<String, Value>> = Key::new("resources");
+const NODES: Key<Option<&NodeFigures>> = Key::new("nodes");
 const COHORT: Key<Option<&str>> = Key::new("cohort");
 const STRATEGY: Key<&str> = Key::new("strategy");
 
 pub(super) fn all(cluster: &Cluster, jobs: &[Job]) -> Vec<Pool> {
-    let mut pools: Vec<Pool> = (0..cluster.queues.len()).map(|queue| pool(cluster, queue, jobs)).collect();
+    let on_nodes = nodes::by_flavor(cluster);
+    let mut pools: Vec<Pool> =
+        (0..cluster.queues.len()).map(|queue| pool(cluster, &on_nodes, queue, jobs)).collect();
     let mut unread: BTreeMap<&str, bool> = BTreeMap::new();
     for local in cluster.inventory.local_queues.values() {
         unread.entry(&local.spec.cluster_queue).or_default();
@@ -43,6 +47,7 @@ pub(super) fn all(cluster: &Cluster, jobs: &[Job]) -> Vec<Pool> {
 /// Sums over some cells of one queue, in whole GPUs or CPUs.
 struct QuotaSum<'a> {
     cluster: &'a Cluster,
+    on_nodes: &'a FlavorFigures<'a>,
     queue: usize,
     cells: &'a [Cell],
 }
@@ -59,6 +64,38 @@ impl QuotaSum<'_> {
         let free =
             |cell| if queues[self.queue].fault.is_some() { 0 } else { usage.free(tree, self.queue, cell) };
         self.cluster.knows_quota(self.queue).then(|| self.sum(|cell| part(cell, free(cell))))
+    }
+
+    /// What the nodes of a cell's flavor have, if they are known and the cell counts GPUs or CPUs.
+    fn figures(&self, cell: Cell) -> Option<&NodeFigures> {
+        let CellName { flavor, resource } = &self.cluster.tree.cells[cell];
+        self.on_nodes
+            .get(&(flavor.as_str(), is_gpu(resource)))
+            .filter(|_| is_gpu(resource) || resource == CPU)
+    }
+
+    /// An amount of quota, or what the nodes have if that is less and Kueue admits only what it can place.
+    fn within_nodes(&self, cell: Cell, amount: Amount, figure: fn(&NodeFigures) -> u64) -> Amount {
+        let CellName { flavor, resource } = &self.cluster.tree.cells[cell];
+        let is_placed = self.cluster.has_topology(flavor)
+            && self.cluster.queues[self.queue].object.checks(&[flavor]).is_empty();
+        let most = self.figures(cell).filter(|_| is_placed).map(|figures| Amount::from(figure(figures)));
+        most.map_or(amount, |most| amount.min(most * if resource == CPU { 1000 } else { 1 }))
+    }
+
+    /// The nodes' own room, and the most of it in one domain of each level.
+    fn with_nodes(&self, details: Details) -> Details {
+        let all: Option<Vec<&NodeFigures>> = self.cells.iter().map(|cell| self.figures(*cell)).collect();
+        let Some(all) = all.filter(|all| !all.is_empty()) else { return details };
+        let details = details.column("ON NODES", all.iter().map(|one| one.usable).sum::<u64>().to_string());
+        let [only] = all[..] else { return details };
+        let largest = only.largest.iter().rev().map(|LargestDomain { level, usable }| {
+            format!(
+                "{usable}/{}",
+                level.rsplit(['/', '-', '.']).next().unwrap_or(level).replace("hostname", "node")
+            )
+        });
+        details.column("LARGEST", Vec::from_iter(largest).join(" "))
     }
 
     fn nominal(&self) -> f64 {
@@ -85,19 +122,25 @@ impl QuotaSum<'_> {
         if self.cells.is_empty() {
             return Capacity::default();
         }
-        let total = self.nominal() as u64;
+        let (total, tree) = (self.nominal() as u64, &self.cluster.tree);
+        let online = self.sum(|cell| {
+            self.within_nodes(cell, tree.quota(self.queue, cell).nominal, |nodes| nodes.in_service)
+        });
         Capacity {
             total: Some(total),
-            online: Some(if self.cluster.queues[self.queue].fault.is_some() { 0 } else { total }),
+            online: Some(if self.cluster.queues[self.queue].fault.is_some() { 0 } else { online as u64 }),
             busy: Some(self.used().ceil() as u64),
-            free: self.room(|_, free| free).map(|free| free as u64),
+            free: self
+                .room(|cell, free| self.within_nodes(cell, free, |nodes| nodes.usable))
+                .map(|free| free as u64),
         }
     }
 
     fn details(&self) -> Details {
         let (borrowed, borrowable) =
             (self.borrowed().ceil() as u64, self.borrowable().map(|amount| amount as u64));
-        let details = Details::default().with(BORROWED, borrowed).with(BORROWABLE, borrowable);
+        let details =
+            self.with_nodes(Details::default().with(BORROWED, borrowed).with(BORROWABLE, borrowable));
         match self.cluster.tree.nodes[self.queue].parent {
             Some(_) => details.column("BORROWED", borrowed.to_string()),
             None => details,
@@ -105,13 +148,14 @@ impl QuotaSum<'_> {
     }
 }
 
-fn pool(cluster: &Cluster, queue: usize, jobs: &[Job]) -> Pool {
+fn pool(cluster: &Cluster, on_nodes: &FlavorFigures, queue: usize, jobs: &[Job]) -> Pool {
     let (tree, object) = (&cluster.tree, &cluster.queues[queue].object);
     let (cells, slices) = (cluster.unit_cells(queue), cluster.cells(queue, is_slice));
-    let whole = QuotaSum { cluster, queue, cells: &cells };
+    let whole = QuotaSum { cluster, on_nodes, queue, cells: &cells };
     let parts = cells.chunk_by(|a, b| tree.cells[*a].flavor == tree.cells[*b].flavor).map(|cells| {
-        let (sums, name) = (QuotaSum { cluster, queue, cells }, tree.cells[cells[0]].flavor.clone());
-        let details = sums.details().with(RESOURCES, resources(cluster, queue, &name));
+        let (sums, name) = (QuotaSum { cells, ..whole }, tree.cells[cells[0]].flavor.clone());
+        let details =
+            sums.details().with(RESOURCES, resources(&whole, &name)).with(NODES, sums.figures(cells[0]));
         PoolPart { name, capacity: sums.capacity(), details }
     });
     let root = tree.root(queue);
@@ -120,7 +164,7 @@ fn pool(cluster: &Cluster, queue: usize, jobs: &[Job]) -> Pool {
         name: object.metadata.name.clone(),
         unit: cluster.unit(queue),
         capacity: whole.capacity(),
-        slices: (!slices.is_empty()).then(|| QuotaSum { cluster, queue, cells: &slices }.capacity()),
+        slices: (!slices.is_empty()).then(|| QuotaSum { cells: &slices, ..whole }.capacity()),
         parts: parts.collect(),
         overlaps: neighbours.map(|other| tree.nodes[other].name.clone()).collect(),
         diagnosis: diagnosis(&whole, jobs).map(Reason::from),
@@ -131,12 +175,12 @@ fn pool(cluster: &Cluster, queue: usize, jobs: &[Job]) -> Pool {
 }
 
 /// Every resource of one flavor, in cores, bytes or units.
-fn resources(cluster: &Cluster, queue: usize, flavor: &str) -> Map<String, Value> {
+fn resources(whole: &QuotaSum, flavor: &str) -> Map<String, Value> {
+    let QuotaSum { cluster, queue, .. } = *whole;
     let cells =
         cluster.cells(queue, |_| true).into_iter().filter(|cell| cluster.tree.cells[*cell].flavor == flavor);
     let figures = |cell: Cell| {
-        let (sums, resource) =
-            (QuotaSum { cluster, queue, cells: &[cell] }, &cluster.tree.cells[cell].resource);
+        let (sums, resource) = (QuotaSum { cells: &[cell], ..*whole }, &cluster.tree.cells[cell].resource);
         let quota = cluster.tree.quota(queue, cell);
         let limit = |limit: Option<Amount>| limit.map(|limit| in_units(resource, limit));
         let figures = json!({

@@ -137,7 +137,7 @@ fn other_flavors(info: &WorkloadInfo) -> Vec<Change> {
             Some(Mismatch::Taint(key)) => {
                 changes.push(Change::Tolerate { key, flavor: option.flavor.clone() })
             }
-            None => {}
+            _ => {}
         }
     }
     if !flavors.is_empty() && !info.workload.spec.pod_sets[0].template.spec.node_selector.is_empty() {

@@ -18,8 +18,13 @@ pub(crate) fn explain(engine: &Engine, id: usize) -> Explanation {
     if !engine.jobs.get(id).is_some_and(|job| job.state.is_queued()) {
         return Explanation::default();
     }
-    let (cluster, info, start) = (engine.cluster, &engine.cluster.workloads[id], engine.start_of(id));
+    let (cluster, info, (start, victims)) =
+        (engine.cluster, &engine.cluster.workloads[id], engine.start_of(id));
     let mut obstacles = reasons::obstacles(cluster, info);
+    if !victims.is_empty() {
+        let victims = victims.iter().map(|victim| engine.jobs[*victim].label.clone()).collect();
+        obstacles.push(Obstacle::Preempts { victims, is_now: start == Start::At(cluster.now) });
+    }
     let waits_its_turn =
         start != Start::At(cluster.now) && reasons::start_without_replay(cluster, info, &obstacles).is_none();
     if let Some(request) = info.request.as_deref().filter(|_| waits_its_turn) {
@@ -28,7 +33,7 @@ pub(crate) fn explain(engine: &Engine, id: usize) -> Explanation {
         obstacles.extend(local_usage(cluster, info));
         obstacles.extend(higher_share(engine, request.queue));
     }
-    obstacles.extend(past_eviction(info));
+    obstacles.extend(past_eviction(engine, info));
     let obstacles = obstacles.into_iter().map(Into::into).collect();
     Explanation { obstacles, advice: advice::advise(engine, id, start) }
 }
@@ -121,8 +126,12 @@ fn higher_share(engine: &Engine, queue: usize) -> Option<Obstacle> {
     })
 }
 
-fn past_eviction(WorkloadInfo { workload, state, .. }: &WorkloadInfo) -> Option<Obstacle> {
+fn past_eviction(
+    engine: &Engine,
+    WorkloadInfo { workload, state, preemptor, .. }: &WorkloadInfo,
+) -> Option<Obstacle> {
     let eviction = workload.that_is("Evicted").filter(|_| *state == AdmissionState::Pending)?;
     let preemption = workload.that_is("Preempted").map(|preempted| preempted.reason.clone());
-    Some(Obstacle::Evicted { reason: eviction.reason.clone(), preemption })
+    let preemptor = preemptor.map(|id| engine.jobs[id].label.clone());
+    Some(Obstacle::Evicted { reason: eviction.reason.clone(), preemption, preemptor })
 }

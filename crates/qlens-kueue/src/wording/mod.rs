@@ -4,12 +4,16 @@ mod change;
 mod diagnosis;
 mod note;
 mod obstacle;
+mod running;
 mod start;
 
 pub(crate) use change::{Change, create_command};
 pub(crate) use diagnosis::{CycleFlag, Diagnosis, PreemptionRule};
 pub(crate) use note::{Caveat, MissingList};
-pub(crate) use obstacle::{Gap, HeldQuota, Inactivity, Misfit, Obstacle, ShortageCause};
+pub(crate) use obstacle::{
+    Gap, HeldQuota, Inactivity, Misfit, NodeShortage, NodesWhen, Obstacle, ShortageCause,
+};
+pub(crate) use running::{BeingPreempted, Reclaimable};
 pub(crate) use start::{Action, Condition, LATER_WORKLOAD};
 
 /// A start before it is worded.

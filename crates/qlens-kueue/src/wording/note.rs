@@ -43,6 +43,11 @@ pub(crate) enum Caveat {
     FilesLackCohorts,
     #[display("The files hold no ResourceFlavors, so taints and node labels are not checked.")]
     FilesLackFlavors,
+    #[display("The files hold no Nodes, so what starts on a flavor with a topology is unknown.")]
+    FilesLackNodes,
+    #[display("The files hold no Pods, so {}.",
+        if *is_assumed { "only Kueue's workloads are taken to hold room on nodes" } else { "the room on nodes is unknown" })]
+    FilesLackPods { is_assumed: bool },
     #[display(
         "The ClusterQueues count {counted} pending workloads, but the files hold {listed}: places and planned \
          starts leave out the others, and may be too early."
@@ -77,8 +82,10 @@ pub(crate) enum Caveat {
 
     #[display("A planned start is when Kueue grants quota; the pods can then still wait for a node.")]
     PlanIgnoresNodes,
-    #[display("The plan leaves out preemption, which some of these queues allow.")]
-    PlanIgnoresPreemption,
+    #[display("A start by preemption does not count the time that the evicted pods take to stop.")]
+    VictimsStopAtOnce,
+    #[display("Kueue's ConfigMap was not read, so fair sharing is taken to use both preemption strategies.")]
+    BothStrategies,
     #[display("Planned times do not count on the end of {} of unknown run time.", count(*_0, "workload"))]
     UnknownRunTimes(u64),
     #[display("The plan keeps the present order in {}, which will shift with usage.", list(_0, 4))]
@@ -88,8 +95,12 @@ pub(crate) enum Caveat {
 
     #[display("Kueue grants quota, which is not a promise of a node: admitted pods can still wait for one.")]
     FitIgnoresNodes,
-    #[display("In {} it might start by preempting others, which is not counted.", list(_0, 4))]
-    FitIgnoresPreemption(Vec<String>),
+    #[display(
+        "In {} the nodes have room for fewer copies than the quota has. Kueue admits by quota there, so the \
+        other copies' pods would wait for a node.",
+        list(_0, 4)
+    )]
+    FewerOnNodes(Vec<String>),
     #[display("Flags changed the manifest's shape, so its node selectors are not applied.")]
     ManifestOverridden,
     #[display("Priority class {_0} was not read, so priority 0 is assumed.")]
@@ -128,6 +139,12 @@ pub(crate) enum MissingList {
     RuntimeClasses,
     #[display("namespace selectors are not checked")]
     Namespaces,
+    #[display("what starts on a flavor with a topology is unknown")]
+    Nodes,
+    #[display("the room on nodes is unknown")]
+    Pods,
+    #[display("the room of flavors with a topology is unknown")]
+    Topologies,
 }
 
 impl MissingList {
@@ -144,6 +161,10 @@ impl From<Caveat> for Note {
             ForeignFile(_) => (Unrecognized, &[]),
             NoWorkloads(_) | Unlisted(MissingList::LocalQueues, _) => (Unread, WORKLOAD_TOPICS),
             Unlisted(MissingList::ClusterQueues | MissingList::Cohorts, _) => (Unread, QUOTA_TOPICS),
+            Unlisted(MissingList::Nodes | MissingList::Pods | MissingList::Topologies, _)
+            | FilesLackNodes
+            | FilesLackPods { is_assumed: false } => (Unread, &[Capacity, Fit, Plan]),
+            FilesLackPods { .. } => (Assumed, &[Capacity, Fit, Plan]),
             Unlisted(..) | FilesLackFlavors => (Unread, &[Fit, Plan]),
             OwnNamespaceOnly(_) => (Hidden, WORKLOAD_TOPICS),
             NoVisibilityApi(_) => (Unread, &[Order]),
@@ -158,11 +179,11 @@ impl From<Caveat> for Note {
             LocalPositionsOnly => (Hidden, &[Order, Plan]),
             StaleShares(_) | NoFairSharing => (Other, &[Shares]),
             UsageNeedsWeights => (Hidden, &[Shares]),
-            PlanIgnoresNodes | PlanIgnoresPreemption | UnknownRunTimes(_) | SkippedCycles => (LeftOut, &[]),
-            FitIgnoresNodes | FitIgnoresPreemption(_) | ManifestOverridden | IgnoredOptions(_) => {
-                (LeftOut, &[])
+            PlanIgnoresNodes | VictimsStopAtOnce | UnknownRunTimes(_) | SkippedCycles => (LeftOut, &[]),
+            FitIgnoresNodes | FewerOnNodes(_) | ManifestOverridden | IgnoredOptions(_) => (LeftOut, &[]),
+            OrderWillShift(_) | BothStrategies | UnreadPriorityClass(_) | TaintsTolerated(_) => {
+                (Assumed, &[])
             }
-            OrderWillShift(_) | UnreadPriorityClass(_) | TaintsTolerated(_) => (Assumed, &[]),
             LogLacksScheduler | LogLacksShares | LogLevelTooLow => (Unread, &[]),
         };
         Self::new(kind, topics, caveat)

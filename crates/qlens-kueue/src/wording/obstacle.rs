@@ -79,6 +79,27 @@ pub(crate) enum Obstacle {
     BeyondFiles(String),
     #[display("Not enough quota: {}.", clauses(_0))]
     Shortage(Vec<Misfit>),
+    #[display("It needs a place for {}, but {when}{}.", count(*pods, "pod"), listed(shortages, 4))]
+    NoPlacement {
+        pods: u64,
+        when: NodesWhen,
+        shortages: Vec<NodeShortage>,
+    },
+    #[display("The nodes have no place for it, although there is quota.")]
+    NoPlaceForAll,
+    #[display("It is admitted, but {pending} of its {} Pending{}.",
+        if pending + running == 1 { "1 pod is".into() } else { format!("{} pods are", pending + running) },
+        optional(": ", &cause.as_deref().map(|cause| cause.trim_end_matches('.')), ""))]
+    PodsPending {
+        pending: u64,
+        running: u64,
+        cause: Option<String>,
+    },
+    #[display("It starts{} by evicting {}.", if *is_now { " now" } else { "" }, list(victims, 5))]
+    Preempts {
+        victims: Vec<String>,
+        is_now: bool,
+    },
     #[display("Only some of its pods fit now; Kueue would start it with fewer.")]
     PartialAdmission,
     #[display("It requests nothing that this queue limits.")]
@@ -89,10 +110,15 @@ pub(crate) enum Obstacle {
         reason: Option<String>,
         wait: SignedDuration,
     },
-    #[display("It is in line again after an eviction ({reason}{}).", optional(", ", preemption, ""))]
+    #[display(
+        "It is in line again after an eviction ({reason}{}){}.",
+        optional(", ", preemption, ""),
+        optional(", which made room for ", preemptor, "")
+    )]
     Evicted {
         reason: String,
         preemption: Option<String>,
+        preemptor: Option<String>,
     },
     #[display("It has preempted other workloads, and waits for their pods to stop.")]
     Preempting,
@@ -166,6 +192,9 @@ impl From<Obstacle> for Reason {
             NoFlavor { .. } => Code::ExceedsQuota,
             BeyondFiles(_) => Code::BeyondFiles,
             Shortage(misfits) => misfits.iter().find_map(Misfit::shortage_code).unwrap_or(Code::Quota),
+            NoPlacement { .. } | NoPlaceForAll => Code::NoPlacement,
+            PodsPending { .. } => Code::PodsPending,
+            Preempts { .. } => Code::Preempts,
             PartialAdmission => Code::PartialAdmission,
             Unlimited => Code::Unlimited,
             Backoff { .. } => Code::Backoff,
@@ -198,6 +227,8 @@ pub(crate) enum Gap {
     HiddenHolders(String),
     #[display("Cohort {_0} was not read, so what it may borrow is unknown.")]
     UnreadCohort(String),
+    #[display("Flavor {_0} has a topology, and the room on its nodes is not known.")]
+    UnreadNodes(String),
     #[display("The quota of its ClusterQueue is not known.")]
     UnreadQueue,
     #[display("It depends on {kind} {name}, which could not be read.")]
@@ -241,7 +272,33 @@ pub(crate) enum Misfit {
     Short { flavor: String, resource: String, need: Amount, free: Amount, cause: Box<ShortageCause> },
 }
 
+/// The state of the nodes in which a pod set has no place.
+#[derive(Debug, Clone, Copy, PartialEq, Display)]
+pub(crate) enum NodesWhen {
+    #[display("")]
+    Now,
+    #[display("even once every workload has left, ")]
+    Idle,
+    #[display("even with all nodes empty and in service, ")]
+    Ever,
+}
+
+/// The most pods of a pod set that one flavor's nodes can take.
+#[derive(Debug, Clone, PartialEq, Display)]
+#[display("{flavor} has room for {most}{}", optional(" in one ", level, ""))]
+pub(crate) struct NodeShortage {
+    pub(crate) flavor: String,
+    /// The level of which it requires one domain.
+    pub(crate) level: Option<String>,
+    pub(crate) most: u64,
+}
+
 impl Misfit {
+    pub(crate) fn flavor(&self) -> &str {
+        let (Self::Unsuited(flavor, _) | Self::TooLarge { flavor, .. } | Self::Short { flavor, .. }) = self;
+        flavor
+    }
+
     fn shortage_code(&self) -> Option<Code> {
         let Self::Short { cause, .. } = self else { return None };
         Some(match **cause {
@@ -296,6 +353,10 @@ fn clauses(misfits: &[Misfit]) -> String {
 fn mismatch(mismatch: &Mismatch) -> String {
     match mismatch {
         Mismatch::Taint(key) => format!("has the taint {key}, which it does not tolerate"),
+        Mismatch::NoTopology => "has no topology, which it asks for".into(),
+        Mismatch::OnlyTopology => "takes only pods that ask for a topology".into(),
+        Mismatch::NoLevel(level) => format!("has no topology level {level}"),
+        Mismatch::SlicesAbove => "has the level of its slices above the one that it asks for".into(),
         Mismatch::Labels => "is not on the nodes that it selects".into(),
     }
 }

@@ -42,6 +42,10 @@ pub(crate) enum Action {
     Release,
     #[display("its failed pods are replaced")]
     ReplacePods,
+    #[display("nodes with room for it are in service")]
+    ProvideNodes,
+    #[display("its pods leave Pending")]
+    StartPods,
     #[display("Kueue admits it")]
     Admit,
     #[display("it passes admission check {}", list(_0, 4))]
