@@ -11,3 +11,7 @@ rules:
   - apiGroups: [visibility.kueue.x-k8s.io]
     resources: [localqueues/pendingworkloads]
     verbs: [get]
+  # Optional: finds the suspended Jobs of the viewer's namespace that have no Workload.
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [list]

@@ -4,7 +4,8 @@ use qlens_model::{Capture, Error, Pseudonyms, Reply};
 
 use crate::Settings;
 use crate::objects::{
-    self, Labels, Metadata, NAME_LABEL, Object, PodSpec, Requirement, Selector, StatusCondition, Workload,
+    self, Labels, Metadata, NAME_LABEL, Object, PRIORITY_LABEL, PodSpec, QUEUE_LABEL, Requirement, Selector,
+    StatusCondition, Workload,
 };
 use crate::reasons::KNOWN_MESSAGES;
 
@@ -71,6 +72,11 @@ impl Names<'_> {
                 self.workload(workload);
                 "workload"
             }
+            Object::Job(job) => {
+                self.swap_all("user", job.spec.template.metadata.labels.values_mut());
+                self.pod(&mut job.spec.template.spec);
+                "job"
+            }
             Object::PendingWorkload(pending) => {
                 self.swap("local", &mut pending.local_queue_name);
                 "workload"
@@ -119,7 +125,17 @@ impl Names<'_> {
     fn metadata(&mut self, kind: &'static str, metadata: &mut Metadata) {
         self.swap(kind, &mut metadata.name);
         self.swap_all("namespace", &mut metadata.namespace);
-        self.swap_all("user", metadata.labels.values_mut());
+        for (key, value) in &mut metadata.labels {
+            match key.as_str() {
+                QUEUE_LABEL => self.swap("local", value),
+                PRIORITY_LABEL => self.swap("class", value),
+                _ => self.swap("user", value),
+            }
+        }
+        let replaced = metadata.annotations.replaces.take();
+        let replaced = replaced.as_ref().and_then(|id| id.split_once('/'));
+        metadata.annotations.replaces =
+            replaced.map(|(_, name)| format!("{}/{}", metadata.namespace(), self.0.of("workload", name)));
         self.swap_all("message", &mut metadata.unreadable);
         self.swap_all("gate", &mut metadata.annotations.gated_by);
         self.swap_all("job", metadata.owner_references.iter_mut().map(|owner| &mut owner.name));
@@ -142,8 +158,9 @@ impl Names<'_> {
         self.swap_all("set", status.reclaimable_pods.iter_mut().map(|set| &mut set.name));
         for check in &mut status.admission_checks {
             self.swap("check", &mut check.name);
-            check.message.clear();
+            check.message = check.dispatch().unwrap_or_default().into();
         }
+        self.swap_all("cluster", &mut status.cluster_name);
         status.conditions.iter_mut().for_each(|condition| self.message(condition));
     }
 

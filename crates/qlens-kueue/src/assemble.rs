@@ -12,7 +12,7 @@ use crate::objects::{ClusterQueue, Workload};
 use crate::quota::{Tree, Usage};
 use crate::size::Size;
 use crate::wording::{Gap, Inactivity, Obstacle};
-use crate::{Settings, order, reasons};
+use crate::{Settings, elastic, order, reasons, suspended};
 
 pub(crate) fn cluster(
     mut inventory: Inventory,
@@ -32,6 +32,7 @@ pub(crate) fn cluster(
     for (id, pending) in &inventory.pending {
         objects.entry(id.clone()).or_insert_with(|| pending.into());
     }
+    suspended::add_jobs_without_workloads(&mut inventory, &mut objects, now);
     let (usage, workloads, pending) = (Usage::none(&tree), Vec::new(), BTreeMap::new());
     let mut cluster =
         Cluster { now, settings, namespace, inventory, tree, usage, queues, workloads, pending };
@@ -65,7 +66,7 @@ pub(crate) fn workload_info(cluster: &Cluster, workload: Workload, size: Size, p
     let state = match () {
         // A finished workload keeps its other conditions.
         () if workload.that_is("Finished").is_some() => AdmissionState::Finished,
-        () if workload.that_is("Admitted").is_some() => AdmissionState::Admitted,
+        () if workload.admitted().is_some() => AdmissionState::Admitted,
         () if workload.that_is("QuotaReserved").is_some() => AdmissionState::Reserved,
         () if !reasons::exclusions(cluster, &workload, &pool).is_empty() => AdmissionState::Excluded,
         () => requeue_at.map_or(AdmissionState::Pending, AdmissionState::BackingOff),
@@ -94,6 +95,7 @@ fn workload_infos(cluster: &Cluster, workloads: Vec<Workload>) -> Vec<WorkloadIn
         workload_info(cluster, workload, size, pool)
     };
     let mut infos: Vec<WorkloadInfo> = workloads.into_iter().zip(sizes).map(info).collect();
+    elastic::link_slices(cluster, &mut infos);
     let mut known = HashMap::new();
     for WorkloadInfo { workload, state, queue, size, request, .. } in &mut infos {
         if let Some(queue) = queue.filter(|_| state.wants_quota() && !size.sets.is_empty()) {

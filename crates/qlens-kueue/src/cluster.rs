@@ -8,7 +8,7 @@ use qlens_model::{Basis, Unit};
 
 use crate::Settings;
 use crate::inventory::Inventory;
-use crate::objects::{ClusterQueue, Labels, LocalQueue, NAME_LABEL, Workload};
+use crate::objects::{ClusterQueue, Labels, LocalQueue, Mismatch, NAME_LABEL, Workload};
 use crate::quantity::{CPU, is_gpu};
 use crate::quota::{Cell, Tree, Usage};
 use crate::request::{Charges, QuotaRequest, charge};
@@ -62,6 +62,9 @@ pub(crate) struct WorkloadInfo {
     pub(crate) request: Option<Arc<QuotaRequest>>,
     pub(crate) position: Option<(u64, Basis)>,
     pub(crate) local_position: Option<u64>,
+    /// For the waiting slice of an elastic job, the one that runs. `size` is then the increase.
+    pub(crate) replaces: Option<usize>,
+    pub(crate) replaced_by: Option<usize>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -91,6 +94,10 @@ impl AdmissionState {
 impl Cluster {
     pub(crate) fn request(&self, workload: &Workload, size: &Size, queue: usize) -> QuotaRequest {
         QuotaRequest::new(&self.tree, queue, &self.queues[queue].object, size, |set, _, flavor| {
+            let held = &size.sets[set].flavors;
+            if !held.is_empty() && held.values().all(|own| own != flavor) {
+                return Some(Mismatch::RunsElsewhere);
+            }
             self.inventory.flavors.get(flavor)?.mismatch(&workload.spec.pod_sets[set].template.spec)
         })
     }

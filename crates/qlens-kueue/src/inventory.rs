@@ -6,7 +6,7 @@ use qlens_model::{Capture, Error, Needs, Origin, Reply, Visibility};
 
 use crate::objects::{
     self, ClusterQueue, Cohort, Flavor, GROUP, Labels, LimitRange, LocalQueue, Object, Pending, RuntimeClass,
-    VISIBILITY_GROUP, Workload,
+    SuspendedJob, VISIBILITY_GROUP, Workload,
 };
 use crate::wording::{Caveat, MissingList};
 use crate::{QUOTA_TOPICS, Settings, WORKLOAD_TOPICS};
@@ -15,6 +15,7 @@ use crate::{QUOTA_TOPICS, Settings, WORKLOAD_TOPICS};
 #[derive(Debug, Default)]
 pub(crate) struct Inventory {
     pub(crate) workloads: BTreeMap<String, Workload>,
+    pub(crate) suspended_jobs: Vec<SuspendedJob>,
     pub(crate) pending: BTreeMap<String, Pending>,
     pub(crate) cluster_queues: BTreeMap<String, ClusterQueue>,
     pub(crate) local_queues: BTreeMap<String, LocalQueue>,
@@ -40,6 +41,7 @@ pub(crate) struct ListsRead {
     workloads_namespace: String,
     pub(crate) cohorts: bool,
     pub(crate) flavors: bool,
+    pub(crate) priority_classes: bool,
     /// Someone's saved files, from which anything may have been left out.
     pub(crate) in_files: bool,
 }
@@ -98,6 +100,7 @@ impl Inventory {
         let (name, id) = (object.metadata_mut().name.clone(), object.metadata_mut().id());
         match object {
             Object::Workload(workload) => drop(self.workloads.insert(id, *workload)),
+            Object::Job(job) => self.suspended_jobs.push(*job),
             Object::PendingWorkload(pending) => drop(self.pending.insert(id, *pending)),
             Object::ClusterQueue(queue) => drop(self.cluster_queues.insert(name, *queue)),
             Object::LocalQueue(queue) => drop(self.local_queues.insert(id, *queue)),
@@ -234,6 +237,7 @@ impl ListsRead {
             "clusterqueues" => self.cluster_queues = true,
             "cohorts" => self.cohorts = true,
             "resourceflavors" => self.flavors = true,
+            "workloadpriorityclasses" => self.priority_classes = true,
             _ => {}
         }
     }
@@ -243,11 +247,29 @@ impl ListsRead {
     }
 }
 
+/// In the words of `kubectl auth can-i`. `None` for a request that needs no right.
+fn missing_right(reply: &Reply) -> Option<String> {
+    let RequestedList { plural, namespace } =
+        RequestedList::of(reply).filter(|list| !list.plural.contains('.'))?;
+    let scope = namespace.map_or(String::new(), |namespace| format!(" in namespace {namespace}"));
+    let group = reply.path()?.strip_prefix("/apis/").and_then(|rest| rest.split('/').next());
+    Some(match (plural, group) {
+        ("pendingworkloads", _) if namespace.is_some() => format!("get localqueues/{plural}{scope}"),
+        ("pendingworkloads", _) => format!("get clusterqueues/{plural}"),
+        (_, Some(group)) => format!("list {plural}.{group}{scope}"),
+        (_, None) => format!("list {plural}{scope}"),
+    })
+}
+
 /// Why a request failed.
 pub(crate) fn failure(reply: &Reply) -> String {
     let meaning = match reply.status.unwrap_or(0) {
         0 => return reply.stderr.clone(),
         401 => "401, the credentials were refused; log in again".into(),
+        // The server's own message says the same at length.
+        403 if let Some(right) = missing_right(reply) => {
+            return format!("403, you lack the right to {right}");
+        }
         403 => "403, forbidden".into(),
         410 => "410, the list expired while it was being read".into(),
         429 => "429, the API server is limiting requests; try again later".into(),

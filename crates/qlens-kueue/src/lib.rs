@@ -11,6 +11,7 @@ mod assemble;
 mod availability;
 mod cluster;
 mod demo;
+mod elastic;
 mod engine;
 mod fit;
 mod inventory;
@@ -25,6 +26,7 @@ mod request;
 mod settings;
 mod size;
 mod submission;
+mod suspended;
 pub mod tournament;
 mod views;
 mod why;
@@ -56,6 +58,11 @@ pub struct Kueue {
 impl Kueue {
     pub fn new(settings: Settings) -> Self {
         Self { settings }
+    }
+
+    /// Whether there is a current context or an in-cluster account. It takes no request.
+    pub fn has_context(&self) -> bool {
+        live::has_context(&self.settings)
     }
 
     /// The name of the context, if there is one and it serves Kueue. It takes one request of at

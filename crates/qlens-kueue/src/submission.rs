@@ -4,6 +4,7 @@ use jiff::{SignedDuration, Timestamp};
 use qlens_model::{Arrival, Classes, Device, Error, Memory, Per, Shape};
 
 use crate::cluster::{Cluster, WorkloadInfo};
+use crate::manifest::Manifest;
 use crate::objects::{LocalQueue, Mismatch, Quantities, Workload};
 use crate::quantity::{Amount, CPU, LARGEST, MEBIBYTE, MEMORY, Quantity, is_gpu, is_slice};
 use crate::request::QuotaRequest;
@@ -17,6 +18,8 @@ pub(crate) struct NewWorkload<'a> {
     shape: &'a Shape,
     /// The manifest's workload, or else one with no pod sets.
     workload: Workload,
+    /// The WorkloadPriorityClass that it names, if that is known not to exist.
+    missing_class: Option<String>,
     /// What the answer assumes or leaves out.
     pub(crate) caveats: Vec<Caveat>,
 }
@@ -37,7 +40,17 @@ impl<'a> NewWorkload<'a> {
         let mut new = Self::new(cluster, shape, cluster.now)?;
         let namespace = &mut new.workload.metadata.namespace;
         *namespace = namespace.take().or(cluster.namespace.clone());
+        new.caveats.extend(new.unknown_queue_label());
         Ok(new)
+    }
+
+    fn unknown_queue_label(&self) -> Option<Caveat> {
+        let (seen, local) = (&self.cluster.inventory.seen, self.workload.spec.queue_name.clone());
+        let namespace = self.workload.metadata.namespace.clone()?;
+        (!local.is_empty()
+            && seen.local_queues_in(&namespace)
+            && self.cluster.local_queue(&self.workload).is_none())
+        .then_some(Caveat::UnknownQueueLabel { local, namespace, is_sure: !seen.in_files })
     }
 
     pub(crate) fn arriving(cluster: &'a Cluster, arrival: &'a Arrival) -> Result<Submitted, Gap> {
@@ -48,22 +61,31 @@ impl<'a> NewWorkload<'a> {
     }
 
     fn new(cluster: &'a Cluster, shape: &'a Shape, created: Timestamp) -> Result<Self, Error> {
-        let manifest = shape.document.as_deref().and_then(manifest::workload_in).transpose()?;
+        let manifest = shape.document.as_deref().and_then(manifest::manifest_in).transpose()?;
         let mut caveats = Vec::new();
         let as_written = shape.document.as_deref().and_then(manifest::shape_in).transpose()?;
         // Flags that were given on top of a manifest have changed the shape, and they win.
         let is_changed = as_written.is_some_and(|written| written.given != shape.given);
-        let mut workload = manifest.unwrap_or_default();
+        let Manifest { mut workload, has_priority_label, .. } = manifest.unwrap_or_default();
         if is_changed {
             workload.spec.pod_sets.clear();
             caveats.push(Caveat::ManifestOverridden);
         }
         let named_user = shape.user.clone().filter(|_| cluster.settings.owner_label.is_none());
-        workload.metadata.namespace = named_user.or(workload.metadata.namespace.take());
+        match (workload.metadata.namespace.clone(), named_user) {
+            (Some(own), Some(viewers)) if own != viewers => {
+                caveats.push(Caveat::ManifestNamespace { own, viewers })
+            }
+            (own, viewers) => workload.metadata.namespace = own.or(viewers),
+        }
         create_at(&mut workload, created);
+        let mut missing_class = None;
         if let Some(class) = workload.priority_class().filter(|_| workload.spec.priority == 0) {
             match cluster.inventory.priority_classes.get(class) {
                 Some(priority) => workload.spec.priority = *priority,
+                None if has_priority_label && cluster.inventory.seen.priority_classes => {
+                    missing_class = Some(class.to_owned());
+                }
                 None => caveats.push(Caveat::UnreadPriorityClass(class.into())),
             }
         }
@@ -77,7 +99,7 @@ impl<'a> NewWorkload<'a> {
             let tainted = Vec::from_iter(tainted.map(|(name, _)| name.clone()));
             caveats.extend((!tainted.is_empty()).then_some(Caveat::TaintsTolerated(tainted)));
         }
-        Ok(Self { cluster, shape, workload, caveats })
+        Ok(Self { cluster, shape, workload, missing_class, caveats })
     }
 
     pub(crate) fn submitted_to(&self, pool: &str) -> Result<Submitted, Gap> {
@@ -89,7 +111,9 @@ impl<'a> NewWorkload<'a> {
         let (pool, request) = (pool.to_owned(), Some(request.into()));
         let info =
             WorkloadInfo { workload, pool, queue: Some(queue), size, request, ..WorkloadInfo::default() };
-        let obstacles = reasons::obstacles_after(Vec::from_iter(self.refusal(queue)), self.cluster, &info);
+        let refusals =
+            self.missing_class.clone().map(Obstacle::NoPriorityClass).into_iter().chain(self.refusal(queue));
+        let obstacles = reasons::obstacles_after(refusals.collect(), self.cluster, &info);
         Ok((info, obstacles))
     }
 

@@ -2,11 +2,15 @@
 
 #![allow(clippy::unwrap_used)]
 
+#[allow(dead_code, reason = "the rules' tests use the rest")]
+#[path = "rules/build.rs"]
+mod build;
 mod common;
 
 use common::{Recording, has_note, parse, positions, shape};
 use qlens_kueue::{Kueue, Settings};
 use qlens_model::{Capture, JobState, Key, Needs, Rules, Source, Visibility};
+use serde_json::json;
 
 fn variable(name: &str) -> String {
     std::env::var(name).unwrap_or_else(|_| panic!("{name} is not set: see lab/kueue/up.sh"))
@@ -101,4 +105,50 @@ fn the_server_accepts_the_advised_commands() {
         count += 1;
     }
     assert!(count > 0);
+}
+
+/// The lab has no Jobs, so this makes one, from a manifest that has neither a name nor a queue label.
+#[test]
+fn a_job_with_a_generated_name_is_replaced_as_advised() {
+    let (folder, namespace) = (tempfile::tempdir().unwrap(), "default");
+    let shell = |command: &str| {
+        let mut shell = std::process::Command::new("sh");
+        shell.args(["-c", command]).current_dir(&folder).env("HOME", folder.path());
+        let output = shell.env("KUBECONFIG", variable("KUEUE_LAB_ADMIN")).output().unwrap();
+        output.status.success().then(|| String::from_utf8_lossy(&output.stdout).trim().to_owned())
+    };
+    let pod = json!({"restartPolicy": "Never", "nodeSelector": {"model": "a100"},
+        "containers": [{"name": "main", "image": "none", "resources": {"limits": {build::GPU: 4}}}]});
+    let job = json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": {"generateName": "train-"},
+        "spec": {"suspend": true, "template": {"spec": pod}}});
+    let manifest = folder.path().join("job.yaml");
+    for (change, field, expected) in
+        [("nodeSelector", "nodeSelector", ""), ("--requests", "containers[0].resources.limits.*", "2")]
+    {
+        std::fs::write(&manifest, job.to_string()).unwrap();
+        let name =
+            shell(&format!("kubectl create -n {namespace} -f job.yaml -o jsonpath={{.metadata.name}}"));
+        let name = name.unwrap();
+        let cluster =
+            build::TestCluster::default().queue("q", 4).h100(4).running("r", 2).limit(600).pending("w", 4);
+        let owner = json!([{"apiVersion": "batch/v1", "kind": "Job", "name": name}]);
+        let rules = cluster
+            .set("/metadata/ownerReferences", owner)
+            .set("/spec/podSets/0/template/spec", pod.clone())
+            .rules();
+        let advice =
+            rules.explain(common::index_of(rules.snapshot(), &name), &qlens_model::TimeLimits).advice;
+        let command = &advice.iter().find(|advice| advice.command.contains(change)).unwrap().command;
+        let exists = || shell(&format!("kubectl get job {name} -n {namespace}")).is_some();
+
+        std::fs::remove_file(&manifest).unwrap();
+        assert!(shell(command).is_none() && exists(), "without its manifest the Job must stay");
+        std::fs::write(&manifest, job.to_string()).unwrap();
+        let new = shell(&format!("{command} -o name")).unwrap();
+        let new = format!("{} -n {namespace}", new.lines().last().unwrap());
+        let fields = format!("{{.metadata.labels.*}} {{.spec.template.spec.{field}}}");
+        let found =
+            shell(&format!("kubectl get {new} -o 'jsonpath={fields}' && kubectl delete {new} >/dev/null"));
+        assert_eq!((found.as_deref(), exists()), (Some(format!("q {expected}").trim()), false));
+    }
 }

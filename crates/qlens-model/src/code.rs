@@ -229,6 +229,12 @@ pub enum Code {
     InvalidRequest,
     /// The ClusterQueue does not take its namespace.
     NamespaceNotAllowed,
+    /// It names a priority class that does not exist.
+    NoPriorityClass,
+    /// It is a suspended Job that has no Workload.
+    NoWorkload,
+    /// It is an elastic job that runs, and waits for more pods.
+    ScaleUp,
     /// It has no LocalQueue.
     NoLocalQueue,
     /// Its LocalQueue names a ClusterQueue that does not exist.

@@ -155,7 +155,15 @@ impl Shape {
         let most = implied.filter(|_| most == u64::MAX).map_or(most, |implied| implied.max(least));
         // No job has more nodes than tasks.
         let nodes = least.max(implied.unwrap_or(1).min(most)).min(tasks.unwrap_or(u64::MAX)).max(1);
-        let mut totals = Totals { nodes, most_nodes: most, sockets: self.sockets_per_node.unwrap_or(1), tasks, tasks_per_node, gpus: 0, cpus: None };
+        let mut totals = Totals {
+            nodes,
+            most_nodes: most,
+            sockets: self.sockets_per_node.unwrap_or(1),
+            tasks,
+            tasks_per_node,
+            gpus: 0,
+            cpus: None,
+        };
 
         let gpus = self.devices.iter().filter(|device| device.is_gpu());
         totals.gpus = in_all.unwrap_or(gpus.map(|device| totals.of(device)).fold(0, u64::saturating_add));

@@ -58,6 +58,11 @@ impl Slurm {
     pub fn is_installed() -> bool {
         ["squeue", "scontrol"].iter().any(|command| which::which(command).is_ok())
     }
+
+    /// Whether those commands say that they find no usable configuration.
+    pub fn is_unconfigured() -> bool {
+        fetch::is_unconfigured()
+    }
 }
 
 impl Source for Slurm {

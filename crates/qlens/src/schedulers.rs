@@ -8,7 +8,7 @@ use qlens_model::{Error, Source};
 use qlens_slurm::Slurm;
 use serde::Deserialize;
 
-use crate::cli::SourceFlags;
+use crate::cli::{SourceFlags, is_kubectl_plugin};
 
 /// A scheduler with its settings.
 #[derive(Debug, Clone, Deserialize)]
@@ -69,10 +69,14 @@ impl SchedulerSettings {
 
     /// The first that this machine is set up for. GitHub is called only when told to.
     pub(crate) fn discover() -> Result<Option<Self>, Error> {
-        if Slurm::is_installed() {
-            return Ok(Some(Self::Slurm(Default::default())));
+        let (kueue, has_slurm) = (Kueue::default(), Slurm::is_installed() && !is_kubectl_plugin());
+        let found = || Ok(kueue.discover()?.map(|_| Self::Kueue(Default::default())));
+        if !has_slurm {
+            return found();
         }
-        Ok(Kueue::default().discover()?.map(|_| Self::Kueue(Default::default())))
+        // Slurm's clients can come with an image or another package. Their complaint is the last resort.
+        let instead = (kueue.has_context() && Slurm::is_unconfigured()).then(found);
+        Ok(instead.and_then(Result::ok).flatten().or(Some(Self::Slurm(Default::default()))))
     }
 
     pub(crate) fn source(self, timeout_s: Option<u64>) -> Box<dyn Source> {

@@ -86,7 +86,9 @@ impl Sources {
             let hint =
                 "Name a source with --ssh HOST, --context NAME or --repo OWNER/NAME, or try `qlens --demo`";
             let nothing = |cause: String| {
-                Error::Unavailable(format!("found no Slurm commands on PATH, and {cause}. {hint}"))
+                let slurm =
+                    if crate::cli::is_kubectl_plugin() { "no source" } else { "no Slurm commands on PATH" };
+                Error::Unavailable(format!("found {slurm}, and {cause}. {hint}"))
             };
             let found = SchedulerSettings::discover()
                 .map_err(|error| nothing(format!("Kubernetes could not be asked: {error}")))?;

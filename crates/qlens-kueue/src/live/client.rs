@@ -1,7 +1,6 @@
 //! One connection to an API server: credentials, a deadline, retries and pages.
 
 use std::io::IsTerminal;
-use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use http_body_util::{BodyExt, LengthLimitError, Limited};
@@ -12,6 +11,7 @@ use tokio::task::spawn_blocking;
 use tokio::time::{Instant, sleep, timeout_at};
 
 use super::kubeconfig::{configuration, describe};
+use super::plugin::CredentialPlugin;
 use crate::Settings;
 use crate::objects::{self, ObjectList};
 
@@ -19,26 +19,23 @@ const PAGE_SIZE: usize = 500;
 const MOST_PAGES: usize = 1000;
 const MOST_RETRIES: usize = 3;
 const LOGIN_TIME: Duration = Duration::from_secs(120);
+const OIDC_REMEDY: &str = "any kubectl command renews the kubeconfig's OIDC token";
 
-/// A credential plugin cannot be stopped, so a server would gather one that hangs with each poll.
-const MOST_LOGINS: usize = 16;
-
-/// Each login that is still under way holds a clone.
-static LOGINS: LazyLock<Arc<()>> = LazyLock::new(Arc::default);
-
-pub(super) struct Client {
+pub(super) struct ApiConnection {
     inner: kube::Client,
     pub(super) context: String,
     pub(super) namespace: String,
     server: String,
     /// The server's URL without any credentials or query, for the log.
     base: String,
+    plugin: Option<CredentialPlugin>,
+    uses_oidc: bool,
     owner_label: Option<String>,
     timeout: Duration,
     deadline: Instant,
 }
 
-impl Client {
+impl ApiConnection {
     /// `None` if there is neither a kubeconfig context nor an in-cluster account.
     pub(super) async fn connect(settings: &Settings, timeout: Duration) -> Result<Option<Self>, Error> {
         qlens_http::choose_cryptography();
@@ -51,34 +48,39 @@ impl Client {
         let base =
             format!("{}://{server}{}", url.scheme_str().unwrap_or("https"), url.path().trim_end_matches('/'));
         let namespace = settings.namespace.clone().unwrap_or_else(|| config.default_namespace.clone());
-        // This runs any credential plugin, which may hang, or wait for a person to log in.
+        // A person may have to log in.
         let login_time = if std::io::stderr().is_terminal() && !settings.is_unattended {
             timeout.max(LOGIN_TIME)
         } else {
             timeout
         };
-        let login = config.auth_info.exec.is_some().then(|| Arc::clone(&LOGINS));
-        if login.is_some() && Arc::strong_count(&LOGINS) > MOST_LOGINS + 1 {
-            return Err(Error::Unavailable(format!(
-                "{MOST_LOGINS} earlier runs of a credential plugin have not ended"
-            )));
+        let unavailable = |cause: String| Error::Unavailable(format!("context {context}: {cause}"));
+        let plugin = CredentialPlugin::take_from(&mut config);
+        if let Some(plugin) = &plugin {
+            plugin.log_in(&mut config.auth_info, timeout, login_time).await.map_err(unavailable)?;
         }
-        let log_in = move || {
-            let _under_way = login;
-            kube::Client::try_from(config)
-        };
-        let inner = match tokio::time::timeout(login_time, spawn_blocking(log_in)).await {
+        // qlens does not renew the token: an issuer may then withdraw the refresh token that kubectl has stored.
+        let oidc = config.auth_info.auth_provider.as_ref().filter(|provider| provider.name == "oidc");
+        if oidc.is_some_and(|provider| !provider.config.contains_key("id-token")) {
+            return Err(unavailable(format!("its user has no id-token; {OIDC_REMEDY}")));
+        }
+        let uses_oidc = oidc.is_some();
+        // The provider `gcp` runs a command here.
+        let inner = match tokio::time::timeout(login_time, spawn_blocking(|| kube::Client::try_from(config)))
+            .await
+        {
             Ok(Ok(made)) => made.map_err(|cause| describe(&cause)),
-            _ => Err(format!(
-                "the kubeconfig's credential plugin did not finish within {} s",
-                login_time.as_secs()
-            )),
+            _ => {
+                Err(format!("the kubeconfig's credentials were not ready within {} s", login_time.as_secs()))
+            }
         };
         Ok(Some(Self {
             server,
             base,
             namespace,
-            inner: inner.map_err(|cause| Error::Unavailable(format!("context {context}: {cause}")))?,
+            inner: inner.map_err(unavailable)?,
+            plugin,
+            uses_oidc,
             context,
             owner_label: settings.owner_label.clone(),
             timeout,
@@ -93,11 +95,16 @@ impl Client {
         let mut reply = Reply::to_get(file, path, Vec::new());
         match outcome {
             Ok((200..300, body)) => reply.body = body.into(),
+            Ok((401, _)) => {
+                self.plugin.iter().for_each(CredentialPlugin::forget);
+                (reply.status, reply.stderr) =
+                    (Some(401), if self.uses_oidc { OIDC_REMEDY } else { "" }.into());
+            }
             Ok((status, body)) => {
                 reply.status = Some(status.into());
                 // A proxy's error page could echo the request, so only Kubernetes' message is kept.
                 let body: Value = Body::from(body).json().unwrap_or_default();
-                if body["kind"] == "Status" && status != 401 {
+                if body["kind"] == "Status" {
                     reply.stderr = body["message"].as_str().unwrap_or_default().to_owned();
                 }
             }

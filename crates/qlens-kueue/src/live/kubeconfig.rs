@@ -2,41 +2,73 @@
 
 use std::io::IsTerminal;
 use std::net::IpAddr;
+use std::path::Path;
 
 use kube::config::{ExecInteractiveMode, KubeConfigOptions, Kubeconfig, KubeconfigError};
-use qlens_model::{Error, Token, secret_file, words};
+use qlens_model::{Body, Error, Token, secret_file, words};
 
-use crate::Settings;
+use crate::{Settings, objects};
 
-/// As kubectl does, and kube does not, this passes over files that do not exist.
-fn default_kubeconfig() -> Result<Kubeconfig, KubeconfigError> {
-    let paths = match std::env::var_os("KUBECONFIG").filter(|paths| !paths.is_empty()) {
+const MOST_BYTES: u64 = 64 << 20;
+
+fn kubeconfig(settings: &Settings) -> Result<Kubeconfig, Error> {
+    let mut paths = match std::env::var_os("KUBECONFIG").filter(|paths| !paths.is_empty()) {
         Some(paths) => std::env::split_paths(&paths).collect(),
         None => Vec::from_iter(std::env::home_dir().map(|home| home.join(".kube/config"))),
     };
-    let mut present = paths.iter().filter(|path| path.exists());
-    present.try_fold(Kubeconfig::default(), |merged, path| merged.merge(Kubeconfig::read_from(path)?))
+    // As kubectl does, and kube does not, this passes over files that do not exist.
+    paths.retain(|path| path.exists());
+    let mut merged = Kubeconfig::default();
+    for path in settings.kubeconfig.clone().map_or(paths, |only| vec![only]) {
+        for mut document in documents_in(&path)? {
+            resolve_paths(&mut document, path.parent().unwrap_or(&path));
+            merged = merged.merge(document).map_err(|cause| Error::Usage(cause.to_string()))?;
+        }
+    }
+    Ok(merged)
+}
+
+/// kube's own reader refuses a long run of comments, and a field that is left empty.
+fn documents_in(path: &Path) -> Result<Vec<Kubeconfig>, Error> {
+    let text = Body::File(path.to_owned()).text_within(MOST_BYTES);
+    let text = text
+        .map_err(|cause| Error::Usage(format!("cannot read the kubeconfig {}: {cause}", path.display())))?;
+    let options = serde_saphyr::options! { emit_comments: false };
+    let as_written = serde_saphyr::from_multiple_with_options(&text, options).ok();
+    let without_empty_fields = || {
+        let values = objects::values_in(&text).ok()?.into_iter();
+        values.map(|value| serde_json::from_value(value).ok()).collect()
+    };
+    // The parser quotes the lines around a fault, and those hold tokens.
+    (as_written.or_else(without_empty_fields))
+        .ok_or_else(|| Error::Usage("the kubeconfig is not valid; `kubectl config view` shows where".into()))
+}
+
+/// A relative path is from the file's folder. A bare command is looked for on `PATH`.
+fn resolve_paths(kubeconfig: &mut Kubeconfig, folder: &Path) {
+    let clusters = kubeconfig.clusters.iter_mut().filter_map(|named| named.cluster.as_mut());
+    let users = kubeconfig.auth_infos.iter_mut().filter_map(|named| named.auth_info.as_mut());
+    let of_users = users.flat_map(|user| {
+        let command =
+            user.exec.as_mut().and_then(|exec| exec.command.as_mut()).filter(|name| name.contains('/'));
+        [user.client_certificate.as_mut(), user.client_key.as_mut(), user.token_file.as_mut(), command]
+    });
+    for path in clusters.map(|cluster| cluster.certificate_authority.as_mut()).chain(of_users).flatten() {
+        *path = folder.join(&*path).to_string_lossy().into_owned();
+    }
+}
+
+/// Whether there is a cluster to ask, which takes no request to tell.
+pub(crate) fn has_context(settings: &Settings) -> bool {
+    kubeconfig(settings)
+        .is_ok_and(|kubeconfig| kubeconfig.current_context.is_some_and(|name| !name.is_empty()))
+        || kube::Config::incluster().is_ok()
 }
 
 pub(super) async fn configuration(settings: &Settings) -> Result<Option<(String, kube::Config)>, Error> {
     let is_named = settings.kubeconfig.is_some() || settings.context.is_some();
     let in_cluster = || kube::Config::incluster().ok().map(|config| ("in-cluster".to_owned(), config));
-    let kubeconfig = match settings.kubeconfig.as_ref().map_or_else(default_kubeconfig, Kubeconfig::read_from)
-    {
-        Ok(kubeconfig) => kubeconfig,
-        Err(KubeconfigError::Parse(cause)) if cause.to_string().contains("too many buffered comments") => {
-            return Err(Error::Usage(
-                "the kubeconfig has more than the limit of 32 comment lines in a row".into(),
-            ));
-        }
-        // The parser quotes the lines around a fault, and those hold tokens.
-        Err(KubeconfigError::Parse(_)) => {
-            return Err(Error::Usage(
-                "the kubeconfig is not valid; `kubectl config view` shows where".into(),
-            ));
-        }
-        Err(cause) => return Err(Error::Usage(cause.to_string())),
-    };
+    let kubeconfig = kubeconfig(settings)?;
     let current = kubeconfig.current_context.clone().filter(|name| !name.is_empty());
     let Some(context) = settings.context.clone().or(current) else {
         return Ok(if is_named { None } else { in_cluster() });
@@ -102,9 +134,6 @@ pub(super) fn describe(error: &kube::Error) -> String {
     let mut cause: &(dyn std::error::Error + 'static) = error;
     loop {
         match (cause.downcast_ref::<AuthError>(), cause.source()) {
-            (Some(AuthError::AuthExecStart(cause)), _) => {
-                return format!("the kubeconfig's credential plugin cannot be run: {cause}");
-            }
             (Some(AuthError::AuthExecRun { out, .. }), _) => {
                 return format!("the kubeconfig's credential plugin failed ({}); log in again", out.status);
             }

@@ -2,6 +2,7 @@
 
 mod client;
 mod kubeconfig;
+mod plugin;
 
 use std::time::Duration;
 
@@ -10,9 +11,10 @@ use jiff::Timestamp;
 use qlens_model::{Capture, Error, Needs, Reply, Topic};
 use serde_json::Value;
 
-use self::client::Client;
+use self::client::ApiConnection;
+pub(crate) use self::kubeconfig::has_context;
 use crate::inventory::failure;
-use crate::objects::{GROUP, Object, VISIBILITY_GROUP};
+use crate::objects::{GROUP, Object, PRIORITY_LABEL, VISIBILITY_GROUP};
 use crate::{KIND, QUOTA_TOPICS, Settings, WORKLOAD_TOPICS};
 
 const DEFAULT_TIMEOUT_S: u64 = 60;
@@ -33,7 +35,7 @@ fn block_on<T>(work: impl Future<Output = Result<T, Error>>) -> Result<T, Error>
 pub(crate) fn discover(settings: &Settings) -> Result<Option<String>, Error> {
     block_on(async {
         let timeout = Duration::from_secs(settings.timeout_s.unwrap_or(u64::MAX).min(DISCOVERY_TIMEOUT_S));
-        let Some(client) = Client::connect(settings, timeout).await? else { return Ok(None) };
+        let Some(client) = ApiConnection::connect(settings, timeout).await? else { return Ok(None) };
         match served_version(&client, GROUP).await {
             Ok(_) => Ok(Some(client.context)),
             Err(reply) if reply.status == Some(404) => Ok(None),
@@ -45,7 +47,7 @@ pub(crate) fn discover(settings: &Settings) -> Result<Option<String>, Error> {
 pub(crate) fn fetch(settings: &Settings, needs: &Needs) -> Result<Capture, Error> {
     block_on(async {
         let timeout = Duration::from_secs(settings.timeout_s.unwrap_or(DEFAULT_TIMEOUT_S));
-        let client = Client::connect(settings, timeout).await?.ok_or_else(|| {
+        let client = ApiConnection::connect(settings, timeout).await?.ok_or_else(|| {
             Error::Unavailable("there is no current kubeconfig context and no in-cluster account".into())
         })?;
         let mut fetch = Fetch { client: &client, replies: Vec::new() };
@@ -66,7 +68,7 @@ pub(crate) fn fetch(settings: &Settings, needs: &Needs) -> Result<Capture, Error
 }
 
 /// The newest version of an API group that both sides know, or the failed reply.
-async fn served_version(client: &Client, group: &str) -> Result<&'static str, Box<Reply>> {
+async fn served_version(client: &ApiConnection, group: &str) -> Result<&'static str, Box<Reply>> {
     let mut reply = client.get(&format!("{group}.json"), &format!("/apis/{group}")).await;
     if reply.succeeded() {
         let body: Value = reply.json().unwrap_or_default();
@@ -83,7 +85,7 @@ async fn served_version(client: &Client, group: &str) -> Result<&'static str, Bo
 }
 
 struct Fetch<'a> {
-    client: &'a Client,
+    client: &'a ApiConnection,
     replies: Vec<Reply>,
 }
 
@@ -121,6 +123,12 @@ impl Fetch<'_> {
         if !judges {
             return Ok(());
         }
+        let jobs = match needs.any(&[Topic::Jobs]) {
+            true => {
+                self.list(&format!("/apis/batch/v1/namespaces/{}", self.client.namespace), "jobs").await?
+            }
+            false => Vec::new(),
+        };
         self.list_all_or_own("/api/v1", "limitranges").await?;
         if queues.is_empty() {
             return Ok(());
@@ -131,7 +139,7 @@ impl Fetch<'_> {
         }) {
             self.list("/api/v1", "namespaces").await?;
         }
-        if needs.any(&[Topic::Fit]) {
+        if needs.any(&[Topic::Fit]) || jobs.iter().any(has_priority_label) {
             self.list(&api, "workloadpriorityclasses").await?;
         }
         if workloads.iter().any(has_runtime_class) {
@@ -204,6 +212,10 @@ impl Fetch<'_> {
         let replies: Vec<_> = stream::iter(queues).map(ask).buffered(PARALLEL_REQUESTS).collect().await;
         replies.into_iter().collect()
     }
+}
+
+fn has_priority_label(object: &Object) -> bool {
+    matches!(object, Object::Job(job) if job.metadata.labels.contains_key(PRIORITY_LABEL))
 }
 
 fn has_runtime_class(object: &Object) -> bool {

@@ -87,6 +87,9 @@ impl ListedObject {
         let Some(kind) = value["kind"].as_str().map(str::to_owned) else {
             return Ok(Self::Kindless(value.to_string()));
         };
+        if kind == "Job" {
+            return Ok(Self::of_job(value));
+        }
         let is_kueue = value["apiVersion"].as_str().is_none_or(|version| version.contains(GROUP));
         if !(CORE_KINDS.contains(&kind.as_str()) || (is_kueue && KUEUE_KINDS.contains(&kind.as_str()))) {
             return Ok(Self::Foreign);
@@ -95,6 +98,16 @@ impl ListedObject {
         prune(&mut value, &|_, field| field.is_null());
         let object = Object::deserialize(&value).or_else(|cause| salvage(value, &cause).ok_or(cause));
         object.map(Self::Known).map_err(|cause| format!("{kind} {name}: {cause}"))
+    }
+
+    /// Only a suspended Job can lack a Workload. No other answer rests on it, so it is never an error.
+    fn of_job(mut value: Value) -> Self {
+        let is_batch = value["apiVersion"].as_str().is_none_or(|version| version.starts_with("batch/"));
+        if !is_batch || value["spec"]["suspend"] != true || !value["metadata"]["name"].is_string() {
+            return Self::Foreign;
+        }
+        prune(&mut value, &|_, field| field.is_null());
+        Object::deserialize(&value).map_or(Self::Foreign, Self::Known)
     }
 }
 

@@ -4,6 +4,7 @@
 //! written back, so a field that is not named here never reaches a snapshot.
 
 mod document;
+mod job;
 mod pod;
 mod queues;
 mod workload;
@@ -14,6 +15,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use document::{ObjectList, read, recognizes, values_in};
+pub(crate) use job::SuspendedJob;
 pub(crate) use pod::{
     Container, LimitRange, PodSpec, PodTemplate, Requirement, RuntimeClass, Selector, Taint, Toleration,
 };
@@ -27,6 +29,7 @@ pub(crate) const NAME_LABEL: &str = "kubernetes.io/metadata.name";
 pub(crate) const GROUP: &str = "kueue.x-k8s.io";
 pub(crate) const VISIBILITY_GROUP: &str = "visibility.kueue.x-k8s.io";
 pub(crate) const QUEUE_LABEL: &str = "kueue.x-k8s.io/queue-name";
+pub(crate) const PRIORITY_LABEL: &str = "kueue.x-k8s.io/priority-class";
 
 pub(crate) type Labels = BTreeMap<String, String>;
 pub(crate) type Quantities = BTreeMap<String, Quantity>;
@@ -60,6 +63,9 @@ wire! {
         gated_by: Option<String>,
         #[serde(rename = "kueue.x-k8s.io/priority-boost")]
         priority_boost: Option<String>,
+        /// The `namespace/name` of the slice that an elastic job runs in until this one is admitted.
+        #[serde(rename = "kueue.x-k8s.io/workload-slice-replacement-for")]
+        replaces: Option<String>,
     }
 
     struct Owner {
@@ -105,6 +111,7 @@ impl StatusCondition {
 #[serde(tag = "kind")]
 pub(crate) enum Object {
     Workload(Box<Workload>),
+    Job(Box<SuspendedJob>),
     ClusterQueue(Box<ClusterQueue>),
     LocalQueue(Box<LocalQueue>),
     Cohort(Box<Cohort>),
@@ -120,6 +127,7 @@ impl Object {
     pub(crate) fn metadata_mut(&mut self) -> &mut Metadata {
         match self {
             Self::Workload(object) => &mut object.metadata,
+            Self::Job(object) => &mut object.metadata,
             Self::ClusterQueue(object) => &mut object.metadata,
             Self::LocalQueue(object) => &mut object.metadata,
             Self::Cohort(object) => &mut object.metadata,
@@ -132,9 +140,15 @@ impl Object {
         }
     }
 
-    /// Keeps only the owner's label, and those of namespaces, which queues select by.
+    /// Keeps only the owner's label, Kueue's on a Job, and those of namespaces, which queues select by.
     fn drop_foreign_labels(&mut self, owner_label: Option<&str>) {
-        let prune = |labels: &mut Labels| labels.retain(|key, _| Some(key.as_str()) == owner_label);
+        let of_job: &[&str] = if let Self::Job(_) = self { &[QUEUE_LABEL, PRIORITY_LABEL] } else { &[] };
+        let prune = |labels: &mut Labels| {
+            labels.retain(|key, _| Some(key.as_str()) == owner_label || of_job.contains(&key.as_str()))
+        };
+        if let Self::Job(job) = self {
+            prune(&mut job.spec.template.metadata.labels);
+        }
         if !matches!(self, Self::Namespace(_)) {
             prune(&mut self.metadata_mut().labels);
         }

@@ -21,7 +21,11 @@ wire! {
         node_selector: Labels,
         affinity: Affinity,
         tolerations: Vec<Toleration>,
+        resource_claims: Vec<ResourceClaim>,
     }
+
+    /// A claim of DRA. What it asks for is in other objects, which are not read.
+    struct ResourceClaim {}
 
     struct Container {
         resources: Resources,
@@ -137,6 +141,16 @@ impl Taint {
 }
 
 impl PodSpec {
+    /// The node labels that its selector and its required affinity look at.
+    pub(crate) fn selected_keys(&self) -> impl Iterator<Item = &String> {
+        let terms = self.affinity.node_affinity.required.node_selector_terms.iter();
+        self.node_selector.keys().chain(terms.flat_map(|term| &term.match_expressions).map(|rule| &rule.key))
+    }
+
+    pub(crate) fn has_claims(&self) -> bool {
+        !self.resource_claims.is_empty()
+    }
+
     /// Whether the pod may run on nodes with these labels. Kueue judges only the keys that a
     /// flavor sets, and leaves the others to the node scheduler.
     pub(crate) fn accepts(&self, labels: &Labels) -> bool {

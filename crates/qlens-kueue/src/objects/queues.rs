@@ -223,6 +223,8 @@ pub(crate) enum Mismatch {
     /// The key of a taint that it does not tolerate.
     Taint(String),
     Labels,
+    /// An elastic job grows only on the flavor that it runs on.
+    RunsElsewhere,
 }
 
 impl Flavor {

@@ -4,11 +4,17 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::{Labels, Metadata, PodTemplate, Quantities, StatusCondition, wire};
 
+/// How MultiKueue's admission check tells that a worker has taken the workload.
+const ON_WORKER: &str = "The workload got reservation on";
+
 wire! {
     struct Workload {
         metadata: Metadata,
         spec: WorkloadSpec,
         status: WorkloadStatus,
+        /// It stands for a suspended Job that has no Workload.
+        #[serde(skip)]
+        is_only_job: bool,
     }
 
     struct WorkloadSpec {
@@ -36,6 +42,8 @@ wire! {
         conditions: Vec<StatusCondition>,
         admission: Option<Admission>,
         admission_checks: Vec<CheckState>,
+        /// The worker that MultiKueue has sent it to.
+        cluster_name: Option<String>,
         requeue_state: RequeueState,
         reclaimable_pods: Vec<Reclaimable>,
         resource_requests: Vec<Requests>,
@@ -92,6 +100,13 @@ impl PodSet {
     }
 }
 
+impl CheckState {
+    /// The part of its message that says that a worker has the workload.
+    pub(crate) fn dispatch(&self) -> Option<&'static str> {
+        Some(ON_WORKER).filter(|phrase| self.message.starts_with(phrase))
+    }
+}
+
 impl Workload {
     pub(crate) fn condition(&self, name: &str) -> Option<&StatusCondition> {
         self.status.conditions.iter().find(|condition| condition.r#type == name)
@@ -104,6 +119,19 @@ impl Workload {
 
     pub(crate) fn since(&self, name: &str) -> Option<Timestamp> {
         self.that_is(name)?.last_transition_time
+    }
+
+    /// The condition from which it runs or ran. A MultiKueue manager can leave a workload that runs
+    /// on a worker without `Admitted`, and keeps no later time than that of its quota.
+    pub(crate) fn admitted(&self) -> Option<&StatusCondition> {
+        let ran_elsewhere = |_: &&StatusCondition| {
+            let checks = &self.status.admission_checks;
+            let is_sent =
+                self.status.cluster_name.is_some() || checks.iter().any(|check| check.dispatch().is_some());
+            (is_sent && checks.iter().all(|check| ["Pending", "Ready"].contains(&check.state.as_str())))
+                || self.that_is("Finished").is_some_and(|end| end.reason == "Succeeded")
+        };
+        self.that_is("Admitted").or_else(|| self.that_is("QuotaReserved").filter(ran_elsewhere))
     }
 
     /// Why Kueue gave it no quota when it last tried, which may be long ago.
@@ -171,6 +199,6 @@ impl From<&Pending> for Workload {
             priority: pending.priority,
             ..WorkloadSpec::default()
         };
-        Self { metadata: pending.metadata.clone(), spec, status: WorkloadStatus::default() }
+        Self { metadata: pending.metadata.clone(), spec, ..Self::default() }
     }
 }

@@ -6,6 +6,7 @@ use qlens_model::{Code, Start, Visibility};
 
 use crate::cluster::{AdmissionState, Cluster, WorkloadInfo};
 use crate::objects::Workload;
+use crate::suspended;
 use crate::wording::{Action, Condition, Gap, Obstacle, PlannedStart};
 
 /// What Kueue's messages contain, and our code for each. The first match counts.
@@ -42,6 +43,8 @@ fn lasts(obstacle: &Obstacle) -> Lasts {
             return Lasts::Forever;
         }
         NamespaceNotAllowed { .. } | AboveOwnLimit { .. } => return Lasts::Forever,
+        NoQueueLabel | NoPriorityClass(_) => return Lasts::Forever,
+        NoWorkload { .. } => return Lasts::Unknown,
         NoFlavor { .. } | Uncovered { is_sure: true, .. } => return Lasts::Forever,
         Uncovered { .. } | BeyondFiles(_) | LastAttempt { .. } | Unknown(_) => return Lasts::Unknown,
         Deactivated { .. } => Action::Reactivate,
@@ -91,6 +94,9 @@ pub(crate) fn obstacles(cluster: &Cluster, info: &WorkloadInfo) -> Vec<Obstacle>
         return vec![if open.is_empty() { Obstacle::NotYetAdmitted } else { Obstacle::OpenChecks(open) }];
     }
     let mut refusals = exclusions(cluster, workload, &info.pool);
+    if workload.is_only_job {
+        return refusals;
+    }
     refusals.extend(info.queue.and_then(|queue| namespace_refusal(cluster, workload, queue)));
     obstacles_after(refusals, cluster, info)
 }
@@ -139,13 +145,18 @@ fn is_missing(cluster: &Cluster, workload: &Workload, kind: &str, is_listed: boo
 
 pub(crate) fn lacks_local_queue(cluster: &Cluster, workload: &Workload) -> bool {
     let is_listed = cluster.inventory.seen.local_queues_in(workload.metadata.namespace());
-    cluster.local_queue(workload).is_none() && is_missing(cluster, workload, "LocalQueue", is_listed)
+    let is_unlabelled = workload.is_only_job && workload.spec.queue_name.is_empty();
+    is_unlabelled
+        || (cluster.local_queue(workload).is_none() && is_missing(cluster, workload, "LocalQueue", is_listed))
 }
 
 /// What keeps a workload from being pending in its ClusterQueue.
 pub(crate) fn exclusions(cluster: &Cluster, workload: &Workload, pool: &str) -> Vec<Obstacle> {
     let (mut all, local) = (Vec::new(), &workload.spec.queue_name);
     let is_listed = cluster.inventory.seen.cluster_queues && !pool.contains('/');
+    if workload.is_only_job {
+        return vec![suspended::cause(&cluster.inventory, workload)];
+    }
     if lacks_local_queue(cluster, workload) {
         all.push(match local.as_str() {
             "" => Obstacle::NoQueueName,

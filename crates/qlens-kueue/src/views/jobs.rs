@@ -9,6 +9,7 @@ use crate::cluster::{AdmissionState, Cluster, WorkloadInfo};
 use crate::objects::Workload;
 use crate::quantity::{self, CPU, is_gpu, is_slice};
 use crate::size::Size;
+use crate::wording::Caveat;
 use crate::{order, reasons};
 
 const NAMESPACE: Key<&str> = Key::new("namespace");
@@ -30,6 +31,14 @@ pub(super) fn all(cluster: &Cluster) -> Vec<Job> {
     jobs
 }
 
+pub(super) fn uncounted_claims(cluster: &Cluster) -> Option<Caveat> {
+    let computed = cluster.workloads.iter().filter(|info| info.state.wants_quota() && !info.size.is_reported);
+    let claiming = computed
+        .filter(|info| info.workload.spec.pod_sets.iter().any(|set| set.template.spec.has_claims()))
+        .map(|info| info.workload.known_name().to_owned());
+    Some(Vec::from_iter(claiming)).filter(|names| !names.is_empty()).map(Caveat::UncountedClaims)
+}
+
 fn job(cluster: &Cluster, info: &WorkloadInfo) -> Job {
     let WorkloadInfo { workload, size, state, .. } = info;
     let (metadata, name) = (&workload.metadata, workload.known_name());
@@ -46,8 +55,12 @@ fn job(cluster: &Cluster, info: &WorkloadInfo) -> Job {
         let kind = owner.kind.to_lowercase();
         aliases =
             vec![metadata.name.clone(), format!("{}/{name}", metadata.namespace()), format!("{kind}/{name}")];
+        // An elastic job's name means the slice that waits.
+        aliases.extend(info.replaces.map(|_| name.to_owned()));
+        aliases.truncate(if info.replaced_by.is_some() { 1 } else { aliases.len() });
     }
-    let (started, time_limit) = (workload.since("Admitted"), workload.time_limit());
+    let (started, time_limit) =
+        (workload.admitted().and_then(|since| since.last_transition_time), workload.time_limit());
     let by_usage = info.queue.is_some_and(|queue| cluster.queues[queue].object.orders_by_usage());
     let precedence =
         if workload.is_preempting() { Some("preempting") } else { by_usage.then_some("LocalQueue usage") };

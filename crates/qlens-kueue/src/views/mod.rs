@@ -15,6 +15,7 @@ pub(crate) fn snapshot(cluster: &Cluster, me: Option<String>) -> Snapshot {
         notes.push(Caveat::CohortCycle(cluster.tree.cycle.iter().cloned().collect()));
     }
     notes.push(Caveat::ShortPast);
+    notes.extend(jobs::uncounted_claims(cluster));
     let jobs = jobs::all(cluster);
     Snapshot {
         taken_at: cluster.now,

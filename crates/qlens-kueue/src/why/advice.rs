@@ -10,11 +10,14 @@ use crate::cluster::{Cluster, WorkloadInfo};
 use crate::engine::{Engine, SHARED_EFFORT};
 use crate::objects::{Mismatch, Toleration, Workload};
 use crate::quantity::{Amount, CPU, MEBIBYTE, MEMORY, Quantity};
-use crate::wording::{Action, Change, Condition, Obstacle, PlannedStart};
+use crate::wording::{Action, Change, Condition, Gap, Obstacle, PlannedStart};
 use crate::{assemble, reasons, submission};
 
 pub(super) fn advise(engine: &Engine, id: usize, present: PlannedStart) -> Vec<Advice> {
     let (cluster, info) = (engine.cluster, &engine.cluster.workloads[id]);
+    if info.workload.is_only_job {
+        return Vec::new();
+    }
     // No replay can beat such a start.
     if !info.state.wants_quota() || matches!(present, Start::Unknown(_)) || present == Start::At(cluster.now)
     {
@@ -22,12 +25,18 @@ pub(super) fn advise(engine: &Engine, id: usize, present: PlannedStart) -> Vec<A
     }
     let mut single = Vec::from_iter((info.workload.spec.active == Some(false)).then_some(Change::Reactivate));
     let (kind, mut series) = (info.workload.edited_kind(), Vec::new());
-    if kind.is_some() {
+    // A job that runs cannot change its queue or its pods (`validateUpdateForQueueName`), and
+    // the webhooks of these two kinds can refuse a new queue even before that.
+    let kind = kind.filter(|_| info.replaces.is_none());
+    if kind
+        .as_ref()
+        .is_some_and(|kind| !kind.starts_with("statefulset.") && !kind.starts_with("leaderworkerset."))
+    {
         single.extend(other_queues(cluster, &info.workload));
     }
     // Only for these is it known where the pod template is.
     if let (Some(kind @ ("job" | "workload")), [_]) = (kind.as_deref(), &info.size.sets[..]) {
-        single.extend(other_flavors(info));
+        single.extend(other_flavors(info, kind == "job"));
         series = cuts(engine, info, kind == "job");
     }
     series.splice(..0, single.into_iter().map(|change| vec![change]));
@@ -71,14 +80,37 @@ fn trial(engine: &Engine, id: usize, change: &Change, most_effort: u64) -> Optio
         return None;
     }
     let start = engine.with_added(id, &info, &obstacles, 1, Some(most_effort)).start;
-    let has_forecast = (resizes || *pool != before.pool) && !start.clone().worded().needs_action();
+    // Quota is no start if the pods then find no node, so such a change can only lift a block.
+    let unchecked = unchecked_flavors(cluster, before, &info);
+    let start = match unchecked.is_empty() || start.clone().worded().needs_action() {
+        true => start,
+        false => Start::Unknown(Gap::UncheckedSelector),
+    };
+    let has_forecast =
+        (resizes || *pool != before.pool) && unchecked.is_empty() && !start.clone().worded().needs_action();
     let (gpus, cpus, time_limit) = (info.size.gpus(), info.size.cpus(), info.workload.time_limit());
     Some(Trial {
-        text: change.to_string(),
+        text: change.text(&unchecked),
         command: change.command(&info.workload),
         start: comparable(start),
         size: has_forecast.then_some(JobSize { pool: info.pool, gpus, cpus, time_limit }),
     })
+}
+
+/// The flavors that a change opens, and whose nodes the pods may not select. Kueue admits by a
+/// flavor's own labels alone, and leaves a selector on any other to the node scheduler.
+fn unchecked_flavors(cluster: &Cluster, before: &WorkloadInfo, after: &WorkloadInfo) -> Vec<String> {
+    let suitable = |info: &WorkloadInfo| -> BTreeSet<String> {
+        let parts = info.request.iter().flat_map(|request| &request.parts);
+        parts.flat_map(|part| part.suitable()).map(|option| option.flavor.clone()).collect()
+    };
+    let is_unchecked = |name: &&String| {
+        let labels = cluster.inventory.flavors.get(*name).map(|flavor| &flavor.spec.node_labels);
+        let mut keys = after.workload.spec.pod_sets.iter().flat_map(|set| set.template.spec.selected_keys());
+        // A flavor with no labels keeps the pods from no node.
+        keys.any(|key| labels.is_none_or(|labels| !labels.is_empty() && !labels.contains_key(key)))
+    };
+    suitable(after).difference(&suitable(before)).filter(is_unchecked).cloned().collect()
 }
 
 fn changed(cluster: &Cluster, workload: &Workload, change: &Change) -> Workload {
@@ -96,7 +128,9 @@ fn changed(cluster: &Cluster, workload: &Workload, change: &Change) -> Workload 
                 Toleration { key: key.clone(), operator: "Exists".into(), ..Toleration::default() };
             sets[0].template.spec.tolerations.push(toleration);
         }
-        Change::DropSelector { .. } => sets[0].template.spec.node_selector.clear(),
+        Change::DropSelector { .. } | Change::ResubmitAnywhere { .. } => {
+            sets[0].template.spec.node_selector.clear()
+        }
         Change::FewerPods { to, .. } => sets[0].count = Some(*to),
         Change::Shrink { resource, each } | Change::Resubmit { resource, each } => {
             let resources = &mut sets[0].template.spec.containers[0].resources;
@@ -105,7 +139,7 @@ fn changed(cluster: &Cluster, workload: &Workload, change: &Change) -> Workload 
             resources.limits.entry(resource.clone()).and_modify(|limit| *limit = quantity);
         }
     }
-    if let Change::Resubmit { .. } = change {
+    if let Change::Resubmit { .. } | Change::ResubmitAnywhere { .. } = change {
         submission::create_at(&mut workload, cluster.now);
     }
     workload
@@ -129,7 +163,7 @@ fn other_queues(cluster: &Cluster, workload: &Workload) -> Vec<Change> {
 }
 
 /// Opens the flavors that the pod's own selector or a taint closes to it.
-fn other_flavors(info: &WorkloadInfo) -> Vec<Change> {
+fn other_flavors(info: &WorkloadInfo, is_job: bool) -> Vec<Change> {
     let (mut changes, mut flavors) = (Vec::new(), Vec::new());
     for option in info.request.iter().flat_map(|request| &request.parts).flat_map(|part| &part.options) {
         match option.mismatch.clone() {
@@ -137,11 +171,15 @@ fn other_flavors(info: &WorkloadInfo) -> Vec<Change> {
             Some(Mismatch::Taint(key)) => {
                 changes.push(Change::Tolerate { key, flavor: option.flavor.clone() })
             }
-            None => {}
+            _ => {}
         }
     }
     if !flavors.is_empty() && !info.workload.spec.pod_sets[0].template.spec.node_selector.is_empty() {
-        changes.push(Change::DropSelector { flavors });
+        changes.push(if is_job {
+            Change::ResubmitAnywhere { flavors }
+        } else {
+            Change::DropSelector { flavors }
+        });
     }
     changes
 }

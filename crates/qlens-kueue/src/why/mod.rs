@@ -23,11 +23,12 @@ pub(crate) fn explain(engine: &Engine, id: usize) -> Explanation {
     let waits_its_turn =
         start != Start::At(cluster.now) && reasons::start_without_replay(cluster, info, &obstacles).is_none();
     if let Some(request) = info.request.as_deref().filter(|_| waits_its_turn) {
-        obstacles.extend(holders_of(engine, request));
+        obstacles.extend(holders_of(engine, request, info.replaces));
         obstacles.extend(outranked(cluster, info));
         obstacles.extend(local_usage(cluster, info));
         obstacles.extend(higher_share(engine, request.queue));
     }
+    obstacles.extend(scale_up(cluster, info));
     obstacles.extend(past_eviction(info));
     let obstacles = obstacles.into_iter().map(Into::into).collect();
     Explanation { obstacles, advice: advice::advise(engine, id, start) }
@@ -55,22 +56,23 @@ fn short_cells(Engine { cluster, usage, .. }: &Engine, request: &QuotaRequest) -
     cells
 }
 
-fn holders_of(engine: &Engine, request: &QuotaRequest) -> Option<Obstacle> {
+fn holders_of(engine: &Engine, request: &QuotaRequest, own_slice: Option<usize>) -> Option<Obstacle> {
     let (cluster, tree, cells) = (engine.cluster, &engine.cluster.tree, short_cells(engine, request));
-    let holding = cluster.holders().filter_map(|(id, queue, info)| {
-        let held = cluster.held(info);
-        let competes = |(cell, node): &&(Cell, usize)| {
-            charged(&held, *cell) > 0 && tree.path(queue).any(|above| above == *node)
-        };
-        let &(cell, _) = cells.iter().find(competes)?;
-        Some(HeldQuota {
-            workload: engine.jobs[id].label.clone(),
-            other_queue: (queue != request.queue).then(|| info.pool.clone()),
-            resource: tree.cells[cell].resource.clone(),
-            amount: charged(&held, cell),
-            ends_in: engine.end_of(id).map(|end| end.duration_since(cluster.now)),
-        })
-    });
+    let holding =
+        cluster.holders().filter(|(id, ..)| Some(*id) != own_slice).filter_map(|(id, queue, info)| {
+            let held = cluster.held(info);
+            let competes = |(cell, node): &&(Cell, usize)| {
+                charged(&held, *cell) > 0 && tree.path(queue).any(|above| above == *node)
+            };
+            let &(cell, _) = cells.iter().find(competes)?;
+            Some(HeldQuota {
+                workload: engine.jobs[id].label.clone(),
+                other_queue: (queue != request.queue).then(|| info.pool.clone()),
+                resource: tree.cells[cell].resource.clone(),
+                amount: charged(&held, cell),
+                ends_in: engine.end_of(id).map(|end| end.duration_since(cluster.now)),
+            })
+        });
     let mut holders = Vec::from_iter(holding);
     holders.sort_by_cached_key(|one| {
         (one.ends_in.is_none(), one.ends_in, one.other_queue.is_some(), one.workload.clone())
@@ -119,6 +121,12 @@ fn higher_share(engine: &Engine, queue: usize) -> Option<Obstacle> {
             lower,
         })
     })
+}
+
+fn scale_up(cluster: &Cluster, info: &WorkloadInfo) -> Option<Obstacle> {
+    let running = &cluster.workloads[info.replaces?];
+    let to = info.workload.spec.pod_sets.iter().map(|set| u64::from(info.workload.pods_left(set))).sum();
+    Some(Obstacle::ScaleUp { slice: running.workload.metadata.name.clone(), from: running.size.pods(), to })
 }
 
 fn past_eviction(WorkloadInfo { workload, state, .. }: &WorkloadInfo) -> Option<Obstacle> {

@@ -7,9 +7,13 @@ use serde_json::{Value, json};
 use crate::objects::{LocalQueue, QUEUE_LABEL, Workload};
 use crate::quantity::{Amount, Quantity, phrase};
 
+const STAND_IN: &str = "job.yaml stands for its manifest";
+
 #[derive(Debug, Clone, Display)]
 pub(crate) enum Change {
-    #[display("Reactivate it.")]
+    #[display(
+        "Reactivate it. That takes the right to patch Workloads, which Kueue's batch-admin role has and batch-user lacks."
+    )]
     Reactivate,
     #[display("Move it to LocalQueue {local}, which feeds {queue}.")]
     Move { local: String, queue: String },
@@ -17,16 +21,31 @@ pub(crate) enum Change {
     Tolerate { key: String, flavor: String },
     #[display("Drop its node selector, to allow flavor {}.", list(flavors, 3))]
     DropSelector { flavors: Vec<String> },
+    /// Kueue would not see a patch: it holds a Job to its Workload by containers, tolerations and
+    /// counts, and not by selectors (`ComparePodTemplate` in `pkg/util/equality`).
+    #[display("Submit it again without its node selector, to allow flavor {}; {STAND_IN}.", list(flavors, 3))]
+    ResubmitAnywhere { flavors: Vec<String> },
     #[display("Run {} at a time instead of {from}.", count(u64::from(*to), "pod"))]
     FewerPods { from: u32, to: u32 },
     #[display("Ask for {} per pod.", phrase(resource, *each))]
     Shrink { resource: String, each: Amount },
     /// A Job's resources are immutable, so it has to be created again, at the back of the line.
-    #[display("Submit it again with {} per pod; job.yaml stands for its manifest.", phrase(resource, *each))]
+    #[display("Submit it again with {} per pod; {STAND_IN}.", phrase(resource, *each))]
     Resubmit { resource: String, each: Amount },
 }
 
 impl Change {
+    /// `unchecked` are the flavors that it opens, and that may have no node which the pods select.
+    pub(crate) fn text(&self, unchecked: &[String]) -> String {
+        match unchecked {
+            [] => self.to_string(),
+            _ => format!(
+                "{self} First check that flavor {} has nodes that it selects: Kueue does not.",
+                list(unchecked, 3)
+            ),
+        }
+    }
+
     /// `changed` is the workload with the change made. A user edits its owner, if it has one.
     pub(crate) fn command(&self, changed: &Workload) -> String {
         let kind = changed.edited_kind().unwrap_or_default();
@@ -47,7 +66,19 @@ impl Change {
             _ => ("/spec/podSets/0/template/spec", "/spec/podSets/0/count"),
         };
         let pod = || &changed.spec.pod_sets[0].template.spec;
+        // `kubectl replace` needs a name, which a manifest with `generateName` lacks. The Job is deleted only
+        // once its successor is written, and that gets the queue label, which the file may not have.
+        let replace = |rewrite: String| {
+            let create = create_from("job-new.yaml", &changed.spec.queue_name, changed.metadata.namespace());
+            format!(
+                "kubectl {rewrite} --local -f job.yaml -o yaml > job-new.yaml && {} && {create}",
+                edit("delete", "".into()).trim_end()
+            )
+        };
         match self {
+            Self::ResubmitAnywhere { .. } => replace(
+                r#"patch --type merge -p '{"spec":{"template":{"spec":{"nodeSelector":null}}}}'"#.into(),
+            ),
             Self::Reactivate => format!(
                 r#"kubectl patch workload {} -n {namespace} --type merge -p '{{"spec":{{"active":true}}}}'"#,
                 shell_word(&changed.metadata.name)
@@ -70,9 +101,7 @@ impl Change {
                 let value = shell_word(&format!("{resource}={}", quantity.as_str().unwrap_or_default()));
                 let has_limit = pod().containers[0].resources.limits.contains_key(resource);
                 let limit = super::optional(" --limits ", &has_limit.then_some(&value), "");
-                format!(
-                    "kubectl set resources --local -f job.yaml --requests {value}{limit} -o yaml | kubectl replace --force -n {namespace} -f -"
-                )
+                replace(format!("set resources --requests {value}{limit}"))
             }
         }
     }
@@ -80,9 +109,13 @@ impl Change {
 
 /// Submits a manifest to a LocalQueue.
 pub(crate) fn create_command(local: &LocalQueue) -> String {
-    let (label, namespace) = (queue_label(&local.metadata.name), shell_word(local.metadata.namespace()));
+    create_from("job.yaml", &local.metadata.name, local.metadata.namespace())
+}
+
+fn create_from(file: &str, local: &str, namespace: &str) -> String {
+    let (label, namespace) = (queue_label(local), shell_word(namespace));
     format!(
-        "kubectl label --local -f job.yaml --overwrite -o yaml {label} | kubectl create -n {namespace} -f -"
+        "kubectl label --local -f {file} --overwrite -o yaml {label} | kubectl create -n {namespace} -f -"
     )
 }
 

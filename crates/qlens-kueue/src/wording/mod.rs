@@ -2,12 +2,14 @@
 
 mod change;
 mod diagnosis;
+mod manifest;
 mod note;
 mod obstacle;
 mod start;
 
 pub(crate) use change::{Change, create_command};
 pub(crate) use diagnosis::{CycleFlag, Diagnosis, PreemptionRule};
+pub(crate) use manifest::{ManifestFault, Omission};
 pub(crate) use note::{Caveat, MissingList};
 pub(crate) use obstacle::{Gap, HeldQuota, Inactivity, Misfit, Obstacle, ShortageCause};
 pub(crate) use start::{Action, Condition, LATER_WORKLOAD};

@@ -92,8 +92,17 @@ pub(crate) enum Caveat {
     FitIgnoresPreemption(Vec<String>),
     #[display("Flags changed the manifest's shape, so its node selectors are not applied.")]
     ManifestOverridden,
-    #[display("Priority class {_0} was not read, so priority 0 is assumed.")]
+    #[display(
+        "Priority class {_0} was not read, so priority 0 is assumed. If it does not exist, the job never starts."
+    )]
     UnreadPriorityClass(String),
+    #[display("The manifest names LocalQueue {local}, which {} namespace {namespace}; each pool is judged with the label changed.",
+        if *is_sure { "does not exist in" } else { "the files do not have in" })]
+    UnknownQueueLabel { local: String, namespace: String, is_sure: bool },
+    #[display("The manifest names namespace {own}, so it is judged there and not in {viewers}.")]
+    ManifestNamespace { own: String, viewers: String },
+    #[display("The sizes of {} leave out DRA claims, until Kueue has tried to admit them.", list(_0, 4))]
+    UncountedClaims(Vec<String>),
     #[display("The pods are taken to tolerate the taints of {}.", list(_0, 4))]
     TaintsTolerated(Vec<String>),
     #[display("Kueue has no counterpart of {}, so that is left out.", list(_0, 8))]
@@ -163,6 +172,8 @@ impl From<Caveat> for Note {
                 (LeftOut, &[])
             }
             OrderWillShift(_) | UnreadPriorityClass(_) | TaintsTolerated(_) => (Assumed, &[]),
+            UnknownQueueLabel { .. } | ManifestNamespace { .. } => (Other, &[]),
+            UncountedClaims(_) => (LeftOut, &[Jobs, Fit, Plan]),
             LogLacksScheduler | LogLacksShares | LogLevelTooLow => (Unread, &[]),
         };
         Self::new(kind, topics, caveat)

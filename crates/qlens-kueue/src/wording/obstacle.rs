@@ -6,7 +6,7 @@ use qlens_model::words::{count, duration, list};
 use qlens_model::{Code, Reason};
 
 use super::{listed, optional};
-use crate::objects::{CheckState, Mismatch};
+use crate::objects::{CheckState, Mismatch, QUEUE_LABEL};
 use crate::quantity::{Amount, figure, phrase};
 
 #[derive(Debug, Clone, PartialEq, Display)]
@@ -36,6 +36,15 @@ pub(crate) enum Obstacle {
     #[display("A container requests more {resource} than its own limit.")]
     AboveOwnLimit {
         resource: String,
+    },
+
+    #[display("It is a suspended Job with no label {QUEUE_LABEL}, so Kueue will not start it.")]
+    NoQueueLabel,
+    #[display("WorkloadPriorityClass {_0} does not exist, so Kueue makes no Workload for it.")]
+    NoPriorityClass(String),
+    #[display("It is a suspended Job, and no Workload is listed for it. {}", missing_workload(unread_class))]
+    NoWorkload {
+        unread_class: Option<String>,
     },
 
     #[display("It is deactivated{cause}.")]
@@ -112,6 +121,13 @@ pub(crate) enum Obstacle {
     QueueAhead,
     #[display("There is quota for it now; it waits for its turn.")]
     Admissible,
+    #[display("It runs with {} as {slice}, and waits to grow to {to}. Only the increase needs free quota.",
+        count(*from, "pod"))]
+    ScaleUp {
+        slice: String,
+        from: u64,
+        to: u64,
+    },
     #[display("That quota is held by {}.", listed(_0, 3))]
     HeldBy(Vec<HeldQuota>),
     #[display("Its priority is {own}, below that of {} ahead of it (up to {highest}).",
@@ -151,6 +167,9 @@ impl From<Obstacle> for Reason {
             NoClusterQueue { .. } => Code::NoClusterQueue,
             NamespaceNotAllowed { .. } => Code::NamespaceNotAllowed,
             AboveOwnLimit { .. } => Code::InvalidRequest,
+            NoQueueLabel | NoWorkload { .. } => Code::NoWorkload,
+            NoPriorityClass(_) => Code::NoPriorityClass,
+            ScaleUp { .. } => Code::ScaleUp,
             Deactivated { .. } => Code::Deactivated,
             Gated(_) => Code::Gated,
             LocalQueueStopped(_) => Code::LocalQueueStopped,
@@ -208,6 +227,8 @@ pub(crate) enum Gap {
     NoRecordedReason,
     #[display("Flavors can be matched only by names joined with & and |.")]
     ComplexConstraint,
+    #[display("The flavor may have no node that its pods select.")]
+    UncheckedSelector,
     #[display("The end of every listed workload would not free the quota that it needs.")]
     NeverFreed,
     #[display("It is further ahead than the plan goes.")]
@@ -297,6 +318,14 @@ fn mismatch(mismatch: &Mismatch) -> String {
     match mismatch {
         Mismatch::Taint(key) => format!("has the taint {key}, which it does not tolerate"),
         Mismatch::Labels => "is not on the nodes that it selects".into(),
+        Mismatch::RunsElsewhere => "is not the flavor that its running pods have".into(),
+    }
+}
+
+fn missing_workload(unread_class: &Option<String>) -> String {
+    match unread_class {
+        Some(class) => format!("Kueue makes none unless WorkloadPriorityClass {class} exists, which was not read."),
+        None => "Kueue makes none if its pods' PriorityClass does not exist, or if it does not manage the namespace.".into(),
     }
 }
 

@@ -131,7 +131,10 @@ fn a_user_of_one_namespace_gets_true_positions() {
         (Visibility::Own, Some("team-a"))
     );
     assert!(has_note(rules.snapshot(), "only in namespace team-a"));
-    assert!(server.read(&Needs::of(&[Topic::Shares])).err().unwrap().to_string().contains("403"));
+    assert_eq!(
+        server.read(&Needs::of(&[Topic::Shares])).err().unwrap().to_string(),
+        "cannot list ClusterQueues: 403, you lack the right to list clusterqueues.kueue.x-k8s.io"
+    );
 }
 
 #[test]
@@ -226,6 +229,58 @@ fn a_credential_plugin_is_run_and_never_quoted() {
     assert_eq!(discover(0).unwrap().as_deref(), Some("lab"));
     let error = discover(1).unwrap_err().to_string();
     assert!(error.contains("credential plugin failed") && !error.contains(TOKEN), "{error}");
+}
+
+#[test]
+fn a_credential_plugin_runs_again_only_when_its_token_has_expired_or_is_refused() {
+    for (expiry, refusals, expected) in [
+        (Some("2999-01-01T00:00:00Z"), 0, 1),
+        (None, 0, 1),
+        (None, 1, 2),
+        (Some("2001-01-01T00:00:00Z"), 0, 3),
+    ] {
+        let server = Server::start();
+        if refusals > 0 {
+            server.add(Mock::given(path_regex(".")).respond_with(refusal(401)).up_to_n_times(refusals));
+        }
+        server.serve(&[]);
+        let (runs, credential) = (
+            server.folder.path().join("runs"),
+            json!({"status": {"token": TOKEN, "expirationTimestamp": expiry}}),
+        );
+        let exec = json!({"command": "sh", "args": ["-c", format!("echo >>$RUNS; echo '{credential}'")],
+            "env": [{"name": "RUNS", "value": runs}]});
+        let source = source_for(&server.folder, &server.mock.uri(), json!({"exec": exec}), 30);
+        assert_eq!(source.discover().is_ok(), refusals == 0);
+        (0..2).for_each(|_| assert!(source.fetch(&Needs::present()).unwrap().replies[0].succeeded()));
+        assert_eq!(std::fs::read_to_string(runs).unwrap().len(), expected, "{expiry:?}");
+    }
+}
+
+#[test]
+fn a_kubeconfig_may_have_many_comments_and_an_oidc_provider() {
+    let server = Server::start();
+    server.add(Mock::given(header("authorization", "Bearer old")).respond_with(refusal(401)));
+    server.serve(&[]);
+    let discover = |settings: &str| {
+        let (source, comments) = (server.source(), "# an old cluster\n".repeat(5000));
+        let text = format!(
+            "{comments}current-context: a\ncontexts: [{{name: a, context: {{cluster: a, user: a}}}}]\n\
+             clusters: [{{name: a, cluster: {{server: '{}'}}}}]\nusers:\n{comments}\
+             - name: a\n  user:\n{comments}    auth-provider: {{name: oidc, config: {{{settings}}}}}\n",
+            server.mock.uri()
+        );
+        std::fs::write(server.folder.path().join("kubeconfig"), text).unwrap();
+        source.discover().map_err(|error| error.to_string())
+    };
+    for settings in
+        [format!("id-token: {TOKEN}, client-id: 123"), format!("client-secret: , id-token: {TOKEN}")]
+    {
+        assert_eq!(discover(&settings), Ok(Some("a".into())));
+    }
+    for settings in ["refresh-token: r", "id-token: old"] {
+        assert!(discover(settings).unwrap_err().contains("any kubectl command renews"));
+    }
 }
 
 #[test]

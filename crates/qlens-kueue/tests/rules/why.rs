@@ -142,7 +142,8 @@ fn a_block_is_lifted_even_where_no_start_can_be_planned() {
         pod_group.rules(),
         full.own_namespace().refuses("clusterqueues").rules(),
     ] {
-        assert_eq!(advice(&*rules, "w"), [("Reactivate it.".into(), None)]);
+        let [(text, None)] = &advice(&*rules, "w")[..] else { panic!("{:?}", advice(&*rules, "w")) };
+        assert!(text.starts_with("Reactivate it.") && text.contains("batch-admin"), "{text}");
     }
 }
 
@@ -169,5 +170,50 @@ fn no_cut_is_advised_where_kueue_sizes_a_workload_differently() {
     assert_eq!(
         advice(&*cluster(&[&queue("q", None, 4)[..], &[running("r", "q", 3, Some(600)), job]].concat()), "w"),
         []
+    );
+}
+
+fn owned_by(cluster: TestCluster, version: &str, kind: &str) -> TestCluster {
+    cluster.set("/metadata/ownerReferences", json!([{"apiVersion": version, "kind": kind, "name": "w"}]))
+}
+
+const SELECTOR: &str = "/spec/podSets/0/template/spec/nodeSelector";
+
+#[test]
+fn a_job_is_replaced_to_drop_its_selector_and_so_loses_its_place() {
+    let full = TestCluster::default().queue("q", 4).h100(2).running("r", 4).limit(600);
+    let job = owned_by(full.pending("w", 2).set(SELECTOR, json!({"model": "a100"})), "batch/v1", "Job");
+    let command = explain(&*job.rules(), "w").advice.remove(0).command;
+    let steps = Vec::from_iter(command.split(" && "));
+    assert!(steps[0].contains(r#""nodeSelector":null"#) && steps[0].ends_with("> job-new.yaml"), "{command}");
+    assert_eq!(steps[1], "kubectl delete job w -n default");
+    assert!(steps[2].ends_with("queue-name=q | kubectl create -n default -f -"), "{command}");
+    assert_eq!(advice(&*job.pending("x", 2).limit(900).rules(), "w"), []);
+}
+
+/// A workload that waits ten minutes for flavor a100, beside an idle queue of flavor h100.
+pub(crate) fn beside_another_flavor() -> TestCluster {
+    let idle = TestCluster::default().queue("idle", 4);
+    let idle = idle.set_queue("/spec/resourceGroups/0/flavors/0/name", json!("h100"));
+    idle.queue("q", 4).running("r", 4).limit(600).pending("w", 1)
+}
+
+#[test]
+fn no_start_is_promised_on_a_flavor_whose_nodes_the_pods_may_not_select() {
+    assert_eq!(advice(&*beside_another_flavor().rules(), "w").len(), 1);
+    let selective = beside_another_flavor().set(SELECTOR, json!({"zone": "a"}));
+    assert_eq!(advice(&*selective.rules(), "w"), []);
+    let blocked = explain(&*selective.set("/spec/queueName", json!("typo")).rules(), "w").advice;
+    assert!(blocked[0].text.contains("First check that flavor h100 has nodes"), "{blocked:?}");
+    assert_eq!(blocked[0].planned_start, None);
+}
+
+#[test]
+fn no_queue_is_advised_to_a_kind_that_may_not_change_it() {
+    let count = |version, kind| advice(&*owned_by(beside_another_flavor(), version, kind).rules(), "w").len();
+    assert_eq!(count("ray.io/v1", "RayJob"), 1);
+    assert_eq!(
+        (count("apps/v1", "StatefulSet"), count("leaderworkerset.x-k8s.io/v1", "LeaderWorkerSet")),
+        (0, 0)
     );
 }

@@ -94,12 +94,13 @@ function place(job) {
     return fact(`Place in ${job.pool}`, "not in line", sentence(spaced(job.reason?.code ?? job.state)));
   if (job.position === null)
     return fact(`Place in ${job.pool}`, "unknown", "The line cannot be seen; the notes below say why.");
-  const { jobs = 0, gpus } = job.ahead ?? {};
+  const { jobs = 0, gpus, pods } = job.ahead ?? {};
   const whose = job.ahead_by_user.slice(0, 3).map(({ user, jobs }) => `${user} ${number(jobs)}`);
   return fact(
     `Place in ${job.pool}`,
     [position(job), job.line_length !== null && h("span.soft", null, ` of ${number(job.line_length)}`)],
-    jobs > 0 && `${count(jobs, "job")} ahead${gpus ? `, for ${count(gpus, "GPU")}` : ""}`,
+    jobs > 0 &&
+      `${count(jobs, "job")}${pods ? ` with ${count(pods, "pod")}` : ""} ahead${gpus ? `, for ${count(gpus, "GPU")}` : ""}`,
     job.position_basis === "age"
       ? "By age: no order is promised."
       : whose.join(", ") + (job.ahead_by_user.length > 3 ? ", …" : ""),

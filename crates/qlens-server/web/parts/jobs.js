@@ -59,7 +59,8 @@ function bodies({ rows, sources }, isByPool, columns, cells) {
 export function waitingTable(answer, { isByPool }) {
   const cells = (/** @type {Api.QueueRow} */ job, /** @type {string | false} */ pool) => {
     const clock = clockOf(answer.sources, job.source);
-    const ahead = job.ahead && job.ahead.jobs > 0 && `${count(job.ahead.jobs, "job")} ahead`;
+    const { jobs = 0, pods } = job.ahead ?? {};
+    const ahead = jobs > 0 && `${count(jobs, "job")}${pods ? `, ${count(pods, "pod")}` : ""} ahead`;
     return [
       h("td.place", null, h("span.flap", { class: job.state !== "waiting" && "out" }, position(job))),
       jobCell(job, pool),

@@ -76,6 +76,20 @@ pub(crate) fn fetch(settings: &Settings, needs: &Needs) -> Result<Capture, Error
     }
 }
 
+/// Where `SLURM_CONF` names no file, some releases wait a minute for one.
+pub(crate) fn is_unconfigured() -> bool {
+    const COMPLAINTS: [&str; 2] = ["establish a configuration source", "process configuration file"];
+    let settings = Settings { timeout_s: Some(3), ..Settings::default() };
+    let replies =
+        Shell::with(&settings, async |mut shell| shell.run(&[requests::configuration_check()]).await);
+    replies.iter().flatten().any(|reply| match reply.status {
+        Some(TIMED_OUT) => {
+            std::env::var_os("SLURM_CONF").is_some_and(|path| !std::path::Path::new(&path).exists())
+        }
+        _ => !reply.succeeded() && COMPLAINTS.iter().any(|complaint| reply.stderr.contains(complaint)),
+    })
+}
+
 /// The configuration comes first, because it tells which other questions are worth asking.
 async fn ask(mut shell: Shell, needs: &Needs) -> Result<Capture, Error> {
     let mut replies = shell.run(&requests::opening()).await?;

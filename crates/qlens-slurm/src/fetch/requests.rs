@@ -63,6 +63,11 @@ pub(super) fn opening() -> Vec<SlurmCommand> {
     ]
 }
 
+/// It reads the configuration, and asks the controller nothing.
+pub(super) fn configuration_check() -> SlurmCommand {
+    request("hostnames", "scontrol show hostnames localhost")
+}
+
 /// Those that an answer cannot do without come first, in case a later one hangs.
 pub(super) fn for_needs(
     needs: &Needs,

@@ -22,6 +22,11 @@ pub(crate) use continuous::{
 
 pub(crate) const LONGEST_TIMEOUT_S: u64 = 86_400;
 
+/// Whether the binary was run by the name under which `kubectl qlens` finds it.
+pub(crate) fn is_kubectl_plugin() -> bool {
+    std::env::args_os().next().is_some_and(|name| PathBuf::from(name).ends_with("kubectl-qlens"))
+}
+
 /// Where you are in line on a shared GPU cluster, why, and what is really free.
 ///
 /// With no command: your jobs, above a summary of the pools. qlens only reads.
@@ -294,6 +299,7 @@ impl Cli {
             Some(value) if value.is_empty() => arg.env(None),
             _ => arg,
         });
+        let command = if is_kubectl_plugin() { command.bin_name("kubectl qlens") } else { command };
         let words = subcommand_first(&command);
         let mut matches = command.clone().get_matches_from(&words);
         if NAMING.iter().any(|id| matches.value_source(id) == Some(ValueSource::CommandLine)) {

@@ -48,8 +48,12 @@ pub(crate) fn queue_table<'a>(
 
 pub(super) fn legend(page: Page, rows: &[Sourced<QueueRow>]) -> Page {
     let any = |applies: fn(&QueueRow) -> bool| rows.iter().any(|row| applies(row));
+    let ahead = match any(|row| row.ahead.is_some_and(|ahead| ahead.pods.is_some())) {
+        true => "AHEAD is the jobs/GPUs/pods before it.",
+        false => "AHEAD is the jobs/GPUs before it.",
+    };
     let marks = [
-        (any(|row| row.ahead.is_some_and(|ahead| ahead.gpus.is_some())), "AHEAD is the jobs/GPUs before it."),
+        (any(|row| row.ahead.is_some_and(|ahead| ahead.gpus.is_some())), ahead),
         (any(|row| row.position_basis == Some(Basis::Age)), "~ is a rank by age: no order is promised."),
         (any(|row| row.state != JobState::Waiting), "- is not in line."),
         (
@@ -97,11 +101,8 @@ pub(super) fn size(row: &QueueRow) -> String {
 }
 
 pub(super) fn ahead(row: &QueueRow) -> String {
-    match row.ahead.map(|ahead| (words::grouped(ahead.jobs), ahead.gpus)) {
-        Some((jobs, Some(gpus))) => jobs + "/" + &words::grouped(gpus),
-        Some((jobs, None)) => jobs,
-        None => String::new(),
-    }
+    let counts = row.ahead.into_iter().flat_map(|ahead| [Some(ahead.jobs), ahead.gpus, ahead.pods]);
+    Vec::from_iter(counts.map_while(|count| count.map(words::grouped))).join("/")
 }
 
 fn tone(row: &QueueRow) -> Tone {

@@ -100,9 +100,10 @@ fn place(row: &WhyRow) -> String {
         .filter(|gpus| *gpus > 0)
         .map(|gpus| format!(" for {}", words::count(gpus, "GPU")))
         .unwrap_or_default();
+    let pods = ahead.pods.map(|pods| format!(" with {}", words::count(pods, "pod"))).unwrap_or_default();
     let users = words::tally(row.ahead_by_user.iter().map(|one| (&one.user, one.jobs)));
     let whose = if users.is_empty() { users } else { format!(" ({users})") };
-    format!("{standing} Ahead: {}{gpus}{whose}.", words::count(ahead.jobs, "job"))
+    format!("{standing} Ahead: {}{pods}{gpus}{whose}.", words::count(ahead.jobs, "job"))
 }
 
 fn start(row: &Sourced<WhyRow>, context: &Context) -> Option<String> {

@@ -223,6 +223,39 @@ fn the_current_context_is_found_unless_slurm_is_here() {
 }
 
 #[test]
+fn slurms_clients_hide_kueue_only_if_they_are_configured() {
+    let (server, sandbox) = (api_server(), Sandbox::new());
+    let complaint = "echo 'fatal: Could not establish a configuration source' >&2; exit 1";
+    sandbox.fake("scontrol", complaint).fake("squeue", complaint);
+    sandbox.run("queue").exits(1).says("configuration source");
+    write_kubeconfig(&sandbox, &[("lab", &server)]);
+    assert_has(&sandbox.rows("queue")[0], json!({"id": "ml/train"}));
+}
+
+#[test]
+fn as_a_kubectl_plugin_it_reads_the_current_context() {
+    let (server, login) = (api_server(), login_node(&[], &[]));
+    write_kubeconfig(&login, &[("lab", &server)]);
+    std::os::unix::fs::symlink(crate::support::BINARY, login.path("kubectl-qlens")).unwrap();
+    let run = |arguments| login.program(login.path("kubectl-qlens"), arguments).finish();
+    assert_has(&run("queue --json").rows()[0], json!({"id": "ml/train"}));
+    run("why --help").shows("Usage: kubectl qlens why");
+}
+
+#[test]
+fn the_pods_ahead_are_shown() {
+    let (sandbox, mut all) = (Sandbox::new(), objects());
+    let mut first = all[5].clone();
+    first["spec"]["priority"] = json!(1);
+    first["spec"]["podSets"][0]["count"] = json!(2);
+    first["metadata"]["name"] = json!("first");
+    all.push(first);
+    sandbox.write("all.json", list(&all));
+    sandbox.run("queue --from all.json").shows(" 1/8/2 ").shows("AHEAD is the jobs/GPUs/pods");
+    sandbox.run("why train --from all.json").shows("Ahead: 1 job with 2 pods for 8 GPUs");
+}
+
+#[test]
 fn a_context_is_chosen_by_flag_or_by_configuration() {
     let (sandbox, bare, kueue) = (Sandbox::new(), Mock::serve(|_| response(404, &[], "")), api_server());
     write_kubeconfig(&sandbox, &[("bare", &bare), ("prod", &kueue)]);

@@ -146,7 +146,7 @@ fn keys() -> Page {
             ("USE       ", gauge.as_str()),
             ("FREE", "What a new job could use; 50+3 is GPUs + MIG slices"),
             ("#", "Place in line; ~ by age only, - not in line, → in a second queue"),
-            ("AHEAD", "The jobs/GPUs before it"),
+            ("AHEAD", "The jobs/GPUs before it; in Kueue, jobs/GPUs/pods"),
             ("START", "If nothing else arrives, and every job runs to its limit"),
             ("• ?", "Yours; unknown"),
         ])
