@@ -14,7 +14,7 @@ use crate::objects::{ClusterQueue, Workload};
 use crate::quota::{Tree, Usage};
 use crate::size::Size;
 use crate::wording::{Gap, Inactivity, Obstacle};
-use crate::{Settings, evidence, order, reasons};
+use crate::{Settings, elastic, evidence, order, reasons, suspended};
 
 pub(crate) fn cluster(
     mut inventory: Inventory,
@@ -35,12 +35,14 @@ pub(crate) fn cluster(
     for (id, pending) in &inventory.pending {
         objects.entry(id.clone()).or_insert_with(|| pending.into());
     }
+    suspended::add_jobs_without_workloads(&mut inventory, &mut objects, now);
     let (usage, workloads, pending) = (Usage::none(&tree), Vec::new(), BTreeMap::new());
     let mut cluster =
         Cluster { now, settings, namespace, inventory, tree, nodes, usage, queues, workloads, pending };
     let objects = Vec::from_iter(objects.into_values());
     cluster.inventory.ignored_resources = evidence::ignored_resources(&cluster, &objects);
     let mut infos = workload_infos(&cluster, objects);
+    elastic::link_slices(&cluster, &mut infos);
     evidence::count_pods(&mut infos, &std::mem::take(&mut cluster.inventory.pods));
     evidence::link_preemptors(&mut infos);
     cluster.inventory.matches_by_group |= evidence::matches_by_group(&cluster, &infos);
@@ -77,7 +79,7 @@ pub(crate) fn workload_info(cluster: &Cluster, workload: Workload, size: Size, p
     let state = match () {
         // A finished workload keeps its other conditions.
         () if workload.that_is("Finished").is_some() => AdmissionState::Finished,
-        () if workload.that_is("Admitted").is_some() => AdmissionState::Admitted,
+        () if workload.admitted().is_some() => AdmissionState::Admitted,
         () if workload.that_is("QuotaReserved").is_some() => AdmissionState::Reserved,
         () if !reasons::exclusions(cluster, &workload, &pool).is_empty() => AdmissionState::Excluded,
         () => requeue_at.map_or(AdmissionState::Pending, AdmissionState::BackingOff),

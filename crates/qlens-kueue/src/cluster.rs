@@ -73,6 +73,9 @@ pub(crate) struct WorkloadInfo {
     pub(crate) request: Option<Arc<QuotaRequest>>,
     pub(crate) position: Option<(u64, Basis)>,
     pub(crate) local_position: Option<u64>,
+    /// For the waiting slice of an elastic job, the one that runs. `size` is then the increase.
+    pub(crate) replaces: Option<usize>,
+    pub(crate) replaced_by: Option<usize>,
 }
 
 /// How many of a workload's pods are in each phase.
@@ -118,18 +121,16 @@ impl AdmissionState {
 
 impl Cluster {
     pub(crate) fn request(&self, workload: &Workload, size: &Size, queue: usize) -> QuotaRequest {
-        let request =
-            QuotaRequest::new(&self.tree, queue, &self.queues[queue].object, size, |set, group, flavor| {
-                let others = if self.inventory.matches_by_group {
-                    self.group_flavors(queue, group)
-                } else {
-                    Vec::new()
-                };
-                self.inventory
-                    .flavors
-                    .get(flavor)?
-                    .mismatch(&workload.spec.pod_sets[set].template.spec, &others)
-            });
+        let mismatch = |set: usize, group, flavor: &str| {
+            let held = &size.sets[set].flavors;
+            if !held.is_empty() && held.values().all(|own| own != flavor) {
+                return Some(Mismatch::RunsElsewhere);
+            }
+            let others = self.inventory.matches_by_group.then(|| self.group_flavors(queue, group));
+            let pod = &workload.spec.pod_sets[set].template.spec;
+            self.inventory.flavors.get(flavor)?.mismatch(pod, &others.unwrap_or_default())
+        };
+        let request = QuotaRequest::new(&self.tree, queue, &self.queues[queue].object, size, mismatch);
         self.completed(request, size, |set| self.on_nodes(workload, set))
     }
 

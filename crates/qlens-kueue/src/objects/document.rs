@@ -94,6 +94,9 @@ impl ListedObject {
         let Some(kind) = value["kind"].as_str().map(str::to_owned) else {
             return Ok(Self::Kindless(value.to_string()));
         };
+        if kind == "Job" {
+            return Ok(Self::of_job(value));
+        }
         let is_kueue = value["apiVersion"].as_str().is_none_or(|version| version.contains(GROUP));
         let is_core = value["apiVersion"].as_str().is_none_or(|version| CORE_VERSIONS.contains(&version));
         if !((is_core && CORE_KINDS.contains(&kind.as_str()))
@@ -114,6 +117,16 @@ impl ListedObject {
         object
             .map(if is_old { Self::OldQueue } else { Self::Known })
             .map_err(|cause| format!("{kind} {name}: {cause}"))
+    }
+
+    /// Only a suspended Job can lack a Workload. No other answer rests on it, so it is never an error.
+    fn of_job(mut value: Value) -> Self {
+        let is_batch = value["apiVersion"].as_str().is_none_or(|version| version.starts_with("batch/"));
+        if !is_batch || value["spec"]["suspend"] != true || !value["metadata"]["name"].is_string() {
+            return Self::Foreign;
+        }
+        prune(&mut value, &|_, field| field.is_null());
+        Object::deserialize(&value).map_or(Self::Foreign, Self::Known)
     }
 }
 

@@ -5,6 +5,7 @@
 
 mod configuration;
 mod document;
+mod job;
 mod node;
 mod pod;
 mod queues;
@@ -18,6 +19,7 @@ use serde::{Deserialize, Serialize};
 pub use configuration::PreemptionStrategy;
 pub(crate) use configuration::{ConfigMap, Configuration};
 pub(crate) use document::{ObjectList, read, recognizes, values_in};
+pub(crate) use job::SuspendedJob;
 pub(crate) use node::{HOSTNAME_LABEL, NodeObject, PodSummary, Topology, TopologyAssignment};
 pub(crate) use pod::{
     LimitRange, PodSpec, PodTemplate, Requirement, RuntimeClass, Selector, Taint, Toleration,
@@ -35,6 +37,7 @@ pub(crate) const NAME_LABEL: &str = "kubernetes.io/metadata.name";
 pub(crate) const GROUP: &str = "kueue.x-k8s.io";
 pub(crate) const VISIBILITY_GROUP: &str = "visibility.kueue.x-k8s.io";
 pub(crate) const QUEUE_LABEL: &str = "kueue.x-k8s.io/queue-name";
+pub(crate) const PRIORITY_LABEL: &str = "kueue.x-k8s.io/priority-class";
 
 pub(crate) type Labels = BTreeMap<String, String>;
 pub(crate) type Quantities = BTreeMap<String, Quantity>;
@@ -68,6 +71,9 @@ wire! {
         gated_by: Option<String>,
         #[serde(rename = "kueue.x-k8s.io/priority-boost")]
         priority_boost: Option<String>,
+        /// The `namespace/name` of the slice that an elastic job runs in until this one is admitted.
+        #[serde(rename = "kueue.x-k8s.io/workload-slice-replacement-for")]
+        replaces: Option<String>,
     }
 
     struct Owner {
@@ -113,6 +119,7 @@ impl StatusCondition {
 #[serde(tag = "kind")]
 pub(crate) enum Object {
     Workload(Box<Workload>),
+    Job(Box<SuspendedJob>),
     ClusterQueue(Box<ClusterQueue>),
     LocalQueue(Box<LocalQueue>),
     Cohort(Box<Cohort>),
@@ -133,6 +140,7 @@ impl Object {
     pub(crate) fn metadata_mut(&mut self) -> &mut Metadata {
         match self {
             Self::Workload(object) => &mut object.metadata,
+            Self::Job(object) => &mut object.metadata,
             Self::ClusterQueue(object) => &mut object.metadata,
             Self::LocalQueue(object) => &mut object.metadata,
             Self::Cohort(object) => &mut object.metadata,
@@ -150,9 +158,15 @@ impl Object {
         }
     }
 
-    /// Keeps only the owner's label, and those of namespaces and nodes, which are selected by them.
+    /// Keeps only the owner's label, Kueue's on a Job, and those by which namespaces and nodes are selected.
     fn drop_foreign_labels(&mut self, owner_label: Option<&str>) {
-        let prune = |labels: &mut Labels| labels.retain(|key, _| Some(key.as_str()) == owner_label);
+        let of_job: &[&str] = if let Self::Job(_) = self { &[QUEUE_LABEL, PRIORITY_LABEL] } else { &[] };
+        let prune = |labels: &mut Labels| {
+            labels.retain(|key, _| Some(key.as_str()) == owner_label || of_job.contains(&key.as_str()))
+        };
+        if let Self::Job(job) = self {
+            prune(&mut job.spec.template.metadata.labels);
+        }
         if !matches!(self, Self::Namespace(_) | Self::Node(_)) {
             prune(&mut self.metadata_mut().labels);
         }

@@ -45,7 +45,11 @@ wire! {
         node_selector: Labels,
         affinity: Affinity,
         tolerations: Vec<Toleration>,
+        resource_claims: Vec<ResourceClaim>,
     }
+
+    /// A claim of DRA. What it asks for is in other objects, which are not read.
+    struct ResourceClaim {}
 
     struct Container {
         resources: Resources,
@@ -179,6 +183,16 @@ pub(crate) fn merge(into: &mut Quantities, other: &Quantities, combine: fn(Quant
 }
 
 impl PodSpec {
+    /// The node labels that its selector and its required affinity look at.
+    pub(crate) fn selected_keys(&self) -> impl Iterator<Item = &String> {
+        let terms = self.affinity.node_affinity.required.node_selector_terms.iter();
+        self.node_selector.keys().chain(terms.flat_map(|term| &term.match_expressions).map(|rule| &rule.key))
+    }
+
+    pub(crate) fn has_claims(&self) -> bool {
+        !self.resource_claims.is_empty()
+    }
+
     /// Whether the pod may run on nodes with these labels, as far as the keys that are judged can tell.
     pub(crate) fn accepts(&self, labels: &Labels, is_judged: impl Fn(&str) -> bool) -> bool {
         let terms = &self.affinity.node_affinity.required.node_selector_terms;

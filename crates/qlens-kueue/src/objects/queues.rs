@@ -273,6 +273,8 @@ pub(crate) enum Mismatch {
     NoLevel(String),
     /// The level of its slices is above that of the whole pod set.
     SlicesAbove,
+    /// An elastic job grows only on the flavor that it runs on.
+    RunsElsewhere,
 }
 
 impl Flavor {

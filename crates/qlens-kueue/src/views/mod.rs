@@ -17,6 +17,7 @@ pub(crate) fn snapshot(cluster: &Cluster, me: Option<String>) -> Snapshot {
         notes.push(Caveat::CohortCycle(cluster.tree.cycle.iter().cloned().collect()));
     }
     notes.push(Caveat::ShortPast);
+    notes.extend(jobs::uncounted_claims(cluster));
     let mut jobs = jobs::all(cluster);
     preemption::mark_reclaimable(cluster, &mut jobs);
     Snapshot {

@@ -2,6 +2,7 @@
 
 mod change;
 mod diagnosis;
+mod manifest;
 mod note;
 mod obstacle;
 mod running;
@@ -9,6 +10,7 @@ mod start;
 
 pub(crate) use change::{Change, create_command};
 pub(crate) use diagnosis::{CycleFlag, Diagnosis, PreemptionRule};
+pub(crate) use manifest::{ManifestFault, Omission};
 pub(crate) use note::{Caveat, MissingList};
 pub(crate) use obstacle::{
     Gap, HeldQuota, Inactivity, Misfit, NodeShortage, NodesWhen, Obstacle, ShortageCause,
