@@ -117,3 +117,30 @@ fn only_kubernetes_output_is_claimed() {
     }
     assert!(count > 50);
 }
+
+/// Each probe is one more Job, with what a running Kueue did about it.
+#[test]
+fn fit_predicts_each_probes_outcome_and_victims() {
+    let (mut count, mut wrong) = (0, Vec::new());
+    for state in fs::read_dir(recordings().join("../probes")).unwrap().map(|entry| entry.unwrap().path()) {
+        let Some(state) = state.is_dir().then_some(Recording(state)) else { continue };
+        let rules = state.rules();
+        for probe in state.json("probes.json").as_array().unwrap() {
+            let shape = Kueue::default().shape_in(&probe["manifest"].to_string()).unwrap().unwrap();
+            let rows = rules.fit(&shape, &qlens_model::TimeLimits).unwrap().rows;
+            let (row, truth) =
+                (rows.iter().find(|row| probe["cluster_queue"] == row.pool).unwrap(), &probe["truth"]);
+            let is_admitted = truth["outcome"] != "pending";
+            let starts = row.start == Some(qlens_model::Start::At(rules.snapshot().taken_at));
+            let is_never = matches!(row.start, Some(qlens_model::Start::Never(_))) || row.exists == Some(0);
+            if starts != is_admitted
+                || serde_json::json!(row.preempts) != truth["preempts"]
+                || (is_never && truth["admitted_when_idle"] == true)
+            {
+                wrong.push(format!("{:?} {}: {row:?}, but {truth}", state.0.file_name(), probe["name"]));
+            }
+            count += 1;
+        }
+    }
+    assert_eq!((count, wrong.join("\n")), (131, String::new()));
+}

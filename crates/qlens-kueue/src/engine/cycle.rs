@@ -269,7 +269,9 @@ impl<'a> CohortScheduler<'a> {
         let placed_alone =
             |cache: &mut SchedulerCache| cache.has_quota(queue, charges).then(|| cache.place(pod_sets));
         let mut placed = self.cache.without(victims, placed_alone).flatten()?;
-        victims.iter().for_each(|victim| drop(self.cache.release(victim)));
+        for victim in victims {
+            self.cache.release(victim);
+        }
 
         let stride = if self.is_faithful() { FAITHFUL_COPIES } else { 1 };
         let (mut copies, cache) = (self.queues[pending].batch(place, stride), &mut self.cache);

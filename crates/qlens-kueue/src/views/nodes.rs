@@ -94,9 +94,9 @@ pub(super) fn all(cluster: &Cluster) -> Option<Vec<Node>> {
     }
     let mut pools_of: BTreeMap<&str, BTreeSet<&String>> = BTreeMap::new();
     for queue in cluster.queues.iter().map(|queue| &queue.object) {
-        queue
-            .flavors()
-            .for_each(|flavor| drop(pools_of.entry(&flavor.name).or_default().insert(&queue.metadata.name)));
+        for flavor in queue.flavors() {
+            pools_of.entry(&flavor.name).or_default().insert(&queue.metadata.name);
+        }
     }
     let row = |(node, flavors): (usize, Vec<&str>)| {
         let object = &nodes.objects[node];

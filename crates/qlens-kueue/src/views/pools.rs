@@ -14,7 +14,7 @@ use crate::wording::Diagnosis;
 const BORROWED: Key<u64> = Key::new("borrowed");
 const BORROWABLE: Key<Option<u64>> = Key::new("borrowable");
 const RESOURCES: Key<Map<String, Value>> = Key::new("resources");
-const NODES: Key<Option<&NodeFigures>> = Key::new("nodes");
+const NODES: Key<Value> = Key::new("nodes");
 const COHORT: Key<Option<&str>> = Key::new("cohort");
 const STRATEGY: Key<&str> = Key::new("strategy");
 
@@ -154,8 +154,10 @@ fn pool(cluster: &Cluster, on_nodes: &FlavorFigures, queue: usize, jobs: &[Job])
     let whole = QuotaSum { cluster, on_nodes, queue, cells: &cells };
     let parts = cells.chunk_by(|a, b| tree.cells[*a].flavor == tree.cells[*b].flavor).map(|cells| {
         let (sums, name) = (QuotaSum { cells, ..whole }, tree.cells[cells[0]].flavor.clone());
-        let details =
-            sums.details().with(RESOURCES, resources(&whole, &name)).with(NODES, sums.figures(cells[0]));
+        let details = sums
+            .details()
+            .with(RESOURCES, resources(&whole, &name))
+            .with(NODES, json!(sums.figures(cells[0])));
         PoolPart { name, capacity: sums.capacity(), details }
     });
     let root = tree.root(queue);

@@ -35,7 +35,7 @@ impl Recording {
 
     /// The objects in a folder of the recording, as saved files, without Kueue's answers.
     pub(crate) fn capture_in(&self, folder: &str) -> Capture {
-        let answers = ["scenario.json", "visibility.json", "then.json"];
+        let answers = ["scenario.json", "visibility.json", "then.json", "probes.json"];
         let paths = fs::read_dir(self.0.join(folder)).unwrap().map(|entry| entry.unwrap().path());
         let inputs = paths.filter(|path| path.extension().is_some_and(|end| end == "json"));
         let mut capture = saved(&[]);

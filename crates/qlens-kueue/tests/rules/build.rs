@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use crate::common::{parse, saved};
 
 pub(crate) const GPU: &str = "nvidia.com/gpu";
+pub(crate) const HOST: &str = "kubernetes.io/hostname";
 
 pub(crate) fn object(kind: &str, name: &str, spec: Value) -> Value {
     json!({"apiVersion": "kueue.x-k8s.io/v1beta2", "kind": kind, "metadata": {"name": name}, "spec": spec})
@@ -116,6 +117,37 @@ impl TestCluster {
         self
     }
 
+    /// Gives flavor `a100` a topology of racks and hosts.
+    pub(crate) fn topology(self) -> Self {
+        let flavor = object(
+            "ResourceFlavor",
+            "a100",
+            json!({"nodeLabels": {"model": "a100"}, "topologyName": "site"}),
+        );
+        self.add(flavor).add(object(
+            "Topology",
+            "site",
+            json!({"levels": [{"nodeLabel": "rack"}, {"nodeLabel": HOST}]}),
+        ))
+    }
+
+    /// Of flavor `a100`.
+    pub(crate) fn node(self, name: &str, rack: &str, gpus: u64) -> Self {
+        let metadata = json!({"name": name, "labels": {"model": "a100", "rack": rack, HOST: name}});
+        let status = json!({"allocatable": {GPU: gpus}, "conditions": [{"type": "Ready", "status": "True"}]});
+        self.add(json!({"apiVersion": "v1", "kind": "Node", "metadata": metadata, "status": status}))
+    }
+
+    /// Where Kueue has placed the pod of a running workload.
+    pub(crate) fn on(self, node: &str) -> Self {
+        let values = json!([{"individual": {"prefix": &node[..1], "roots": [&node[1..]]}}]);
+        let slice = json!({"domainCount": 1, "podCounts": {"individual": [1]}, "valuesPerLevel": values});
+        self.set(
+            "/status/admission/podSetAssignments/0/topologyAssignment",
+            json!({"levels": [HOST], "slices": [slice]}),
+        )
+    }
+
     /// What the queue's status says, whichever workloads are listed.
     pub(crate) fn reports(self, pending: u64, gpus_in_use: u64) -> Self {
         let reserved = json!([{"name": "a100", "resources": [{"name": GPU, "total": gpus_in_use}]}]);
@@ -143,22 +175,34 @@ impl TestCluster {
 
     pub(crate) fn capture(&self) -> Capture {
         let flavor = |name| object("ResourceFlavor", name, json!({"nodeLabels": {"model": name}}));
-        let all = [&self.objects[..], &["a100", "h100"].map(flavor)].concat();
+        let all = [&["a100", "h100"].map(flavor), &self.objects[..]].concat();
         let reply = |kind: &str| {
-            let plural = kind.to_lowercase() + "s";
+            let plural = kind.to_lowercase().replace("logy", "logie") + "s";
             let scope = if self.is_one_namespace && kind == "Workload" { "namespaces/default/" } else { "" };
             let items = Vec::from_iter(all.iter().filter(|object| object["kind"] == kind).cloned());
             let path = format!("/apis/kueue.x-k8s.io/v1beta2/{scope}{plural}");
             let status = self.refused.contains(&plural.as_str()).then_some(403);
             Reply { status, ..Reply::to_get(plural + ".json", path, list(&items).to_string()) }
         };
-        let replies =
-            ["ClusterQueue", "Cohort", "LocalQueue", "ResourceFlavor", "Workload"].map(reply).into();
+        let has = |kind: &str| all.iter().any(|object| object["kind"] == kind);
+        let others = ["ConfigMap", "Topology", "Node", "Pod"].into_iter();
+        let others = others.filter(|kind| has(kind) || (*kind == "Pod" && has("Node")));
+        let kinds =
+            ["ClusterQueue", "Cohort", "LocalQueue", "ResourceFlavor", "Workload"].into_iter().chain(others);
+        let replies = kinds.map(reply).collect();
         Capture {
             user: Some("default".into()),
             replies,
             ..Capture::new("kueue", "test", saved(&[]).taken_at)
         }
+    }
+
+    pub(crate) fn preempts(&self, queue: &str) -> bool {
+        let named = self.objects.iter().filter(|object| object["metadata"]["name"] == queue);
+        let mut policies = named.flat_map(|it| {
+            ["withinClusterQueue", "reclaimWithinCohort"].map(|key| &it["spec"]["preemption"][key])
+        });
+        policies.any(|policy| policy.as_str().is_some_and(|policy| policy != "Never"))
     }
 
     pub(crate) fn rules(&self) -> Box<dyn Rules> {

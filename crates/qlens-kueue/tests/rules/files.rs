@@ -64,7 +64,9 @@ fn other_schedulers_replies_are_not_claimed() {
 
 #[test]
 fn a_bad_file_names_its_fault() {
-    let bad = build::object("LimitRange", "defaults", json!({"limits": [{"default": {"memory": "4GB"}}]}));
+    let mut bad =
+        build::object("LimitRange", "defaults", json!({"limits": [{"default": {"memory": "4GB"}}]}));
+    bad["apiVersion"] = json!("v1");
     assert!(error_of(&list(&[bad]).to_string()).contains("LimitRange defaults: \"4GB\" is not a quantity"));
     assert!(error_of(r#"{"apiVersion":"v1","items":[{"kind":"#).contains("cut short"));
     assert!(

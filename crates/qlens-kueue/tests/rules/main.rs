@@ -6,13 +6,16 @@
 mod common;
 
 mod build;
+mod configuration;
 mod doubt;
 mod files;
 mod fit;
 mod manifests;
+mod nodes;
 mod one_engine;
 mod owners;
 mod plan;
+mod preemption;
 mod queue;
 mod server;
 mod tournament;

@@ -15,9 +15,17 @@ const SELECTOR: &str = "/spec/podSets/0/template/spec/nodeSelector";
 
 fn random_cluster(random: &mut Rng) -> TestCluster {
     let mut cluster = TestCluster::default().add(object("Cohort", "inner", json!({"parentName": "outer"})));
-    let is_fair = random.bool();
+    let (is_fair, preempts, has_topology) = (random.bool(), random.bool(), random.u8(..3) == 0);
+    if has_topology {
+        cluster = cluster
+            .topology()
+            .node("n0", "r0", 6)
+            .node("n1", "r0", 6)
+            .node("n2", "r1", 6)
+            .node("n3", "r1", 6);
+    }
     for queue in QUEUES {
-        let (quota, has_h100) = (random.u64(0..9), random.bool());
+        let (quota, has_h100) = (random.u64(0..9), random.bool() && !has_topology);
         cluster = cluster.queue(queue, quota);
         if let Some(cohort) = [None, Some("inner"), Some("inner"), Some("outer")][random.usize(..4)] {
             cluster = cluster.cohort(cohort);
@@ -31,8 +39,22 @@ fn random_cluster(random: &mut Rng) -> TestCluster {
                 .set("/status/fairSharing", json!({}))
                 .set("/spec/fairSharing/weight", json!(random.u8(..3)));
         }
+        if preempts {
+            let mut one_of = |names: &[&str]| json!(names[random.usize(..names.len())]);
+            let preemption = json!({
+                "withinClusterQueue": one_of(&["Never", "LowerPriority", "LowerOrNewerEqualPriority"]),
+                "reclaimWithinCohort": one_of(&["Never", "LowerPriority", "Any"]),
+                "borrowWithinCohort": {"policy": one_of(&["Never", "LowerPriority"])},
+            });
+            let fungibility = json!({
+                "whenCanPreempt": one_of(&["MayStopSearch", "TryNextFlavor"]),
+                "whenCanBorrow": one_of(&["MayStopSearch", "TryNextFlavor"]),
+            });
+            cluster = cluster.set("/spec/preemption", preemption).set("/spec/flavorFungibility", fungibility);
+        }
         for index in 0..random.u8(..3) {
             cluster = cluster.running(&format!("{queue}-running-{index}"), random.u64(1..=quota / 2 + 1));
+            cluster = cluster.priority(random.i64(-2..2)).on(&format!("n{}", random.u8(..4)));
             // A limit of 0 has run out, and a few have none.
             cluster = if random.u8(..8) > 0 { cluster.limit(random.u64(0..10) * 60) } else { cluster };
         }
@@ -70,7 +92,8 @@ fn random_shape(random: &mut Rng) -> (Shape, Value) {
 }
 
 /// The plan's starts for copies of a workload that are created now, behind all of that second.
-fn submitted(cluster: &TestCluster, new: &Value, queue: &str, copies: u64) -> Vec<Start> {
+/// Each comes with the ids of those that it preempts.
+fn submitted(cluster: &TestCluster, new: &Value, queue: &str, copies: u64) -> Vec<(Start, Vec<String>)> {
     let names = Vec::from_iter((0..copies).map(|copy| format!("~{copy:03}")));
     let submit = |cluster: TestCluster, name: &String| {
         let metadata = json!({"name": name, "uid": name, "creationTimestamp": "2026-12-25T12:00:00Z"});
@@ -78,26 +101,38 @@ fn submitted(cluster: &TestCluster, new: &Value, queue: &str, copies: u64) -> Ve
     };
     let rules = names.iter().fold(cluster.clone(), submit).rules();
     let plan = rules.plan(Scenario::of(&TimeLimits));
-    names.iter().map(|name| plan.starts[index_of(rules.snapshot(), name)].clone().unwrap()).collect()
+    let outcome = |id: usize| {
+        let victims = plan
+            .preempts
+            .get(&id)
+            .into_iter()
+            .flatten()
+            .map(|victim| rules.snapshot().jobs[*victim].id.clone());
+        (plan.starts[id].clone().unwrap(), victims.collect())
+    };
+    names.iter().map(|name| outcome(index_of(rules.snapshot(), name))).collect()
 }
 
 #[test]
 fn a_shapes_start_is_its_workloads_start_once_it_is_submitted() {
     let mut cases: BTreeMap<&str, u32> = BTreeMap::new();
-    for seed in 0..150 {
+    for seed in 0..200 {
         let mut random = Rng::with_seed(seed);
         let (cluster, (shape, new)) = (random_cluster(&mut random), random_shape(&mut random));
         let rules = cluster.rules();
         let now = Start::At(rules.snapshot().taken_at);
         for row in rules.fit(&shape, &TimeLimits).unwrap().rows {
             let (start, case) = (row.start.unwrap(), format!("seed {seed}, {}", row.pool));
-            assert_eq!(start, submitted(&cluster, &new, &row.pool, 1)[0], "{case}");
+            let (planned, victims) = submitted(&cluster, &new, &row.pool, 1).remove(0);
+            assert_eq!(start, planned, "{case}");
+            assert_eq!(row.preempts, if start == now { victims } else { Vec::new() }, "{case}");
             assert_eq!(row.now > Some(0), start == now, "{case}");
-            if row.now > Some(0) && row.free > Some(1) {
-                let starts = submitted(&cluster, &new, &row.pool, row.free.unwrap());
+            let copies = if cluster.preempts(&row.pool) { row.exists } else { row.free };
+            if row.now > Some(0) && copies > Some(1) {
+                let starts = submitted(&cluster, &new, &row.pool, copies.unwrap());
                 assert_eq!(
                     row.now,
-                    Some(starts.iter().filter(|start| **start == now).count() as u64),
+                    Some(starts.iter().filter(|(start, _)| *start == now).count() as u64),
                     "{case}"
                 );
             }
@@ -109,6 +144,7 @@ fn a_shapes_start_is_its_workloads_start_once_it_is_submitted() {
             assert_eq!(start, arrived[0], "{case}");
 
             let kind = match start {
+                _ if !row.preempts.is_empty() => "now, by preempting",
                 _ if start == now => "now",
                 Start::At(_) if row.free > Some(0) => "later, beside free quota",
                 Start::At(_) => "later",
@@ -119,7 +155,7 @@ fn a_shapes_start_is_its_workloads_start_once_it_is_submitted() {
             *cases.entry(kind).or_default() += 1;
         }
     }
-    assert!(cases.len() == 5 && cases.values().all(|count| *count >= 10), "{cases:?}");
+    assert!(cases.len() == 6 && cases.values().all(|count| *count >= 10), "{cases:?}");
 }
 
 #[test]

@@ -101,7 +101,11 @@ fn backoff_and_preemption_are_waited_out() {
     away["status"] = json!({"requeueState": {"requeueAt": "2026-12-25T12:05:00Z"}});
     assert_eq!(starts(&*cluster(&[&queue("q", None, 4)[..], &[away]].concat()), ["away"]), ["300"]);
     let rules = fixture("evictions").rules();
-    assert_eq!(starts(&*rules, ["sticky-preemptor"]), ["after the workloads that it preempted have stopped"]);
+    // The sticky head gets the quota first, and loses it at once to the higher priority behind it.
+    assert_eq!(
+        starts(&*rules, ["higher-but-second", "sticky-preemptor"]),
+        ["1", "after higher-but-second ends"]
+    );
     assert!(
         rules.plan(Scenario::of(&TimeLimits)).leaves_out.iter().any(|note| note.text.contains("preemption"))
     );

@@ -86,6 +86,7 @@ fn sizes_from_templates_are_the_ones_that_kueue_reports() {
     objects.push(json!({"kind": "RuntimeClass", "metadata": {"name": "sandbox"},
         "overhead": {"podFixed": {"cpu": "100m", "memory": "64Mi"}}}));
     let rule = |input: &str, replace, each: &str| Transformation {
+        multiply_by: None,
         input: input.into(),
         replace,
         outputs: [("example.com/gpu-memory".into(), each.into())].into(),

@@ -290,7 +290,7 @@ fn shares_are_fetched_without_the_workloads() {
     let capture = server.source().fetch(&Needs::of(&[Topic::Shares])).unwrap();
     assert_eq!(
         Vec::from_iter(capture.replies.iter().map(|reply| &reply.file)),
-        ["clusterqueues.json", "cohorts.json"]
+        ["clusterqueues.json", "cohorts.json", "configmaps.json"]
     );
 }
 
