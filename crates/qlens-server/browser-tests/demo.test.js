@@ -49,6 +49,13 @@ test("the demo", async (suite) => {
     assert.equal(await page.getByRole("searchbox").inputValue(), "SWEEP-12");
   });
 
+  await suite.test("a workload's row and page count the pods ahead", async (t) => {
+    const page = await open(t, `${url}/#/queue?search=w-1013`);
+    await shows(page, "td.reason", "4 jobs, 5 pods ahead");
+    await page.getByRole("link", { name: "w-1013" }).click();
+    await shows(page, ".fact", "4 jobs with 5 pods ahead, for 11 GPUs");
+  });
+
   await suite.test("every job has a page, whatever its scheduler, state or id", async (t) => {
     const page = await open(t, url);
     const jobs = [...(await api("queue")), ...(await api("running"))];

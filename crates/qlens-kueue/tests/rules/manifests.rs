@@ -1,7 +1,7 @@
 //! The kinds of job that people submit, and the mistakes in their files.
 
 use qlens_kueue::Kueue;
-use qlens_model::{Code, Fits, Reply, Shape, Source, Start, TimeLimits};
+use qlens_model::{Code, Fits, Reply, Shape, Source, TimeLimits};
 use serde_json::{Value, json};
 
 use crate::build::{GPU, TestCluster, list, object};
@@ -97,10 +97,10 @@ fn the_pods_of_a_group_are_one_workload() {
 }
 
 #[test]
-fn a_ray_jobs_stock_submitter_bars_no_queue_that_ignores_cpus() {
+fn a_ray_jobs_stock_submitter_is_a_pod_that_requests_cpu() {
     let shape = read(&[manifest("ray.io/v1", "RayJob", json!({"rayClusterSpec": ray_cluster()}))]).unwrap();
     assert!(shape.flags().contains(&"--nodes=8".to_owned()));
-    assert!(!matches!(fit(&shape).rows[0].start, Some(Start::Never(_))));
+    assert_eq!(fit(&shape).rows.remove(0).short.unwrap().code, Code::UncoveredResource);
 }
 
 #[test]
