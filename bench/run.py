@@ -17,6 +17,7 @@ PARTS: dict[str, Callable[[Setting], Iterator[Target]]] = {
     "recording": recording.targets,
     "slurm": scale.slurm,
     "kueue": scale.kueue,
+    "kueue-nodes": scale.kueue_nodes,
     "history": scale.history,
     "latency": server.latency,
     "polls": server.polls,

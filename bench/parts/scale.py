@@ -2,14 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 
-from cost import side_by_side
+from cost import once, side_by_side
 from inputs import history as histories
 from inputs import kueue as kueue_clusters
+from inputs import kueue_nodes as topologies
 from inputs import slurm as slurm_clusters
 from setting import Command, Setting, require
 from target import Target
 
 MOST_GROWTH = 12
+MOST_NODES_MB = 300
 SHAPE = ["--gres=gpu:8", "-c", "16", "-t", "4:00:00"]
 
 
@@ -48,6 +50,17 @@ def kueue(setting: Setting) -> Iterator[Target]:
     files = [kueue_clusters.cluster(setting, workloads) for workloads in (5_000, 50_000)]
     viewer = ["--namespace", kueue_clusters.QUEUES[-1], "--now", kueue_clusters.instant()]
     yield from questions(setting, [["--from", file, *viewer] for file in files])
+
+
+def kueue_nodes(setting: Setting) -> Iterator[Target]:
+    source = ["--now", kueue_clusters.instant()]
+    source += [word for file in topologies.cluster(setting) for word in ("--from", str(file))]
+    starts = [row["planned_start"] for row in setting.rows("queue", *source)]
+    require(len(starts) == topologies.WAITING and all(starts), "not every workload has a planned start")
+    for question in (["nodes"], ["queue"], ["fit", "--gres=gpu:2"]):
+        cost = once(setting, [setting.qlens, *question, *source, "--json"])
+        name = f"{question[0]}, 5,000 nodes and 100,000 pods, MB"
+        yield Target(name, cost.peak_mb, MOST_NODES_MB, f"{cost.cpu_s:.1f} s")
 
 
 def history(setting: Setting) -> Iterator[Target]:

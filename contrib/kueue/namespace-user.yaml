@@ -15,3 +15,7 @@ rules:
   - apiGroups: [batch]
     resources: [jobs]
     verbs: [list]
+  # Optional: tells that an admitted workload's pods are still Pending, and why.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list]

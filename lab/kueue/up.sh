@@ -2,6 +2,7 @@
 # Starts a real API server that serves one recording, and prints the live tests' variables:
 #   exports=$(lab/kueue/up.sh DIR [RECORDING [NAMESPACE]]) && eval "$exports"
 # RECORDING is a folder of $QLENS_CORPUS/kueue/recordings; NAMESPACE is the one-namespace user's.
+# Beside it stand the nodes, pods, topology and ConfigMap of the probes' state tas-fit, which no queue uses.
 # PORT and API are as for apiserver.sh. down.sh DIR stops it.
 set -euo pipefail
 here=$(cd "$(dirname "$0")" && pwd)
@@ -28,17 +29,50 @@ account() {
   return 1
 }
 
+# Creates a list of tas-fit anew, through a jq filter for each object.
+create() {
+  jq --arg version "kueue.x-k8s.io/${API:-v1beta2}" ".items[] | del(.metadata.uid, .metadata.resourceVersion) | ${2:-.}" \
+    "$QLENS_CORPUS/kueue/probes/tas-fit/$1.json" | k create -f -
+}
+
+add_nodes() {
+  local pods=$QLENS_CORPUS/kueue/probes/tas-fit/pods.json ns name phase
+  sed "s/VERSION/${API:-v1beta2}/" "$here/topologies.yaml" | k create -f -
+  for ns in $({ echo kueue-system "$namespace"; jq -r '.items[].metadata.namespace' "$pods"; } | xargs -n 1 | sort -u); do
+    k get namespace "$ns" >/dev/null 2>&1 || k create namespace "$ns"
+    # No controller runs here to make it.
+    k create serviceaccount default -n "$ns"
+  done
+  create configmaps
+  create nodes
+  k wait --for condition=Established crd/topologies.kueue.x-k8s.io --timeout 60s
+  create topologies ".apiVersion = \$version"
+  create resourceflavors ".apiVersion = \$version | .metadata.name = \"racked\""
+  create pods
+  jq -r '.items[] | "\(.metadata.namespace) \(.metadata.name) \(.status.phase)"' "$pods" | while read -r ns name phase; do
+    k patch pod "$name" -n "$ns" --subresource status --type merge -p "{\"status\": {\"phase\": \"$phase\"}}"
+  done
+  name=$(jq -r --arg ns "$namespace" 'first(.items[] | select(.metadata.namespace == $ns and .status.admission)).metadata.name' \
+    "$objects/workloads.json")
+  k run pending -n "$namespace" --image none --annotations "kueue.x-k8s.io/workload=$name"
+}
+
 umask 077
 "$here/apiserver.sh" up "$dir" >/dev/null
 trap '"$here/apiserver.sh" down "$dir"' EXIT
 {
   "$here/apiserver.sh" load "$dir" "$objects"
+  add_nodes
   k apply -f "$here/../../contrib/kueue"
   k create serviceaccount observer -n "$namespace"
+  k create serviceaccount node-observer -n "$namespace"
   k create serviceaccount user -n "$namespace"
-  k create clusterrolebinding qlens --clusterrole qlens-observer --serviceaccount "$namespace:observer"
+  k create clusterrolebinding qlens-nodes --clusterrole qlens-node-observer --serviceaccount "$namespace:node-observer"
+  k create clusterrolebinding qlens --clusterrole qlens-observer \
+    --serviceaccount "$namespace:observer" --serviceaccount "$namespace:node-observer"
   k create rolebinding qlens -n "$namespace" --clusterrole qlens-namespace-user --serviceaccount "$namespace:user"
   account observer
+  account node-observer
   account user
 } >/dev/null
 trap - EXIT
@@ -46,6 +80,7 @@ trap - EXIT
 printf 'export %s=%q\n' \
   KUEUE_LAB_ADMIN "$dir/kubeconfig" \
   KUEUE_LAB_OBSERVER "$dir/observer.kubeconfig" \
+  KUEUE_LAB_NODE_OBSERVER "$dir/node-observer.kubeconfig" \
   KUEUE_LAB_USER "$dir/user.kubeconfig" \
   KUEUE_LAB_NAMESPACE "$namespace" \
   KUEUE_LAB_RECORDING "$recording"

@@ -9,7 +9,7 @@ mod common;
 
 use common::{Recording, has_note, parse, positions, shape};
 use qlens_kueue::{Kueue, Settings};
-use qlens_model::{Capture, JobState, Key, Needs, Rules, Source, Visibility};
+use qlens_model::{Capture, Code, JobState, Key, Needs, Node, Rules, Source, Visibility};
 use serde_json::json;
 
 fn variable(name: &str) -> String {
@@ -34,14 +34,16 @@ fn read(account: &str) -> Box<dyn Rules> {
 
 #[test]
 fn an_administrator_and_an_observer_get_kueues_answers() {
-    for account in ["ADMIN", "OBSERVER"] {
+    for account in ["ADMIN", "NODE_OBSERVER", "OBSERVER"] {
         assert_eq!(source(account).discover().unwrap().as_deref(), Some("local"));
         let rules = read(account);
         let snapshot = rules.snapshot();
         assert_eq!(snapshot.visibility, Visibility::All);
         assert_eq!(positions(snapshot), recording().positions());
         assert!(recording().check_shares(snapshot) > 0);
-        assert!(!has_note(snapshot, "403"), "{:?}", snapshot.notes);
+        // Only the nodes are beyond the plain observer.
+        let refusals = snapshot.notes.iter().filter(|note| note.text.contains("403")).count();
+        assert_eq!(refusals, usize::from(account == "OBSERVER"), "{:?}", snapshot.notes);
         let pools =
             |rules: &dyn Rules| Vec::from_iter(rules.snapshot().pools.iter().map(|pool| pool.capacity));
         assert_eq!(pools(&*rules), pools(&*recording().rules()));
@@ -74,6 +76,38 @@ fn a_user_of_one_namespace_gets_their_local_places_and_no_guesses() {
             .iter()
             .all(|row| row.free.is_none())
     );
+}
+
+#[test]
+fn each_role_reads_the_nodes_pods_and_configuration_that_it_may() {
+    let nodes = |rules: &dyn Rules| {
+        let row = |node: &Node| (node.name.clone(), node.state.clone(), node.gpus, node.gpus_used);
+        rules.snapshot().nodes.as_ref().map(|nodes| Vec::from_iter(nodes.iter().map(row)))
+    };
+    let saved = nodes(&*Recording(recording().0.join("../../probes/tas-fit")).rules()).unwrap();
+    for (account, reads_nodes, reads_own_pods, reads_configuration) in [
+        ("ADMIN", true, true, true),
+        ("NODE_OBSERVER", true, true, true),
+        ("OBSERVER", false, false, true),
+        ("USER", false, true, false),
+    ] {
+        let capture = source(account).fetch(&Needs::present()).unwrap();
+        let text = |file: &str| {
+            let reply = capture.replies.iter().find(|reply| reply.file == file && reply.succeeded());
+            reply.map_or(String::new(), |reply| reply.json::<serde_json::Value>().unwrap().to_string())
+        };
+        let rules = parse(&capture);
+        assert_eq!(nodes(&*rules), reads_nodes.then(|| saved.clone()), "{account}");
+        assert_eq!(text("topologies.json").contains("topology-rack"), reads_nodes, "{account}");
+        assert_eq!(
+            text("configmaps.json").contains("kueue-manager-config"),
+            reads_configuration,
+            "{account}"
+        );
+        assert!(["Succeeded", "image"].iter().all(|word| !text("pods.json").contains(word)), "{account}");
+        let mut reasons = rules.snapshot().jobs.iter().filter_map(|job| job.reason.as_ref());
+        assert_eq!(reasons.any(|reason| reason.code == Code::PodsPending), reads_own_pods, "{account}");
+    }
 }
 
 #[test]
