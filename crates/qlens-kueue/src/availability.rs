@@ -6,9 +6,11 @@ use qlens_model::words::shell_word;
 use qlens_model::{Availability, Classes, Error, Headroom, Shape, Unit};
 
 use crate::cluster::Cluster;
-use crate::quantity::{Amount, CPU, MEBIBYTE, MEMORY, unsigned};
-use crate::quota::Cell;
+use crate::nodes::PodSetOnNodes;
+use crate::quantity::{Amount, CPU, MEBIBYTE, MEMORY, Quantity, unsigned};
+use crate::quota::{Cell, CellName};
 use crate::submission::NewWorkload;
+use crate::topology::LargestPodSet;
 
 pub(crate) fn availability(
     cluster: &Cluster,
@@ -37,8 +39,14 @@ pub(crate) fn availability(
             let is_known = cluster.knows_quota(queue);
             for &size in Availability::sizes(unit) {
                 let each = Amount::from(size) * if unit == Unit::Cpu { 1000 } else { 1 };
-                let count = |room: &dyn Fn(Cell) -> Amount| {
-                    is_known.then(|| unsigned(cells.iter().map(|cell| room(*cell) / each).sum()))
+                let count = |room: &dyn Fn(Cell) -> Amount, places: fn(LargestPodSet) -> u64| {
+                    let on_nodes = |cell| {
+                        pods_on_nodes(cluster, queue, cell, each)
+                            .map_or(Amount::MAX, |pods| places(pods).into())
+                    };
+                    is_known.then(|| {
+                        unsigned(cells.iter().map(|cell| on_nodes(*cell).min(room(*cell) / each)).sum())
+                    })
                 };
                 let headroom = |room: &dyn Fn(Cell) -> Amount| {
                     let roomy: Vec<Cell> =
@@ -50,8 +58,8 @@ pub(crate) fn availability(
                     class: class.name.clone(),
                     unit,
                     size,
-                    exists: count(&reach),
-                    free: count(&free),
+                    exists: count(&reach, |pods| pods.ever),
+                    free: count(&free, |pods| pods.now),
                     no_starve: headroom(&reach),
                     no_starve_now: headroom(&free),
                     select: (!names.is_empty()).then(|| format!("--constraint={}", shell_word(&names))),
@@ -60,6 +68,15 @@ pub(crate) fn availability(
         }
     }
     Ok(rows)
+}
+
+/// How many pods of one size a flavor's nodes take, where Kueue places them and their room is known.
+fn pods_on_nodes(cluster: &Cluster, queue: usize, cell: Cell, each: Amount) -> Option<LargestPodSet> {
+    let CellName { flavor, resource } = &cluster.tree.cells[cell];
+    (cluster.places_pods(queue, flavor) && cluster.knows_node_room()).then_some(())?;
+    let requests = [(resource.clone(), Quantity::from_amount(resource, each))].into();
+    let pod = PodSetOnNodes { requests, pod: None, topology: Default::default() };
+    Some(cluster.nodes.rule(cluster.inventory.flavors.get(flavor)?, &pod)?.ok()?.largest)
 }
 
 /// The CPU and memory quota that goes with each unit, in the leanest of these cells.

@@ -170,8 +170,7 @@ impl Cluster {
                     option.mismatch = asks.then_some(Mismatch::NoTopology);
                 } else if !asks && !is_implied {
                     option.mismatch = Some(Mismatch::OnlyTopology);
-                } else if object.checks(&[&option.flavor]).is_empty() {
-                    // An admission check may bring nodes of its own, so there Kueue can place the pods later.
+                } else if self.places_pods(request.queue, &option.flavor) {
                     match self.nodes.rule(flavor, &set).filter(|_| self.knows_node_room()) {
                         Some(Ok(rule)) => (option.placement, request.has_topology) = (Some(rule), true),
                         Some(Err(mismatch)) => option.mismatch = Some(mismatch),
@@ -186,6 +185,11 @@ impl Cluster {
 
     pub(crate) fn has_topology(&self, flavor: &str) -> bool {
         self.inventory.flavors.get(flavor).is_some_and(|flavor| flavor.spec.topology_name.is_some())
+    }
+
+    /// Whether pods must have a place before they get quota. An admission check may bring nodes of its own.
+    pub(crate) fn places_pods(&self, queue: usize, flavor: &str) -> bool {
+        self.has_topology(flavor) && self.queues[queue].object.checks(&[flavor]).is_empty()
     }
 
     /// Kueue admits nothing without a place on nodes.

@@ -29,8 +29,11 @@ pub(crate) fn fit(engine: &Engine, pools: &[Pool], shape: &Shape) -> Result<Fits
     let replayed = replayed.filter(|(info, all)| reasons::start_without_replay(cluster, info, all).is_none());
     // A replay that ends now is short, so it takes nothing from the share of those that go further.
     let (replays, long_replays) =
-        (replayed.clone().count(), replayed.filter(|one| must_wait(cluster, one)).count());
+        (replayed.clone().count(), replayed.clone().filter(|one| must_wait(cluster, one)).count());
     let share = |replays: usize| (replays > MOST_WHOLE_REPLAYS).then(|| SHARED_EFFORT / replays as u64);
+    let replayed = Vec::from_iter(replayed.map(|(info, _)| info));
+    let mut played =
+        share(long_replays).map(|effort| engine.with_each_added(&replayed, effort)).unwrap_or_default();
 
     let (mut rows, mut short_of_nodes, mut has_skipped_cycles) = (Vec::new(), Vec::new(), false);
     let usable = cluster.knows_node_room().then(|| cluster.nodes.usable());
@@ -48,7 +51,8 @@ pub(crate) fn fit(engine: &Engine, pools: &[Pool], shape: &Shape) -> Result<Fits
             Ok(submitted) => {
                 let most_effort = share(if must_wait(cluster, &submitted) { long_replays } else { replays });
                 let (info, obstacles) = submitted;
-                has_skipped_cycles |= fill(&mut row, engine, &info, obstacles, most_effort);
+                let played = info.queue.and_then(|queue| played.remove(&queue));
+                has_skipped_cycles |= fill(&mut row, engine, &info, obstacles, played, most_effort);
                 let on_nodes = usable.as_ref().and_then(|room| copies_on_nodes(cluster, &new, &info, room));
                 short_of_nodes.extend(on_nodes.filter(|copies| Some(*copies) < row.free).map(|_| info.pool));
                 row.details = row.details.with(ON_NODES, on_nodes);
@@ -81,12 +85,14 @@ fn must_wait(cluster: &Cluster, (info, obstacles): &Submitted) -> bool {
 }
 
 /// `exists` and `free` are counts of quota, and of places on nodes under a topology. `now` and `start`
-/// come from one replay, in which as many copies as could start join the queue. Returns whether that replay skipped cycles.
+/// come from one replay, in which as many copies as could start join the queue, unless it is already
+/// `played`. Returns whether that replay skipped cycles.
 fn fill(
     row: &mut Fit,
     engine: &Engine,
     info: &WorkloadInfo,
     obstacles: Vec<Obstacle>,
+    played: Option<AddedWorkload>,
     most_effort: Option<u64>,
 ) -> bool {
     let (cluster, tree) = (engine.cluster, &engine.cluster.tree);
@@ -111,7 +117,9 @@ fn fill(
     let may_preempt = cluster.queues[*queue].object.preempts();
     let most = if may_preempt { row.exists } else { row.free };
     let AddedWorkload { start, now, preempts, strict_head, has_skipped_cycles } =
-        engine.with_added(NEW_WORKLOAD, info, &obstacles, most.unwrap_or(0).max(1), most_effort);
+        played.unwrap_or_else(|| {
+            engine.with_added(NEW_WORKLOAD, info, &obstacles, most.unwrap_or(0).max(1), most_effort)
+        });
     row.now = now.or(most.filter(|most| *most == 0));
     (row.priority, row.position) =
         (Some(order::priority(&info.workload, &cluster.settings)), engine.position_of(info));

@@ -36,6 +36,7 @@ impl Holders {
 }
 
 /// As Kueue's pkg/cache/scheduler.
+#[derive(Clone)]
 pub(super) struct SchedulerCache<'a> {
     pub(super) cluster: &'a Cluster,
     pub(super) has_fair_sharing: bool,

@@ -55,8 +55,11 @@ impl Candidate {
         self.request.is_some() && !self.is_holding
     }
 
-    pub(super) fn insert_into(self, line: &mut Vec<Self>) {
-        line.insert(line.partition_point(|other| other.rank <= self.rank), self);
+    /// Returns its place.
+    pub(super) fn insert_into(self, line: &mut Vec<Self>) -> usize {
+        let place = line.partition_point(|other| other.rank <= self.rank);
+        line.insert(place, self);
+        place
     }
 }
 

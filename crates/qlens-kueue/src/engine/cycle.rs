@@ -57,6 +57,7 @@ struct Settled {
 }
 
 /// The state of Kueue's scheduler for the queues of one replay.
+#[derive(Clone)]
 pub(super) struct CohortScheduler<'a> {
     pub(super) cache: SchedulerCache<'a>,
     pub(super) queues: Vec<PendingQueue>,
@@ -64,6 +65,8 @@ pub(super) struct CohortScheduler<'a> {
     pub(super) is_evicting: bool,
     /// Evicted workloads that are back in line at the next instant.
     pub(super) returning: Victims,
+    /// The queues whose watched workload would have changed what happened. It is watched no more.
+    pub(super) noticed: Vec<usize>,
     /// The queues are of several cohort trees, which share nodes.
     has_several_trees: bool,
     now: Timestamp,
@@ -83,6 +86,7 @@ impl<'a> CohortScheduler<'a> {
             queues,
             is_evicting: false,
             returning: Victims::new(),
+            noticed: Vec::new(),
             now: cluster.now,
             serial: cluster.workloads.len(),
             faithful_effort: FAITHFUL_EFFORT.min(most_effort / 6),
@@ -99,8 +103,10 @@ impl<'a> CohortScheduler<'a> {
 
         // 3. Each head is nominated: it gets flavors, a place on their nodes, and victims if it needs them.
         let mut nominations: Vec<Nomination> = heads.iter().map(|head| self.nominate(head)).collect();
+        let mut watched = self.nominate_watched();
         let has_hope = |one: &Nomination| self.may_start(one) || one.assignment.stopped_too_soon;
         if !heads.iter().any(|head| head.has_hope) && !nominations.iter().any(has_hope) {
+            self.notice(&mut watched, None);
             return None;
         }
 
@@ -109,6 +115,7 @@ impl<'a> CohortScheduler<'a> {
         while nominations.iter().any(|one| self.may_start(one)) {
             had_room = true;
             let Some(next) = self.pop_next(&mut nominations) else { break };
+            self.notice(&mut watched, Some(&next));
 
             // 5. One that still fits, once its victims are gone, is admitted. Their pods are taken to stop at once.
             //    One whose quota is in use, with nobody to preempt, claims that quota for this cycle.
@@ -122,6 +129,7 @@ impl<'a> CohortScheduler<'a> {
                 passed_over.push(next);
             }
         }
+        self.notice(&mut watched, None);
         claims.iter().for_each(|(queue, claim)| self.cache.usage.release(tree, *queue, claim));
 
         // 6. The heads that were not admitted go back to their queues.
@@ -227,6 +235,53 @@ impl<'a> CohortScheduler<'a> {
         let assignment = request.as_deref().map(assign).unwrap_or_default();
         let seniority = (rank.priority, rank.queued_at);
         Nomination { pending, place, queue: queue.queue, seniority, assignment, own_score: None }
+    }
+
+    /// The watched workloads whose turn it would be, and which could start or claim quota. This is not counted as effort.
+    fn nominate_watched(&mut self) -> Vec<Nomination> {
+        let (effort, mut all) = (self.cache.effort, Vec::new());
+        for pending in 0..self.queues.len() {
+            let (queue, SchedulerCache { cluster, usage, .. }) = (&self.queues[pending], &self.cache);
+            let Some(place) = queue.watched else { continue };
+            let first = if queue.is_strict {
+                queue.first()
+            } else {
+                queue.first_that_may_fit(cluster, usage, &mut 0)
+            };
+            if first.is_some_and(|first| first < place) {
+                continue;
+            }
+            let (is_strict, one) = (queue.is_strict, self.nominate(&Head { pending, place, has_hope: true }));
+            let claims =
+                || one.assignment.claim(&self.cache, one.queue, false).iter().any(|(_, amount)| *amount > 0);
+            if one.assignment.stopped_too_soon
+                || (first.is_some() && (is_strict || one.assignment.can_start()))
+            {
+                self.stop_watching(pending);
+            } else if one.assignment.can_start() || ((is_strict || self.is_faithful()) && claims()) {
+                all.push(one);
+            }
+        }
+        self.cache.effort = effort;
+        all
+    }
+
+    /// Notices those that would go before the next head, if any, and start or keep it from starting.
+    fn notice(&mut self, watched: &mut Vec<Nomination>, next: Option<&Nomination>) {
+        watched.retain(|one| {
+            let competes = self.may_start(one)
+                || (!one.assignment.can_start() && next.is_some_and(|next| self.may_start(next)));
+            let matters = competes && next.is_none_or(|next| ordering::precedes(&mut self.cache, one, next));
+            if matters {
+                self.stop_watching(one.pending);
+            }
+            !matters
+        });
+    }
+
+    fn stop_watching(&mut self, pending: usize) {
+        self.queues[pending].watched = None;
+        self.noticed.push(self.queues[pending].queue);
     }
 
     /// As the iterators of scheduler.go, `makeIterator`. Each tree has a tournament of its own.

@@ -37,6 +37,9 @@ pub(crate) const NEW_WORKLOAD: usize = usize::MAX;
 /// The effort that the replays of one question share, where there are many.
 pub(crate) const SHARED_EFFORT: u64 = 30_000_000;
 
+/// New workloads share a replay once their number, times that of the workloads that wait, is above this.
+const MOST_REPLAYED_APART: usize = 5_000;
+
 /// A cohort tree, with any others that place pods on the same nodes, as every replay of it begins.
 #[derive(Default)]
 struct TreeState {
@@ -320,6 +323,77 @@ impl<'a> Engine<'a> {
         let ahead = replay.strict_head(queue).filter(|head| head.id != id && now == 0);
         let strict_head = ahead.map(|head| replay.name(head.id));
         replay.finish(Some(id));
+        self.outcome(replay, queue, id, now, strict_head)
+    }
+
+    /// [`Self::with_added`] for one new workload in each of many queues, by queue. One replay finds the first
+    /// step at which each would change what happens, and another, a step behind, branches there. Left out are those
+    /// that do so at once, and those of trees that are cheap to replay for each.
+    pub(crate) fn with_each_added(
+        &self,
+        all: &[&WorkloadInfo],
+        effort: u64,
+    ) -> HashMap<usize, AddedWorkload> {
+        let mut by_tree: BTreeMap<usize, BTreeMap<usize, &WorkloadInfo>> = BTreeMap::new();
+        for (queue, info) in all.iter().filter_map(|info| Some((info.queue?, *info))) {
+            by_tree.entry(self.tree_of[queue]).or_default().insert(queue, info);
+        }
+        let mut added = HashMap::new();
+        for (tree, new) in by_tree.iter().map(|(tree, new)| (&self.trees[tree], new)) {
+            let waiting: usize = tree.queues.iter().map(|pending| pending.admissible).sum();
+            if new.len() > 1 && new.len() * waiting > MOST_REPLAYED_APART {
+                self.add_each(tree, new, effort, &mut added);
+            }
+        }
+        added
+    }
+
+    fn add_each(
+        &self,
+        tree: &TreeState,
+        new: &BTreeMap<usize, &WorkloadInfo>,
+        effort: u64,
+        added: &mut HashMap<usize, AddedWorkload>,
+    ) {
+        let (mut queues, mut places) = (tree.queues.clone(), BTreeMap::new());
+        for pending in &mut queues {
+            let Some(info) = new.get(&pending.queue) else { continue };
+            let mut line = pending.candidates.to_vec();
+            let place = Candidate::new(self.cluster, NEW_WORKLOAD, info).insert_into(&mut line);
+            *pending = PendingQueue::new(self.cluster, pending.queue, line);
+            pending.watch(place);
+            places.insert(pending.queue, place);
+        }
+        let mut ahead = self.replay(tree, queues, None);
+        for queue in std::mem::take(&mut ahead.scheduler.noticed) {
+            places.remove(&queue);
+        }
+        let mut behind = ahead.clone();
+        behind.scheduler.queues.iter_mut().for_each(|pending| pending.watched = None);
+        let head = |queue: &usize| Some((*queue, behind.name(behind.strict_head(*queue)?.id)));
+        let mut strict_heads: HashMap<usize, String> = places.keys().filter_map(head).collect();
+        while !places.is_empty() {
+            let goes_on = ahead.step();
+            let noticed = std::mem::take(&mut ahead.scheduler.noticed);
+            for queue in if goes_on { noticed } else { places.keys().copied().collect() } {
+                let Some(place) = places.remove(&queue) else { continue };
+                let mut replay = behind.branch(queue, place, effort);
+                replay.finish(Some(NEW_WORKLOAD));
+                added
+                    .insert(queue, self.outcome(replay, queue, NEW_WORKLOAD, 0, strict_heads.remove(&queue)));
+            }
+            behind.step();
+        }
+    }
+
+    fn outcome(
+        &self,
+        mut replay: CohortReplay,
+        queue: usize,
+        id: usize,
+        now: u64,
+        strict_head: Option<String>,
+    ) -> AddedWorkload {
         // Some of those whom it could preempt are not listed.
         let QueueInfo { object, holder_gap, .. } = &self.cluster.queues[queue];
         AddedWorkload {

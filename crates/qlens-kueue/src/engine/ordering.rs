@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 
 use jiff::Timestamp;
 
+use super::cache::SchedulerCache;
 use super::flavors::FlavorAssignment;
 use crate::cluster::Cluster;
 use crate::quota::{ShareOrder, Usage};
@@ -67,6 +68,20 @@ pub(super) fn by_share(cluster: &Cluster, usage: &mut Usage, heads: &mut [Nomina
         };
         enter(&mut winners, parent, head, score(cluster, usage, &heads[head], node));
     }
+}
+
+/// Whether one head would be considered before another, if the two met.
+pub(super) fn precedes(cache: &mut SchedulerCache, one: &Nomination, other: &Nomination) -> bool {
+    let SchedulerCache { cluster, usage, has_fair_sharing, .. } = cache;
+    if !*has_fair_sharing {
+        return (one.assignment.borrowing, one.seniority) <= (other.assignment.borrowing, other.seniority);
+    }
+    let tree = &cluster.tree;
+    let side = |own: usize, rival: usize| {
+        tree.path(own).find(|node| tree.path(rival).any(|above| Some(above) == tree.nodes[*node].parent))
+    };
+    let sides = side(one.queue, other.queue).zip(side(other.queue, one.queue));
+    sides.is_none_or(|sides| score(cluster, usage, one, sides.0) <= score(cluster, usage, other, sides.1))
 }
 
 /// That of `node`, if the head were admitted.

@@ -20,6 +20,8 @@ pub(super) struct PendingQueue {
     pub(super) joining: Rc<[usize]>,
     /// How many await a start.
     pub(super) admissible: usize,
+    /// The place of a new workload that is kept out of line, until it would first change what happens.
+    pub(super) watched: Option<usize>,
     index: Rc<RequestIndex>,
     /// Everything before this place is parked, which Kueue calls inadmissible, until quota is freed.
     cursor: usize,
@@ -44,11 +46,17 @@ impl PendingQueue {
             admissible: candidates.iter().filter(|candidate| candidate.awaits_start()).count(),
             index: RequestIndex::new(cluster, queue, &candidates).into(),
             candidates: candidates.into(),
+            watched: None,
             cursor: 0,
             parked: HashSet::new(),
             resume: BTreeMap::new(),
             admitted_copies: BTreeMap::new(),
         }
+    }
+
+    pub(super) fn watch(&mut self, place: usize) {
+        self.watched = Some(place);
+        Rc::make_mut(&mut self.index).set(place, false);
     }
 
     pub(super) fn unpark(&mut self) {

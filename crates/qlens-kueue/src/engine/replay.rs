@@ -43,6 +43,7 @@ impl Upcoming {
     }
 }
 
+#[derive(Clone)]
 pub(super) struct CohortReplay<'a> {
     cluster: &'a Cluster,
     jobs: &'a [Job],
@@ -59,6 +60,8 @@ pub(super) struct CohortReplay<'a> {
     /// By workload, how long it ran before it was evicted.
     spent: HashMap<usize, SignedDuration>,
     instant: Timestamp,
+    /// Past the last known end: the workloads that held quota then, and how many have ended since.
+    untimed: Option<(Rc<[String]>, u64)>,
 }
 
 impl<'a> CohortReplay<'a> {
@@ -94,6 +97,7 @@ impl<'a> CohortReplay<'a> {
             preempts,
             spent,
             instant,
+            untimed: None,
         };
         replay.advance_to(cluster.now);
         replay
@@ -101,39 +105,48 @@ impl<'a> CohortReplay<'a> {
 
     /// Plays on until every start is known, or that of `wanted`.
     pub(super) fn finish(&mut self, wanted: Option<usize>) {
-        let goes_on = |replay: &Self| {
-            replay.scheduler.cache.effort < replay.most_effort
-                && replay.starts.len() < replay.admissible
-                && wanted.is_none_or(|id| !replay.starts.contains_key(&id))
-        };
-        while let Some(&(instant, _)) = self.upcoming.events.keys().next().filter(|_| goes_on(self)) {
+        while wanted.is_none_or(|id| !self.starts.contains_key(&id)) && self.step() {}
+    }
+
+    /// Plays the next instant. Returns whether there was one, and effort and candidates left for it.
+    pub(super) fn step(&mut self) -> bool {
+        if self.scheduler.cache.effort >= self.most_effort || self.starts.len() >= self.admissible {
+            return false;
+        }
+        if let Some(&(instant, _)) = self.upcoming.events.keys().next() {
             self.scheduler.is_evicting = false;
             self.advance_to(instant);
+            return true;
         }
 
         // Past the last known end, only the order of events can be told.
-        let holding = &self.scheduler.cache.holders;
-        let endless =
-            self.upcoming.endless.iter().filter(|holder| goes_on(self) && holding.position(holder).is_some());
-        let (holders, mut ends): (Rc<[String]>, u64) =
-            (endless.map(|holder| self.name(holder.id)).collect(), 0);
-        while goes_on(self) {
-            let Some(holder) = self.upcoming.endless.pop_front() else { break };
-            if !self.scheduler.cache.release(&holder) {
-                continue;
-            }
-            ends += 1;
-            self.instant = self.instant.checked_add(SOONEST_END).unwrap_or(self.instant);
-            for admitted in self.scheduler.settle(self.instant) {
-                let checks = self.checks(&admitted.holder);
-                self.record(
-                    &admitted,
-                    Start::After(Condition::Ends { ends, holders: Rc::clone(&holders), checks }),
-                    false,
-                );
-                self.upcoming.endless.push_back(admitted.holder);
-            }
+        let (holders, ended) = self.untimed.take().unwrap_or_else(|| {
+            let holding = &self.scheduler.cache.holders;
+            let endless = self.upcoming.endless.iter().filter(|holder| holding.position(holder).is_some());
+            (endless.map(|holder| self.name(holder.id)).collect(), 0)
+        });
+        let mut oldest = std::iter::from_fn(|| self.upcoming.endless.pop_front());
+        if !oldest.any(|holder| self.scheduler.cache.release(&holder)) {
+            return false;
         }
+        self.instant = self.instant.checked_add(SOONEST_END).unwrap_or(self.instant);
+        for admitted in self.scheduler.settle(self.instant) {
+            let (holders, checks) = (Rc::clone(&holders), self.checks(&admitted.holder));
+            self.record(&admitted, Start::After(Condition::Ends { ends: ended + 1, holders, checks }), false);
+            self.upcoming.endless.push_back(admitted.holder);
+        }
+        self.untimed = Some((holders, ended + 1));
+        true
+    }
+
+    /// A copy in which the candidate at a place is in line, and which may take this much more effort.
+    pub(super) fn branch(&self, queue: usize, place: usize, effort: u64) -> Self {
+        let mut branch = self.clone();
+        branch.most_effort = self.most_effort.min(self.scheduler.cache.effort.saturating_add(effort));
+        if let Some(pending) = self.scheduler.index_of(queue) {
+            branch.scheduler.queues[pending].join(place);
+        }
+        branch
     }
 
     fn advance_to(&mut self, now: Timestamp) {

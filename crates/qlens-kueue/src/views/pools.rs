@@ -77,8 +77,7 @@ impl QuotaSum<'_> {
     /// An amount of quota, or what the nodes have if that is less and Kueue admits only what it can place.
     fn within_nodes(&self, cell: Cell, amount: Amount, figure: fn(&NodeFigures) -> u64) -> Amount {
         let CellName { flavor, resource } = &self.cluster.tree.cells[cell];
-        let is_placed = self.cluster.has_topology(flavor)
-            && self.cluster.queues[self.queue].object.checks(&[flavor]).is_empty();
+        let is_placed = self.cluster.places_pods(self.queue, flavor);
         let most = self.figures(cell).filter(|_| is_placed).map(|figures| Amount::from(figure(figures)));
         most.map_or(amount, |most| amount.min(most * if resource == CPU { 1000 } else { 1 }))
     }

@@ -96,8 +96,7 @@ pub(crate) enum Obstacle {
     },
     #[display("The nodes have no place for it, although there is quota.")]
     NoPlaceForAll,
-    #[display("It is admitted, but {pending} of its {} Pending{}.",
-        if pending + running == 1 { "1 pod is".into() } else { format!("{} pods are", pending + running) },
+    #[display("It is admitted, but has {} and {running} running{}.", count(*pending, "Pending pod"),
         optional(": ", &cause.as_deref().map(|cause| cause.trim_end_matches('.')), ""))]
     PodsPending {
         pending: u64,

@@ -1,7 +1,7 @@
 //! Nodes, pods and topologies, where the recorded probes do not reach.
 
 use qlens_kueue::Kueue;
-use qlens_model::{Code, JobState, Key, Pseudonyms, Source, Start, TimeLimits};
+use qlens_model::{Classes, Code, JobState, Key, Pseudonyms, Source, Start, TimeLimits};
 use serde_json::{Value, json};
 
 use crate::build::{GPU, HOST, TestCluster, workload};
@@ -58,6 +58,14 @@ fn nodes_and_pools_show_the_room_that_pods_leave() {
         json!(pool.parts[0])["nodes"]["largest"],
         json!([{"level": "rack", "usable": 7}, {"level": HOST, "usable": 4}])
     );
+}
+
+#[test]
+fn the_table_of_shapes_counts_places_on_nodes() {
+    let rows = fragmented().rules().availability(&Classes::default(), None).unwrap();
+    let counts =
+        |size| rows.iter().find(|row| row.size == size).map(|row| (row.free.unwrap(), row.exists.unwrap()));
+    assert_eq!([2, 4, 6].map(counts), [Some((4, 8)), Some((1, 4)), Some((0, 0))]);
 }
 
 #[test]
@@ -142,7 +150,10 @@ fn an_admitted_workload_has_not_started_while_its_pods_are_pending() {
     let train = job(rules.snapshot(), "train");
     assert_eq!((train.state, train.started), (JobState::Blocked, None));
     let obstacles = rules.explain(index_of(rules.snapshot(), "train"), &TimeLimits).obstacles;
-    assert_eq!(obstacles[0].text, "It is admitted, but 1 of its 1 pod is Pending: 0/4 nodes are available.");
+    assert_eq!(
+        obstacles[0].text,
+        "It is admitted, but has 1 Pending pod and 0 running: 0/4 nodes are available."
+    );
     assert_eq!(planned(&*rules, "next").0, Some(60));
 
     let rules = cluster.add(pod("p1", Some("n1"), 2)).set("/metadata/ownerReferences", owner).rules();

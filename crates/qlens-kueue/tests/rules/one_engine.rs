@@ -179,3 +179,37 @@ fn advice_promises_the_start_that_the_plan_gives_once_it_is_taken() {
     }
     assert!(moves > 30, "{moves}");
 }
+
+/// Enough waits in enough queues that their rows share one replay.
+#[test]
+fn a_shape_in_many_pools_starts_as_it_does_in_each_alone() {
+    for seed in 0..6 {
+        let mut random = Rng::with_seed(seed);
+        let mut cluster =
+            TestCluster::default().add(object("Cohort", "inner", json!({"parentName": "outer"})));
+        for queue in 0..26 {
+            cluster = cluster.queue(&format!("q{queue:02}"), 8).cohort(["inner", "outer"][queue % 2]);
+            cluster = if queue % 7 == 0 { cluster.strict() } else { cluster };
+            cluster = if seed % 2 == 0 { cluster.set("/status/fairSharing", json!({})) } else { cluster };
+            if seed >= 4 {
+                cluster = cluster.set("/spec/preemption", json!({"withinClusterQueue": "LowerPriority"}));
+            }
+            cluster = cluster.running(&format!("running-{queue}"), 8).limit(random.u64(60..9000));
+            for index in 0..8 {
+                cluster = cluster.pending(&format!("pending-{index}-{queue}"), 1 << random.u8(..4));
+                cluster = cluster.limit(random.u64(60..9000)).priority(random.i64(-1..9).min(1));
+            }
+        }
+        let (rules, shape) = (cluster.rules(), shape("gpus=4"));
+        for row in rules.fit(&shape, &TimeLimits).unwrap().rows.into_iter().step_by(4) {
+            let alone = rules.fit(&Shape { pools: vec![row.pool.clone()], ..shape.clone() }, &TimeLimits);
+            let alone = alone.unwrap().rows.remove(0);
+            assert_eq!(
+                (row.start, row.now, row.short),
+                (alone.start, alone.now, alone.short),
+                "seed {seed}, {}",
+                row.pool
+            );
+        }
+    }
+}
