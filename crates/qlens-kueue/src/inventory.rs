@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use qlens_model::{Capture, Error, Needs, Origin, Reply, Visibility};
+use qlens_model::{Capture, Error, Needs, Origin, Reply, Topic, Visibility};
 
 use crate::objects::{
     self, ClusterQueue, Cohort, Configuration, Flavor, GROUP, Labels, LimitRange, LocalQueue, NodeObject,
@@ -190,6 +190,7 @@ impl Inventory {
         let lacks_cohorts = !self.seen.cohorts && self.has_cohorts();
         let has_workloads = self.seen.workloads != Visibility::Nothing;
         let failed = |list: MissingList| (has_queues && failures.contains_key(list.plural().as_str()), list);
+        let wants_nodes = self.has_topology() || needs.topics == [Topic::Capacity];
         let lists = [
             (!has_queues, MissingList::ClusterQueues),
             (lacks_cohorts, MissingList::Cohorts),
@@ -198,7 +199,7 @@ impl Inventory {
             failed(MissingList::LimitRanges),
             failed(MissingList::RuntimeClasses),
             failed(MissingList::Namespaces),
-            (self.has_topology() && !self.seen.nodes, MissingList::Nodes),
+            (wants_nodes && !self.seen.nodes, MissingList::Nodes),
             (self.seen.nodes && !self.seen.pods, MissingList::Pods),
             (self.seen.nodes && failures.contains_key("topologies"), MissingList::Topologies),
         ];

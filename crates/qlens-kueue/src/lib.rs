@@ -1,7 +1,7 @@
 //! Kueue as a source for qlens: it reads the objects and applies Kueue's own rules to them.
 //!
-//! `live` fetches, `objects` and `inventory` parse, and `assemble` joins the result and the `quota`
-//! tree into a `cluster`. `order` and `reasons` judge the present, and `engine` plays Kueue's cycles
+//! `live` fetches, `objects` and `inventory` parse, and `assemble` joins the result with the `quota`
+//! tree and the `nodes` into a `cluster`. `order` and `reasons` judge the present, and `engine` plays Kueue's cycles
 //! for the plan, `fit` and `why`. They answer in the values of `wording`, which holds every sentence.
 //!
 //! This crate serves the `qlens` binary, whose commands and JSON are the stable interface.

@@ -42,7 +42,7 @@ pub use job::{Basis, Handoff, Job, JobState, Place};
 pub use note::{Note, NoteKind};
 pub use past::{JobRecord, PastJob, PastJobs, PoolSize};
 pub use plan::{Arrival, Awaited, Plan, RunTimes, Scenario, Start, TimeLimits};
-pub use pool::{Capacity, Node, Pool, PoolPart, Share, ShareKind, Unit};
+pub use pool::{Capacity, Node, OtherPools, Pool, PoolPart, Share, ShareKind, Unit};
 pub use pseudonyms::Pseudonyms;
 pub use samples::{PoolPoint, PoolSample, Samples, SharePoint, ShareSample};
 pub use shape::{Begin, Device, JobSize, Memory, Per, Shape, Totals};

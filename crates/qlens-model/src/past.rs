@@ -108,7 +108,7 @@ impl From<&Pool> for PoolSize {
             name: pool.name.clone(),
             unit: pool.unit,
             total: pool.capacity.total,
-            overlaps: pool.overlaps.clone(),
+            overlaps: pool.overlaps.iter().cloned().collect(),
         }
     }
 }

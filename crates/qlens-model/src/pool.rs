@@ -1,7 +1,9 @@
 //! What jobs wait for: pools, their nodes, and the shares that divide them.
 
+use std::sync::Arc;
+
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 
 use crate::{Details, Key, Reason};
 
@@ -16,10 +18,52 @@ pub struct Pool {
     /// The capacity by GPU model or flavor.
     pub parts: Vec<PoolPart>,
     /// Pools with some of the same nodes or runners: their figures must not be summed.
-    pub overlaps: Vec<String>,
+    pub overlaps: OtherPools,
     /// A diagnosis that takes the scheduler's rules to make. Without one, the counts decide.
     pub diagnosis: Option<Reason>,
     pub details: Details,
+}
+
+/// The names of pools. Thousands can all overlap each other, so they share one list and each leaves itself out.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(from = "Vec<String>")]
+pub struct OtherPools {
+    names: Arc<[String]>,
+    left_out: Option<usize>,
+}
+
+impl OtherPools {
+    /// The whole list, less one name.
+    #[must_use]
+    pub fn without(&self, own: &str) -> Self {
+        Self { names: Arc::clone(&self.names), left_out: self.names.iter().position(|name| name == own) }
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &String> {
+        self.names.iter().enumerate().filter(|(index, _)| Some(*index) != self.left_out).map(|(_, name)| name)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.iter().next().is_none()
+    }
+}
+
+impl From<Vec<String>> for OtherPools {
+    fn from(names: Vec<String>) -> Self {
+        Self { names: names.into(), left_out: None }
+    }
+}
+
+impl FromIterator<String> for OtherPools {
+    fn from_iter<Names: IntoIterator<Item = String>>(names: Names) -> Self {
+        Vec::from_iter(names).into()
+    }
+}
+
+impl Serialize for OtherPools {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(self.iter())
+    }
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

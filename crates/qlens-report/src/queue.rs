@@ -140,8 +140,10 @@ impl ReportScope<'_> {
     /// A pool with no line of its own is not free if others wait for the same machines.
     fn waiting_beside(&self, snapshot: &Snapshot) -> Option<Note> {
         let shown = snapshot.pools.iter().filter(|pool| self.filter.shows_pool(&pool.name));
-        let beside: HashSet<&String> =
-            shown.flat_map(|pool| &pool.overlaps).filter(|other| !self.filter.shows_pool(other)).collect();
+        let beside: HashSet<&String> = shown
+            .flat_map(|pool| pool.overlaps.iter())
+            .filter(|other| !self.filter.shows_pool(other))
+            .collect();
         let waiting: Vec<(String, u64)> = (StatusRow::all(snapshot).into_iter())
             .filter(|row| beside.contains(&row.pool))
             .filter_map(|row| Some((row.pool, row.waiting.filter(|waiting| *waiting > 0)?)))

@@ -2,7 +2,9 @@
 
 use std::collections::{HashMap, HashSet};
 
-use qlens_model::{Capacity, Details, Error, JobState, PoolPart, Reason, Snapshot, Unit, Visibility};
+use qlens_model::{
+    Capacity, Details, Error, JobState, OtherPools, PoolPart, Reason, Snapshot, Unit, Visibility,
+};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -32,7 +34,8 @@ pub struct StatusRow {
     /// MIG slices, which are never added to whole GPUs.
     pub slices: Option<Capacity>,
     pub parts: Vec<PoolPart>,
-    pub overlaps: Vec<String>,
+    #[schemars(with = "Vec<String>")]
+    pub overlaps: OtherPools,
     #[serde(flatten)]
     #[schemars(skip)]
     pub details: Details,

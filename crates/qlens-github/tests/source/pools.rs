@@ -30,7 +30,7 @@ fn both_layouts_of_the_pools_file_give_the_same_pools() {
         let snapshot = lab.snapshot();
         assert_eq!(pool_names(&snapshot), ["east", "h100", "multi"]);
         assert_eq!(Vec::from_iter(snapshot.pools.iter().map(|pool| pool.capacity.total.unwrap())), [2, 3, 1]);
-        assert_eq!(pool(&snapshot, "multi").overlaps, ["east", "h100"]);
+        assert_eq!(Vec::from_iter(pool(&snapshot, "multi").overlaps.iter()), ["east", "h100"]);
         let pools = ["cluster", "pinned", "narrow"].map(|name| job(&snapshot, name).places[0].pool.as_str());
         assert_eq!(pools, ["east", "east", "multi"]);
         assert_says(&notes(&snapshot), "not registered, so not counted: gone_9");

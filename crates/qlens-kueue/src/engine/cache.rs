@@ -18,9 +18,9 @@ pub(super) type PodSetsToPlace = Vec<(Arc<PlacementRule>, u64)>;
 
 /// By queue, the workloads that hold quota, in the order in which they would be preempted.
 #[derive(Clone, Default)]
-pub(super) struct Holders(BTreeMap<usize, Vec<Rc<QuotaReservation>>>);
+pub(super) struct QuotaHolders(BTreeMap<usize, Vec<Rc<QuotaReservation>>>);
 
-impl Holders {
+impl QuotaHolders {
     pub(super) fn of(&self, queue: usize) -> &[Rc<QuotaReservation>] {
         self.0.get(&queue).map_or(&[], Vec::as_slice)
     }
@@ -43,13 +43,13 @@ pub(super) struct SchedulerCache<'a> {
     pub(super) usage: Usage,
     /// `None` until a topology needs it, since most replays have none.
     room: Option<NodeRoom>,
-    pub(super) holders: Holders,
+    pub(super) holders: QuotaHolders,
     /// Steps of work done so far.
     pub(super) effort: u64,
 }
 
 impl<'a> SchedulerCache<'a> {
-    pub(super) fn new(cluster: &'a Cluster, usage: Usage, holders: Holders) -> Self {
+    pub(super) fn new(cluster: &'a Cluster, usage: Usage, holders: QuotaHolders) -> Self {
         Self { cluster, has_fair_sharing: cluster.has_fair_sharing(), usage, room: None, holders, effort: 0 }
     }
 

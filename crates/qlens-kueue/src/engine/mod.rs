@@ -20,7 +20,7 @@ use std::rc::Rc;
 use jiff::{SignedDuration, Timestamp};
 use qlens_model::{Arrival, Job, Note, Plan, Scenario, Start};
 
-use self::cache::{Holders, SchedulerCache};
+use self::cache::{QuotaHolders, SchedulerCache};
 use self::candidate::{Candidate, QuotaReservation, VictimOrder};
 use self::pending::PendingQueue;
 use self::replay::{CohortReplay, Upcoming};
@@ -45,7 +45,7 @@ const MOST_REPLAYED_APART: usize = 5_000;
 struct TreeState {
     /// Those that admit workloads, in the order of their indexes.
     queues: Vec<PendingQueue>,
-    holders: Holders,
+    holders: QuotaHolders,
     upcoming: Upcoming,
     preempts: bool,
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use qlens_model::{Capacity, Code, Details, Job, Key, Pool, PoolPart, Reason, Unit};
+use qlens_model::{Capacity, Code, Details, Job, Key, OtherPools, Pool, PoolPart, Reason, Unit};
 use serde_json::{Map, Value, json};
 
 use super::nodes::{self, FlavorFigures, LargestDomain, NodeFigures};
@@ -22,6 +22,12 @@ pub(super) fn all(cluster: &Cluster, jobs: &[Job]) -> Vec<Pool> {
     let on_nodes = nodes::by_flavor(cluster);
     let mut pools: Vec<Pool> =
         (0..cluster.queues.len()).map(|queue| pool(cluster, &on_nodes, queue, jobs)).collect();
+    let mut trees: BTreeMap<usize, Vec<usize>> = BTreeMap::new();
+    (0..pools.len()).for_each(|queue| trees.entry(cluster.tree.root(queue)).or_default().push(queue));
+    for queues in trees.values() {
+        let all: OtherPools = queues.iter().map(|queue| cluster.name(*queue)).collect();
+        queues.iter().for_each(|queue| pools[*queue].overlaps = all.without(&pools[*queue].name));
+    }
     let mut unread: BTreeMap<&str, bool> = BTreeMap::new();
     for local in cluster.inventory.local_queues.values() {
         unread.entry(&local.spec.cluster_queue).or_default();
@@ -159,15 +165,13 @@ fn pool(cluster: &Cluster, on_nodes: &FlavorFigures, queue: usize, jobs: &[Job])
             .with(NODES, json!(sums.figures(cells[0])));
         PoolPart { name, capacity: sums.capacity(), details }
     });
-    let root = tree.root(queue);
-    let neighbours = (0..cluster.queues.len()).filter(|other| *other != queue && tree.root(*other) == root);
     Pool {
         name: object.metadata.name.clone(),
         unit: cluster.unit(queue),
         capacity: whole.capacity(),
         slices: (!slices.is_empty()).then(|| QuotaSum { cells: &slices, ..whole }.capacity()),
         parts: parts.collect(),
-        overlaps: neighbours.map(|other| tree.nodes[other].name.clone()).collect(),
+        overlaps: OtherPools::default(),
         diagnosis: diagnosis(&whole, jobs).map(Reason::from),
         details: (whole.details())
             .with(COHORT, object.spec.cohort_name.as_deref())

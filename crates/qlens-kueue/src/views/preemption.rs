@@ -43,7 +43,8 @@ fn reclaimable(cluster: &Cluster, queue: usize, cell: Cell, reclaiming: &[usize]
     let takers = Vec::from_iter(reclaiming.iter().copied().filter(may_take));
     (!takers.is_empty()).then(|| Reclaimable {
         queue: cluster.name(queue),
-        cell: tree.cells[cell].clone(),
+        flavor: tree.cells[cell].flavor.clone(),
+        resource: tree.cells[cell].resource.clone(),
         borrowed,
         needs_priority: takers
             .iter()

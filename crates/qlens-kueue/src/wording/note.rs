@@ -148,7 +148,7 @@ pub(crate) enum MissingList {
     RuntimeClasses,
     #[display("namespace selectors are not checked")]
     Namespaces,
-    #[display("what starts on a flavor with a topology is unknown")]
+    #[display("their room, and what starts on a flavor with a topology, are unknown")]
     Nodes,
     #[display("the room on nodes is unknown")]
     Pods,

@@ -5,15 +5,15 @@ use qlens_model::words::list;
 use qlens_model::{Code, Reason};
 
 use crate::quantity::{Amount, phrase};
-use crate::quota::CellName;
 
 #[derive(Debug, Display)]
 #[display("{queue} has borrowed {} in {}, which {} may take back by evicting it{}.",
-    phrase(&cell.resource, *borrowed), cell.flavor, list(takers, 3),
+    phrase(resource, *borrowed), flavor, list(takers, 3),
     if *needs_priority { " for a workload of higher priority" } else { "" })]
 pub(crate) struct Reclaimable {
     pub(crate) queue: String,
-    pub(crate) cell: CellName,
+    pub(crate) flavor: String,
+    pub(crate) resource: String,
     pub(crate) borrowed: Amount,
     pub(crate) takers: Vec<String>,
     pub(crate) needs_priority: bool,

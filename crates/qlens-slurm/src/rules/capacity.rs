@@ -1,10 +1,10 @@
 //! Partitions and nodes in the neutral vocabulary.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use foldhash::HashSet;
-use qlens_model::{Capacity, Code, Details, Key, Pool, PoolPart, Unit, Visibility, words};
+use qlens_model::{Capacity, Code, Details, Key, OtherPools, Pool, PoolPart, Unit, Visibility, words};
 
 use super::access::NodeAccess;
 use super::demand::Demand;
@@ -122,7 +122,14 @@ pub(super) fn pools(
         pool.details = pool.details.with(MAX_TIME_S, partition.max_time.map(|limit| limit.as_secs()));
         pool
     };
-    cluster.partitions.iter().map(pool).collect()
+    let mut pools = Vec::from_iter(cluster.partitions.iter().map(pool));
+    let mut on_nodes: HashMap<&[usize], OtherPools> = HashMap::new();
+    for (Partition { nodes, .. }, pool) in cluster.partitions.iter().zip(&mut pools) {
+        let names = || BTreeSet::from_iter(nodes.iter().flat_map(|node| &cluster.nodes[*node].partitions));
+        let all = on_nodes.entry(nodes).or_insert_with(|| names().into_iter().cloned().collect());
+        pool.overlaps = all.without(&pool.name);
+    }
+    pools
 }
 
 fn count(viewer: &ViewerRoom, partition: &Partition, pool: &mut Pool) {
@@ -147,9 +154,6 @@ fn count(viewer: &ViewerRoom, partition: &Partition, pool: &mut Pool) {
             ..PoolPart::default()
         });
     }
-    let others: BTreeSet<&String> =
-        nodes().flat_map(|node| &node.partitions).filter(|name| **name != partition.name).collect();
-    pool.overlaps = others.into_iter().cloned().collect();
     pool.details = Details::default()
         .with(NODES, partition.nodes.len())
         .with(CPUS, cpus.total)
