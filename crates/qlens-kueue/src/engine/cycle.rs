@@ -103,12 +103,13 @@ impl<'a> CohortScheduler<'a> {
 
         // 3. Each head is nominated: it gets flavors, a place on their nodes, and victims if it needs them.
         let mut nominations: Vec<Nomination> = heads.iter().map(|head| self.nominate(head)).collect();
-        let mut watched = self.nominate_watched();
         let has_hope = |one: &Nomination| self.may_start(one) || one.assignment.stopped_too_soon;
         if !heads.iter().any(|head| head.has_hope) && !nominations.iter().any(has_hope) {
+            let mut watched = self.nominate_watched(&[]);
             self.notice(&mut watched, None);
             return None;
         }
+        let mut watched = self.nominate_watched(&heads);
 
         // 4. The nominations are taken in order. Once none can start, the order of the rest changes nothing.
         let (mut had_room, mut passed_over) = (false, Vec::new());
@@ -237,30 +238,32 @@ impl<'a> CohortScheduler<'a> {
         Nomination { pending, place, queue: queue.queue, seniority, assignment, own_score: None }
     }
 
-    /// The watched workloads whose turn it would be, and which could start or claim quota. This is not counted as effort.
-    fn nominate_watched(&mut self) -> Vec<Nomination> {
+    /// The watched workloads that would stand before these heads, and could start or claim quota.
+    /// This is not counted as effort.
+    fn nominate_watched(&mut self, heads: &[Head]) -> Vec<Nomination> {
         let (effort, mut all) = (self.cache.effort, Vec::new());
         for pending in 0..self.queues.len() {
-            let (queue, SchedulerCache { cluster, usage, .. }) = (&self.queues[pending], &self.cache);
-            let Some(place) = queue.watched else { continue };
-            let first = if queue.is_strict {
-                queue.first()
-            } else {
-                queue.first_that_may_fit(cluster, usage, &mut 0)
+            let PendingQueue { watched: Some(place), is_watched_parked: false, is_strict, .. } =
+                self.queues[pending]
+            else {
+                continue;
             };
+            let head =
+                heads.binary_search_by_key(&pending, |head| head.pending).ok().map(|at| heads[at].place);
+            let first = if is_strict { self.queues[pending].first() } else { head };
             if first.is_some_and(|first| first < place) {
                 continue;
             }
-            let (is_strict, one) = (queue.is_strict, self.nominate(&Head { pending, place, has_hope: true }));
+            let one = self.nominate(&Head { pending, place, has_hope: true });
+            let can_start = one.assignment.can_start();
             let claims =
                 || one.assignment.claim(&self.cache, one.queue, false).iter().any(|(_, amount)| *amount > 0);
-            if one.assignment.stopped_too_soon
-                || (first.is_some() && (is_strict || one.assignment.can_start()))
-            {
+            if one.assignment.stopped_too_soon || (first.is_some() && (is_strict || can_start)) {
                 self.stop_watching(pending);
-            } else if one.assignment.can_start() || ((is_strict || self.is_faithful()) && claims()) {
+            } else if can_start || ((is_strict || self.is_faithful()) && claims()) {
                 all.push(one);
             }
+            self.queues[pending].is_watched_parked = !can_start && !is_strict;
         }
         self.cache.effort = effort;
         all

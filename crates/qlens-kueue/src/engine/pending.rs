@@ -22,6 +22,7 @@ pub(super) struct PendingQueue {
     pub(super) admissible: usize,
     /// The place of a new workload that is kept out of line, until it would first change what happens.
     pub(super) watched: Option<usize>,
+    pub(super) is_watched_parked: bool,
     index: Rc<RequestIndex>,
     /// Everything before this place is parked, which Kueue calls inadmissible, until quota is freed.
     cursor: usize,
@@ -47,6 +48,7 @@ impl PendingQueue {
             index: RequestIndex::new(cluster, queue, &candidates).into(),
             candidates: candidates.into(),
             watched: None,
+            is_watched_parked: false,
             cursor: 0,
             parked: HashSet::new(),
             resume: BTreeMap::new(),
@@ -60,7 +62,7 @@ impl PendingQueue {
     }
 
     pub(super) fn unpark(&mut self) {
-        self.cursor = 0;
+        (self.cursor, self.is_watched_parked) = (0, false);
         self.parked.clear();
         self.too_large.iter_mut().for_each(Vec::clear);
     }
