@@ -11,3 +11,11 @@ rules:
   - apiGroups: [visibility.kueue.x-k8s.io]
     resources: [localqueues/pendingworkloads]
     verbs: [get]
+  # Optional: finds the suspended Jobs of the viewer's namespace that have no Workload.
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [list]
+  # Optional: tells that an admitted workload's pods are still Pending, and why.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list]

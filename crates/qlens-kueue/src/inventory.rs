@@ -1,12 +1,12 @@
 //! The objects in a capture, and how much of the cluster they cover.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use qlens_model::{Capture, Error, Needs, Origin, Reply, Visibility};
+use qlens_model::{Capture, Error, Needs, Origin, Reply, Topic, Visibility};
 
 use crate::objects::{
-    self, ClusterQueue, Cohort, Flavor, GROUP, Labels, LimitRange, LocalQueue, Object, Pending, RuntimeClass,
-    VISIBILITY_GROUP, Workload,
+    self, ClusterQueue, Cohort, Configuration, Flavor, GROUP, Labels, LimitRange, LocalQueue, NodeObject,
+    Object, Pending, PodSummary, RuntimeClass, SuspendedJob, VISIBILITY_GROUP, Workload,
 };
 use crate::wording::{Caveat, MissingList};
 use crate::{QUOTA_TOPICS, Settings, WORKLOAD_TOPICS};
@@ -15,6 +15,7 @@ use crate::{QUOTA_TOPICS, Settings, WORKLOAD_TOPICS};
 #[derive(Debug, Default)]
 pub(crate) struct Inventory {
     pub(crate) workloads: BTreeMap<String, Workload>,
+    pub(crate) suspended_jobs: Vec<SuspendedJob>,
     pub(crate) pending: BTreeMap<String, Pending>,
     pub(crate) cluster_queues: BTreeMap<String, ClusterQueue>,
     pub(crate) local_queues: BTreeMap<String, LocalQueue>,
@@ -24,6 +25,18 @@ pub(crate) struct Inventory {
     pub(crate) namespaces: BTreeMap<String, Labels>,
     pub(crate) limit_ranges: BTreeMap<String, Vec<LimitRange>>,
     pub(crate) runtime_classes: BTreeMap<String, RuntimeClass>,
+    /// Kubernetes' own, which pods name.
+    pub(crate) pod_priority_classes: BTreeMap<String, i64>,
+    pub(crate) nodes: BTreeMap<String, NodeObject>,
+    /// Those that have not finished.
+    pub(crate) pods: BTreeMap<String, Box<PodSummary>>,
+    /// The levels of each, from the top.
+    pub(crate) topologies: BTreeMap<String, Vec<String>>,
+    pub(crate) configuration: Option<Configuration>,
+    /// Without that: those that Kueue has admitted workloads with, in queues that have no quota for them.
+    pub(crate) ignored_resources: BTreeSet<String>,
+    /// A node selector is matched by the label keys of all the flavors of a resource group, as in older releases.
+    pub(crate) matches_by_group: bool,
     pub(crate) seen: ListsRead,
     pub(crate) notes: Vec<Caveat>,
 }
@@ -40,6 +53,10 @@ pub(crate) struct ListsRead {
     workloads_namespace: String,
     pub(crate) cohorts: bool,
     pub(crate) flavors: bool,
+    pub(crate) nodes: bool,
+    /// In all namespaces.
+    pub(crate) pods: bool,
+    pub(crate) priority_classes: bool,
     /// Someone's saved files, from which anything may have been left out.
     pub(crate) in_files: bool,
 }
@@ -77,6 +94,9 @@ impl Inventory {
             if listing.objects.is_empty() && listing.foreign > 0 {
                 inventory.notes.push(Caveat::ForeignFile(reply.file.clone()));
             }
+            let is_old =
+                |path: &str| path.contains("/v1beta1/clusterqueues") && !path.contains(VISIBILITY_GROUP);
+            inventory.matches_by_group |= listing.is_v1beta1 || reply.path().is_some_and(is_old);
             listing.objects.into_iter().for_each(|object| inventory.add(object));
             if let Some(target) = target {
                 // A refusal is made good by asking more narrowly. One queue's fault is not, by another's answer.
@@ -98,6 +118,7 @@ impl Inventory {
         let (name, id) = (object.metadata_mut().name.clone(), object.metadata_mut().id());
         match object {
             Object::Workload(workload) => drop(self.workloads.insert(id, *workload)),
+            Object::Job(job) => self.suspended_jobs.push(*job),
             Object::PendingWorkload(pending) => drop(self.pending.insert(id, *pending)),
             Object::ClusterQueue(queue) => drop(self.cluster_queues.insert(name, *queue)),
             Object::LocalQueue(queue) => drop(self.local_queues.insert(id, *queue)),
@@ -106,6 +127,15 @@ impl Inventory {
             Object::WorkloadPriorityClass(class) => drop(self.priority_classes.insert(name, class.value)),
             Object::Namespace(namespace) => drop(self.namespaces.insert(name, namespace.metadata.labels)),
             Object::RuntimeClass(class) => drop(self.runtime_classes.insert(name, *class)),
+            Object::PriorityClass(class) => drop(self.pod_priority_classes.insert(name, class.value)),
+            Object::Node(node) => drop(self.nodes.insert(name, *node)),
+            Object::Pod(pod) if pod.is_finished() => {}
+            Object::Pod(pod) => drop(self.pods.insert(id, pod)),
+            Object::ConfigMap(map) => self.configuration = Some(map.configuration),
+            Object::Topology(topology) => {
+                self.topologies
+                    .insert(name, topology.spec.levels.into_iter().map(|level| level.node_label).collect());
+            }
             Object::LimitRange(range) => {
                 self.limit_ranges.entry(range.metadata.namespace().to_owned()).or_default().push(*range);
             }
@@ -122,6 +152,10 @@ impl Inventory {
             })
             .unzip();
         self.notes.extend(causes.into_iter().next().map(|cause| Caveat::Unreadable { objects, cause }));
+    }
+
+    fn has_topology(&self) -> bool {
+        self.flavors.values().any(|flavor| flavor.spec.topology_name.is_some())
     }
 
     fn has_cohorts(&self) -> bool {
@@ -156,6 +190,7 @@ impl Inventory {
         let lacks_cohorts = !self.seen.cohorts && self.has_cohorts();
         let has_workloads = self.seen.workloads != Visibility::Nothing;
         let failed = |list: MissingList| (has_queues && failures.contains_key(list.plural().as_str()), list);
+        let wants_nodes = self.has_topology() || needs.topics == [Topic::Capacity];
         let lists = [
             (!has_queues, MissingList::ClusterQueues),
             (lacks_cohorts, MissingList::Cohorts),
@@ -164,6 +199,9 @@ impl Inventory {
             failed(MissingList::LimitRanges),
             failed(MissingList::RuntimeClasses),
             failed(MissingList::Namespaces),
+            (wants_nodes && !self.seen.nodes, MissingList::Nodes),
+            (self.seen.nodes && !self.seen.pods, MissingList::Pods),
+            (self.seen.nodes && failures.contains_key("topologies"), MissingList::Topologies),
         ];
         for (_, list) in lists.into_iter().filter(|(is_missing, _)| *is_missing) {
             self.notes.push(Caveat::Unlisted(list, cause(&list.plural())));
@@ -191,6 +229,8 @@ impl Inventory {
             local_queues: !self.local_queues.is_empty(),
             cohorts: !self.cohorts.is_empty() || has_empty_list,
             flavors: !self.flavors.is_empty(),
+            nodes: !self.nodes.is_empty(),
+            pods: !self.pods.is_empty() || has_empty_list,
             in_files: true,
             ..ListsRead::default()
         };
@@ -202,6 +242,8 @@ impl Inventory {
             (has_workloads && !seen.local_queues).then_some(Caveat::FilesLackLocalQueues),
             (!seen.cohorts && self.has_cohorts()).then_some(Caveat::FilesLackCohorts),
             (seen.cluster_queues && !seen.flavors).then_some(Caveat::FilesLackFlavors),
+            (self.has_topology() && !seen.nodes).then_some(Caveat::FilesLackNodes),
+            (seen.nodes && self.pods.is_empty()).then_some(Caveat::FilesLackPods { is_assumed: seen.pods }),
         ];
         self.notes.extend(caveats.into_iter().flatten());
         self.compare_with_counts();
@@ -232,8 +274,11 @@ impl ListsRead {
                 self.only_namespace = target.namespace.map(str::to_owned);
             }
             "clusterqueues" => self.cluster_queues = true,
+            "nodes" => self.nodes = true,
+            "pods" => self.pods = target.namespace.is_none(),
             "cohorts" => self.cohorts = true,
             "resourceflavors" => self.flavors = true,
+            "workloadpriorityclasses" => self.priority_classes = true,
             _ => {}
         }
     }
@@ -243,11 +288,29 @@ impl ListsRead {
     }
 }
 
+/// In the words of `kubectl auth can-i`. `None` for a request that needs no right.
+fn missing_right(reply: &Reply) -> Option<String> {
+    let RequestedList { plural, namespace } =
+        RequestedList::of(reply).filter(|list| !list.plural.contains('.'))?;
+    let scope = namespace.map_or(String::new(), |namespace| format!(" in namespace {namespace}"));
+    let group = reply.path()?.strip_prefix("/apis/").and_then(|rest| rest.split('/').next());
+    Some(match (plural, group) {
+        ("pendingworkloads", _) if namespace.is_some() => format!("get localqueues/{plural}{scope}"),
+        ("pendingworkloads", _) => format!("get clusterqueues/{plural}"),
+        (_, Some(group)) => format!("list {plural}.{group}{scope}"),
+        (_, None) => format!("list {plural}{scope}"),
+    })
+}
+
 /// Why a request failed.
 pub(crate) fn failure(reply: &Reply) -> String {
     let meaning = match reply.status.unwrap_or(0) {
         0 => return reply.stderr.clone(),
         401 => "401, the credentials were refused; log in again".into(),
+        // The server's own message says the same at length.
+        403 if let Some(right) = missing_right(reply) => {
+            return format!("403, you lack the right to {right}");
+        }
         403 => "403, forbidden".into(),
         410 => "410, the list expired while it was being read".into(),
         429 => "429, the API server is limiting requests; try again later".into(),

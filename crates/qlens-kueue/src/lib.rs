@@ -1,7 +1,7 @@
 //! Kueue as a source for qlens: it reads the objects and applies Kueue's own rules to them.
 //!
-//! `live` fetches, `objects` and `inventory` parse, and `assemble` joins the result and the `quota`
-//! tree into a `cluster`. `order` and `reasons` judge the present, and `engine` plays Kueue's cycles
+//! `live` fetches, `objects` and `inventory` parse, and `assemble` joins the result with the `quota`
+//! tree and the `nodes` into a `cluster`. `order` and `reasons` judge the present, and `engine` plays Kueue's cycles
 //! for the plan, `fit` and `why`. They answer in the values of `wording`, which holds every sentence.
 //!
 //! This crate serves the `qlens` binary, whose commands and JSON are the stable interface.
@@ -11,11 +11,14 @@ mod assemble;
 mod availability;
 mod cluster;
 mod demo;
+mod elastic;
 mod engine;
+mod evidence;
 mod fit;
 mod inventory;
 mod live;
 mod manifest;
+mod nodes;
 mod objects;
 mod order;
 mod quantity;
@@ -25,6 +28,8 @@ mod request;
 mod settings;
 mod size;
 mod submission;
+mod suspended;
+mod topology;
 pub mod tournament;
 mod views;
 mod why;
@@ -35,6 +40,7 @@ use qlens_model::{
     Scenario, Shape, Snapshot, Source, Topic,
 };
 
+pub use objects::PreemptionStrategy;
 pub use settings::{Settings, Transformation};
 
 use crate::cluster::Cluster;
@@ -56,6 +62,11 @@ pub struct Kueue {
 impl Kueue {
     pub fn new(settings: Settings) -> Self {
         Self { settings }
+    }
+
+    /// Whether there is a current context or an in-cluster account. It takes no request.
+    pub fn has_context(&self) -> bool {
+        live::has_context(&self.settings)
     }
 
     /// The name of the context, if there is one and it serves Kueue. It takes one request of at
@@ -85,7 +96,9 @@ impl Source for Kueue {
         let settings = &self.settings;
         settings.check()?;
         let inventory = Inventory::read(capture, needs, settings)?;
-        quota::check_size(&inventory).map_err(|cause| Error::unreadable(&capture.name, cause))?;
+        quota::check_size(&inventory)
+            .and_then(|()| nodes::check_size(&inventory))
+            .map_err(|cause| Error::unreadable(&capture.name, cause))?;
         let (me, namespace) = match settings.owner_label {
             Some(_) => (
                 settings.owner.clone().or(capture.user.clone()),

@@ -193,6 +193,10 @@ pub enum Code {
     NoMatchingFlavor,
     /// It needs more than the saved queues have, and the files may lack some.
     BeyondFiles,
+    /// The nodes of a flavor with a topology have no place for its pods.
+    NoPlacement,
+    /// It is admitted, and its pods are still Pending.
+    PodsPending,
     /// Only some of its pods fit now.
     PartialAdmission,
     /// It requests nothing that the queue limits.
@@ -229,6 +233,12 @@ pub enum Code {
     InvalidRequest,
     /// The ClusterQueue does not take its namespace.
     NamespaceNotAllowed,
+    /// It names a priority class that does not exist.
+    NoPriorityClass,
+    /// It is a suspended Job that has no Workload.
+    NoWorkload,
+    /// It is an elastic job that runs, and waits for more pods.
+    ScaleUp,
     /// It has no LocalQueue.
     NoLocalQueue,
     /// Its LocalQueue names a ClusterQueue that does not exist.

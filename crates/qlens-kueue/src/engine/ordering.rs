@@ -4,9 +4,10 @@ use std::cmp::Reverse;
 
 use jiff::Timestamp;
 
+use super::cache::SchedulerCache;
 use super::flavors::FlavorAssignment;
 use crate::cluster::Cluster;
-use crate::quota::{Usage, WeightedShare};
+use crate::quota::{ShareOrder, Usage};
 
 /// A head with its flavors.
 pub(super) struct Nomination {
@@ -23,7 +24,7 @@ pub(super) struct Nomination {
 type Seniority = (Reverse<i64>, Option<Timestamp>);
 
 /// Whether it borrows, its share, and its seniority. The lowest wins.
-type TournamentScore = (bool, (bool, u64), Seniority);
+type TournamentScore = (bool, ShareOrder, Seniority);
 
 /// The head that a cohort passes on.
 struct CohortWinner {
@@ -69,20 +70,26 @@ pub(super) fn by_share(cluster: &Cluster, usage: &mut Usage, heads: &mut [Nomina
     }
 }
 
+/// Whether one head would be considered before another, if the two met.
+pub(super) fn precedes(cache: &mut SchedulerCache, one: &Nomination, other: &Nomination) -> bool {
+    let SchedulerCache { cluster, usage, has_fair_sharing, .. } = cache;
+    if !*has_fair_sharing {
+        return (one.assignment.borrowing, one.seniority) <= (other.assignment.borrowing, other.seniority);
+    }
+    let tree = &cluster.tree;
+    let side = |own: usize, rival: usize| {
+        tree.path(own).find(|node| tree.path(rival).any(|above| Some(above) == tree.nodes[*node].parent))
+    };
+    let sides = side(one.queue, other.queue).zip(side(other.queue, one.queue));
+    sides.is_none_or(|sides| score(cluster, usage, one, sides.0) <= score(cluster, usage, other, sides.1))
+}
+
 /// That of `node`, if the head were admitted.
 fn score(cluster: &Cluster, usage: &mut Usage, head: &Nomination, node: usize) -> TournamentScore {
     let (tree, charges) = (&cluster.tree, &head.assignment.charges);
     usage.reserve(tree, head.queue, charges);
     let borrows = charges.iter().any(|(cell, _)| usage.borrowed(tree, node, *cell) > 0);
-    let score = (borrows, sortable(usage.share(tree, node)), head.seniority);
+    let score = (borrows, usage.share(tree, node).order(), head.seniority);
     usage.release(tree, head.queue, charges);
     score
-}
-
-/// Borrowers of weight 0 come last, in the order of their ratios.
-fn sortable(share: WeightedShare) -> (bool, u64) {
-    match share.value() {
-        f64::INFINITY => (true, share.ratio.to_bits()),
-        value => (false, value.to_bits()),
-    }
 }

@@ -2,6 +2,7 @@
 
 mod client;
 mod kubeconfig;
+mod plugin;
 
 use std::time::Duration;
 
@@ -10,15 +11,17 @@ use jiff::Timestamp;
 use qlens_model::{Capture, Error, Needs, Reply, Topic};
 use serde_json::Value;
 
-use self::client::Client;
+use self::client::ApiConnection;
+pub(crate) use self::kubeconfig::has_context;
 use crate::inventory::failure;
-use crate::objects::{GROUP, Object, VISIBILITY_GROUP};
+use crate::objects::{GROUP, Object, PRIORITY_LABEL, VISIBILITY_GROUP};
 use crate::{KIND, QUOTA_TOPICS, Settings, WORKLOAD_TOPICS};
 
 const DEFAULT_TIMEOUT_S: u64 = 60;
 const DISCOVERY_TIMEOUT_S: u64 = 5;
 /// The most that the visibility API gives. Unasked, it stops at 1,000 and does not say so.
 const MOST_PENDING: usize = 100_000;
+const UNFINISHED_PODS: &str = "pods?fieldSelector=status.phase!%3DSucceeded,status.phase!%3DFailed";
 const PARALLEL_REQUESTS: usize = 6;
 
 fn block_on<T>(work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
@@ -33,7 +36,7 @@ fn block_on<T>(work: impl Future<Output = Result<T, Error>>) -> Result<T, Error>
 pub(crate) fn discover(settings: &Settings) -> Result<Option<String>, Error> {
     block_on(async {
         let timeout = Duration::from_secs(settings.timeout_s.unwrap_or(u64::MAX).min(DISCOVERY_TIMEOUT_S));
-        let Some(client) = Client::connect(settings, timeout).await? else { return Ok(None) };
+        let Some(client) = ApiConnection::connect(settings, timeout).await? else { return Ok(None) };
         match served_version(&client, GROUP).await {
             Ok(_) => Ok(Some(client.context)),
             Err(reply) if reply.status == Some(404) => Ok(None),
@@ -45,10 +48,10 @@ pub(crate) fn discover(settings: &Settings) -> Result<Option<String>, Error> {
 pub(crate) fn fetch(settings: &Settings, needs: &Needs) -> Result<Capture, Error> {
     block_on(async {
         let timeout = Duration::from_secs(settings.timeout_s.unwrap_or(DEFAULT_TIMEOUT_S));
-        let client = Client::connect(settings, timeout).await?.ok_or_else(|| {
+        let client = ApiConnection::connect(settings, timeout).await?.ok_or_else(|| {
             Error::Unavailable("there is no current kubeconfig context and no in-cluster account".into())
         })?;
-        let mut fetch = Fetch { client: &client, replies: Vec::new() };
+        let mut fetch = Fetch { client: &client, settings, replies: Vec::new() };
         match served_version(&client, GROUP).await {
             Ok(version) => fetch.objects(version, needs).await?,
             Err(reply) if reply.status == Some(0) => return Err(Error::Unavailable(reply.stderr)),
@@ -66,7 +69,7 @@ pub(crate) fn fetch(settings: &Settings, needs: &Needs) -> Result<Capture, Error
 }
 
 /// The newest version of an API group that both sides know, or the failed reply.
-async fn served_version(client: &Client, group: &str) -> Result<&'static str, Box<Reply>> {
+async fn served_version(client: &ApiConnection, group: &str) -> Result<&'static str, Box<Reply>> {
     let mut reply = client.get(&format!("{group}.json"), &format!("/apis/{group}")).await;
     if reply.succeeded() {
         let body: Value = reply.json().unwrap_or_default();
@@ -83,7 +86,8 @@ async fn served_version(client: &Client, group: &str) -> Result<&'static str, Bo
 }
 
 struct Fetch<'a> {
-    client: &'a Client,
+    client: &'a ApiConnection,
+    settings: &'a Settings,
     replies: Vec<Reply>,
 }
 
@@ -118,24 +122,59 @@ impl Fetch<'_> {
         if needs.any(&[Topic::Order]) && self.last_status().is_none() {
             self.positions(&queues, &local_queues).await?;
         }
-        if !judges {
-            return Ok(());
+        if let Some((namespace, name)) = self.settings.config_map().filter(|_| !queues.is_empty()) {
+            // A role that names the one ConfigMap allows a list that selects it by name.
+            let one = format!("configmaps?fieldSelector=metadata.name%3D{name}");
+            self.list(&format!("/api/v1/namespaces/{namespace}"), &one).await?;
         }
-        self.list_all_or_own("/api/v1", "limitranges").await?;
-        if queues.is_empty() {
-            return Ok(());
+        let mut jobs = Vec::new();
+        if needs.any(&[Topic::Jobs]) {
+            jobs = self.list(&format!("/apis/batch/v1/namespaces/{}", self.client.namespace), "jobs").await?;
         }
-        self.list(&api, "resourceflavors").await?;
-        if any_queue(|queue| {
-            queue.spec.namespace_selector.as_ref().is_some_and(|selector| !selector.is_empty())
-        }) {
-            self.list("/api/v1", "namespaces").await?;
+        if judges {
+            self.list_all_or_own("/api/v1", "limitranges").await?;
         }
-        if needs.any(&[Topic::Fit]) {
-            self.list(&api, "workloadpriorityclasses").await?;
+        if judges && !queues.is_empty() {
+            if any_queue(|queue| {
+                queue.spec.namespace_selector.as_ref().is_some_and(|selector| !selector.is_empty())
+            }) {
+                self.list("/api/v1", "namespaces").await?;
+            }
+            if needs.any(&[Topic::Fit]) || jobs.iter().any(has_priority_label) {
+                self.list(&api, "workloadpriorityclasses").await?;
+            }
+            if needs.any(&[Topic::Fit]) {
+                self.list("/apis/scheduling.k8s.io/v1", "priorityclasses").await?;
+            }
+            if workloads.iter().any(has_runtime_class) {
+                self.list("/apis/node.k8s.io/v1", "runtimeclasses").await?;
+            }
         }
-        if workloads.iter().any(has_runtime_class) {
-            self.list("/apis/node.k8s.io/v1", "runtimeclasses").await?;
+        if judges || needs.any(&[Topic::Capacity]) {
+            let flavors =
+                if queues.is_empty() { Vec::new() } else { self.list(&api, "resourceflavors").await? };
+            if self.settings.read_nodes != Some(false) {
+                self.nodes(&api, &flavors, judges).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// These come last, so that nothing else is lost if a large cluster's pods use up the time.
+    async fn nodes(&mut self, api: &str, flavors: &[Object], wants_pending_pods: bool) -> Result<(), Error> {
+        if flavors
+            .iter()
+            .any(|one| matches!(one, Object::ResourceFlavor(it) if it.spec.topology_name.is_some()))
+        {
+            self.list(api, "topologies").await?;
+            if self.last_status() == Some(404) && api.ends_with("v1beta1") {
+                self.replies.pop();
+                self.list(&format!("/apis/{GROUP}/v1alpha1"), "topologies").await?;
+            }
+        }
+        self.list("/api/v1", "nodes").await?;
+        if wants_pending_pods || self.last_status().is_none() {
+            self.list_all_or_own("/api/v1", UNFINISHED_PODS).await?;
         }
         Ok(())
     }
@@ -145,8 +184,8 @@ impl Fetch<'_> {
     }
 
     async fn list(&mut self, api: &str, plural: &str) -> Result<Vec<Object>, Error> {
-        let (reply, listing) =
-            self.client.list(&format!("{plural}.json"), &format!("{api}/{plural}")).await?;
+        let name = plural.split('?').next().unwrap_or(plural);
+        let (reply, listing) = self.client.list(&format!("{name}.json"), &format!("{api}/{plural}")).await?;
         self.replies.push(reply);
         Ok(listing.objects)
     }
@@ -204,6 +243,10 @@ impl Fetch<'_> {
         let replies: Vec<_> = stream::iter(queues).map(ask).buffered(PARALLEL_REQUESTS).collect().await;
         replies.into_iter().collect()
     }
+}
+
+fn has_priority_label(object: &Object) -> bool {
+    matches!(object, Object::Job(job) if job.metadata.labels.contains_key(PRIORITY_LABEL))
 }
 
 fn has_runtime_class(object: &Object) -> bool {

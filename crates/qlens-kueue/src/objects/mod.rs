@@ -3,7 +3,10 @@
 //! These types are also the list of what may be stored: a fetched object is read into them and
 //! written back, so a field that is not named here never reaches a snapshot.
 
+mod configuration;
 mod document;
+mod job;
+mod node;
 mod pod;
 mod queues;
 mod workload;
@@ -13,11 +16,18 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+pub use configuration::PreemptionStrategy;
+pub(crate) use configuration::{ConfigMap, Configuration};
 pub(crate) use document::{ObjectList, read, recognizes, values_in};
+pub(crate) use job::SuspendedJob;
+pub(crate) use node::{HOSTNAME_LABEL, NodeObject, PodSummary, Topology, TopologyAssignment};
 pub(crate) use pod::{
-    Container, LimitRange, PodSpec, PodTemplate, Requirement, RuntimeClass, Selector, Taint, Toleration,
+    LimitRange, PodSpec, PodTemplate, Requirement, RuntimeClass, Selector, Taint, Toleration,
+    TopologyRequest, merge,
 };
-pub(crate) use queues::{ClusterQueue, Cohort, Flavor, LocalQueue, Mismatch, PriorityClass, ResourceGroup};
+pub(crate) use queues::{
+    ClusterQueue, Cohort, Flavor, LocalQueue, Mismatch, PreemptionPolicy, PriorityClass, ResourceGroup,
+};
 pub(crate) use workload::{CheckState, Pending, PodSet, Workload};
 
 use crate::quantity::Quantity;
@@ -27,6 +37,7 @@ pub(crate) const NAME_LABEL: &str = "kubernetes.io/metadata.name";
 pub(crate) const GROUP: &str = "kueue.x-k8s.io";
 pub(crate) const VISIBILITY_GROUP: &str = "visibility.kueue.x-k8s.io";
 pub(crate) const QUEUE_LABEL: &str = "kueue.x-k8s.io/queue-name";
+pub(crate) const PRIORITY_LABEL: &str = "kueue.x-k8s.io/priority-class";
 
 pub(crate) type Labels = BTreeMap<String, String>;
 pub(crate) type Quantities = BTreeMap<String, Quantity>;
@@ -60,6 +71,9 @@ wire! {
         gated_by: Option<String>,
         #[serde(rename = "kueue.x-k8s.io/priority-boost")]
         priority_boost: Option<String>,
+        /// The `namespace/name` of the slice that an elastic job runs in until this one is admitted.
+        #[serde(rename = "kueue.x-k8s.io/workload-slice-replacement-for")]
+        replaces: Option<String>,
     }
 
     struct Owner {
@@ -105,6 +119,7 @@ impl StatusCondition {
 #[serde(tag = "kind")]
 pub(crate) enum Object {
     Workload(Box<Workload>),
+    Job(Box<SuspendedJob>),
     ClusterQueue(Box<ClusterQueue>),
     LocalQueue(Box<LocalQueue>),
     Cohort(Box<Cohort>),
@@ -114,12 +129,18 @@ pub(crate) enum Object {
     LimitRange(Box<LimitRange>),
     RuntimeClass(Box<RuntimeClass>),
     PendingWorkload(Box<Pending>),
+    Node(Box<NodeObject>),
+    Pod(Box<PodSummary>),
+    Topology(Box<Topology>),
+    ConfigMap(Box<ConfigMap>),
+    PriorityClass(Box<PriorityClass>),
 }
 
 impl Object {
     pub(crate) fn metadata_mut(&mut self) -> &mut Metadata {
         match self {
             Self::Workload(object) => &mut object.metadata,
+            Self::Job(object) => &mut object.metadata,
             Self::ClusterQueue(object) => &mut object.metadata,
             Self::LocalQueue(object) => &mut object.metadata,
             Self::Cohort(object) => &mut object.metadata,
@@ -129,13 +150,24 @@ impl Object {
             Self::LimitRange(object) => &mut object.metadata,
             Self::RuntimeClass(object) => &mut object.metadata,
             Self::PendingWorkload(object) => &mut object.metadata,
+            Self::Node(object) => &mut object.metadata,
+            Self::Pod(object) => &mut object.metadata,
+            Self::Topology(object) => &mut object.metadata,
+            Self::ConfigMap(object) => &mut object.metadata,
+            Self::PriorityClass(object) => &mut object.metadata,
         }
     }
 
-    /// Keeps only the owner's label, and those of namespaces, which queues select by.
+    /// Keeps only the owner's label, Kueue's on a Job, and those by which namespaces and nodes are selected.
     fn drop_foreign_labels(&mut self, owner_label: Option<&str>) {
-        let prune = |labels: &mut Labels| labels.retain(|key, _| Some(key.as_str()) == owner_label);
-        if !matches!(self, Self::Namespace(_)) {
+        let of_job: &[&str] = if let Self::Job(_) = self { &[QUEUE_LABEL, PRIORITY_LABEL] } else { &[] };
+        let prune = |labels: &mut Labels| {
+            labels.retain(|key, _| Some(key.as_str()) == owner_label || of_job.contains(&key.as_str()))
+        };
+        if let Self::Job(job) = self {
+            prune(&mut job.spec.template.metadata.labels);
+        }
+        if !matches!(self, Self::Namespace(_) | Self::Node(_)) {
             prune(&mut self.metadata_mut().labels);
         }
         if let Self::Workload(workload) = self {

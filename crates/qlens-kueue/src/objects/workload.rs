@@ -2,13 +2,21 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::{Labels, Metadata, PodTemplate, Quantities, StatusCondition, wire};
+use super::{
+    Labels, Metadata, PodTemplate, Quantities, StatusCondition, TopologyAssignment, TopologyRequest, wire,
+};
+
+/// How MultiKueue's admission check tells that a worker has taken the workload.
+const ON_WORKER: &str = "The workload got reservation on";
 
 wire! {
     struct Workload {
         metadata: Metadata,
         spec: WorkloadSpec,
         status: WorkloadStatus,
+        /// It stands for a suspended Job that has no Workload.
+        #[serde(skip)]
+        is_only_job: bool,
     }
 
     struct WorkloadSpec {
@@ -30,12 +38,15 @@ wire! {
         count: Option<u32>,
         min_count: Option<u32>,
         template: PodTemplate,
+        topology_request: TopologyRequest,
     }
 
     struct WorkloadStatus {
         conditions: Vec<StatusCondition>,
         admission: Option<Admission>,
         admission_checks: Vec<CheckState>,
+        /// The worker that MultiKueue has sent it to.
+        cluster_name: Option<String>,
         requeue_state: RequeueState,
         reclaimable_pods: Vec<Reclaimable>,
         resource_requests: Vec<Requests>,
@@ -54,6 +65,7 @@ wire! {
         count: Option<u32>,
         flavors: Labels,
         resource_usage: Quantities,
+        topology_assignment: Option<Box<TopologyAssignment>>,
     }
 
     struct CheckState {
@@ -90,6 +102,21 @@ impl PodSet {
     pub(crate) fn name(&self) -> &str {
         self.name.as_deref().unwrap_or("main")
     }
+
+    /// As Kueue has recorded it, or else as the template's annotations ask.
+    pub(crate) fn topology(&self) -> TopologyRequest {
+        match self.topology_request == TopologyRequest::default() {
+            true => (&self.template.metadata.annotations).into(),
+            false => self.topology_request.clone(),
+        }
+    }
+}
+
+impl CheckState {
+    /// The part of its message that says that a worker has the workload.
+    pub(crate) fn dispatch(&self) -> Option<&'static str> {
+        Some(ON_WORKER).filter(|phrase| self.message.starts_with(phrase))
+    }
 }
 
 impl Workload {
@@ -106,6 +133,19 @@ impl Workload {
         self.that_is(name)?.last_transition_time
     }
 
+    /// The condition from which it runs or ran. A MultiKueue manager can leave a workload that runs
+    /// on a worker without `Admitted`, and keeps no later time than that of its quota.
+    pub(crate) fn admitted(&self) -> Option<&StatusCondition> {
+        let ran_elsewhere = |_: &&StatusCondition| {
+            let checks = &self.status.admission_checks;
+            let is_sent =
+                self.status.cluster_name.is_some() || checks.iter().any(|check| check.dispatch().is_some());
+            (is_sent && checks.iter().all(|check| ["Pending", "Ready"].contains(&check.state.as_str())))
+                || self.that_is("Finished").is_some_and(|end| end.reason == "Succeeded")
+        };
+        self.that_is("Admitted").or_else(|| self.that_is("QuotaReserved").filter(ran_elsewhere))
+    }
+
     /// Why Kueue gave it no quota when it last tried, which may be long ago.
     pub(crate) fn refusal(&self) -> Option<&StatusCondition> {
         self.condition("QuotaReserved").filter(|condition| !condition.holds())
@@ -113,6 +153,11 @@ impl Workload {
 
     pub(crate) fn is_preempting(&self) -> bool {
         self.refusal().is_some_and(|refusal| refusal.message.contains("Pending the preemption of"))
+    }
+
+    /// The uid of the workload that it was preempted for.
+    pub(crate) fn preemptor(&self) -> Option<&str> {
+        self.that_is("Preempted")?.message.split_once("(UID: ")?.1.split([',', ')']).next()
     }
 
     pub(crate) fn is_on_hold(&self) -> bool {
@@ -171,6 +216,6 @@ impl From<&Pending> for Workload {
             priority: pending.priority,
             ..WorkloadSpec::default()
         };
-        Self { metadata: pending.metadata.clone(), spec, status: WorkloadStatus::default() }
+        Self { metadata: pending.metadata.clone(), spec, ..Self::default() }
     }
 }

@@ -18,17 +18,23 @@ pub(crate) fn explain(engine: &Engine, id: usize) -> Explanation {
     if !engine.jobs.get(id).is_some_and(|job| job.state.is_queued()) {
         return Explanation::default();
     }
-    let (cluster, info, start) = (engine.cluster, &engine.cluster.workloads[id], engine.start_of(id));
+    let (cluster, info, (start, victims)) =
+        (engine.cluster, &engine.cluster.workloads[id], engine.start_of(id));
     let mut obstacles = reasons::obstacles(cluster, info);
+    if !victims.is_empty() {
+        let victims = victims.iter().map(|victim| engine.jobs[*victim].label.clone()).collect();
+        obstacles.push(Obstacle::Preempts { victims, is_now: start == Start::At(cluster.now) });
+    }
     let waits_its_turn =
         start != Start::At(cluster.now) && reasons::start_without_replay(cluster, info, &obstacles).is_none();
     if let Some(request) = info.request.as_deref().filter(|_| waits_its_turn) {
-        obstacles.extend(holders_of(engine, request));
+        obstacles.extend(holders_of(engine, request, info.replaces));
         obstacles.extend(outranked(cluster, info));
         obstacles.extend(local_usage(cluster, info));
         obstacles.extend(higher_share(engine, request.queue));
     }
-    obstacles.extend(past_eviction(info));
+    obstacles.extend(scale_up(cluster, info));
+    obstacles.extend(past_eviction(engine, info));
     let obstacles = obstacles.into_iter().map(Into::into).collect();
     Explanation { obstacles, advice: advice::advise(engine, id, start) }
 }
@@ -55,22 +61,23 @@ fn short_cells(Engine { cluster, usage, .. }: &Engine, request: &QuotaRequest) -
     cells
 }
 
-fn holders_of(engine: &Engine, request: &QuotaRequest) -> Option<Obstacle> {
+fn holders_of(engine: &Engine, request: &QuotaRequest, own_slice: Option<usize>) -> Option<Obstacle> {
     let (cluster, tree, cells) = (engine.cluster, &engine.cluster.tree, short_cells(engine, request));
-    let holding = cluster.holders().filter_map(|(id, queue, info)| {
-        let held = cluster.held(info);
-        let competes = |(cell, node): &&(Cell, usize)| {
-            charged(&held, *cell) > 0 && tree.path(queue).any(|above| above == *node)
-        };
-        let &(cell, _) = cells.iter().find(competes)?;
-        Some(HeldQuota {
-            workload: engine.jobs[id].label.clone(),
-            other_queue: (queue != request.queue).then(|| info.pool.clone()),
-            resource: tree.cells[cell].resource.clone(),
-            amount: charged(&held, cell),
-            ends_in: engine.end_of(id).map(|end| end.duration_since(cluster.now)),
-        })
-    });
+    let holding =
+        cluster.holders().filter(|(id, ..)| Some(*id) != own_slice).filter_map(|(id, queue, info)| {
+            let held = cluster.held(info);
+            let competes = |(cell, node): &&(Cell, usize)| {
+                charged(&held, *cell) > 0 && tree.path(queue).any(|above| above == *node)
+            };
+            let &(cell, _) = cells.iter().find(competes)?;
+            Some(HeldQuota {
+                workload: engine.jobs[id].label.clone(),
+                other_queue: (queue != request.queue).then(|| info.pool.clone()),
+                resource: tree.cells[cell].resource.clone(),
+                amount: charged(&held, cell),
+                ends_in: engine.end_of(id).map(|end| end.duration_since(cluster.now)),
+            })
+        });
     let mut holders = Vec::from_iter(holding);
     holders.sort_by_cached_key(|one| {
         (one.ends_in.is_none(), one.ends_in, one.other_queue.is_some(), one.workload.clone())
@@ -121,8 +128,18 @@ fn higher_share(engine: &Engine, queue: usize) -> Option<Obstacle> {
     })
 }
 
-fn past_eviction(WorkloadInfo { workload, state, .. }: &WorkloadInfo) -> Option<Obstacle> {
+fn scale_up(cluster: &Cluster, info: &WorkloadInfo) -> Option<Obstacle> {
+    let running = &cluster.workloads[info.replaces?];
+    let to = info.workload.spec.pod_sets.iter().map(|set| u64::from(info.workload.pods_left(set))).sum();
+    Some(Obstacle::ScaleUp { slice: running.workload.metadata.name.clone(), from: running.size.pods(), to })
+}
+
+fn past_eviction(
+    engine: &Engine,
+    WorkloadInfo { workload, state, preemptor, .. }: &WorkloadInfo,
+) -> Option<Obstacle> {
     let eviction = workload.that_is("Evicted").filter(|_| *state == AdmissionState::Pending)?;
     let preemption = workload.that_is("Preempted").map(|preempted| preempted.reason.clone());
-    Some(Obstacle::Evicted { reason: eviction.reason.clone(), preemption })
+    let preemptor = preemptor.map(|id| engine.jobs[id].label.clone());
+    Some(Obstacle::Evicted { reason: eviction.reason.clone(), preemption, preemptor })
 }

@@ -2,14 +2,20 @@
 
 mod change;
 mod diagnosis;
+mod manifest;
 mod note;
 mod obstacle;
+mod running;
 mod start;
 
 pub(crate) use change::{Change, create_command};
 pub(crate) use diagnosis::{CycleFlag, Diagnosis, PreemptionRule};
+pub(crate) use manifest::{ManifestFault, Omission};
 pub(crate) use note::{Caveat, MissingList};
-pub(crate) use obstacle::{Gap, HeldQuota, Inactivity, Misfit, Obstacle, ShortageCause};
+pub(crate) use obstacle::{
+    Gap, HeldQuota, Inactivity, Misfit, NodeShortage, NodesWhen, Obstacle, ShortageCause,
+};
+pub(crate) use running::{BeingPreempted, Reclaimable};
 pub(crate) use start::{Action, Condition, LATER_WORKLOAD};
 
 /// A start before it is worded.
