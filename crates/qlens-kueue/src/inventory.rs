@@ -57,6 +57,7 @@ pub(crate) struct ListsRead {
     /// In all namespaces.
     pub(crate) pods: bool,
     pub(crate) priority_classes: bool,
+    pub(crate) pod_priority_classes: bool,
     /// Someone's saved files, from which anything may have been left out.
     pub(crate) in_files: bool,
 }
@@ -278,6 +279,7 @@ impl ListsRead {
             "cohorts" => self.cohorts = true,
             "resourceflavors" => self.flavors = true,
             "workloadpriorityclasses" => self.priority_classes = true,
+            "priorityclasses" => self.pod_priority_classes = true,
             _ => {}
         }
     }

@@ -5,7 +5,7 @@ use qlens_model::{Arrival, Classes, Device, Error, Memory, Per, Shape};
 
 use crate::cluster::{Cluster, WorkloadInfo};
 use crate::inventory::Inventory;
-use crate::manifest::Manifest;
+use crate::manifest::{ClassKind, Manifest};
 use crate::nodes::PodSetOnNodes;
 use crate::objects::{LocalQueue, Mismatch, Quantities, Workload};
 use crate::quantity::{Amount, CPU, LARGEST, MEBIBYTE, MEMORY, Quantity, is_gpu, is_slice};
@@ -20,7 +20,7 @@ pub(crate) struct NewWorkload<'a> {
     shape: &'a Shape,
     /// The manifest's workload, or else one with no pod sets.
     workload: Workload,
-    /// The WorkloadPriorityClass that it names, if that is known not to exist.
+    /// The priority class that it names, if that is known not to exist.
     missing_class: Option<String>,
     /// What the answer assumes or leaves out.
     pub(crate) caveats: Vec<Caveat>,
@@ -68,7 +68,7 @@ impl<'a> NewWorkload<'a> {
         let as_written = shape.document.as_deref().and_then(manifest::shape_in).transpose()?;
         // Flags that were given on top of a manifest have changed the shape, and they win.
         let is_changed = as_written.is_some_and(|written| written.given != shape.given);
-        let Manifest { mut workload, has_priority_label, .. } = manifest.unwrap_or_default();
+        let Manifest { mut workload, class_kind, .. } = manifest.unwrap_or_default();
         if is_changed {
             workload.spec.pod_sets.clear();
             caveats.push(Caveat::ManifestOverridden);
@@ -83,11 +83,15 @@ impl<'a> NewWorkload<'a> {
         create_at(&mut workload, created);
         let mut missing_class = None;
         if let Some(class) = workload.priority_class().filter(|_| workload.spec.priority == 0) {
-            let Inventory { priority_classes, pod_priority_classes, .. } = &cluster.inventory;
-            let of_pods = pod_priority_classes.get(class).filter(|_| !has_priority_label);
-            match of_pods.or(priority_classes.get(class)) {
+            let Inventory { priority_classes, pod_priority_classes, seen, .. } = &cluster.inventory;
+            let (priority, is_listed) = match class_kind {
+                Some(ClassKind::Workload) => (priority_classes.get(class), seen.priority_classes),
+                Some(ClassKind::Pod) => (pod_priority_classes.get(class), seen.pod_priority_classes),
+                None => (priority_classes.get(class).or(pod_priority_classes.get(class)), false),
+            };
+            match priority {
                 Some(priority) => workload.spec.priority = *priority,
-                None if has_priority_label && cluster.inventory.seen.priority_classes => {
+                None if is_listed => {
                     missing_class = Some(class.to_owned());
                 }
                 None => caveats.push(Caveat::UnreadPriorityClass(class.into())),

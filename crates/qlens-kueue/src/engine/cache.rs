@@ -67,6 +67,12 @@ impl<'a> SchedulerCache<'a> {
         let Some(position) = self.holders.position(holder) else { return false };
         self.holders.0.entry(holder.queue).or_default().remove(position);
         self.remove_usage(holder);
+        // An elastic job's new slice was charged only its increase, and the rest stayed with the old one.
+        let replaced = self.cluster.workloads.get(holder.id).and_then(|info| info.replaces);
+        let old = replaced.and_then(|old| self.holders.of(holder.queue).iter().find(|other| other.id == old));
+        if let Some(old) = old.cloned() {
+            self.release(&old);
+        }
         true
     }
 

@@ -152,7 +152,14 @@ impl<'a> Engine<'a> {
             let TreeState { holders, upcoming, .. } = self.trees.entry(self.tree_of[queue]).or_default();
             holders.insert(Rc::clone(&holder));
             upcoming.has_evictions |= is_evicted;
-            upcoming.hold(holder, cluster.now, end);
+            // A slice that is to be replaced does not end by itself, but with its replacement.
+            let replacement = info.replaced_by.map(|new| &cluster.workloads[new]).filter(|_| !is_evicted);
+            let is_stuck = |new| {
+                reasons::start_without_replay(cluster, new, &reasons::obstacles(cluster, new)).is_some()
+            };
+            if replacement.is_none_or(is_stuck) {
+                upcoming.hold(holder, cluster.now, end);
+            }
         }
     }
 

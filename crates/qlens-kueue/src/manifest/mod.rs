@@ -20,9 +20,16 @@ const POD_GROUP_LABEL: &str = "kueue.x-k8s.io/pod-group-name";
 #[derive(Default)]
 pub(crate) struct Manifest {
     pub(crate) workload: Workload,
-    /// Its priority class is a WorkloadPriorityClass, named by a label, and not its pods' own.
-    pub(crate) has_priority_label: bool,
+    /// `None` for a Workload, whose class Kueue does not look up.
+    pub(crate) class_kind: Option<ClassKind>,
     omissions: Vec<Omission>,
+}
+
+/// A label names a WorkloadPriorityClass, and a pod names one of Kubernetes' own.
+#[derive(Clone, Copy)]
+pub(crate) enum ClassKind {
+    Workload,
+    Pod,
 }
 
 /// `None` if the text is no manifest.
@@ -135,7 +142,7 @@ fn of_job(document: &Value) -> Result<Manifest, ManifestFault> {
 
     let (labels, policy) = (&metadata["labels"], &job["spec"]["runPolicy"]);
     let label_class = name(&labels[PRIORITY_LABEL]);
-    let has_priority_label = label_class.is_some();
+    let class_kind = Some(if label_class.is_some() { ClassKind::Workload } else { ClassKind::Pod });
     workload.metadata.namespace = name(&document["metadata"]["namespace"]);
     workload.spec.queue_name = name(&labels[QUEUE_LABEL]).unwrap_or_default();
     workload.spec.priority_class_name =
@@ -149,7 +156,7 @@ fn of_job(document: &Value) -> Result<Manifest, ManifestFault> {
     let replicas = if kind.is_replicated { kinds::replicas(&job["spec"])? } else { 1 };
     omissions.extend((replicas > 1).then_some(Omission::OtherReplicas(replicas)));
     omissions.extend((spec["enableInTreeAutoscaling"] == true).then_some(Omission::RaySidecar("autoscaler")));
-    Ok(Manifest { workload, has_priority_label, omissions })
+    Ok(Manifest { workload, class_kind, omissions })
 }
 
 /// Pods that are alike form one pod set. One kind of Pod stands for the whole group.

@@ -83,7 +83,7 @@ fn trial(engine: &Engine, id: usize, change: &Change, most_effort: u64) -> Optio
         engine.with_added(id, &info, &obstacles, 1, Some(most_effort));
     let victims = Vec::from_iter(preempts.iter().map(|victim| engine.jobs[*victim].label.clone()));
     // Quota is no start if the pods then find no node, so such a change can only lift a block.
-    let unchecked = unchecked_flavors(cluster, before, &info);
+    let unchecked = unchecked_flavors(cluster, before, &info)?;
     let start = match unchecked.is_empty() || start.clone().worded().needs_action() {
         true => start,
         false => Start::Unknown(Gap::UncheckedSelector),
@@ -100,8 +100,9 @@ fn trial(engine: &Engine, id: usize, change: &Change, most_effort: u64) -> Optio
 }
 
 /// The flavors that a change opens, and whose nodes the pods may not select. Kueue admits by a
-/// flavor's own labels alone, and leaves a selector on any other to the node scheduler.
-fn unchecked_flavors(cluster: &Cluster, before: &WorkloadInfo, after: &WorkloadInfo) -> Vec<String> {
+/// flavor's own labels alone, and leaves a selector on any other to the node scheduler. `None` if one is
+/// known to have no node for them.
+fn unchecked_flavors(cluster: &Cluster, before: &WorkloadInfo, after: &WorkloadInfo) -> Option<Vec<String>> {
     let suitable = |info: &WorkloadInfo| -> BTreeSet<String> {
         let parts = info.request.iter().flat_map(|request| &request.parts);
         parts.flat_map(|part| part.suitable()).map(|option| option.flavor.clone()).collect()
@@ -113,7 +114,18 @@ fn unchecked_flavors(cluster: &Cluster, before: &WorkloadInfo, after: &WorkloadI
         !cluster.has_topology(name)
             && keys.any(|key| labels.is_none_or(|labels| !labels.is_empty() && !labels.contains_key(key)))
     };
-    suitable(after).difference(&suitable(before)).filter(is_unchecked).cloned().collect()
+    let mut unchecked = Vec::new();
+    for name in suitable(after).difference(&suitable(before)).filter(is_unchecked) {
+        // A flavor with no node at all may be one that an autoscaler fills.
+        let Some(own) = cluster.nodes.flavors.get(name).filter(|own| !own.members.is_empty()) else {
+            unchecked.push(name.clone());
+            continue;
+        };
+        let nodes = own.members.iter().flatten().map(|node| &cluster.nodes.objects[*node].metadata.labels);
+        let mut pods = after.workload.spec.pod_sets.iter().map(|set| &set.template.spec);
+        pods.all(|pod| nodes.clone().any(|labels| pod.accepts(labels, |_| true))).then_some(())?;
+    }
+    Some(unchecked)
 }
 
 fn changed(cluster: &Cluster, workload: &Workload, change: &Change) -> Workload {

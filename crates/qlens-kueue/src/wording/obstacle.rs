@@ -40,7 +40,7 @@ pub(crate) enum Obstacle {
 
     #[display("It is a suspended Job with no label {QUEUE_LABEL}, so Kueue will not start it.")]
     NoQueueLabel,
-    #[display("WorkloadPriorityClass {_0} does not exist, so Kueue makes no Workload for it.")]
+    #[display("Priority class {_0} does not exist, so Kueue makes no Workload for it.")]
     NoPriorityClass(String),
     #[display("It is a suspended Job, and no Workload is listed for it. {}", missing_workload(unread_class))]
     NoWorkload {

@@ -165,6 +165,14 @@ fn a_priority_class_that_does_not_exist_rules_the_job_out() {
     assert_eq!(fit_with(&capture, "high").rows[0].now, Some(2));
     let row = fit_with(&capture, "hihg").rows.remove(0);
     assert_eq!((row.now, row.short.unwrap().code), (Some(0), Code::NoPriorityClass));
+
+    // A pod's class is one of Kubernetes' own, whatever Kueue's are called.
+    let path = "/apis/scheduling.k8s.io/v1/priorityclasses";
+    capture.replies.push(Reply::to_get("pod-classes.json", path, list(&[]).to_string()));
+    let mut job = job();
+    job["spec"]["template"]["spec"]["priorityClassName"] = json!("high");
+    let row = parse(&capture).fit(&read(&[job]).unwrap(), &TimeLimits).unwrap().rows.remove(0);
+    assert_eq!(row.short.unwrap().code, Code::NoPriorityClass);
 }
 
 #[test]

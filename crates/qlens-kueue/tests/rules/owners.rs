@@ -46,6 +46,14 @@ fn an_elastic_job_needs_only_its_increase_and_on_its_own_flavor() {
 }
 
 #[test]
+fn an_old_slice_ends_with_its_replacement_and_not_before() {
+    let endless = growing(TestCluster::default().queue("q", 10).running("r", 3), 9);
+    assert_eq!(start(&*endless.rules(), "default/new"), "after r ends");
+    let timed = growing(TestCluster::default().queue("q", 10).running("r", 3).limit(600), 9).limit(100);
+    assert_eq!(start(&*timed.pending("whole", 10).rules(), "whole"), "700");
+}
+
+#[test]
 fn an_elastic_job_that_runs_is_not_told_to_move() {
     let rules =
         growing(TestCluster::default().queue("idle", 16).queue("q", 10).running("r", 3).limit(600), 9)

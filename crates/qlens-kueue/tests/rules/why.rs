@@ -192,7 +192,7 @@ fn a_job_is_replaced_to_drop_its_selector_and_so_loses_its_place() {
 }
 
 /// A workload that waits ten minutes for flavor a100, beside an idle queue of flavor h100.
-pub(crate) fn beside_another_flavor() -> TestCluster {
+fn beside_another_flavor() -> TestCluster {
     let idle = TestCluster::default().queue("idle", 4);
     let idle = idle.set_queue("/spec/resourceGroups/0/flavors/0/name", json!("h100"));
     idle.queue("q", 4).running("r", 4).limit(600).pending("w", 1)
@@ -206,6 +206,22 @@ fn no_start_is_promised_on_a_flavor_whose_nodes_the_pods_may_not_select() {
     let blocked = explain(&*selective.set("/spec/queueName", json!("typo")).rules(), "w").advice;
     assert!(blocked[0].text.contains("First check that flavor h100 has nodes"), "{blocked:?}");
     assert_eq!(blocked[0].planned_start, None);
+}
+
+#[test]
+fn a_move_is_advised_only_to_nodes_that_the_pods_select() {
+    let advised = |queue: &str, zone: &str| {
+        let cluster =
+            beside_another_flavor().set(SELECTOR, json!({"zone": "a"})).set("/spec/queueName", json!(queue));
+        let metadata = json!({"name": "n", "labels": {"model": "h100", "zone": zone}});
+        let node = json!({"apiVersion": "v1", "kind": "Node", "metadata": metadata});
+        let mut capture = cluster.capture();
+        capture.replies.retain(|reply| reply.file != "nodes.json");
+        capture.replies.push(qlens_model::Reply::to_get("nodes.json", "/api/v1/nodes", node.to_string()));
+        Vec::from_iter(advice(&*parse(&capture), "w").into_iter().filter(|(text, _)| text.contains("idle")))
+    };
+    assert_eq!(advised("q", "a"), [("Move it to LocalQueue idle, which feeds idle.".into(), Some(600))]);
+    assert_eq!([advised("q", "b"), advised("typo", "b")], [[], []]);
 }
 
 #[test]
