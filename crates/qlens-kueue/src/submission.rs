@@ -5,7 +5,7 @@ use qlens_model::{Arrival, Classes, Device, Error, Memory, Per, Shape};
 
 use crate::cluster::{Cluster, WorkloadInfo};
 use crate::inventory::Inventory;
-use crate::manifest::{ClassKind, Manifest};
+use crate::manifest::{ClassKind, JobManifest};
 use crate::nodes::PodSetOnNodes;
 use crate::objects::{LocalQueue, Mismatch, Quantities, Workload};
 use crate::quantity::{Amount, CPU, LARGEST, MEBIBYTE, MEMORY, Quantity, is_gpu, is_slice};
@@ -68,7 +68,7 @@ impl<'a> NewWorkload<'a> {
         let as_written = shape.document.as_deref().and_then(manifest::shape_in).transpose()?;
         // Flags that were given on top of a manifest have changed the shape, and they win.
         let is_changed = as_written.is_some_and(|written| written.given != shape.given);
-        let Manifest { mut workload, class_kind, .. } = manifest.unwrap_or_default();
+        let JobManifest { mut workload, class_kind, .. } = manifest.unwrap_or_default();
         if is_changed {
             workload.spec.pod_sets.clear();
             caveats.push(Caveat::ManifestOverridden);

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::objects::GROUP;
 use crate::wording::{ManifestFault, Omission};
 
-type Count = fn(&Value) -> Result<u32, ManifestFault>;
+type PodCounter = fn(&Value) -> Result<u32, ManifestFault>;
 
 /// A kind of object that Kueue makes Workloads for. Paths are JSON pointers.
 pub(super) struct JobKind {
@@ -27,10 +27,10 @@ pub(super) struct PodsAt {
     path: &'static str,
     /// From `path`.
     pub(super) template: &'static str,
-    pub(super) count: Count,
+    pub(super) count: PodCounter,
 }
 
-const fn at(path: &'static str, template: &'static str, count: Count) -> PodsAt {
+const fn at(path: &'static str, template: &'static str, count: PodCounter) -> PodsAt {
     PodsAt { path, template, count }
 }
 

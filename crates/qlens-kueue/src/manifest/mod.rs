@@ -18,7 +18,7 @@ const POD_GROUP_LABEL: &str = "kueue.x-k8s.io/pod-group-name";
 
 /// The one job of a file.
 #[derive(Default)]
-pub(crate) struct Manifest {
+pub(crate) struct JobManifest {
     pub(crate) workload: Workload,
     /// `None` for a Workload, whose class Kueue does not look up.
     pub(crate) class_kind: Option<ClassKind>,
@@ -33,7 +33,7 @@ pub(crate) enum ClassKind {
 }
 
 /// `None` if the text is no manifest.
-pub(crate) fn manifest_in(text: &str) -> Option<Result<Manifest, Error>> {
+pub(crate) fn manifest_in(text: &str) -> Option<Result<JobManifest, Error>> {
     let is_json = text.trim_start_matches('\u{feff}').trim_start().starts_with('{');
     // A batch script can hold a manifest in a here-document.
     let is_script = text.lines().any(|line| line.starts_with("#!") || line.starts_with("#SBATCH"));
@@ -46,7 +46,7 @@ pub(crate) fn manifest_in(text: &str) -> Option<Result<Manifest, Error>> {
         .then(|| read(text).map_err(|cause| Error::Usage(format!("cannot read the manifest: {cause}"))))
 }
 
-fn read(text: &str) -> Result<Manifest, ManifestFault> {
+fn read(text: &str) -> Result<JobManifest, ManifestFault> {
     let documents = objects::values_in(text).map_err(ManifestFault::Syntax)?;
     let all = documents.iter().flat_map(|document| {
         document["items"].as_array().map_or(std::slice::from_ref(document), Vec::as_slice)
@@ -105,9 +105,9 @@ fn name(value: &Value) -> Option<String> {
     name.filter(|name| !name.is_empty())
 }
 
-fn of_job(document: &Value) -> Result<Manifest, ManifestFault> {
+fn of_job(document: &Value) -> Result<JobManifest, ManifestFault> {
     if document["kind"] == "Workload" {
-        return Ok(Manifest { workload: typed(document)?, ..Manifest::default() });
+        return Ok(JobManifest { workload: typed(document)?, ..JobManifest::default() });
     }
     let no_template = || ManifestFault::NoTemplate(title(document));
     let kind = JobKind::of(document).ok_or_else(no_template)?;
@@ -156,11 +156,11 @@ fn of_job(document: &Value) -> Result<Manifest, ManifestFault> {
     let replicas = if kind.is_replicated { kinds::replicas(&job["spec"])? } else { 1 };
     omissions.extend((replicas > 1).then_some(Omission::OtherReplicas(replicas)));
     omissions.extend((spec["enableInTreeAutoscaling"] == true).then_some(Omission::RaySidecar("autoscaler")));
-    Ok(Manifest { workload, class_kind, omissions })
+    Ok(JobManifest { workload, class_kind, omissions })
 }
 
 /// Pods that are alike form one pod set. One kind of Pod stands for the whole group.
-fn of_pod_group(pods: &[&Value]) -> Result<Manifest, ManifestFault> {
+fn of_pod_group(pods: &[&Value]) -> Result<JobManifest, ManifestFault> {
     let mut manifest = of_job(pods[0])?;
     let sets = &mut manifest.workload.spec.pod_sets;
     for pod in &pods[1..] {
@@ -187,7 +187,7 @@ pub(crate) fn shape_in(text: &str) -> Option<Result<Shape, Error>> {
 }
 
 /// Each pod becomes a node with one task, as large as the largest pod.
-fn neutral(Manifest { workload, mut omissions, .. }: Manifest, text: &str) -> Result<Shape, Error> {
+fn neutral(JobManifest { workload, mut omissions, .. }: JobManifest, text: &str) -> Result<Shape, Error> {
     let sets = &workload.spec.pod_sets;
     let pods: Vec<Amounts> = sets
         .iter()
