@@ -8,6 +8,7 @@ mod receiver;
 mod support;
 
 mod accounting;
+mod clusters;
 mod collect;
 mod configuration;
 mod docs;
@@ -25,6 +26,7 @@ mod kueue;
 mod limits;
 mod mutations;
 mod parsers;
+mod preemption;
 mod saved_forms;
 mod scheduler_start;
 mod scripts;

@@ -15,7 +15,7 @@ use crate::support::{BINARY, Finish, Run, Sandbox};
 pub(crate) const GUEST: &str = "lab-guest";
 pub(crate) const TRANSPORTS: [&str; 3] = ["--slurm", "--ssh login", "--slurmrestd http://127.0.0.1:16802"];
 /// The name of each job that a test submits.
-const PROBE: &str = "probe";
+pub(crate) const PROBE: &str = "probe";
 const SYSTEM_PATH: &str = "/usr/bin:/bin:/usr/sbin";
 
 /// One test's turn at the lab. Dropping it cancels the test's jobs and restores the configuration.
@@ -42,7 +42,7 @@ impl Lab {
         Self { folder, sandbox: Sandbox::new(), configuration, _turn: turn }
     }
 
-    fn command_as(&self, user: &str, program: &str, arguments: &str) -> Command {
+    pub(crate) fn command_as(&self, user: &str, program: &str, arguments: &str) -> Command {
         let id = |flag| Command::new("id").args([flag, user]).finish().stdout.trim().parse().unwrap();
         let mut command = self.sandbox.program(program, arguments);
         command.env("PATH", format!("{}/bin:{SYSTEM_PATH}", self.folder.display()));
