@@ -19,6 +19,7 @@ PARTS: dict[str, Callable[[Setting], Iterator[Target]]] = {
     "kueue": scale.kueue,
     "history": scale.history,
     "latency": server.latency,
+    "strain": server.strain,
     "polls": server.polls,
 }
 ROOT = Path(__file__).resolve().parent.parent

@@ -1,14 +1,20 @@
 """The server under many clients, and over many polls."""
 
+import itertools
 import json
 import re
+import socket
 import statistics
+import threading
 import time
-from collections.abc import Iterator
+import urllib.error
+import urllib.parse
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 
 from inputs import stand_in
 from serving import Server, serving
-from setting import PATIENCE_S, Setting, require
+from setting import PATIENCE_S, Command, Setting, require
 from target import Target
 
 CLIENTS = 200
@@ -19,6 +25,8 @@ POLLS = 1000
 SOURCES = 10
 WARM_POLLS = 200
 MOST_DRIFT = 1.1
+STALLED_CLIENTS = 64
+SLOW_QUESTIONS = 64
 
 
 def p99_ms(setting: Setting, url: str) -> float:
@@ -38,16 +46,74 @@ def require_answers(server: Server, question: str, sources: int) -> None:
     )
 
 
+def status_and_health_ms(setting: Setting, server: Server) -> tuple[float, float]:
+    routes = ("/api/v1/status", "/healthz")
+    rounds = [[p99_ms(setting, server.url + route) for route in routes] for _ in range(ROUNDS)]
+    status, health = (statistics.median(own) for own in zip(*rounds, strict=True))
+    return status, health
+
+
 def latency(setting: Setting) -> Iterator[Target]:
     """Polls of the whole large cluster fall within each round, so kept answers are lost and made anew."""
     with serving(
         setting, ["--slurm", "--show-private", "--interval", "2s"], stand_in.install(setting, 1)
     ) as server:
         require_answers(server, "status", 1)
-        routes = ("/api/v1/status", "/healthz")
-        rounds = [[p99_ms(setting, server.url + route) for route in routes] for _ in range(ROUNDS)]
-    status, health = (statistics.median(own) for own in zip(*rounds, strict=True))
+        status, health = status_and_health_ms(setting, server)
     yield Target.ratio(f"status / healthz, p99 with {CLIENTS} clients", status, health, "ms", 5)
+
+
+def strain(setting: Setting) -> Iterator[Target]:
+    """A peer that hangs, clients that read nothing and slow questions, all at once. No two ask the same."""
+    stop, numbers = threading.Event(), itertools.count(1)
+    sizes: list[float] = []
+
+    def stall() -> None:
+        address = urllib.parse.urlsplit(server.url)
+        request = f"GET /api/v1/queue?limit=1000000&me=u{next(numbers)} HTTP/1.1\r\nHost: localhost\r\n\r\n"
+        with socket.socket() as client:
+            client.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
+            client.connect((address.hostname, address.port))
+            client.sendall(request.encode())
+            stop.wait(30)
+
+    def ask_slowly() -> None:
+        try:
+            server.get(f"/api/v1/fit?gres=gpu:4&time={next(numbers)}")
+        except urllib.error.HTTPError as refusal:
+            require(refusal.code == 503, f"fit was refused with {refusal.code}")
+
+    def weigh() -> None:
+        sizes.append(server.resident_mb())
+        stop.wait(0.1)
+
+    def repeat(act: Callable[[], None]) -> None:
+        while not stop.is_set():
+            act()
+
+    acts = [stall] * STALLED_CLIENTS + [ask_slowly] * SLOW_QUESTIONS + [weigh]
+    config = setting.scratch / "config.toml"
+    flags: Command = ["--config", config, "--show-private"]
+    with socket.create_server(("127.0.0.1", 0)) as hung:
+        peer = f'{{ kind = "qlens", url = "127.0.0.1:{hung.getsockname()[1]}" }}'
+        config.write_text(f'[sources]\nlab.kind = "slurm"\nhung = {peer}\n')
+        with (
+            serving(setting, flags, stand_in.install(setting, 1)) as server,
+            ThreadPoolExecutor(len(acts)) as pool,
+        ):
+            # This waits out the peer's timeout, and makes the plan that any server in use holds.
+            require_answers(server, "queue", 1)
+            idle = server.resident_mb()
+            running = [pool.submit(repeat, act) for act in acts]
+            try:
+                status, health = status_and_health_ms(setting, server)
+                require_answers(server, "status", 1)
+            finally:
+                stop.set()
+            for each in running:
+                each.result()
+    yield Target.ratio("status / healthz, p99 under strain", status, health, "ms", 5)
+    yield Target.ratio("memory, most under strain / idle", max(sizes), idle, "MB", 2)
 
 
 def polls(setting: Setting) -> Iterator[Target]:

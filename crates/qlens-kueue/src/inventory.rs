@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use qlens_model::{Capture, Error, Needs, Origin, Reply, Visibility};
+use qlens_model::{Capture, Error, Needs, Origin, Reply, Topic, Visibility};
 
 use crate::objects::{
     self, ClusterQueue, Cohort, Flavor, GROUP, Labels, LimitRange, LocalQueue, Object, Pending, RuntimeClass,
@@ -26,6 +26,8 @@ pub(crate) struct Inventory {
     pub(crate) runtime_classes: BTreeMap<String, RuntimeClass>,
     pub(crate) seen: ListsRead,
     pub(crate) notes: Vec<Caveat>,
+    /// The API that the controller serves is registered, but unavailable.
+    pub(crate) is_controller_silent: bool,
 }
 
 /// Which lists were read, so that an object's absence means something.
@@ -137,14 +139,18 @@ impl Inventory {
                 _ => format!("cannot reach Kueue: {}", failure(reply)),
             }));
         }
+        // A refusal lasts, so a narrower answer is the best there is. A fault passes.
+        let is_fault = |plural| failures.get(plural).is_some_and(|reply| reply.status != Some(403));
         if self.seen.workloads == Visibility::Nothing && needs.any(WORKLOAD_TOPICS) {
-            let has_other_use = self.seen.cluster_queues && needs.any(QUOTA_TOPICS);
+            let has_other_use = self.seen.cluster_queues && needs.any(QUOTA_TOPICS) && !is_fault("workloads");
             if failures.contains_key("workloads") && !has_other_use {
                 return Err(Error::Unavailable(format!("cannot list Workloads: {}", cause("workloads"))));
             }
             self.notes.push(Caveat::NoWorkloads(cause("workloads")));
         }
-        if !self.seen.cluster_queues && needs.any(QUOTA_TOPICS) && !needs.any(WORKLOAD_TOPICS) {
+        let needs_quota =
+            !needs.any(WORKLOAD_TOPICS) || (is_fault("clusterqueues") && needs.any(&[Topic::Fit]));
+        if !self.seen.cluster_queues && needs.any(QUOTA_TOPICS) && needs_quota {
             return Err(Error::Unavailable(format!("cannot list ClusterQueues: {}", cause("clusterqueues"))));
         }
         if self.seen.workloads == Visibility::Own {
@@ -168,6 +174,10 @@ impl Inventory {
         for (_, list) in lists.into_iter().filter(|(is_missing, _)| *is_missing) {
             self.notes.push(Caveat::Unlisted(list, cause(&list.plural())));
         }
+        self.is_controller_silent = failures.values().any(|reply| {
+            reply.status == Some(503) && reply.path().is_some_and(|path| path.contains(VISIBILITY_GROUP))
+        });
+        self.notes.extend(self.is_controller_silent.then_some(Caveat::ControllerSilent));
         let refusal = failures.get(VISIBILITY_GROUP).or(failures.get("pendingworkloads"));
         if let Some(reply) = refusal.filter(|reply| reply.status != Some(404)) {
             self.notes.push(Caveat::NoVisibilityApi(failure(reply)));

@@ -16,28 +16,79 @@ use qlens_export::Metrics;
 use qlens_model::{Body, Cells, Classes, Error, Needs, Topic, words};
 use qlens_report::questions::{self, Question};
 use qlens_report::{Answer, Reading};
-
 use tokio::sync::Semaphore;
+use tokio::time::{Instant, timeout_at};
 
 use crate::cache::{CacheState, ReadingCache};
+use crate::client::AskError;
+use crate::outbox::Outbox;
+use crate::peer::Peer;
 use crate::reply::JsonReply;
-use crate::wire::{About, ApiQuery, Paging, Sent};
+use crate::wire::{About, ApiQuery, DEFAULT_LIMIT, Paging, Refusal, Sent};
+use crate::wording::Gap;
 use crate::{Recall, ServerClient, ShapeReader, Unanswered, joining, openapi, page};
 
 const LARGEST_BODY: usize = 256 << 10;
 const ANSWER_TIME: Duration = Duration::from_secs(20);
-/// Answers that are worked out at once. Those that are already kept wait for none.
-const WORKERS: usize = 8;
+/// The questions that have a row for each job or node, and so wait for room in the outbox.
+const LONG_ANSWERS: [&str; 4] =
+    [questions::QUEUE.name, questions::RUNNING.name, questions::PRIORITY.name, questions::NODES.name];
 /// Servers that name each other would otherwise pass a question round for ever.
 const MOST_HOPS: usize = 3;
 
 pub(crate) struct Api {
     cache: Arc<ReadingCache>,
-    others: Vec<ServerClient>,
+    peers: Vec<Arc<Peer>>,
     classes: Classes,
     read_shape: ShapeReader,
     recall: Recall,
-    workers: Arc<Semaphore>,
+    /// For reading requests, which can hold a pattern or a manifest.
+    parsers: Workers,
+    outbox: Arc<Outbox>,
+}
+
+/// Bounds how much of one kind of work is done at once.
+struct Workers(Semaphore);
+
+impl Workers {
+    fn new() -> Self {
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        Self(Semaphore::new((cores / 2).clamp(2, 8)))
+    }
+
+    /// Waits for a worker until `deadline`, and then for `ready`. Work that has begun is finished.
+    async fn run<T: Send + 'static>(
+        &self,
+        deadline: Instant,
+        ready: impl Future<Output = ()>,
+        work: impl FnOnce() -> T + Send + 'static,
+    ) -> Result<T, JsonReply> {
+        let _worker = timeout_at(deadline, self.0.acquire()).await.map_err(|_| too_busy())?;
+        ready.await;
+        tokio::task::spawn_blocking(work).await.map_err(|_| own_fault())
+    }
+}
+
+/// Each question has workers of its own, so a cheap one never waits behind a slow one.
+struct Route<A: 'static> {
+    question: &'static Question<A>,
+    for_pages: Workers,
+    /// For more rows than a page has by default.
+    for_listings: Workers,
+}
+
+/// What each peer that was asked has said.
+type Served<A> = Vec<(Arc<Peer>, Result<A, AskError>)>;
+
+fn too_busy() -> JsonReply {
+    JsonReply::refusal(StatusCode::SERVICE_UNAVAILABLE, "the server is too busy; try again")
+}
+
+fn own_fault() -> JsonReply {
+    JsonReply::refusal(
+        StatusCode::INTERNAL_SERVER_ERROR,
+        "qlens itself failed on this question; please report it",
+    )
 }
 
 type Shared = axum::extract::State<Arc<Api>>;
@@ -50,7 +101,8 @@ impl Api {
         read_shape: ShapeReader,
         recall: Recall,
     ) -> Self {
-        Self { cache, others, classes, read_shape, recall, workers: Arc::new(Semaphore::new(WORKERS)) }
+        let peers = others.into_iter().map(Peer::new).collect();
+        Self { cache, peers, classes, read_shape, recall, parsers: Workers::new(), outbox: Arc::default() }
     }
 
     pub(crate) fn router(self: Arc<Self>) -> Router {
@@ -90,57 +142,97 @@ impl Api {
 
     async fn reply<A: Answer>(
         self: Arc<Self>,
-        question: &'static Question<A>,
+        route: Arc<Route<A>>,
         query: String,
         document: String,
     ) -> JsonReply {
         let state = self.cache.state();
-        // Another server's answer changes with its polls, not with ours.
-        let is_kept = self.others.is_empty() && document.is_empty();
-        let place = if is_kept { state.kept(&format!("{}?{query}", question.name)) } else { Arc::default() };
+        // A reply that says a peer has timed out holds only while that lasts.
+        let timed_out: Vec<_> = self.peers.iter().map(|peer| peer.timed_out()).collect();
+        let request = format!("{timed_out:?} {}?{query}", route.question.name);
+        let place = if document.is_empty() { state.kept(&request) } else { Arc::default() };
         if let Some(reply) = place.get() {
             return reply.clone();
         }
-        let work = async {
-            let permit = Arc::clone(&self.workers).acquire_owned().await.ok()?;
-            let answer = move || {
-                let _held_until_done = permit;
-                place
-                    .get_or_init(|| {
-                        self.answer(question, &state, &query, &document).unwrap_or_else(|refusal| refusal)
-                    })
-                    .clone()
+        let deadline = Instant::now() + ANSWER_TIME;
+        let work = async move {
+            let query = self.parse(query, document, deadline).await?;
+            let (served, is_lasting) = self.ask_peers(route.question, &query, timed_out).await?;
+            let is_listing = query.limit > DEFAULT_LIMIT;
+            let workers = if is_listing { &route.for_listings } else { &route.for_pages };
+            let room = async {
+                if is_listing && LONG_ANSWERS.contains(&route.question.name) {
+                    self.outbox.wait_for_room().await;
+                }
             };
-            tokio::task::spawn_blocking(answer).await.ok()
-        };
-        match tokio::time::timeout(ANSWER_TIME, work).await {
-            Ok(Some(reply)) => reply,
-            Ok(None) => JsonReply::refusal(
-                StatusCode::INTERNAL_SERVER_ERROR,
-                "qlens itself failed on this question; please report it",
-            ),
-            Err(_) => {
-                JsonReply::refusal(StatusCode::SERVICE_UNAVAILABLE, "the server is too busy; try again")
+            let (api, question, read) = (Arc::clone(&self), route.question, Arc::clone(&state));
+            let answer =
+                move || api.answer(question, &read, &query, served).unwrap_or_else(|refusal| refusal);
+            let reply = workers.run(deadline, room, answer).await?;
+            // A peer's answer changes with its own polls, and a refusal can tell the read's age.
+            if !is_lasting || reply.status != StatusCode::OK {
+                state.forget(&request);
             }
+            Ok::<_, JsonReply>(reply)
+        };
+        // As a task, it outlives an asker who leaves while others wait for the same answer.
+        let shared = tokio::spawn(async move { place.get_or_try_init(|| work).await.cloned() });
+        match timeout_at(deadline, shared).await {
+            Ok(Ok(Ok(reply) | Err(reply))) => reply,
+            Ok(Err(_)) => own_fault(),
+            Err(_) => too_busy(),
         }
+    }
+
+    async fn parse(
+        self: &Arc<Self>,
+        query: String,
+        document: String,
+        deadline: Instant,
+    ) -> Result<ApiQuery, JsonReply> {
+        let api = Arc::clone(self);
+        let parse = move || {
+            let body = if document.is_empty() { Default::default() } else { (api.read_shape)(&document)? };
+            let mut query = ApiQuery::parse(&query, body)?;
+            query.terms.classes = api.classes.clone();
+            Ok(query)
+        };
+        let parsed = self.parsers.run(deadline, async {}, parse).await?;
+        parsed.map_err(|error: Error| JsonReply::refusal(StatusCode::BAD_REQUEST, error))
+    }
+
+    /// Also tells whether none had to be asked.
+    async fn ask_peers<A: Answer>(
+        &self,
+        question: &Question<A>,
+        query: &ApiQuery,
+        timed_out: Vec<Option<Error>>,
+    ) -> Result<(Served<A>, bool), JsonReply> {
+        let mut asked = Vec::new();
+        for (peer, timed_out) in self.peers.iter().zip(timed_out).filter(|_| query.hops < MOST_HOPS) {
+            let Some(query) = peer.client.own_query(query) else { continue };
+            let ask = || tokio::spawn(Arc::clone(peer).ask::<A>(question.name, query));
+            asked.push((Arc::clone(peer), timed_out.map_or_else(|| Ok(ask()), Err)));
+        }
+        let (mut served, is_lasting) = (Vec::new(), asked.iter().all(|(_, task)| task.is_err()));
+        for (peer, task) in asked {
+            let outcome = match task {
+                Ok(task) => task.await.map_err(|_| own_fault())?,
+                Err(error) => Err(AskError::Failed(error)),
+            };
+            served.push((peer, outcome));
+        }
+        Ok((served, is_lasting))
     }
 
     fn answer<A: Answer>(
         &self,
         question: &Question<A>,
         state: &CacheState,
-        query: &str,
-        document: &str,
+        query: &ApiQuery,
+        served: Served<A>,
     ) -> Result<JsonReply, JsonReply> {
-        let bad_request = |error: Error| JsonReply::refusal(StatusCode::BAD_REQUEST, error);
-        let body = if document.is_empty() { Ok(Default::default()) } else { (self.read_shape)(document) };
-        let mut query = body.and_then(|body| ApiQuery::parse(query, body)).map_err(bad_request)?;
-        query.terms.classes = self.classes.clone();
-        // A cluster tells its own name, so until each has answered, none can be ruled out.
-        let is_unread = state.health.iter().any(|health| health.poll_duration.is_none());
-        let status = if is_unread { StatusCode::SERVICE_UNAVAILABLE } else { StatusCode::BAD_REQUEST };
-        let mut readings =
-            self.picked(state, &query.sources).map_err(|error| JsonReply::refusal(status, error))?;
+        let mut readings = self.picked(state, &query.sources)?;
         if question.topics.contains(&Topic::Past) {
             (self.recall)(
                 &mut readings,
@@ -148,16 +240,13 @@ impl Api {
                     .since(query.terms.since.instant(Timestamp::now(), &query.terms.zone())),
             );
         }
-        let others = if query.hops < MOST_HOPS { &self.others[..] } else { &[] };
-        let mut answer = joining::join(question, &query, &readings, others).map_err(
-            |Unanswered { error, may_pass }| match error {
-                Error::Usage(_) => bad_request(error),
-                _ => JsonReply::refusal(
-                    if may_pass { StatusCode::SERVICE_UNAVAILABLE } else { StatusCode::NOT_FOUND },
-                    error,
-                ),
-            },
-        )?;
+        let (peers, outcomes): (Vec<_>, Vec<_>) = served.into_iter().unzip();
+        let served = peers.iter().map(|peer| &peer.client).zip(outcomes);
+        let mut answer = joining::join(question, &query.terms, &readings, served).map_err(|unanswered| {
+            let asked = readings.iter().zip(&state.polling).filter(|(reading, _)| !reading.is_background);
+            let own_age = asked.filter_map(|(_, polling)| polling.read_age()).max();
+            refusal(unanswered, own_age.filter(|_| query.terms.job.is_some()))
+        })?;
 
         if !query.search.is_empty() {
             answer.report_mut().search(&query.search);
@@ -180,24 +269,29 @@ impl Api {
     }
 
     /// The others stay in the background, since they may be a second queue.
-    fn picked(&self, state: &CacheState, names: &[String]) -> Result<Vec<Reading>, Error> {
+    fn picked(&self, state: &CacheState, names: &[String]) -> Result<Vec<Reading>, JsonReply> {
         // A link names one source, even if that is also the name of a kind.
         let is_name = |name: &String| state.readings.iter().any(|reading| reading.name == *name);
         let goes_by = |reading: &Reading, name: &String| {
             reading.name == *name || (reading.kind == *name && !is_name(name))
         };
         let is_elsewhere = |name: &String| {
-            self.others.iter().any(|other| other.own_sources(std::slice::from_ref(name)).is_some())
+            self.peers.iter().any(|peer| peer.client.own_sources(std::slice::from_ref(name)).is_some())
         };
         if let Some(unknown) = names
             .iter()
             .find(|name| !is_elsewhere(name) && !state.readings.iter().any(|reading| goes_by(reading, name)))
         {
+            // A cluster tells its own name, so until it has answered, it cannot be ruled out.
+            for (reading, polling) in state.readings.iter().zip(&state.polling) {
+                if let (Err(cause), false) = (&reading.outcome, polling.is_named) {
+                    let gap = Gap::NameUnknown { name: unknown, kind: &reading.kind, cause };
+                    return Err(JsonReply::refusal(StatusCode::SERVICE_UNAVAILABLE, gap));
+                }
+            }
             let known: Vec<&String> = state.readings.iter().map(|reading| &reading.name).collect();
-            return Err(Error::Usage(format!(
-                "no source is named {unknown:?}; there is {}",
-                words::list(&known, 12)
-            )));
+            let error = format!("no source is named {unknown:?}; there is {}", words::list(&known, 12));
+            return Err(JsonReply::refusal(StatusCode::BAD_REQUEST, error));
         }
         let mut readings = state.readings.clone();
         for reading in readings.iter_mut().filter(|_| !names.is_empty()) {
@@ -207,8 +301,27 @@ impl Api {
     }
 }
 
+/// `own_age` is that of this server's reads, where a job was looked for in them.
+fn refusal(Unanswered { error, may_pass, read_age }: Unanswered, own_age: Option<Duration>) -> JsonReply {
+    match error {
+        Error::Usage(_) => JsonReply::refusal(StatusCode::BAD_REQUEST, error),
+        _ if may_pass => JsonReply::refusal(StatusCode::SERVICE_UNAVAILABLE, error),
+        _ => {
+            let error = match own_age.and_then(|age| age.try_into().ok()) {
+                Some(age) => {
+                    format!("{}. {}", error.to_string().trim_end_matches('.'), Gap::NewerJobs { age })
+                }
+                None => error.to_string(),
+            };
+            let read_age_s = own_age.max(read_age).map(|age| age.as_secs_f64());
+            JsonReply::json(StatusCode::NOT_FOUND, &Refusal { error, read_age_s })
+        }
+    }
+}
+
 /// POST is GET with a manifest or a script for a body. It changes nothing.
 fn route<A: Answer>(question: &'static Question<A>) -> Router<Arc<Api>> {
+    let route = Arc::new(Route { question, for_pages: Workers::new(), for_listings: Workers::new() });
     let handler = async move |api: Shared, RawQuery(query): RawQuery, body: Result<Bytes, BytesRejection>| {
         let too_large = |refused: BytesRejection| {
             let limit = LARGEST_BODY >> 10;
@@ -219,16 +332,17 @@ fn route<A: Answer>(question: &'static Question<A>) -> Router<Arc<Api>> {
         };
         let document = Body::from(&body.map_err(too_large)?[..]).text_within(1 << 20);
         let document = document.map_err(|cause| JsonReply::refusal(StatusCode::BAD_REQUEST, cause))?;
-        Ok::<_, JsonReply>(api.0.reply(question, query.unwrap_or_default(), document).await)
+        let reply = Arc::clone(&api).reply(route, query.unwrap_or_default(), document).await;
+        Ok::<_, JsonReply>(api.outbox.send(reply))
     };
     let methods =
-        if question.name == questions::FIT.name { get(handler).post(handler) } else { get(handler) };
+        if question.name == questions::FIT.name { get(handler.clone()).post(handler) } else { get(handler) };
     Router::new().route(&format!("/api/v1/{}", question.name), methods)
 }
 
 async fn about(api: Shared) -> JsonReply {
     let state = api.cache.state();
-    let sources = api.cache.schedules(&state);
+    let sources = state.schedules();
     JsonReply::json(StatusCode::OK, &About { version: env!("CARGO_PKG_VERSION"), sources })
 }
 

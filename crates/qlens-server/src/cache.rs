@@ -2,26 +2,35 @@
 //! no other, and no request ever reaches a scheduler.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, RwLock, Weak};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Arc, Mutex, MutexGuard, Weak};
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 use qlens_export::{Health, Metrics};
 use qlens_model::{Classes, Error, NoteKind};
 use qlens_report::Reading;
+use tokio::sync::OnceCell;
 
+use crate::locked;
 use crate::reply::JsonReply;
 use crate::wire::SourceSchedule;
-use crate::wording::Caveat;
+use crate::wording::{Caveat, Gap};
 
 /// Bounds the memory that kept replies take.
-const MOST_KEPT_BYTES: usize = 64 << 20;
+const MOST_KEPT_BYTES: usize = 16 << 20;
 const MOST_KEPT_REPLIES: usize = 2000;
+/// Replies larger than this are the first to go.
+const SMALL_REPLY_BYTES: usize = 256 << 10;
+/// A reading is stale once it is two intervals and this much old, whatever has kept the next from coming.
+const POLL_ALLOWANCE: Duration = Duration::from_secs(15);
 
 /// One source, and how to read it.
 pub struct PolledSource {
     /// What it is called until it has answered, since a cluster names itself.
     pub name: String,
+    /// The name is settled, by the configuration or a recording.
+    pub is_named: bool,
     pub kind: String,
     /// `None` for a recording, which is read once.
     pub interval: Option<Duration>,
@@ -35,29 +44,86 @@ pub struct Polled {
     pub rate_limit_remaining: Option<u64>,
 }
 
+/// How the reads of one source stand.
+#[derive(Clone)]
+pub(crate) struct Polling {
+    interval: Option<Duration>,
+    demo_user: Option<String>,
+    /// It has a name of the configuration's, or has told its own.
+    pub is_named: bool,
+    /// When the last good poll began.
+    read_at: Option<Instant>,
+    /// When its reading is to be marked as stale, or the age in that mark renewed.
+    overdue_at: Option<Instant>,
+}
+
+impl Polling {
+    /// `None` for a recording, which does not age.
+    pub(crate) fn read_age(&self) -> Option<Duration> {
+        self.interval.and(self.read_at).map(|read_at| read_at.elapsed())
+    }
+}
+
 /// Everything as of one poll. It never changes, so what is worked out from it can be kept with it.
 #[derive(Default)]
 pub(crate) struct CacheState {
     pub readings: Vec<Reading>,
     pub health: Vec<Health>,
-    kept: Mutex<HashMap<String, Arc<OnceLock<JsonReply>>>>,
+    pub polling: Vec<Polling>,
+    kept: Mutex<HashMap<String, Arc<OnceCell<JsonReply>>>>,
 }
 
 impl CacheState {
     /// The place for the reply to one request. Many who ask the same at once share one answer.
-    pub(crate) fn kept(&self, request: &str) -> Arc<OnceLock<JsonReply>> {
-        let mut kept = self.kept.lock().unwrap_or_else(PoisonError::into_inner);
+    pub(crate) fn kept(&self, request: &str) -> Arc<OnceCell<JsonReply>> {
+        let mut kept = locked(&self.kept);
         if let Some(place) = kept.get(request) {
             return Arc::clone(place);
         }
-        let bytes: usize = kept
-            .iter()
-            .map(|(request, place)| request.len() + place.get().map_or(0, |reply| reply.body.len()))
-            .sum();
-        if bytes > MOST_KEPT_BYTES || kept.len() >= MOST_KEPT_REPLIES {
-            kept.clear();
+        let size = |place: &OnceCell<JsonReply>| place.get().map_or(0, |reply| reply.body.len());
+        let is_full = |kept: &HashMap<String, Arc<_>>| {
+            let bytes: usize = kept.iter().map(|(request, place)| request.len() + size(place)).sum();
+            bytes > MOST_KEPT_BYTES || kept.len() >= MOST_KEPT_REPLIES
+        };
+        if is_full(&kept) {
+            kept.retain(|_, place| size(place) <= SMALL_REPLY_BYTES);
+            if is_full(&kept) {
+                kept.clear();
+            }
         }
         Arc::clone(kept.entry(request.to_owned()).or_default())
+    }
+
+    pub(crate) fn forget(&self, request: &str) {
+        locked(&self.kept).remove(request);
+    }
+
+    /// A copy to change, without the replies.
+    fn successor(&self) -> Self {
+        let (readings, health, polling) = (self.readings.clone(), self.health.clone(), self.polling.clone());
+        Self { readings, health, polling, kept: Mutex::default() }
+    }
+
+    /// Keeps a source's last good reading, and says how old it is and why.
+    fn mark_stale(&mut self, index: usize, cause: Error, now: Instant) {
+        let (reading, polling) = (&mut self.readings[index], &mut self.polling[index]);
+        let age = polling.read_at.and_then(|read_at| now.duration_since(read_at).try_into().ok());
+        reading.notes.retain(|note| note.kind != NoteKind::Stale);
+        reading.notes.push(Caveat::Stale { age: age.unwrap_or_default(), cause }.into());
+        reading.is_stale = true;
+        self.health[index].is_up = false;
+        polling.overdue_at = polling.interval.and_then(|interval| overdue_at(now, interval));
+    }
+
+    pub(crate) fn schedules(&self) -> Vec<SourceSchedule<'_>> {
+        (self.readings.iter().zip(&self.polling))
+            .map(|(Reading { name, kind, .. }, polling)| SourceSchedule {
+                name,
+                kind,
+                interval_s: polling.interval.map(|interval| interval.as_secs()),
+                demo_user: polling.demo_user.as_deref(),
+            })
+            .collect()
     }
 
     /// Every source has been tried, and at least one has answered.
@@ -68,13 +134,13 @@ impl CacheState {
     }
 }
 
+fn overdue_at(since: Instant, interval: Duration) -> Option<Instant> {
+    since.checked_add(interval.saturating_mul(2).saturating_add(POLL_ALLOWANCE))
+}
+
 /// What the polling threads write, and requests read.
 pub(crate) struct ReadingCache {
-    /// Each source's interval and demo user.
-    sources: Vec<(Option<Duration>, Option<String>)>,
-    state: RwLock<Arc<CacheState>>,
-    /// Held while the next state is made, so that readers wait only for the swap.
-    storing: Mutex<()>,
+    state: Mutex<Arc<CacheState>>,
     /// With the state that they are of. They take several plans, which no other answer waits for.
     metrics: Mutex<(Weak<CacheState>, Metrics)>,
     classes: Classes,
@@ -82,51 +148,42 @@ pub(crate) struct ReadingCache {
 }
 
 impl ReadingCache {
+    fn new(sources: &[PolledSource], classes: Classes, log: fn(&str)) -> Self {
+        let mut state = CacheState::default();
+        for PolledSource { name, is_named, kind, interval, demo_user, .. } in sources {
+            let unread = Error::NotReadYet("the server has not read it yet".into());
+            state.readings.push(Reading::new(name, kind, Err(unread)));
+            state.health.push(Health { source: name.clone(), kind: kind.clone(), ..Health::default() });
+            state.polling.push(Polling {
+                interval: *interval,
+                demo_user: demo_user.clone(),
+                is_named: *is_named,
+                read_at: None,
+                overdue_at: None,
+            });
+        }
+        Self { state: Mutex::new(Arc::new(state)), metrics: Mutex::default(), classes, log }
+    }
+
     pub(crate) fn start(sources: Vec<PolledSource>, classes: Classes, log: fn(&str)) -> Arc<Self> {
-        let unread = |source: &PolledSource| {
-            Reading::new(
-                &source.name,
-                &source.kind,
-                Err(Error::NotReadYet("the server has not read it yet".into())),
-            )
-        };
-        let unknown = |source: &PolledSource| Health {
-            source: source.name.clone(),
-            kind: source.kind.clone(),
-            ..Health::default()
-        };
-        let state = CacheState {
-            readings: sources.iter().map(unread).collect(),
-            health: sources.iter().map(unknown).collect(),
-            ..CacheState::default()
-        };
-        let cache = Arc::new(Self {
-            sources: sources.iter().map(|source| (source.interval, source.demo_user.clone())).collect(),
-            state: RwLock::new(Arc::new(state)),
-            storing: Mutex::default(),
-            metrics: Mutex::default(),
-            classes,
-            log,
-        });
+        let cache = Arc::new(Self::new(&sources, classes, log));
         for (index, mut source) in sources.into_iter().enumerate() {
             let cache = Arc::clone(&cache);
             std::thread::spawn(move || {
                 loop {
                     let began = Instant::now();
-                    // A fault in one reading must show as a failed poll, not as data that quietly ages.
-                    let polled = std::panic::catch_unwind(std::panic::AssertUnwindSafe(&mut source.poll))
-                        .unwrap_or_else(|_| {
-                            let fault = Error::Unavailable(
-                                "qlens itself failed on its reply; please report this".into(),
-                            );
-                            Polled {
-                                reading: Reading::new(&source.name, &source.kind, Err(fault)),
-                                rate_limit_remaining: None,
-                            }
-                        });
-                    cache.store(index, polled, began.elapsed());
+                    let polled = catch_unwind(AssertUnwindSafe(&mut source.poll)).unwrap_or_else(|_| {
+                        let fault =
+                            Error::Unavailable("qlens itself failed on its reply; please report this".into());
+                        Polled {
+                            reading: Reading::new(&source.name, &source.kind, Err(fault)),
+                            rate_limit_remaining: None,
+                        }
+                    });
+                    cache.store(index, polled, began);
                     // The histogram of waits must see each poll, not only those that are scraped.
-                    drop(cache.current_metrics());
+                    let _told_by_the_next_scrape =
+                        catch_unwind(AssertUnwindSafe(|| drop(cache.current_metrics())));
                     let Some(interval) = source.interval else { break };
                     // A scheduler that is slow to answer still gets half an interval of rest.
                     std::thread::sleep(interval.saturating_sub(began.elapsed()).max(interval / 2));
@@ -136,20 +193,17 @@ impl ReadingCache {
         cache
     }
 
+    /// The reader judges each reading's age, so a poller that is stuck or dead cannot leave one looking fresh.
     pub(crate) fn state(&self) -> Arc<CacheState> {
-        Arc::clone(&self.state.read().unwrap_or_else(PoisonError::into_inner))
-    }
-
-    pub(crate) fn schedules<'a>(&'a self, state: &'a CacheState) -> Vec<SourceSchedule<'a>> {
-        let sources = state.readings.iter().zip(&self.sources);
-        sources
-            .map(|(Reading { name, kind, .. }, (interval, demo_user))| SourceSchedule {
-                name,
-                kind,
-                interval_s: interval.map(|interval| interval.as_secs()),
-                demo_user: demo_user.as_deref(),
-            })
-            .collect()
+        let (mut state, now) = (locked(&self.state), Instant::now());
+        for index in 0..state.polling.len() {
+            if state.polling[index].overdue_at.is_some_and(|overdue_at| overdue_at <= now) {
+                let mut next = state.successor();
+                next.mark_stale(index, Error::Unavailable(Gap::Overdue.to_string()), now);
+                *state = Arc::new(next);
+            }
+        }
+        Arc::clone(&state)
     }
 
     pub(crate) fn metrics(&self) -> String {
@@ -157,7 +211,7 @@ impl ReadingCache {
     }
 
     fn current_metrics(&self) -> MutexGuard<'_, (Weak<CacheState>, Metrics)> {
-        let mut kept = self.metrics.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut kept = locked(&self.metrics);
         let state = self.state();
         if kept.0.as_ptr() != Arc::as_ptr(&state) {
             *kept = (Arc::downgrade(&state), Metrics::new(&state.readings, &self.classes, &kept.1));
@@ -165,40 +219,43 @@ impl ReadingCache {
         kept
     }
 
-    fn store(&self, index: usize, Polled { mut reading, rate_limit_remaining }: Polled, took: Duration) {
-        let _storing = self.storing.lock().unwrap_or_else(PoisonError::into_inner);
-        let (before, now) = (self.state(), Timestamp::now());
-        let (mut readings, mut health) = (before.readings.clone(), before.health.clone());
-        let (last, known) = (&before.readings[index], &before.health[index]);
-        let is_up = reading.outcome.is_ok();
-        if !is_up
-            || readings.iter().enumerate().any(|(other, taken)| other != index && taken.name == reading.name)
-        {
-            reading.name.clone_from(&last.name);
+    fn store(&self, index: usize, Polled { mut reading, rate_limit_remaining }: Polled, began: Instant) {
+        let mut state = locked(&self.state);
+        // Freeing a long queue is slow, so this outlives the lock.
+        let before = Arc::clone(&state);
+        let (mut next, known, is_up) = (before.successor(), &before.health[index], reading.outcome.is_ok());
+        let is_taken = |(other, taken): (usize, &Reading)| other != index && taken.name == reading.name;
+        if !is_up || before.readings.iter().enumerate().any(is_taken) {
+            reading.name.clone_from(&before.readings[index].name);
         }
-        match &reading.outcome {
+        let news = match &reading.outcome {
             Err(error) if known.is_up || known.poll_duration.is_none() => {
-                (self.log)(&format!("{}: {error}", reading.name))
+                Some(format!("{}: {error}", reading.name))
             }
-            Ok(_) if !known.is_up => (self.log)(&format!("{}: answering", reading.name)),
-            _ => {}
-        }
-        if let (Err(cause), Some(success)) = (reading.outcome.clone(), known.last_success) {
-            reading = last.clone();
-            reading.notes.retain(|note| note.kind != NoteKind::Stale);
-            reading.notes.push(Caveat::Stale { age: now.duration_since(success), cause }.into());
-            reading.is_stale = true;
-        }
-        health[index] = Health {
+            Ok(_) if !known.is_up => Some(format!("{}: answering", reading.name)),
+            _ => None,
+        };
+        next.health[index] = Health {
             source: reading.name.clone(),
             kind: reading.kind.clone(),
             is_up,
-            poll_duration: Some(took),
-            last_success: if is_up { Some(now) } else { known.last_success },
+            poll_duration: Some(began.elapsed()),
+            last_success: if is_up { Some(Timestamp::now()) } else { known.last_success },
             rate_limit_remaining,
         };
-        readings[index] = reading;
-        *self.state.write().unwrap_or_else(PoisonError::into_inner) =
-            Arc::new(CacheState { readings, health, kept: Mutex::default() });
+        if is_up {
+            let polling = &mut next.polling[index];
+            (polling.is_named, polling.read_at) = (true, Some(began));
+            polling.overdue_at = polling.interval.and_then(|interval| overdue_at(began, interval));
+        }
+        match reading.outcome {
+            Err(cause) if known.last_success.is_some() => next.mark_stale(index, cause, Instant::now()),
+            _ => next.readings[index] = reading,
+        }
+        *state = Arc::new(next);
+        drop(state);
+        if let Some(news) = news {
+            (self.log)(&news);
+        }
     }
 }

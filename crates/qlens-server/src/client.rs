@@ -34,14 +34,17 @@ pub struct ServerClient {
     pub(crate) name: Option<String>,
     pub(crate) url: String,
     token: Option<Token>,
-    timeout: Duration,
+    pub(crate) timeout: Duration,
     me: BTreeMap<String, String>,
     http: reqwest::blocking::Client,
 }
 
 pub(crate) enum AskError {
     /// The server answered, and has nothing: no such job, or no source that could tell.
-    NoAnswer(Error),
+    NoAnswer {
+        error: Error,
+        read_age: Option<Duration>,
+    },
     Failed(Error),
 }
 
@@ -89,6 +92,17 @@ impl ServerClient {
         }
     }
 
+    /// The query as it is passed on; `None` if it is not about this server's sources.
+    pub(crate) fn own_query(&self, query: &ApiQuery) -> Option<ApiQuery> {
+        Some(ApiQuery { sources: self.own_sources(&query.sources)?, hops: query.hops + 1, ..query.clone() })
+    }
+
+    /// Whether even the cheapest request times out.
+    pub(crate) fn hangs(&self) -> bool {
+        let request = self.http.get(format!("{}/healthz", self.url)).timeout(self.timeout);
+        request.send().is_err_and(|cause| cause.is_timeout())
+    }
+
     pub(crate) fn ask<A: Answer>(&self, question: &str, mut query: ApiQuery) -> Result<A, AskError> {
         let failed = |cause: &dyn std::error::Error| {
             let cause = qlens_http::root_cause(cause);
@@ -114,12 +128,19 @@ impl ServerClient {
         let status = response.status();
         let body = self.text_of(response, log).map_err(|cause| failed(&cause))?;
         if !status.is_success() {
-            return Err(match (status, serde_json::from_str(&body).map(|Refusal { error }| error)) {
-                (StatusCode::BAD_REQUEST, Ok(error)) => AskError::NoAnswer(Error::Usage(error)),
-                (StatusCode::NOT_FOUND, Ok(error)) => AskError::NoAnswer(Error::Unavailable(error)),
-                (StatusCode::SERVICE_UNAVAILABLE, Ok(error)) => AskError::Failed(Error::Unavailable(error)),
+            return Err(match (status, serde_json::from_str::<Refusal>(&body)) {
+                (StatusCode::BAD_REQUEST, Ok(said)) => {
+                    AskError::NoAnswer { error: Error::Usage(said.error), read_age: None }
+                }
+                (StatusCode::NOT_FOUND, Ok(said)) => AskError::NoAnswer {
+                    error: Error::Unavailable(said.error),
+                    read_age: said.read_age_s.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()),
+                },
+                (StatusCode::SERVICE_UNAVAILABLE, Ok(said)) => {
+                    AskError::Failed(Error::Unavailable(said.error))
+                }
                 (_, said) => {
-                    let said = said.unwrap_or_else(|_| "is it a qlens server?".into());
+                    let said = said.map_or_else(|_| "is it a qlens server?".into(), |said| said.error);
                     AskError::Failed(Error::Unavailable(format!(
                         "the server at {} answered {status}: {said}",
                         self.url

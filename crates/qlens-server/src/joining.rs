@@ -1,5 +1,7 @@
 //! One answer from readings at hand and from any number of servers.
 
+use std::time::Duration;
+
 use qlens_model::{Error, Needs};
 use qlens_report::questions::{Question, Terms};
 use qlens_report::{Answer, Reading, ReportScope, Row, SourceState};
@@ -16,12 +18,17 @@ pub fn ask<A: Answer>(
     servers: &[ServerClient],
     sources: &[String],
 ) -> Result<A, Unanswered> {
-    join(
-        question,
-        &ApiQuery { terms: terms.clone(), sources: sources.to_vec(), ..ApiQuery::default() },
-        readings,
-        servers,
-    )
+    let query = ApiQuery { terms: terms.clone(), sources: sources.to_vec(), ..ApiQuery::default() };
+    std::thread::scope(|threads| {
+        let asked = servers.iter().filter_map(|server| Some((server, server.own_query(&query)?)));
+        let running: Vec<_> = asked
+            .map(|(server, query)| (server, threads.spawn(move || server.ask::<A>(question.name, query))))
+            .collect();
+        let served = running.into_iter().map(|(server, thread)| {
+            (server, thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+        });
+        join(question, terms, readings, served)
+    })
 }
 
 #[derive(Debug)]
@@ -29,56 +36,44 @@ pub struct Unanswered {
     pub error: Error,
     /// A source failed, so asking again may give an answer.
     pub may_pass: bool,
+    /// Where servers did not find a job, how long ago the oldest of their reads began.
+    pub read_age: Option<Duration>,
 }
 
-pub(crate) fn join<A: Answer>(
+/// `served` is taken only after the readings have answered, so the servers can work meanwhile.
+pub(crate) fn join<'a, A: Answer>(
     question: &Question<A>,
-    query: &ApiQuery,
+    terms: &Terms,
     readings: &[Reading],
-    servers: &[ServerClient],
+    served: impl Iterator<Item = (&'a ServerClient, Result<A, AskError>)>,
 ) -> Result<A, Unanswered> {
-    let (mut answers, mut errors, mut failed) = (Vec::new(), Vec::new(), Vec::new());
-    let scope = ReportScope { readings, needs: &Needs::of(question.topics), filter: &query.terms.filter };
-    std::thread::scope(|threads| {
-        let start = |server: &'_ ServerClient| {
-            Some(ApiQuery {
-                sources: server.own_sources(&query.sources)?,
-                hops: query.hops + 1,
-                ..query.clone()
-            })
-        };
-        let asked = servers.iter().filter_map(|server| Some((server, start(server)?)));
-        let running: Vec<_> = asked
-            .map(|(server, query)| (server, threads.spawn(move || server.ask::<A>(question.name, query))))
-            .collect();
-
-        match readings
-            .iter()
-            .any(|reading| !reading.is_background)
-            .then(|| (question.answer)(&scope, &query.terms))
-        {
-            Some(Ok(answer)) => answers.push(answer),
-            Some(Err(error)) => {
+    let (mut answers, mut errors, mut failed, mut oldest_read) = (Vec::new(), Vec::new(), Vec::new(), None);
+    let scope = ReportScope { readings, needs: &Needs::of(question.topics), filter: &terms.filter };
+    match readings.iter().any(|reading| !reading.is_background).then(|| (question.answer)(&scope, terms)) {
+        Some(Ok(answer)) => answers.push(answer),
+        Some(Err(error)) => {
+            errors.push(error);
+            failed.extend(SourceState::failures(readings));
+        }
+        None => {}
+    }
+    for (server, outcome) in served {
+        match outcome {
+            Ok(answer) => answers.push(answer),
+            Err(AskError::NoAnswer { error, read_age }) => {
                 errors.push(error);
-                failed.extend(SourceState::failures(readings));
+                oldest_read = oldest_read.max(read_age);
             }
-            None => {}
-        }
-        for (server, thread) in running {
-            match thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)) {
-                Ok(answer) => answers.push(answer),
-                Err(AskError::NoAnswer(error)) => errors.push(error),
-                Err(AskError::Failed(error)) => {
-                    failed.push(SourceState::failed(
-                        server.name.as_ref().unwrap_or(&server.url),
-                        "qlens",
-                        &error,
-                    ));
-                    errors.push(error);
-                }
+            Err(AskError::Failed(error)) => {
+                failed.push(SourceState::failed(
+                    server.name.as_ref().unwrap_or(&server.url),
+                    "qlens",
+                    &error,
+                ));
+                errors.push(error);
             }
         }
-    });
+    }
     let mut answers = answers.into_iter();
     let Some(mut whole) = answers.next() else {
         let error = match &errors[..] {
@@ -86,10 +81,10 @@ pub(crate) fn join<A: Answer>(
             [first, rest @ ..] if rest.iter().all(|error| error == first) => first.clone(),
             _ => Error::Unavailable(errors.iter().map(ToString::to_string).collect::<Vec<_>>().join("; ")),
         };
-        return Err(Unanswered { error, may_pass: !failed.is_empty() });
+        return Err(Unanswered { error, may_pass: !failed.is_empty(), read_age: oldest_read });
     };
     answers.for_each(|answer| whole.join(answer));
     whole.report_mut().sources.extend(failed);
-    Row::complete(whole.report_mut(), &query.terms.call);
+    Row::complete(whole.report_mut(), &terms.call);
     Ok(whole)
 }

@@ -10,13 +10,15 @@ mod guard;
 mod joining;
 mod listener;
 mod openapi;
+mod outbox;
 mod page;
+mod peer;
 mod reply;
 mod wire;
 mod wording;
 
 use std::net::TcpListener;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use qlens_model::{Classes, Error, Needs};
 use qlens_report::Reading;
@@ -48,8 +50,14 @@ impl ApiServer {
     /// Serves until SIGTERM or SIGINT, and lets the requests in hand finish.
     pub fn run(self, socket: TcpListener) -> std::io::Result<()> {
         let Self { sources, others, guard, classes, read_shape, recall, log } = self;
-        let cache = cache::ReadingCache::start(sources, classes.clone(), log);
-        let api = Arc::new(api::Api::new(cache, others, classes, read_shape, recall));
-        listener::serve(socket, guard.protect(api.router()))
+        listener::serve(socket, || {
+            let cache = cache::ReadingCache::start(sources, classes.clone(), log);
+            guard.protect(Arc::new(api::Api::new(cache, others, classes, read_shape, recall)).router())
+        })
     }
+}
+
+/// A panic in one answer or poll must not stop the rest.
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

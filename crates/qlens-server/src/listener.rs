@@ -15,21 +15,24 @@ const HEADER_TIME: Duration = Duration::from_secs(10);
 /// For a client that has stopped reading its reply.
 const STALL_TIME: Duration = Duration::from_secs(30);
 const LARGEST_HEAD: usize = 32 << 10;
-const PARTING_TIME: Duration = Duration::from_secs(5);
+/// Longer than any answer may take, and shorter than the 30 s that Kubernetes allows.
+const PARTING_TIME: Duration = Duration::from_secs(25);
 /// Accepting fails while the process is out of file descriptors, which passes.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 
-pub(crate) fn serve(socket: std::net::TcpListener, router: Router) -> io::Result<()> {
+/// `start` is called once signals are caught, so that none can leave what it starts behind.
+pub(crate) fn serve(socket: std::net::TcpListener, start: impl FnOnce() -> Router) -> io::Result<()> {
     socket.set_nonblocking(true)?;
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let served = runtime.block_on(accept(socket, router));
+    let served = runtime.block_on(accept(socket, start));
     runtime.shutdown_background();
     served
 }
 
-async fn accept(socket: std::net::TcpListener, router: Router) -> io::Result<()> {
+async fn accept(socket: std::net::TcpListener, start: impl FnOnce() -> Router) -> io::Result<()> {
     let socket = tokio::net::TcpListener::from_std(socket)?;
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let router = start();
     let mut http = http1::Builder::new();
     http.timer(TokioTimer::new()).header_read_timeout(HEADER_TIME).max_buf_size(LARGEST_HEAD);
     let connections = GracefulShutdown::new();
@@ -49,6 +52,10 @@ async fn accept(socket: std::net::TcpListener, router: Router) -> io::Result<()>
         }
     }
     drop(socket);
-    let _cut_short = tokio::time::timeout(PARTING_TIME, connections.shutdown()).await;
+    tokio::select! {
+        _ = tokio::time::timeout(PARTING_TIME, connections.shutdown()) => {}
+        _ = terminate.recv() => {}
+        _ = interrupt.recv() => {}
+    }
     Ok(())
 }

@@ -9,7 +9,7 @@ use crate::wire::Refusal;
 /// A response that is already written out, so that it can be kept and shared.
 #[derive(Clone)]
 pub(crate) struct JsonReply {
-    status: StatusCode,
+    pub status: StatusCode,
     pub body: Bytes,
 }
 
@@ -22,7 +22,7 @@ impl JsonReply {
     }
 
     pub(crate) fn refusal(status: StatusCode, error: impl ToString) -> Self {
-        Self::json(status, &Refusal { error: error.to_string() })
+        Self::json(status, &Refusal { error: error.to_string(), read_age_s: None })
     }
 }
 

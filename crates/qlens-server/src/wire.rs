@@ -54,6 +54,9 @@ pub(crate) struct Paging {
 #[derive(Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Refusal {
     pub error: String,
+    /// Where a job was not found, how long ago the oldest read of a live source began. A newer job would be missing.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub read_age_s: Option<f64>,
 }
 
 #[derive(Serialize, JsonSchema)]

@@ -1,4 +1,4 @@
-//! The sentences of the notes that the server adds to a reading.
+//! The sentences that the server adds to a reading, or to a refusal.
 
 use derive_more::Display;
 use jiff::SignedDuration;
@@ -8,6 +8,17 @@ use qlens_model::{Error, Note, NoteKind, words};
 pub(crate) enum Caveat {
     #[display("Stale: this is {} old, because {cause}", words::duration(*age))]
     Stale { age: SignedDuration, cause: Error },
+}
+
+/// Why the server's view of a source may lack something.
+#[derive(Display)]
+pub(crate) enum Gap<'a> {
+    #[display("the server's next read of it is overdue")]
+    Overdue,
+    #[display("The server's read is {} old, so a newer job would be missing", words::duration(*age))]
+    NewerJobs { age: SignedDuration },
+    #[display("the server cannot tell yet whether its {kind} source is {name:?}: {cause}")]
+    NameUnknown { name: &'a str, kind: &'a str, cause: &'a Error },
 }
 
 impl From<Caveat> for Note {

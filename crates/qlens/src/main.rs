@@ -1,5 +1,6 @@
 //! qlens: where you are in line on a shared GPU cluster, why, and what is really free.
 
+mod children;
 mod cli;
 mod commands;
 mod config;

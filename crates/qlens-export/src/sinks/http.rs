@@ -1,6 +1,6 @@
 //! POSTing to a receiver. Messages give only its origin, since a webhook's path is often its secret.
 
-use std::io::Read;
+use std::io::{self, Read};
 use std::time::Duration;
 
 use qlens_http::root_cause;
@@ -61,6 +61,13 @@ pub(super) fn webhook(options: &mut Options, dialect: Dialect) -> Result<Endpoin
     Endpoint::new(url(&address)?, client, timeout, |status| matches!(status, 408 | 429 | 500..))
 }
 
+/// The body decides, since many receivers label a plain "OK" as HTML.
+fn is_web_page(reply: &[u8]) -> bool {
+    let text = String::from_utf8_lossy(reply).to_ascii_lowercase();
+    let text = text.trim_start_matches('\u{feff}').trim_start();
+    text.starts_with('<') && ["<!doctype html", "<html"].iter().any(|tag| text.contains(tag))
+}
+
 impl Endpoint {
     pub(super) fn new(
         url: Url,
@@ -82,8 +89,8 @@ impl Endpoint {
         self.url.origin().ascii_serialization()
     }
 
-    /// Sends a body that holds so many `records`, and gives the reply's.
-    pub(super) fn post(&self, body: Vec<u8>, records: u64) -> Result<Vec<u8>, WriteError> {
+    /// Sends a body that holds so many `records`, and gives the reply's, or why that was cut short.
+    pub(super) fn post(&self, body: Vec<u8>, records: u64) -> Result<io::Result<Vec<u8>>, WriteError> {
         let response =
             self.client.post(self.url.clone()).timeout(self.timeout).body(body).send().map_err(|cause| {
                 WriteError::Unreachable {
@@ -94,9 +101,12 @@ impl Endpoint {
         let status = response.status();
         if status.is_success() {
             let mut reply = Vec::new();
-            // The status has said that the records arrived, whatever becomes of the rest.
-            response.take(MOST_REPLY_BYTES).read_to_end(&mut reply).ok();
-            return Ok(reply);
+            let read = response.take(MOST_REPLY_BYTES).read_to_end(&mut reply);
+            if is_web_page(&reply) {
+                let why = format!("{} answered with a web page, as a login proxy does", self.origin());
+                return Err(WriteError::Refused { records, why });
+            }
+            return Ok(read.map(|_| reply));
         }
         let why = format!("{} answered {status}", self.origin());
         if !(self.may_pass)(status.as_u16()) {

@@ -6,7 +6,9 @@ use std::time::Duration;
 use flate2::Compression;
 use flate2::read::GzEncoder;
 use jiff::Timestamp;
-use opentelemetry_proto::tonic::collector::logs::v1::{ExportLogsServiceRequest, ExportLogsServiceResponse};
+use opentelemetry_proto::tonic::collector::logs::v1::{
+    ExportLogsPartialSuccess, ExportLogsServiceRequest, ExportLogsServiceResponse,
+};
 use opentelemetry_proto::tonic::common::v1::any_value::Value as Typed;
 use opentelemetry_proto::tonic::common::v1::{
     AnyValue, ArrayValue, InstrumentationScope, KeyValue, KeyValueList,
@@ -166,13 +168,20 @@ impl Exporter {
                 .expect("it is all in memory");
         }
         let reply = self.endpoint.post(body, chunk.len())?;
-        let partial =
-            ExportLogsServiceResponse::decode(&reply[..]).ok().and_then(|reply| reply.partial_success);
-        match partial.filter(|partial| partial.rejected_log_records > 0) {
-            None => Ok(()),
-            Some(partial) => Err(WriteError::Refused {
-                records: partial.rejected_log_records.unsigned_abs().min(chunk.len()),
-                why: format!("{} rejected them: {}", self.endpoint.origin(), partial.error_message),
+        let origin = self.endpoint.origin();
+        // Sending them again could double them, so records that may be lost count as lost.
+        let unconfirmed = |why| WriteError::Refused { records: chunk.len(), why };
+        let reply = reply.map_err(|cause| {
+            unconfirmed(format!("the reply of {origin} was cut short ({cause}), and may have rejected them"))
+        })?;
+        let partial = partial_success(&reply).ok_or_else(|| {
+            unconfirmed(format!("the reply of {origin} is not OTLP, so they may not have arrived"))
+        })?;
+        match partial.rejected_log_records {
+            ..=0 => Ok(()),
+            rejected => Err(WriteError::Refused {
+                records: rejected.unsigned_abs().min(chunk.len()),
+                why: format!("{origin} rejected them: {}", partial.error_message),
             }),
         }
     }
@@ -205,6 +214,27 @@ impl Exporter {
         };
         ExportLogsServiceRequest { resource_logs: vec![resource_logs] }
     }
+}
+
+/// `None` if the reply is not OTLP. Some receivers answer protobuf in JSON, where a count may be a string.
+fn partial_success(reply: &[u8]) -> Option<ExportLogsPartialSuccess> {
+    let Ok(json @ Value::Object(_)) = serde_json::from_slice(reply) else {
+        return Some(ExportLogsServiceResponse::decode(reply).ok()?.partial_success.unwrap_or_default());
+    };
+    let field = |object: &Value, names: [&str; 2]| {
+        names.iter().find_map(|name| object.get(name)).cloned().unwrap_or_default()
+    };
+    let partial = field(&json, ["partialSuccess", "partial_success"]);
+    let rejected_log_records = match field(&partial, ["rejectedLogRecords", "rejected_log_records"]) {
+        Value::Null => 0,
+        Value::String(count) => count.parse().ok()?,
+        count => count.as_i64()?,
+    };
+    let message = field(&partial, ["errorMessage", "error_message"]);
+    Some(ExportLogsPartialSuccess {
+        rejected_log_records,
+        error_message: message.as_str().unwrap_or("no reason was given").into(),
+    })
 }
 
 /// An object's fields, flat: nested names are joined by dots, and nulls are left out.

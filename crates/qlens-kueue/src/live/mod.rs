@@ -118,6 +118,12 @@ impl Fetch<'_> {
         if needs.any(&[Topic::Order]) && self.last_status().is_none() {
             self.positions(&queues, &local_queues).await?;
         }
+        if needs.any(&[Topic::Capacity]) && !queues.is_empty() {
+            // The controller itself serves this path, and the objects look the same without it.
+            let reply =
+                self.client.get("controller.json", &format!("/apis/{VISIBILITY_GROUP}/{version}")).await;
+            self.replies.extend((reply.status == Some(503)).then_some(reply));
+        }
         if !judges {
             return Ok(());
         }

@@ -158,6 +158,9 @@ fn diagnosis(sums: &QuotaSum, jobs: &[Job]) -> Option<Diagnosis> {
         return Some(Diagnosis::Unread);
     }
     let line = cluster.pending_in(&cluster.tree.nodes[queue].name);
+    if line.is_empty() && cluster.inventory.is_controller_silent {
+        return Some(Diagnosis::ControllerSilent);
+    }
     let (free, unit, borrows_all) = (sums.capacity().free?, cluster.unit(queue), sums.nominal() == 0.0);
     let Some(head) = line.first().map(|head| &jobs[*head]) else {
         return borrows_all.then_some(Diagnosis::OnlyBorrows(free, unit));

@@ -15,6 +15,8 @@ pub(crate) enum Diagnosis {
     NoClusterQueue(String),
     #[display("Its ClusterQueue was not read, so its quota is unknown.")]
     Unread,
+    #[display("Kueue's controller does not answer, so it may admit nothing.")]
+    ControllerSilent,
     Down(Obstacle),
     #[display("It has no quota of its own, and can borrow {}.", count(*_0, _1.noun()))]
     OnlyBorrows(u64, Unit),
@@ -36,7 +38,7 @@ impl From<Diagnosis> for Reason {
     fn from(diagnosis: Diagnosis) -> Self {
         let code = match diagnosis {
             Diagnosis::NoLocalQueue | Diagnosis::NoClusterQueue(_) => Code::Missing,
-            Diagnosis::Unread => Code::Unknown,
+            Diagnosis::Unread | Diagnosis::ControllerSilent => Code::Unknown,
             Diagnosis::Down(_) => Code::Down,
             Diagnosis::OnlyBorrows(..) => Code::Healthy,
             Diagnosis::NothingToBorrow => Code::Saturated,

@@ -26,6 +26,10 @@ pub(crate) enum Caveat {
     Unlisted(MissingList, String),
     #[display("Kueue's visibility API did not answer: {_0}.")]
     NoVisibilityApi(String),
+    #[display(
+        "Kueue's controller may be stopped, and then nothing is admitted: the API that it serves answers 503."
+    )]
+    ControllerSilent,
 
     #[display("Saved files may be filtered: derived positions are among the workloads in them.")]
     FilesMayBeFiltered,
@@ -147,6 +151,7 @@ impl From<Caveat> for Note {
             Unlisted(..) | FilesLackFlavors => (Unread, &[Fit, Plan]),
             OwnNamespaceOnly(_) => (Hidden, WORKLOAD_TOPICS),
             NoVisibilityApi(_) => (Unread, &[Order]),
+            ControllerSilent => (Unread, &[Capacity]),
             FilesMayBeFiltered => (Saved, &[Order]),
             FilesLackWorkloads | FilesLackLocalQueues => (Unread, WORKLOAD_TOPICS),
             FilesLackQueues => (Unread, QUOTA_TOPICS),

@@ -72,6 +72,8 @@ pub(crate) struct Cluster {
     pub is_accounting: bool,
     /// Accounting was asked, and failed.
     pub lost_past: bool,
+    /// The partitions were asked for, and that failed, so any may be down.
+    pub lost_partitions: bool,
     pub accounting: Option<Accounting>,
     pub licenses: Option<BTreeMap<String, License>>,
     pub topology: Option<Topology>,
@@ -97,6 +99,8 @@ impl Cluster {
             config: records.config.as_ref().map(SlurmConf::new),
             is_saved: capture.origin != Origin::Requested,
             lost_past: records.failures.iter().any(|(subject, _)| *subject == Subject::Accounting),
+            lost_partitions: records.partitions.is_none()
+                && records.failures.iter().any(|(subject, _)| *subject == Subject::Partitions),
             fair_shares: shares::factors(records.share_rows.as_deref().unwrap_or_default()),
             shares: records.share_rows.as_deref().map(shares::tree),
             ..Self::default()
@@ -245,6 +249,7 @@ fn is_essential(subject: Subject, needs: &Needs) -> bool {
     match subject {
         Subject::Jobs => needs.any(&[Jobs]),
         Subject::Nodes => needs.any(&[Fit]) || needs.topics == [Capacity],
+        Subject::Partitions => needs.any(&[Fit]),
         Subject::Accounting => !needs.any(&[Jobs]),
         Subject::Shares => needs.topics == [Shares],
         _ => false,

@@ -117,6 +117,7 @@ pub(super) fn pools(
         }
         let diagnosis = partition.closed.as_deref().map(|state| Diagnosis::Closed { state });
         pool.diagnosis = diagnosis
+            .or(cluster.lost_partitions.then_some(Diagnosis::StateUnread))
             .or_else(|| fragmentation(&viewer, queue, partition, with_diagnoses.then_some(&pool)?))
             .map(Into::into);
         pool.details = pool.details.with(MAX_TIME_S, partition.max_time.map(|limit| limit.as_secs()));
@@ -129,7 +130,11 @@ fn count(viewer: &ViewerRoom, partition: &Partition, pool: &mut Pool) {
     let cluster = viewer.cluster;
     let of = |what: Tallied| {
         let capacity = capacity(viewer, &partition.nodes, what);
-        if partition.closed.is_some() { Capacity { free: Some(0), ..capacity } } else { capacity }
+        match partition.closed {
+            Some(_) => Capacity { free: Some(0), ..capacity },
+            None if cluster.lost_partitions => Capacity { free: None, ..capacity },
+            None => capacity,
+        }
     };
     let nodes = || partition.nodes.iter().map(|index| &cluster.nodes[*index]);
     let gpus = || nodes().flat_map(|node| &node.gres).filter(|kind| kind.is_gpu());

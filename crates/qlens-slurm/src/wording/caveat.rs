@@ -138,7 +138,8 @@ impl Missing {
             Self::Accounting => &[Past],
             Self::Nodes => &[Capacity, Plan],
             Self::Jobs => &[Jobs],
-            Self::Partitions | Self::Reservations | Self::Topology | Self::PreemptionTerms => &[Fit, Plan],
+            Self::Partitions => &[Capacity, Fit, Plan],
+            Self::Reservations | Self::Topology | Self::PreemptionTerms => &[Fit, Plan],
             Self::Limits => &[Plan],
             Self::PartitionPriorities => &[Order],
             Self::Factors => &[Priority],
@@ -181,13 +182,19 @@ impl From<Caveat> for Note {
 pub(crate) enum Diagnosis<'a> {
     #[display("The partition is {}.", state.to_lowercase())]
     Closed { state: &'a str },
+    #[display("Its state could not be read, so it may be down.")]
+    StateUnread,
     #[display("It has {}, but no job that waits for nodes fits them.", count(*free, &format!("free {}", unit.noun())))]
     Fragmented { free: u64, unit: Unit },
 }
 
 impl From<Diagnosis<'_>> for Reason {
     fn from(diagnosis: Diagnosis) -> Self {
-        let code = if matches!(diagnosis, Diagnosis::Closed { .. }) { Code::Down } else { Code::Fragmented };
+        let code = match diagnosis {
+            Diagnosis::Closed { .. } => Code::Down,
+            Diagnosis::StateUnread => Code::Unknown,
+            Diagnosis::Fragmented { .. } => Code::Fragmented,
+        };
         Self::new(code, diagnosis.to_string())
     }
 }

@@ -49,6 +49,7 @@ impl Poller {
         let (name, interval) =
             (input.name.clone().unwrap_or(kind.clone()), input.is_live().then_some(interval));
         let demo_user = input.is_demo.then(|| input.source.demo().user).flatten();
+        let is_named = input.name.is_some();
         let mut poller = Self {
             input: Arc::new(input),
             policy,
@@ -57,7 +58,7 @@ impl Poller {
             fault: None,
             pseudonyms: Pseudonyms::default(),
         };
-        PolledSource { name, kind, interval, demo_user, poll: Box::new(move || poller.poll()) }
+        PolledSource { name, is_named, kind, interval, demo_user, poll: Box::new(move || poller.poll()) }
     }
 
     fn poll(&mut self) -> Polled {

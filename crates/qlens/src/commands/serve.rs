@@ -11,7 +11,7 @@ use super::poller::{PollPolicy, Poller};
 use super::{Invocation, fit};
 use crate::cli::ServeArgs;
 use crate::output::say;
-use crate::{Outcome, history};
+use crate::{Outcome, children, history};
 
 const SHORTEST_TOKEN: usize = 16;
 
@@ -90,6 +90,8 @@ pub(super) fn run(invocation: Invocation, args: &ServeArgs) -> Result<Outcome> {
             "--hide-names cannot hide those in another server's answers; set it on that server".into()
         ));
     }
-    server.run(socket)?;
+    let served = server.run(socket);
+    children::end_all();
+    served?;
     Ok(Outcome::Answered)
 }

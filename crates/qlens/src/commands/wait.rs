@@ -31,10 +31,20 @@ enum Look {
 pub(super) fn for_job(invocation: &Invocation, typed: &str, patience: &Patience) -> Result<Outcome> {
     let mut terms = Terms { job: Some(typed.to_owned()), ..invocation.terms(None) };
     let (mut watch, mut was_seen) = (Watch::new(typed), false);
+    let began = Instant::now();
     poll(invocation, patience, || {
+        let waited = began.elapsed();
         let progress = match invocation.sources.servers[..] {
             [] => look_directly(invocation, &mut watch, &terms)?,
-            _ => look_through_servers(invocation, &mut terms, &mut was_seen)?,
+            _ => match look_through_servers(invocation, &mut terms, &mut was_seen) {
+                // The job may have been submitted since, so only a read that began after this command can deny it.
+                Err(Unanswered { read_age: Some(age), .. }) if age > waited => {
+                    return Ok(Look::NotYet(format!(
+                        "Job {typed} is not listed yet; the server's next read will tell."
+                    )));
+                }
+                progress => progress.map_err(|unanswered| unanswered.error)?,
+            },
         };
         let (report, outcome) = match progress {
             Progress::Unread(error) => return Ok(Look::Failed(error)),
@@ -73,7 +83,7 @@ fn look_through_servers(
     invocation: &Invocation,
     terms: &mut Terms,
     was_seen: &mut bool,
-) -> Result<Progress, Error> {
+) -> Result<Progress, Unanswered> {
     match invocation.ask(&questions::WHY, terms) {
         Ok(report) if let Some(task) = running_task(invocation, terms, &report) => {
             terms.job = Some(task);
@@ -90,13 +100,13 @@ fn look_through_servers(
             *was_seen = true;
             Ok(Progress::of(report))
         }
-        Err(Unanswered { error, may_pass: true }) => Ok(Progress::Unread(error)),
+        Err(Unanswered { error, may_pass: true, .. }) => Ok(Progress::Unread(error)),
         Err(Unanswered { error, .. }) if *was_seen => {
             let status = invocation.ask(&questions::STATUS, terms);
             let is_whole = status.is_ok_and(|status| status.sources.iter().all(|source| !source.partial));
             Ok(if is_whole { Progress::Gone { since: None } } else { Progress::Unread(error) })
         }
-        Err(unanswered) => Err(unanswered.error),
+        Err(unanswered) => Err(unanswered),
     }
 }
 

@@ -1,7 +1,6 @@
 //! `qlens top`. `data` reads and answers on other threads, `state` is what keys and answers change,
 //! and `draw` shows it. Only this loop joins them, and it waits for nothing but the next event.
 
-mod children;
 mod data;
 mod draw;
 mod screen;
@@ -55,7 +54,7 @@ pub(crate) fn run(setup: TopSetup, args: &TopArgs) -> Result<Outcome> {
     let ending = show(&mut app, &mut screen, &worker, &events);
     drop(screen);
     if app.schedule.is_reading() {
-        children::end_all();
+        crate::children::end_all();
     }
     if let Some(signal) = ending? {
         // Whoever sent it expects to see that it was the cause.

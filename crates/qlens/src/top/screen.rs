@@ -12,7 +12,7 @@ use rustix::process::{Signal, kill_current_process_group};
 use signal_hook::consts::SIGTSTP;
 use signal_hook::low_level::emulate_default_handler;
 
-use super::children;
+use crate::children;
 
 /// As Rust exits after a panic.
 const PANICKED: i32 = 101;

@@ -118,6 +118,25 @@ fn a_refusal_or_a_redirect_drops_only_its_chunk() {
 }
 
 #[test]
+fn a_reply_that_does_not_confirm_the_records_counts_as_a_loss() {
+    let page = "\n<!DOCTYPE html><html>Please sign in</html>";
+    let otel = "otel -o otel_endpoint";
+    for (sink, reply, loss) in [
+        ("webhook -o url", page, Some("web page")),
+        ("webhook -o url", "OK", None),
+        (otel, page, Some("web page")),
+        (otel, "Welcome", Some("is not OTLP")),
+        (otel, r#"{"partialSuccess":{"rejectedLogRecords":"2"}}"#, Some("dropped 2 of 6")),
+        (otel, r#"{"partialSuccess":{}}"#, None),
+    ] {
+        let receiver = Receiver::answering(move |_| (200, reply.into()));
+        let run = Sandbox::new().run(&format!("{POOLS} --once --sink {sink}={}", receiver.url));
+        run.exits(loss.is_some().into()).says(loss.unwrap_or_default());
+        assert_eq!(receiver.posts().len(), 1);
+    }
+}
+
+#[test]
 fn otlp_follows_the_standard_variables() {
     let (sandbox, receiver) = (Sandbox::new(), Receiver::accepting());
     let mut command = sandbox.command(&format!("{SLURM_DEMO} collect priority --once --sink otel"));

@@ -1,11 +1,13 @@
 //! Kueue, from saved files and from a mock API server.
 
 use std::fs;
+use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
 
 use crate::fake_slurm::login_node;
 use crate::http_mock::{Mock, response};
+use crate::support::serving::Serving;
 use crate::support::{Finish, Sandbox, assert_has, columns, row};
 
 pub(crate) const RECORDINGS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../qlens-kueue/tests/fixtures");
@@ -47,12 +49,18 @@ fn list(items: &[Value]) -> String {
 }
 
 fn api_server() -> Mock {
-    Mock::serve(|target| {
+    faulty_api_server(|_| None)
+}
+
+/// `fault` gives the status with which a path fails.
+fn faulty_api_server(fault: impl Fn(&str) -> Option<u16> + Send + 'static) -> Mock {
+    Mock::serve(move |target| {
         let path = target.split('?').next().unwrap();
         let is_asked = |object: &Value| {
             path.ends_with(&format!("/{}s", object["kind"].as_str().unwrap().to_lowercase()))
         };
         match path {
+            _ if let Some(status) = fault(path) => response(status, &["Retry-After: 0"], ""),
             "/apis/kueue.x-k8s.io" => {
                 response(200, &[], json!({"versions": [{"version": "v1beta2"}]}).to_string())
             }
@@ -99,6 +107,38 @@ fn assert_in_true_order(queue: &[Value], recording: &str) {
 #[test]
 fn saved_json_gives_kueues_order() {
     assert_in_true_order(&Sandbox::new().rows(&format!("queue {}", recorded("fifo-order"))), "fifo-order");
+}
+
+#[test]
+fn a_server_keeps_its_last_answer_while_a_list_fails() {
+    let (sandbox, failing) = (Sandbox::new(), Arc::new(Mutex::new("nothing")));
+    let list = Arc::clone(&failing);
+    let api = faulty_api_server(move |path| path.ends_with(*list.lock().unwrap()).then_some(500));
+    write_kubeconfig(&sandbox, &[("lab", &api)]);
+    let server = Serving::ready(sandbox.command("serve --kueue --interval 1s --show-private"));
+    let is_stale = || server.json("queue")["sources"][0]["stale"] == true;
+    for list in ["/workloads", "/clusterqueues"] {
+        *failing.lock().unwrap() = list;
+        server.until("it is stale", is_stale);
+        assert_has(&server.json("queue")["rows"][0], json!({"id": "ml/train", "position": 1}));
+        assert!(server.get("/metrics").1.contains("qlens_source_up{source=\"lab\",kind=\"kueue\"} 0"));
+        *failing.lock().unwrap() = "nothing";
+        server.until("it recovers", || !is_stale());
+    }
+}
+
+#[test]
+fn no_queue_is_healthy_while_the_controller_does_not_answer() {
+    let sandbox = Sandbox::new();
+    for (status, code) in [(404, "healthy"), (503, "unknown")] {
+        let api = faulty_api_server(move |path| {
+            path.ends_with("visibility.kueue.x-k8s.io/v1beta2").then_some(status)
+        });
+        write_kubeconfig(&sandbox, &[("lab", &api)]);
+        let run = sandbox.run("status --kueue --json");
+        assert_has(row(&run.rows(), json!({"pool": "lender"})), json!({"diagnosis": {"code": code}}));
+        assert_eq!(run.stdout.contains("controller may be stopped"), status == 503);
+    }
 }
 
 #[test]

@@ -32,6 +32,7 @@ mod scripts;
 mod second_queue;
 mod server_access;
 mod server_api;
+mod server_load;
 mod server_polling;
 mod slurm_answers;
 mod slurm_blind_spots;

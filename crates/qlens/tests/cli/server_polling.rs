@@ -3,7 +3,8 @@
 use serde_json::json;
 
 use crate::accounting::{load, past};
-use crate::fake_slurm::{Job, login_node};
+use crate::fake_queue::break_squeue;
+use crate::fake_slurm::{Job, login_node, partition};
 use crate::support::serving::Serving;
 use crate::support::{Sandbox, assert_has, row};
 
@@ -68,4 +69,53 @@ fn the_server_keeps_the_history_and_forecasts_from_it() {
     server.until("it has synced", || server.log().contains("up to date"));
     assert_eq!(server.terminate(), Some(0));
     assert_has(&cluster.rows("sync --history history.db")[0], json!({"jobs": 401, "changed": 0}));
+}
+
+#[test]
+fn a_reading_goes_stale_by_its_age_while_the_poller_is_stuck() {
+    let cluster = login_node(&[], &[Job::pending(7)]);
+    let server = Serving::ready(cluster.command("serve --interval 1s --source-timeout 300"));
+    cluster.fake("squeue", "exec /bin/sleep 100");
+    server.until("it is stale", || server.json("queue")["sources"][0]["stale"] == true);
+    Sandbox::new().run(&format!("queue --server {}", server.address)).exits(3).shows("train").says("overdue");
+    assert!(server.get("/metrics").1.contains("qlens_source_up{source=\"fake\",kind=\"slurm\"} 0"));
+    assert_eq!(server.terminate(), Some(0));
+}
+
+#[test]
+fn a_partition_whose_state_was_not_read_is_not_healthy() {
+    let cluster = login_node(&[], &[]);
+    cluster.write("replies/partition", partition("gpu", "State=DOWN"));
+    let server = Serving::ready(cluster.command("serve --interval 1s"));
+    std::fs::remove_file(cluster.path("replies/partition")).unwrap();
+    let direct = cluster.run("status --json");
+    assert_has(
+        &direct.shows("no list of partitions").rows()[0],
+        json!({"free": null, "diagnosis": {"code": "unknown"}}),
+    );
+    server.until("it is stale", || server.json("status")["sources"][0]["stale"] == true);
+    assert_has(&server.json("status")["rows"][0], json!({"free": 0, "diagnosis": {"code": "down"}}));
+}
+
+#[test]
+fn a_server_that_starts_during_an_outage_tells_of_the_outage() {
+    let cluster = login_node(&[], &[]);
+    break_squeue(&cluster);
+    let server = Serving::start(cluster.command("serve"));
+    server.until("the read has failed", || server.log().contains("Socket timed out"));
+    let (status, body) = server.get("/api/v1/queue?source=fake");
+    assert!(status == 503 && body.contains("Socket timed out"), "{status} {body}");
+}
+
+#[test]
+fn wait_outlasts_a_read_that_is_older_than_the_job() {
+    let cluster = login_node(&[], &[]);
+    let server = Serving::ready(cluster.command("serve --interval 3s"));
+    let ask = |command: &str| Sandbox::new().run(&format!("{command} --server {}", server.address));
+    ask("why 7").exits(1).says("old, so a newer job would be missing");
+    ask("wait 7 --timeout 0s").exits(5).says("not listed yet");
+    let submitted = login_node(&[], &[Job::running(7, "n1")]);
+    std::fs::rename(submitted.path("bin/squeue.sh"), cluster.path("bin/squeue.sh")).unwrap();
+    ask("wait 7 --interval 1s --timeout 60s").exits(0).shows("It started");
+    ask("wait 8 --interval 1s --timeout 60s").exits(1).says("no job \"8\" is listed");
 }

@@ -58,7 +58,7 @@ impl LatestReads {
             let name = input.name.clone().unwrap_or(input.source.kind().into());
             input.reading(name, Err(unread.clone()), &Needs::default())
         });
-        let miss = NoReport::of_server(Unanswered { error: unread.clone(), may_pass: true });
+        let miss = NoReport::of_server(Unanswered { error: unread.clone(), may_pass: true, read_age: None });
         let unserved = Reports::ask(Respondent::Nobody(miss), &setup.terms);
         Self { readings: readings.collect(), served: vec![unserved; setup.sources.servers.len()] }
     }

@@ -58,7 +58,7 @@ impl Respondent<'_> {
 }
 
 impl NoReport {
-    pub(super) fn of_server(Unanswered { error, may_pass }: Unanswered) -> Self {
+    pub(super) fn of_server(Unanswered { error, may_pass, .. }: Unanswered) -> Self {
         Self {
             failed: Vec::from_iter(may_pass.then(|| SourceState::failed("server", "qlens", &error))),
             error,

@@ -4,7 +4,7 @@ use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, Signal, System};
 
 /// Ends every process below this one. They cannot be signalled as a group, which may also hold the
 /// script that started qlens.
-pub(super) fn end_all() {
+pub(crate) fn end_all() {
     let Ok(mut system) = System::new() else { return };
     system.refresh_processes_specifics(
         ProcessesToUpdate::All,
