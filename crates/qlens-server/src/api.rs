@@ -169,6 +169,7 @@ impl Api {
             let answer =
                 move || api.answer(question, &read, &query, served).unwrap_or_else(|refusal| refusal);
             let reply = workers.run(deadline, room, answer).await?;
+            state.trim();
             // A peer's answer changes with its own polls, and a refusal can tell the read's age.
             if !is_lasting || reply.status != StatusCode::OK {
                 state.forget(&request);

@@ -76,10 +76,16 @@ pub(crate) struct CacheState {
 impl CacheState {
     /// The place for the reply to one request. Many who ask the same at once share one answer.
     pub(crate) fn kept(&self, request: &str) -> Arc<OnceCell<JsonReply>> {
-        let mut kept = locked(&self.kept);
-        if let Some(place) = kept.get(request) {
+        if let Some(place) = locked(&self.kept).get(request) {
             return Arc::clone(place);
         }
+        self.trim();
+        Arc::clone(locked(&self.kept).entry(request.to_owned()).or_default())
+    }
+
+    /// Due with each new reply too, since many places can be taken before any is filled.
+    pub(crate) fn trim(&self) {
+        let mut kept = locked(&self.kept);
         let size = |place: &OnceCell<JsonReply>| place.get().map_or(0, |reply| reply.body.len());
         let is_full = |kept: &HashMap<String, Arc<_>>| {
             let bytes: usize = kept.iter().map(|(request, place)| request.len() + size(place)).sum();
@@ -91,7 +97,6 @@ impl CacheState {
                 kept.clear();
             }
         }
-        Arc::clone(kept.entry(request.to_owned()).or_default())
     }
 
     pub(crate) fn forget(&self, request: &str) {
@@ -257,5 +262,24 @@ impl ReadingCache {
         if let Some(news) = news {
             (self.log)(&news);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use axum::http::StatusCode;
+
+    use super::*;
+
+    #[test]
+    fn large_replies_make_way_and_small_ones_stay() {
+        let state = CacheState::default();
+        let places =
+            [("status", 100), ("queue", MOST_KEPT_BYTES)].map(|(request, size)| (state.kept(request), size));
+        for (place, size) in places {
+            assert!(place.set(JsonReply { status: StatusCode::OK, body: vec![0; size].into() }).is_ok());
+        }
+        state.trim();
+        assert_eq!(Vec::from_iter(locked(&state.kept).keys()), ["status"]);
     }
 }
