@@ -7,7 +7,7 @@ use jiff::{SignedDuration, Timestamp};
 use qlens_sbatch::{parse_mebibytes, parse_time_limit};
 use serde::{Serialize, Serializer};
 
-pub(crate) const MOST_FIELDS: usize = 64;
+pub(crate) const MOST_FIELDS: usize = 72;
 
 /// The fields of one kind of record, each with its names in Slurm's various outputs.
 pub(crate) trait Field: Copy + Eq + 'static {
@@ -189,11 +189,17 @@ impl<F: Field> Record<F> {
 
     /// Epoch seconds, or a time of day in `zone`.
     pub(crate) fn instant(&self, field: F, zone: &TimeZone) -> Option<Timestamp> {
+        self.instants(field, zone).map(|[first, _]| first)
+    }
+
+    /// The first and the last that it can mean. They differ in the hour that autumn repeats.
+    pub(crate) fn instants(&self, field: F, zone: &TimeZone) -> Option<[Timestamp; 2]> {
         let value = self.get(field)?;
-        match value.parse::<i64>() {
-            Ok(seconds) => Timestamp::from_second(seconds).ok().filter(|_| seconds > 0),
-            Err(_) => zone.to_timestamp(value.parse().ok()?).ok(),
+        if let Ok(seconds) = value.parse::<i64>() {
+            return Timestamp::from_second(seconds).ok().filter(|_| seconds > 0).map(|instant| [instant; 2]);
         }
+        let local = zone.to_ambiguous_timestamp(value.parse().ok()?);
+        Some([local.compatible().ok()?, local.later().ok()?])
     }
 }
 

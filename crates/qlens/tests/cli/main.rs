@@ -26,6 +26,8 @@ mod kueue;
 mod limits;
 mod mutations;
 mod parsers;
+mod preemption;
+mod saved_columns;
 mod saved_forms;
 mod scheduler_start;
 mod scripts;
