@@ -20,6 +20,7 @@ PARTS: dict[str, Callable[[Setting], Iterator[Target]]] = {
     "kueue-nodes": scale.kueue_nodes,
     "history": scale.history,
     "latency": server.latency,
+    "strain": server.strain,
     "polls": server.polls,
 }
 ROOT = Path(__file__).resolve().parent.parent

@@ -127,6 +127,12 @@ impl Fetch<'_> {
             let one = format!("configmaps?fieldSelector=metadata.name%3D{name}");
             self.list(&format!("/api/v1/namespaces/{namespace}"), &one).await?;
         }
+        if needs.any(&[Topic::Capacity]) && !queues.is_empty() {
+            // The controller itself serves this path, and the objects look the same without it.
+            let reply =
+                self.client.get("controller.json", &format!("/apis/{VISIBILITY_GROUP}/{version}")).await;
+            self.replies.extend((reply.status == Some(503)).then_some(reply));
+        }
         let mut jobs = Vec::new();
         if needs.any(&[Topic::Jobs]) {
             jobs = self.list(&format!("/apis/batch/v1/namespaces/{}", self.client.namespace), "jobs").await?;
