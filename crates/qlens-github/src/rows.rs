@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use qlens_model::{Basis, Details, Handoff, Job, JobState, Key, Node, Place, Pool, Reason, Unit};
+use qlens_model::{Basis, Details, Handoff, Job, JobFacts, JobState, Key, Node, Place, Pool, Reason, Unit};
 
 use crate::SlurmLink;
 use crate::diagnosis::PoolJobs;
@@ -126,6 +126,7 @@ pub(crate) fn jobs(fleet: &Fleet, runs: &BTreeMap<u64, Run>, link: Option<&Slurm
             ended: listed.completed_at.filter(|_| job.state == JobState::Ended),
             reason: job.reason.as_ref().map(Reason::from),
             handoff: link.and_then(|link| handoff(job, link)).map(Box::new),
+            facts: Some(facts(job).into()),
             details: job_details(job, label_set.repo.as_deref(), run, repos.len() > 1),
             ..Job::default()
         }
@@ -142,6 +143,21 @@ pub(crate) fn jobs(fleet: &Fleet, runs: &BTreeMap<u64, Run>, link: Option<&Slurm
         jobs[job].reason = Some(waiting_reason(fleet, job).into());
     }
     jobs
+}
+
+fn facts(job: &WorkflowJob) -> JobFacts {
+    let outcome = job.listed.conclusion.as_deref().map(|conclusion| match conclusion {
+        "success" => "completed",
+        "failure" => "failed",
+        "timed_out" => "timeout",
+        other => other,
+    });
+    JobFacts {
+        nodes: job.listed.runner().filter(|_| job.started.is_some()).map(str::to_owned),
+        outcome: outcome.map(str::to_owned),
+        array_or_run: Some(job.listed.run_id.to_string()),
+        ..JobFacts::default()
+    }
 }
 
 fn job_details(job: &WorkflowJob, repo: Option<&str>, run: Option<&Run>, several_repos: bool) -> Details {

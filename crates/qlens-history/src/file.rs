@@ -14,10 +14,11 @@ use crate::error::Cause;
 use crate::{Error, SourceKey};
 
 /// The file's version is the number of these that it has had. A released one never changes.
-pub(crate) const MIGRATIONS: [&str; 3] = [
+pub(crate) const MIGRATIONS: [&str; 4] = [
     include_str!("../migrations/1.sql"),
     include_str!("../migrations/2.sql"),
     include_str!("../migrations/3.sql"),
+    include_str!("../migrations/4.sql"),
 ];
 /// "qlen", which tells our file from another program's.
 const APPLICATION_ID: i32 = 0x716c_656e;

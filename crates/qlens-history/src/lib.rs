@@ -7,6 +7,7 @@ mod error;
 mod file;
 mod past;
 mod reading;
+mod retention;
 mod samples;
 mod training;
 mod writing;
@@ -18,7 +19,7 @@ pub use file::History;
 pub use past::StoredJobs;
 pub use samples::{JobCounts, StoredSamples};
 pub use training::Training;
-pub use writing::Changes;
+pub use writing::{Changes, Recency};
 
 /// Which source's history is meant.
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -8,10 +8,7 @@ use rusqlite::{Connection, Row, Transaction};
 
 use crate::error::Cause;
 use crate::file::source_id;
-use crate::{History, SourceKey, instant};
-
-/// Twice Slurm's usual half-life of usage. A large tree would fill the file if kept for longer.
-const SHARES_KEPT_S: i64 = 14 * 86_400;
+use crate::{History, Recency, SourceKey, instant};
 
 /// The jobs of one pool, counted. `None` is unknown.
 #[derive(Debug, Clone, Copy)]
@@ -93,6 +90,7 @@ pub(crate) fn keep(
     source: i64,
     snapshot: &Snapshot,
     counts: &[JobCounts],
+    recency: Recency,
 ) -> Result<(), Cause> {
     let period_start = |period_s: i64| snapshot.taken_at.as_second() / period_s * period_s;
     let mut keep_size = transaction.prepare("INSERT OR REPLACE INTO pools VALUES (?, ?, ?, ?, ?)")?;
@@ -105,6 +103,9 @@ pub(crate) fn keep(
                 .map(|count| i64::try_from(count?).ok());
         if total.is_some() {
             keep_size.execute((source, name, unit.noun(), total, serde_json::json!(overlaps).to_string()))?;
+        } else if recency == Recency::Files {
+            // A saved list of jobs says nothing of how the pool stands now.
+            continue;
         }
         let at = period_start(PoolSample::PERIOD_S);
         keep_pool.execute((source, at, name, total, online, busy, free, running, waiting, oldest_wait_s))?;
@@ -114,19 +115,5 @@ pub(crate) fn keep(
     for ShareSample { parent, name, point } in ShareSample::all(snapshot) {
         keep_share.execute((source, parent.unwrap_or_default(), at, name, point.used))?;
     }
-    Ok(())
-}
-
-/// Counts back from the newest sample.
-pub(crate) fn prune(transaction: &Transaction, source: i64, retention_s: i64) -> Result<(), Cause> {
-    let newest: Option<i64> =
-        transaction
-            .query_row("SELECT max(at) FROM pool_samples WHERE source = ?", [source], |row| row.get(0))?;
-    let before = |kept_s: i64| (source, newest.unwrap_or(0).saturating_sub(kept_s));
-    transaction.execute("DELETE FROM pool_samples WHERE source = ? AND at < ?", before(retention_s))?;
-    transaction.execute(
-        "DELETE FROM share_samples WHERE source = ? AND at < ?",
-        before(retention_s.min(SHARES_KEPT_S)),
-    )?;
     Ok(())
 }

@@ -2,27 +2,66 @@
 
 use std::collections::HashSet;
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use qlens_forecast::Model;
-use qlens_model::{Job, JobRecord, JobState, Snapshot, Visibility};
+use qlens_model::{Job, JobFacts, JobRecord, JobState, Snapshot, Visibility};
 use rusqlite::{Transaction, params};
 
 use crate::error::Cause;
 use crate::{Error, History, JobCounts, SourceKey, SyncedSpan, samples};
 
-/// A row that has ended stays as it is, since a second account of it can only be an older one.
-/// Until a job starts or ends, the queue's word on it (`?16`) outweighs accounting's.
+/// A row that has ended stays as it is, since a second account of it can only be an older one. But an end that was
+/// only assumed yields to a real one, and to the queue (`?25`) if that lists the job again.
+/// Until a job starts or ends, the queue's word on it outweighs accounting's.
 const KEEP_JOB: &str = "
-    INSERT INTO jobs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
+    INSERT INTO jobs (source, submitted, id, started, ended,
+        priority, qos, gpu_model, nodes, outcome, exit_code, array_or_run, preempted, label,
+        pool, name, user, account, tasks, gpus, cpus, request, time_limit_s, eligible)
+    VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
     ON CONFLICT DO UPDATE SET
-        (pool, tasks, gpus, cpus, request, time_limit_s, eligible, started, ended) =
+        (pool, tasks, gpus, cpus, request, time_limit_s, eligible, started, ended, outcome, exit_code) =
         (excluded.pool, excluded.tasks, excluded.gpus, excluded.cpus, excluded.request, excluded.time_limit_s,
-         excluded.eligible, excluded.started, excluded.ended)
-    WHERE (ended IS NULL OR excluded.ended > ended) AND (started IS NULL OR excluded.started IS NOT NULL)
-        AND (?16 OR (started, ended) IS NOT (excluded.started, excluded.ended))
+         excluded.eligible, excluded.started, excluded.ended, excluded.outcome, excluded.exit_code),
+        priority = coalesce(excluded.priority, priority),
+        qos = coalesce(excluded.qos, qos),
+        gpu_model = coalesce(excluded.gpu_model, gpu_model),
+        nodes = coalesce(excluded.nodes, nodes),
+        array_or_run = coalesce(excluded.array_or_run, array_or_run),
+        preempted = iif(preempted, 1, coalesce(excluded.preempted, preempted)),
+        label = coalesce(excluded.label, label)
+    WHERE (started IS NULL OR excluded.started IS NOT NULL) AND iif(outcome IS 'vanished',
+        ?25 OR excluded.ended IS NOT NULL,
+        (ended IS NULL OR excluded.ended > ended)
+        AND (?25 OR (started, ended) IS NOT (excluded.started, excluded.ended))
         AND (pool, tasks, gpus, time_limit_s, eligible, started, ended) IS NOT
         (excluded.pool, excluded.tasks, excluded.gpus, excluded.time_limit_s, excluded.eligible, excluded.started,
-         excluded.ended)";
+         excluded.ended))";
+
+/// An account that moves no job on may still know what its row lacks. It takes the first values of [`KEEP_JOB`].
+const FILL_JOB: &str = "
+    UPDATE jobs SET (priority, qos, gpu_model, nodes, outcome, exit_code, array_or_run, preempted, label) =
+        (coalesce(priority, ?6), coalesce(qos, ?7), coalesce(gpu_model, ?8), coalesce(nodes, ?9),
+         coalesce(outcome, ?10), coalesce(exit_code, ?11), coalesce(array_or_run, ?12), iif(?13, 1, coalesce(preempted, ?13)),
+         coalesce(label, ?14))
+    WHERE source = ?1 AND submitted = ?2 AND id = ?3 AND started IS ?4 AND (ended IS NULL) = (?5 IS NULL)
+        AND (priority, qos, gpu_model, nodes, outcome, exit_code, array_or_run, preempted, label) IS NOT
+        (coalesce(priority, ?6), coalesce(qos, ?7), coalesce(gpu_model, ?8), coalesce(nodes, ?9),
+         coalesce(outcome, ?10), coalesce(exit_code, ?11), coalesce(array_or_run, ?12), iif(?13, 1, coalesce(preempted, ?13)),
+         coalesce(label, ?14))";
+const FILL_VALUES: usize = 14;
+
+/// A live reading can be this much older than one that was written before it. Beyond that, a clock has jumped.
+const OVERTAKEN_S: i64 = 3600;
+
+/// How far a reading can be taken for the present queue.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Recency {
+    Live,
+    /// The whole queue at some earlier time.
+    Snapshot,
+    /// Saved files, which may hold any jobs of any time.
+    Files,
+}
 
 /// How many jobs a write added or changed.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -38,7 +77,18 @@ impl History {
     ) -> Result<Changes, Error> {
         self.write(key, |transaction, source| {
             extend_stretch(transaction, source, stretch)?;
-            keep_jobs(transaction, source, snapshot, false)
+            keep_jobs(transaction, source, snapshot.jobs.iter(), false)
+        })
+    }
+
+    /// From now on none of the source's past counts as read.
+    pub fn forget_synced(&mut self, key: &SourceKey) -> Result<(), Error> {
+        self.write(key, |transaction, source| {
+            transaction.execute(
+                "UPDATE sources SET synced_from = NULL, synced_until = NULL WHERE id = ?",
+                [source],
+            )?;
+            Ok(())
         })
     }
 
@@ -50,14 +100,20 @@ impl History {
         snapshot: &Snapshot,
         counts: &[JobCounts],
         model: Option<&Model>,
+        recency: Recency,
         stretch: Option<SyncedSpan>,
     ) -> Result<Changes, Error> {
         let forecasts = model.map(|model| model.forecasts(snapshot)).unwrap_or_default();
         self.write(key, |transaction, source| {
             extend_stretch(transaction, source, stretch)?;
-            let Changes(kept) = keep_jobs(transaction, source, snapshot, true)?;
-            let closed = close_vanished(transaction, source, snapshot)?;
-            samples::keep(transaction, source, snapshot, counts)?;
+            let labels =
+                if recency == Recency::Files { labels(transaction, source)? } else { HashSet::new() };
+            let is_new =
+                |job: &&Job| labels.is_empty() || !labels.contains(&(submitted(job), job.id.clone()));
+            let jobs = snapshot.jobs.iter().filter(is_new);
+            let Changes(kept) = keep_jobs(transaction, source, jobs, recency != Recency::Files)?;
+            let closed = close_vanished(transaction, source, snapshot, recency)?;
+            samples::keep(transaction, source, snapshot, counts, recency)?;
             let mut keep =
                 transaction.prepare("INSERT OR IGNORE INTO forecasts VALUES (?, ?, ?, ?, ?, ?, ?, ?)")?;
             for (job, forecasts) in snapshot.jobs.iter().zip(&forecasts) {
@@ -73,25 +129,6 @@ impl History {
                 }
             }
             Ok(Changes(kept + closed))
-        })
-    }
-
-    /// Forgets what is older than `retention`, counted back from the source's newest job, so that
-    /// an old log can still be loaded and studied.
-    pub fn prune(&mut self, key: &SourceKey, retention: SignedDuration) -> Result<(), Error> {
-        self.write(key, |transaction, source| {
-            let newest: Option<i64> = transaction.query_row(
-                "SELECT max(submitted) FROM jobs WHERE source = ?",
-                [source],
-                |row| row.get(0),
-            )?;
-            let before = (source, newest.unwrap_or(0).saturating_sub(retention.as_secs()));
-            transaction.execute(
-                "DELETE FROM jobs WHERE source = ?1 AND submitted < ?2 AND coalesce(ended, submitted) < ?2",
-                before,
-            )?;
-            transaction.execute("DELETE FROM forecasts WHERE source = ? AND submitted < ?", before)?;
-            samples::prune(transaction, source, retention.as_secs())
         })
     }
 }
@@ -112,16 +149,25 @@ fn extend_stretch(transaction: &Transaction, source: i64, stretch: Option<Synced
     Ok(())
 }
 
-fn keep_jobs(
+/// With their submit times. A saved job that has one of them for its id is here already, under its real id.
+fn labels(transaction: &Transaction, source: i64) -> Result<HashSet<(i64, String)>, Cause> {
+    let mut query =
+        transaction.prepare("SELECT submitted, label FROM jobs WHERE source = ? AND label IS NOT NULL")?;
+    Ok(query.query_map([source], |row| row.try_into())?.collect::<Result<_, _>>()?)
+}
+
+fn keep_jobs<'a>(
     transaction: &Transaction,
     source: i64,
-    snapshot: &Snapshot,
+    jobs: impl Iterator<Item = &'a Job>,
     is_present: bool,
 ) -> Result<Changes, Cause> {
     let mut keep = transaction.prepare(KEEP_JOB)?;
-    let mut changed = 0;
+    let mut fill = transaction.prepare(FILL_JOB)?;
+    let mut remove = transaction.prepare("DELETE FROM jobs WHERE source = ? AND submitted = ? AND id = ?")?;
+    let (mut changed, unknown) = (0, JobFacts::default());
     let count = |number: u64| i64::try_from(number).unwrap_or(i64::MAX);
-    for (job, record) in snapshot.jobs.iter().filter_map(|job| Some((job, JobRecord::from_job(job)?))) {
+    for (job, record) in jobs.filter_map(|job| Some((job, JobRecord::from_job(job)?))) {
         let JobRecord {
             id,
             pool,
@@ -137,10 +183,29 @@ fn keep_jobs(
             ended,
         } = record;
         let [started, ended] = [started, ended].map(|time| time.map(Timestamp::as_second));
-        changed += keep.execute(params![
+        let facts = job.facts.as_deref().unwrap_or(&unknown);
+        let priority = job.places.iter().find(|place| place.pool == pool).and_then(|place| place.priority);
+        let label =
+            Some(&job.label).filter(|label| **label != id && (job.array.is_some() || job.part_of.is_some()));
+        // An import may have known the job only by its label.
+        if let Some(label) = label {
+            remove.execute((source, submitted(job), label))?;
+        }
+        let values = params![
             source,
             submitted(job),
             id,
+            started,
+            ended,
+            priority,
+            facts.qos,
+            facts.gpu_model,
+            facts.nodes,
+            facts.outcome,
+            facts.exit_code,
+            facts.array_or_run,
+            facts.preempted,
+            label,
             pool,
             name,
             user,
@@ -151,21 +216,33 @@ fn keep_jobs(
             job.request,
             time_limit.map(|limit| limit.as_secs()),
             eligible.as_second(),
-            started,
-            ended,
             is_present,
-        ])?;
+        ];
+        changed += match keep.execute(values)? {
+            0 => fill.execute(&values[..FILL_VALUES])?,
+            kept => kept,
+        };
     }
     Ok(Changes(changed as u64))
 }
 
 /// An open job that the queue no longer has would stand in it for ever. One that ran is closed
 /// when it was last seen; of one that waited, nothing can be learned.
-fn close_vanished(transaction: &Transaction, source: i64, snapshot: &Snapshot) -> Result<u64, Cause> {
+fn close_vanished(
+    transaction: &Transaction,
+    source: i64,
+    snapshot: &Snapshot,
+    recency: Recency,
+) -> Result<u64, Cause> {
     let now = snapshot.taken_at.as_second();
     let seen_at: Option<i64> =
         transaction.query_row("SELECT seen_at FROM sources WHERE id = ?", [source], |row| row.get(0))?;
-    if snapshot.visibility != Visibility::All || snapshot.is_partial || seen_at > Some(now) {
+    let is_outdated = match recency {
+        Recency::Live => seen_at.is_some_and(|seen_at| (1..=OVERTAKEN_S).contains(&(seen_at - now))),
+        Recency::Snapshot => seen_at > Some(now),
+        Recency::Files => true,
+    };
+    if snapshot.visibility != Visibility::All || snapshot.is_partial || is_outdated {
         return Ok(0);
     }
     // A job that is blocked for the moment has not gone.
@@ -182,8 +259,8 @@ fn close_vanished(transaction: &Transaction, source: i64, snapshot: &Snapshot) -
     {
         closed += match started {
             Some(started) => transaction.execute(
-                "UPDATE jobs SET ended = ? WHERE source = ? AND submitted = ? AND id = ?",
-                (seen_at.unwrap_or(0).max(*started), source, submitted, id),
+                "UPDATE jobs SET ended = ?, outcome = 'vanished' WHERE source = ? AND submitted = ? AND id = ?",
+                (seen_at.unwrap_or(0).min(now).max(*started), source, submitted, id),
             )?,
             None => transaction.execute(
                 "DELETE FROM jobs WHERE source = ? AND submitted = ? AND id = ?",

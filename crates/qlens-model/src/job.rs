@@ -1,3 +1,5 @@
+use std::sync::Arc;
+
 use jiff::{SignedDuration, Timestamp};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -48,7 +50,27 @@ pub struct Job {
     /// For a running job that others may preempt: who, and to what effect.
     pub preemptible: Option<Reason>,
     pub handoff: Option<Box<Handoff>>,
+    /// A source may leave it out unless [`crate::Topic::Past`] is asked for. Jobs that are alike share one.
+    pub facts: Option<Arc<JobFacts>>,
     pub details: Details,
+}
+
+/// What a history keeps of a job beside its request, priority and times. `None` is unknown.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
+pub struct JobFacts {
+    /// Its QOS or priority class.
+    pub qos: Option<String>,
+    /// The type or flavor of its GPUs; several are joined by commas.
+    pub gpu_model: Option<String>,
+    /// Its host list or runner.
+    pub nodes: Option<String>,
+    /// `completed`, `failed`, `cancelled` or `timeout`; else the scheduler's own word, in lower case.
+    pub outcome: Option<String>,
+    /// As a shell has it: 128 more than a signal that ended it.
+    pub exit_code: Option<u32>,
+    /// The id of its array or workflow run.
+    pub array_or_run: Option<String>,
+    pub preempted: Option<bool>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -38,7 +38,7 @@ pub use code::{Code, Reason};
 pub use details::{Cells, Details, Key};
 pub use error::Error;
 pub use fit::{Availability, Fit, Fits, Headroom};
-pub use job::{Basis, Handoff, Job, JobState, Place};
+pub use job::{Basis, Handoff, Job, JobFacts, JobState, Place};
 pub use note::{Note, NoteKind};
 pub use past::{JobRecord, PastJob, PastJobs, PoolSize};
 pub use plan::{Arrival, Awaited, Plan, RunTimes, Scenario, Start, TimeLimits};

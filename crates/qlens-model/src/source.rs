@@ -32,6 +32,11 @@ pub trait Source: Send + Sync {
         false
     }
 
+    /// Whether [`Capture::name`] is only a stand-in, because the reply that tells the name did not come.
+    fn lacks_name(&self, _capture: &Capture) -> bool {
+        false
+    }
+
     /// The shape in a file of the scheduler's own, such as a manifest; `None` if it is not one.
     fn shape_in(&self, _document: &str) -> Option<Result<Shape, Error>> {
         None

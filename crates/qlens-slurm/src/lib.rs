@@ -92,6 +92,10 @@ impl Source for Slurm {
         true
     }
 
+    fn lacks_name(&self, capture: &Capture) -> bool {
+        fetch::lacks_name(capture)
+    }
+
     fn demo(&self) -> Capture {
         demo::capture()
     }

@@ -4,11 +4,12 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use qlens_history::{History, JobCounts, SourceKey, StoredJobs, StoredSamples};
-use qlens_model::{Error, Needs, Snapshot, Topic};
+use qlens_model::{Capture, Error, Needs, Snapshot, Topic};
 use qlens_report::{Reading, SourceHistory, StatusRow};
 
 use crate::cli::Cli;
 use crate::config::{ConfigFile, user_folder};
+use crate::sources::Input;
 use crate::wording::Caveat;
 
 /// Recordings use only a history that is named for them, never the user's own.
@@ -59,6 +60,26 @@ pub(crate) fn recall(path: Option<&PathBuf>, readings: &mut [Reading], needs: &N
 
 pub(crate) fn key_of(reading: &Reading) -> SourceKey {
     SourceKey { kind: reading.kind.clone(), name: reading.name.clone() }
+}
+
+/// Refuses a reading whose source did not tell its name, since its jobs would begin a second history.
+pub(crate) fn require_name(history: &History, input: &Input, capture: &Capture) -> anyhow::Result<()> {
+    if input.name.is_some() || !input.source.lacks_name(capture) {
+        return Ok(());
+    }
+    // A site that never tells it has always gone by the stand-in.
+    let known = history.sources()?;
+    let names: Vec<&String> =
+        known.iter().filter(|key| key.kind == capture.kind).map(|key| &key.name).collect();
+    if names == [&capture.name] {
+        return Ok(());
+    }
+    let failed = capture.replies.iter().find(|reply| !reply.succeeded());
+    let cause = failed.and_then(|reply| reply.stderr.lines().last()).unwrap_or("its reply is cut short");
+    anyhow::bail!(Error::Unavailable(format!(
+        "the cluster did not tell its name, which its history goes by ({cause}). Try again, or name the source \
+         in the configuration or with `sync --as`"
+    )))
 }
 
 /// Each pool's jobs as `status` counts them, for the history's samples.

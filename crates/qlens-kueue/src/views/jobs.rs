@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use qlens_model::{Code, Details, Job, JobState, Key, Place, Reason};
+use qlens_model::{Code, Details, Job, JobFacts, JobState, Key, Place, Reason};
 use serde_json::{Map, Value};
 
 use crate::cluster::{AdmissionState, Cluster, WorkloadInfo};
@@ -89,8 +89,24 @@ fn job(cluster: &Cluster, info: &WorkloadInfo) -> Job {
             JobState::Running | JobState::Ended => outcome(workload),
             _ => reasons::obstacles(cluster, info).into_iter().next().map(Reason::from),
         },
+        facts: Some(facts(info).into()),
         details: details(info),
         ..Job::default()
+    }
+}
+
+fn facts(WorkloadInfo { workload, size, .. }: &WorkloadInfo) -> JobFacts {
+    let models = Vec::from_iter(flavors(size)).join(",");
+    let end = workload.that_is("Finished");
+    JobFacts {
+        qos: workload.priority_class().map(str::to_owned),
+        gpu_model: (size.total(is_gpu) > 0 && !models.is_empty()).then_some(models),
+        outcome: end.map(|end| {
+            if end.reason == "Succeeded" { "completed".into() } else { end.reason.to_lowercase() }
+        }),
+        // The condition stays, as false, once the workload is admitted again.
+        preempted: workload.condition("Preempted").map(|_| true).or(end.map(|_| false)),
+        ..JobFacts::default()
     }
 }
 

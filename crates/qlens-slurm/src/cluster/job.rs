@@ -59,6 +59,8 @@ pub(crate) struct Job {
     /// For a pending job, the start and the end are Slurm's estimates.
     pub start: Option<Timestamp>,
     pub end: Option<Timestamp>,
+    /// As a shell has it: 128 more than a signal that ended it.
+    pub exit_code: Option<u32>,
     /// `None` for no limit.
     pub time_limit: Option<SignedDuration>,
     /// From `--time-min`: backfill may cut the limit down to this, to start the job sooner.
@@ -148,6 +150,16 @@ fn phase_of(state: &str) -> Option<Phase> {
     })
 }
 
+/// Text has both parts in one field, as `0:9`.
+fn exit_code(record: &Record<F>) -> Option<u32> {
+    let written = record.raw(F::ExitCode);
+    let (code, signal) = written.split_once(':').unwrap_or((written, record.raw(F::ExitSignal)));
+    match signal.parse::<u8>() {
+        Ok(signal @ 1..) => Some(128 + u32::from(signal)),
+        _ => code.parse::<u8>().ok().map(u32::from),
+    }
+}
+
 impl Job {
     fn new(
         record: &Record<F>,
@@ -187,6 +199,7 @@ impl Job {
             is_preempted: phase == Phase::Running && record.instant(F::Preempted, zone).is_some(),
             is_never_requeued: record.lists(F::Requeue, "0") || record.lists(F::Requeue, "false"),
             start: record.instant(F::Start, zone),
+            exit_code: (phase == Phase::Ended).then(|| exit_code(record)).flatten(),
             time_limit: request.shape.time_limit.filter(|limit| *limit != SignedDuration::MAX),
             least_time: record.time_limit(F::LeastTime).filter(|least| least.is_positive()),
             deadline: record.instant(F::Deadline, zone),

@@ -22,7 +22,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use jiff::Timestamp;
 use qlens_model::Topic::{Capacity, Fit, Jobs, Priority, Shares};
-use qlens_model::{Capture, Error, Needs, Origin, Share, Visibility};
+use qlens_model::{Capture, Error, Needs, Origin, Reply, Share, Visibility};
 
 pub(crate) use backfill::Backfill;
 pub(crate) use config::{Grain, SelectType, SlurmConf};
@@ -70,7 +70,7 @@ pub(crate) struct Cluster {
     pub is_saved: bool,
     /// The jobs are accounting's, which knows no present order.
     pub is_accounting: bool,
-    /// Accounting was asked, and failed.
+    /// Accounting was asked, and failed wholly or in part.
     pub lost_past: bool,
     pub accounting: Option<Accounting>,
     pub licenses: Option<BTreeMap<String, License>>,
@@ -83,6 +83,11 @@ pub(crate) struct Cluster {
 
 impl Cluster {
     pub(crate) fn new(mut records: Records, capture: &Capture, needs: &Needs) -> Result<Self, Error> {
+        let complaint = accounting_complaint(capture);
+        if let Some(said) = complaint.filter(|_| records.accounted.as_ref().is_some_and(Vec::is_empty)) {
+            let failure = Error::Unavailable(format!("`sacct` lists no job, and says: {said}"));
+            records.failures.push((Subject::Accounting, failure));
+        }
         if let Some((_, failure)) = records.failures.iter().find(|(subject, _)| is_essential(*subject, needs))
         {
             return Err(failure.clone());
@@ -130,6 +135,10 @@ impl Cluster {
         });
         cluster.topology = records.topology.as_deref().and_then(|topology| Topology::new(topology, &cluster));
         cluster.note_gaps(&records, has_past);
+        if let Some(said) = complaint.filter(|_| !cluster.lost_past) {
+            cluster.lost_past = true;
+            cluster.caveats.push(Caveat::AccountingError(said.chars().take(300).collect()));
+        }
         Ok(cluster)
     }
 
@@ -238,6 +247,18 @@ impl Cluster {
         self.caveats.extend(self.hides("usage").then_some(Caveat::HiddenUsage));
         self.caveats.extend(records.unknown_fields.iter().cloned().map(Caveat::UnknownField));
     }
+}
+
+/// An error that `sacct` printed although its status was 0. One that `scontrol` printed too is about slurm.conf.
+fn accounting_complaint(capture: &Capture) -> Option<&str> {
+    let of = |command: &'static str| {
+        let ran = move |reply: &&Reply| {
+            reply.succeeded() && reply.request.first().is_some_and(|word| word == command)
+        };
+        let lines = capture.replies.iter().filter(ran).flat_map(|reply| reply.stderr.lines());
+        lines.filter_map(|line| Some(line.split_once("error:")?.1.trim()))
+    };
+    of("sacct").rfind(|said| of("scontrol").all(|usual| usual != *said))
 }
 
 /// Whether the failure of this reply leaves no answer, rather than a narrower one.

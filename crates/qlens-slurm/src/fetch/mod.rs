@@ -155,10 +155,24 @@ async fn ask(mut shell: Shell, cluster: Option<&str>, needs: &Needs) -> Result<C
             break;
         }
         shell.renew();
-        replies.extend(shell.run_on(cluster, vec![window]).await?);
+        let mut answer = shell.run_on(cluster, vec![window.clone()]).await?;
+        if let Some(plainer) = answer.first().and_then(|reply| requests::after_refusal(&window, reply)) {
+            answer = shell.run_on(cluster, vec![plainer]).await?;
+        }
+        replies.extend(answer);
     }
     capture.replies = replies;
     Ok(capture)
+}
+
+/// Whether the configuration was asked for, and failed or was cut before the end of the cluster's name.
+pub(crate) fn lacks_name(capture: &Capture) -> bool {
+    let has_name = |text: String| {
+        let whole_lines = text.rsplit_once('\n').map_or("", |(lines, _)| lines);
+        formats::config(whole_lines).get(ConfigField::Cluster).is_some()
+    };
+    let config = capture.replies.iter().find(|reply| reply.file == requests::CONFIG);
+    config.is_some_and(|reply| !(reply.succeeded() && reply.text().is_ok_and(has_name)))
 }
 
 impl SlurmCommand {

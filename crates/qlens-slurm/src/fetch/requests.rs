@@ -34,6 +34,8 @@ const PARTICULARS: [&str; 9] =
 const JOBS: &str = "squeue.txt";
 
 const PAST_COLUMNS: &str = "JobIDRaw,JobID,User,Account,Partition,QOS,State,Submit,Eligible,Start,End,Timelimit,ReqTRES,AllocTRES,NodeList,JobName";
+/// Only the history needs these, so a past is still read where `sacct`, or a site's wrapper of it, refuses one.
+const SPARE_PAST_COLUMNS: [&str; 2] = ["Priority", "ExitCode"];
 /// How far back "all of the past" reaches.
 const LONGEST_PAST: SignedDuration = SignedDuration::from_hours(366 * 24);
 const DAY: SignedDuration = SignedDuration::from_hours(24);
@@ -189,6 +191,14 @@ pub(super) fn windows(needs: &Needs, now: Timestamp) -> Vec<(Timestamp, Timestam
     starts.map(|start| (start, end_of(start))).collect()
 }
 
+/// The same request for a window without the columns that can be spared, if `reply` refuses one of them.
+pub(super) fn after_refusal(window: &SlurmCommand, reply: &Reply) -> Option<SlurmCommand> {
+    let is_refused = !reply.succeeded() && SPARE_PAST_COLUMNS.iter().any(|name| reply.stderr.contains(name));
+    let mut plainer = is_refused.then(|| window.clone())?;
+    PAST_COLUMNS.clone_into(plainer.arguments.last_mut()?);
+    Some(plainer)
+}
+
 /// `-D` lists each run of a requeued job, since each had its own wait.
 pub(super) fn for_past(
     needs: &Needs,
@@ -201,8 +211,9 @@ pub(super) fn for_past(
         request(
             "sacct.txt",
             &format!(
-                "sacct -a -X -D -n -p --delimiter={} -S {start} -E {end} -o {PAST_COLUMNS}",
-                delimiter()
+                "sacct -a -X -D -n -p --delimiter={} -S {start} -E {end} -o {},{PAST_COLUMNS}",
+                delimiter(),
+                SPARE_PAST_COLUMNS.join(",")
             ),
         )
     };

@@ -32,6 +32,8 @@ fields! {
         Requeue = "Requeue" | "requeue",
         Start = "StartTime" | "Start" | "start_time" | "time.start",
         End = "EndTime" | "End" | "end_time" | "time.end",
+        ExitCode = "ExitCode" | "exit_code.return_code",
+        ExitSignal = "exit_code.signal.id" | "exit_code.signal.signal_id",
         TimeLimit = "TimeLimit" | "Timelimit" | "TimelimitRaw" | "time_limit" | "time.limit",
         LeastTime = "MinTime" | "TimeMin" | "time_minimum",
         Deadline = "Deadline" | "deadline",

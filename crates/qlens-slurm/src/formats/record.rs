@@ -7,7 +7,7 @@ use jiff::{SignedDuration, Timestamp};
 use qlens_sbatch::{parse_mebibytes, parse_time_limit};
 use serde::{Serialize, Serializer};
 
-pub(crate) const MOST_FIELDS: usize = 64;
+pub(crate) const MOST_FIELDS: usize = 72;
 
 /// The fields of one kind of record, each with its names in Slurm's various outputs.
 pub(crate) trait Field: Copy + Eq + 'static {

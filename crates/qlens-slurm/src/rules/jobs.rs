@@ -1,8 +1,10 @@
 //! Slurm's jobs in the neutral vocabulary.
 
-use foldhash::HashMap;
+use std::sync::Arc;
+
+use foldhash::{HashMap, HashSet};
 use jiff::SignedDuration;
-use qlens_model::{Basis, Classes, Code, Details, JobState, Key, Place, words};
+use qlens_model::{Basis, Classes, Code, Details, JobFacts, JobState, Key, Needs, Place, Topic, words};
 
 use super::budget::BudgetEnds;
 use super::preemption;
@@ -26,11 +28,23 @@ pub(super) fn neutral(
     cluster: &Cluster,
     queue: &[QueueRecord],
     budget_ends: &BudgetEnds,
-    with_factors: bool,
+    needs: &Needs,
 ) -> Vec<qlens_model::Job> {
+    let with_factors = needs.any(&[Topic::Priority]);
     let mut known = KnownDetails::default();
     let mut jobs: Vec<_> =
         cluster.jobs.iter().map(|job| unplaced(cluster, job, with_factors, &mut known)).collect();
+    if needs.any(&[Topic::Past]) {
+        let mut known = HashSet::<Arc<JobFacts>>::default();
+        for (job, own) in jobs.iter_mut().zip(&cluster.jobs) {
+            let facts = facts(own, job.started.is_some());
+            job.facts = known.get(&facts).cloned().or_else(|| {
+                let facts = Arc::new(facts);
+                known.insert(Arc::clone(&facts));
+                Some(facts)
+            });
+        }
+    }
     let mut lengths = vec![0; cluster.partitions.len()];
     for record in queue {
         let (job, own) = (&mut jobs[record.job], &cluster.jobs[record.job]);
@@ -54,6 +68,25 @@ pub(super) fn neutral(
         job.reason.get_or_insert_with(|| RunState::BudgetEnds { limit: limit.clone(), left }.into());
     }
     jobs
+}
+
+fn facts(job: &Job, has_started: bool) -> JobFacts {
+    let models: Vec<&str> = job.request.gpus.iter().filter_map(|(model, _)| model.as_deref()).collect();
+    let ending = job.state.split([',', ' ', '+']).next().filter(|_| job.phase == Phase::Ended);
+    JobFacts {
+        qos: job.qos.clone(),
+        gpu_model: (!models.is_empty()).then(|| models.join(",")),
+        nodes: (has_started && !job.nodes.is_empty()).then(|| job.nodes.clone()),
+        outcome: ending.map(str::to_lowercase),
+        exit_code: job.exit_code.filter(|_| has_started),
+        array_or_run: job.array.as_ref().map(|array| array.id.to_string()),
+        preempted: match ending {
+            _ if job.is_preempted => Some(true),
+            // The state does not say why a run was requeued.
+            Some("REQUEUED") | None => None,
+            Some(state) => Some(state == "PREEMPTED"),
+        },
+    }
 }
 
 /// For a job that holds nodes and does not simply run.

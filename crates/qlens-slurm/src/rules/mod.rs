@@ -62,7 +62,7 @@ impl SlurmRules {
             pools: capacity::pools(&cluster, &present, &queue, needs.any(&[Topic::Capacity])),
             nodes: (cluster.has_nodes && needs.any(&[Topic::Capacity]) && !needs.is_for_totals())
                 .then(|| capacity::nodes(&cluster, &present)),
-            jobs: jobs::neutral(&cluster, &queue, &budget_ends, needs.any(&[Topic::Priority])),
+            jobs: jobs::neutral(&cluster, &queue, &budget_ends, needs),
             visibility: cluster.visibility,
             is_public: cluster.config.as_ref().is_some_and(|config| !config.hides_anything()),
             is_partial: cluster.lost_past,

@@ -35,6 +35,8 @@ pub(crate) enum Caveat {
     UnlistedNodes(Vec<String>),
     #[display("Accounting records hold no present priority or reason, so positions are unknown.")]
     OnlyAccounting,
+    #[display("Jobs that ended may be missing, because `sacct` says: {_0}")]
+    AccountingError(String),
     #[display(
         "A saved queue may be filtered or private: positions and counts are among the jobs in the file."
     )]
@@ -159,6 +161,7 @@ impl From<Caveat> for Note {
             C::CutArrays => (Kind::Partial, &[Jobs]),
             C::InexactNodes(_) | C::UnlistedNodes(_) => (Kind::Partial, &[Capacity, Fit, Plan]),
             C::OnlyAccounting | C::UnknownPreemptors => (Kind::Unread, &[Order]),
+            C::AccountingError(_) => (Kind::Partial, &[Topic::Past]),
             C::SavedQueue => (Kind::Saved, &[Order]),
             C::HiddenJobs { .. } => (Kind::Hidden, &[Jobs]),
             C::HiddenReservations => (Kind::Hidden, &[Fit, Plan]),

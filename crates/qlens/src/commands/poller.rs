@@ -7,7 +7,7 @@ use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use jiff::{SignedDuration, Timestamp};
-use qlens_history::{History, SourceKey, StoredSamples};
+use qlens_history::{History, Recency, SourceKey, StoredSamples};
 use qlens_model::{Capture, Error, Needs, Pseudonyms, Snapshot, Topic};
 use qlens_report::Reading;
 use qlens_server::{Polled, PolledSource};
@@ -36,6 +36,8 @@ pub(crate) struct Poller {
     input: Arc<Input>,
     policy: PollPolicy,
     history: Option<History>,
+    /// The name that the scheduler last gave itself, for a poll at which it gives none.
+    own_name: Option<String>,
     training: Option<(Instant, JoinHandle<()>)>,
     /// The history's last fault, which is told once.
     fault: Option<String>,
@@ -53,6 +55,7 @@ impl Poller {
             input: Arc::new(input),
             policy,
             history: None,
+            own_name: None,
             training: None,
             fault: None,
             pseudonyms: Pseudonyms::default(),
@@ -67,10 +70,14 @@ impl Poller {
         let replies = capture.iter().flat_map(|capture| capture.replies.iter().rev());
         let rate_limit_remaining =
             replies.into_iter().find_map(|reply| reply.headers.get("x-ratelimit-remaining")?.parse().ok());
+        if let Some(named) = capture.as_ref().ok().filter(|capture| !self.input.source.lacks_name(capture)) {
+            self.own_name = Some(named.name.clone());
+        }
         let name = self
             .input
             .name
             .clone()
+            .or(self.own_name.clone())
             .or(capture.as_ref().ok().map(|capture| capture.name.clone()))
             .unwrap_or_default();
         let mut reading = self.input.reading(name, capture.clone(), &needs);
@@ -78,7 +85,8 @@ impl Poller {
             return Polled { reading, rate_limit_remaining };
         };
 
-        let fault = self.remember(&mut reading, rules.snapshot()).err().map(|error| error.to_string());
+        let fault =
+            self.remember(&mut reading, &capture, rules.snapshot()).err().map(|error| error.to_string());
         if let Some(fault) = fault.as_ref().filter(|_| fault != self.fault) {
             say("error", fault);
         }
@@ -95,10 +103,18 @@ impl Poller {
         Polled { reading, rate_limit_remaining }
     }
 
-    fn remember(&mut self, reading: &mut Reading, snapshot: &Snapshot) -> Result<(), qlens_history::Error> {
+    fn remember(
+        &mut self,
+        reading: &mut Reading,
+        capture: &Capture,
+        snapshot: &Snapshot,
+    ) -> anyhow::Result<()> {
         let Some(path) = self.policy.history.clone() else { return Ok(()) };
         // A connection that fails is not kept, so the next poll opens the file anew.
         let mut history = self.history.take().map_or_else(|| History::create(&path), Ok)?;
+        if self.own_name.is_none() {
+            crate::history::require_name(&history, &self.input, capture)?;
+        }
         let key = crate::history::key_of(reading);
         let model = history.model(&key)?;
         let samples =
@@ -110,6 +126,7 @@ impl Poller {
                 snapshot,
                 &crate::history::job_counts(snapshot),
                 model.as_ref(),
+                Recency::Live,
                 None,
             )?;
             self.train_if_due(path, key);

@@ -3,9 +3,9 @@
 use anyhow::{Result, bail};
 use indicatif::{ProgressBar, ProgressStyle};
 use jiff::{SignedDuration, Timestamp};
-use qlens_history::{Changes, History, SourceKey, SyncedSpan};
+use qlens_history::{Changes, History, Recency, SourceKey, SyncedSpan};
 use qlens_model::Topic::{Capacity, Jobs, Order, Past};
-use qlens_model::{Error, Needs, Note, NoteKind, Rules, words};
+use qlens_model::{Capture, Error, Needs, Note, NoteKind, Origin, Rules, Snapshot, Visibility, words};
 use qlens_report::{Report, SourceState, Sourced};
 use serde::Serialize;
 
@@ -21,6 +21,8 @@ const USUAL_REACH: SignedDuration = SignedDuration::from_hours(30 * 24);
 const WINDOW: SignedDuration = SignedDuration::from_hours(7 * 24);
 /// Accounting learns of a job a little late, so the end of what was read is read again.
 const OVERLAP: SignedDuration = SignedDuration::from_hours(1);
+/// Two machines' clocks may differ by this much without either being wrong.
+const CLOCK_TOLERANCE: SignedDuration = SignedDuration::from_mins(10);
 
 #[derive(Debug, Default, Serialize)]
 struct Synced {
@@ -39,8 +41,10 @@ pub(super) fn run(invocation: &Invocation, since: Moment, name: Option<&str>) ->
     let mut history = History::create(&history::required_path(invocation.cli, &invocation.config)?)?;
     let retention = invocation.config.history.retention();
     let now = Timestamp::now();
-    let oldest = now.checked_sub(retention).unwrap_or(now);
-    let since = since.instant(now, &invocation.cli.reading.zone()).unwrap_or(oldest).clamp(oldest, now);
+    let since = |now: Timestamp| {
+        let oldest = now.checked_sub(retention).unwrap_or(now);
+        since.instant(now, &invocation.cli.reading.zone()).unwrap_or(oldest).clamp(oldest, now)
+    };
 
     let mut report =
         Report { taken_at: Timestamp::from_second(now.as_second())?, sources: Vec::new(), rows: Vec::new() };
@@ -57,7 +61,12 @@ pub(super) fn run(invocation: &Invocation, since: Moment, name: Option<&str>) ->
             notes: Vec::new(),
             progress: progress_bar(&key.name)?,
         };
-        let synced = first.map_err(anyhow::Error::from).and_then(|_| sync.run(since, now, retention));
+        let synced = first.map_err(anyhow::Error::from).and_then(|first| {
+            if name.is_none() {
+                history::require_name(sync.history, input, &first)?;
+            }
+            sync.run(&first, since(first.taken_at), retention)
+        });
         sync.progress.finish_and_clear();
         let mut state = SourceState {
             name: key.name.clone(),
@@ -97,10 +106,10 @@ pub(crate) fn quietly(
     key: &SourceKey,
     retention: SignedDuration,
 ) -> Result<()> {
-    let now = Timestamp::now();
-    let since = now.checked_sub(USUAL_REACH.min(retention))?;
+    let first = input.capture(&Needs::default())?;
+    let since = first.taken_at.checked_sub(USUAL_REACH.min(retention))?;
     Sync { history, input, key, changed: 0, notes: Vec::new(), progress: ProgressBar::hidden() }
-        .run(since, now, retention)
+        .run(&first, since, retention)
         .map(drop)
 }
 
@@ -125,37 +134,51 @@ struct Sync<'a> {
 }
 
 impl Sync<'_> {
-    fn run(&mut self, since: Timestamp, now: Timestamp, retention: SignedDuration) -> Result<Synced> {
-        let known = self.history.synced(self.key)?.filter(|known| known.until >= since);
+    /// `first` is any reply of the source's, for the time on its side.
+    fn run(&mut self, first: &Capture, since: Timestamp, retention: SignedDuration) -> Result<Synced> {
+        let now = first.taken_at;
+        let recency = match first.origin {
+            _ if self.input.is_live() => Recency::Live,
+            Origin::Requested => Recency::Snapshot,
+            Origin::Files { .. } => Recency::Files,
+        };
+        let mut known = self.history.synced(self.key)?;
+        // A clock was wrong then or is wrong now, so there is no telling how far the past was read.
+        if self.input.is_live()
+            && known.take_if(|known| known.until.duration_since(now) > CLOCK_TOLERANCE).is_some()
+        {
+            self.history.forget_synced(self.key)?;
+        }
+        let known = known.filter(|known| known.until >= since);
         let resume_at =
             known.map_or(since, |known| known.until.checked_sub(OVERLAP).unwrap_or(since).min(now));
         let backlog = known
             .filter(|known| since < known.from)
             .map(|known| SyncedSpan { from: since, until: known.from });
         let mut from = if backlog.is_some() { since } else { resume_at };
-        if self.input.is_live() && self.input.source.reads_past_in_windows() {
-            // The backlog is read from its newest end, so that what is known stays in one piece.
-            let backwards = backlog.into_iter().flat_map(|backlog| windows(backlog).into_iter().rev());
-            self.read_windows(
-                backwards.chain(windows(SyncedSpan { from: resume_at, until: now })).collect(),
-            )?;
+        let in_windows = self.input.is_live() && self.input.source.reads_past_in_windows();
+        if in_windows {
+            if let Some(backlog) = backlog {
+                self.read_backlog(backlog)?;
+            }
+            self.read_onwards(SyncedSpan { from: resume_at, until: now })?;
             from = now;
         }
 
         self.progress.set_message("reading the queue");
         let present = self.read(&Needs::of(&[Jobs, Order, Capacity, Past]).since(Some(from)))?;
         let snapshot = present.snapshot();
-        let gaps = snapshot.notes.iter().filter(|note| note.topics.contains(&Past));
-        self.notes.extend(gaps.cloned());
+        self.note_gaps(snapshot);
         // A read that may have missed something is kept, but is not counted as whole.
-        let is_whole = self.input.is_live() && !snapshot.is_partial;
-        let stretch = is_whole.then_some(SyncedSpan { from, until: now });
+        let until = now.min(snapshot.taken_at);
+        let is_whole = self.input.is_live() && !in_windows && !snapshot.is_partial && from <= until;
+        let stretch = is_whole.then_some(SyncedSpan { from, until });
         let model = self.history.model(self.key)?;
         let counts = crate::history::job_counts(snapshot);
         let Changes(changed) =
-            self.history.add_present(self.key, snapshot, &counts, model.as_ref(), stretch)?;
+            self.history.add_present(self.key, snapshot, &counts, model.as_ref(), recency, stretch)?;
         self.changed += changed;
-        self.history.prune(self.key, retention)?;
+        self.history.prune(self.key, retention, snapshot.taken_at)?;
         self.progress.inc(1);
 
         self.progress.set_message("training the forecast");
@@ -180,22 +203,75 @@ impl Sync<'_> {
         })
     }
 
-    fn read_windows(&mut self, windows: Vec<SyncedSpan>) -> Result<()> {
+    /// From its newest end, so that what is known stays in one piece.
+    fn read_backlog(&mut self, backlog: SyncedSpan) -> Result<()> {
+        let windows = windows(backlog);
         self.progress.inc_length(windows.len() as u64);
-        for window in windows {
-            self.progress.set_message(format!("reading from {}", window.from.strftime("%-d %b")));
-            let past = self
-                .read(&Needs { until: Some(window.until), ..Needs::of(&[Past]).since(Some(window.from)) })?;
-            let Changes(changed) = self.history.add_past(self.key, past.snapshot(), Some(window))?;
-            self.changed += changed;
-            self.progress.inc(1);
+        let mut is_whole = true;
+        for window in windows.into_iter().rev() {
+            let Some(past) = self.read_window(window)? else { break };
+            is_whole &= covers(past.snapshot(), window);
+            self.keep_past(past.snapshot(), is_whole.then_some(window))?;
         }
         Ok(())
+    }
+
+    /// The stretch counts as read only up to the last event that accounting told of. What follows may be empty
+    /// because a clock is ahead, or because accounting is behind.
+    fn read_onwards(&mut self, stretch: SyncedSpan) -> Result<()> {
+        let windows = windows(stretch);
+        self.progress.inc_length(windows.len() as u64);
+        // A source that never had a job has only its clock to go by.
+        let is_unused = self.history.job_count(self.key)? == 0;
+        let (mut is_whole, mut last_event) = (true, None);
+        for window in windows {
+            let Some(past) = self.read_window(window)? else { break };
+            let snapshot = past.snapshot();
+            is_whole &= covers(snapshot, window);
+            let events =
+                snapshot.jobs.iter().flat_map(|job| [job.submitted, job.started, job.ended]).flatten();
+            last_event = events.filter(|at| *at <= snapshot.taken_at).max().max(last_event);
+            let until = last_event.or(is_unused.then_some(window.until)).map(|at| at.min(window.until));
+            let until = until.filter(|until| is_whole && *until >= stretch.from);
+            self.keep_past(snapshot, until.map(|until| SyncedSpan { until, ..stretch }))?;
+        }
+        Ok(())
+    }
+
+    /// `None` if the source keeps no account of its past.
+    fn read_window(&self, window: SyncedSpan) -> Result<Option<Box<dyn Rules>>> {
+        self.progress.set_message(format!("reading from {}", window.from.strftime("%-d %b")));
+        let past =
+            self.read(&Needs { until: Some(window.until), ..Needs::of(&[Past]).since(Some(window.from)) })?;
+        Ok((past.snapshot().visibility != Visibility::Nothing).then_some(past))
+    }
+
+    fn keep_past(&mut self, past: &Snapshot, read: Option<SyncedSpan>) -> Result<()> {
+        if past.is_partial {
+            self.note_gaps(past);
+        }
+        let Changes(changed) = self.history.add_past(self.key, past, read)?;
+        self.changed += changed;
+        self.progress.inc(1);
+        Ok(())
+    }
+
+    fn note_gaps(&mut self, snapshot: &Snapshot) {
+        for note in snapshot.notes.iter().filter(|note| note.topics.contains(&Past)) {
+            if !self.notes.contains(note) {
+                self.notes.push(note.clone());
+            }
+        }
     }
 
     fn read(&self, needs: &Needs) -> Result<Box<dyn Rules>, Error> {
         self.input.source.parse(&self.input.capture(needs)?, needs)
     }
+}
+
+/// A source reads no further than its own present, which a clock that is set back moves.
+fn covers(past: &Snapshot, window: SyncedSpan) -> bool {
+    !past.is_partial && past.taken_at >= window.until
 }
 
 fn windows(whole: SyncedSpan) -> Vec<SyncedSpan> {
