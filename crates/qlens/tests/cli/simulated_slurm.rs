@@ -55,7 +55,7 @@ impl Life {
              QOS=normal State={state} ExitCode={exit} Reason=None Priority={priority} PriorityLong={priority} \
              SubmitTime={submit} Submit={submit} EligibleTime={submit} Eligible={submit} StartTime={start} Start={start} \
              EndTime={end} End={end} TimeLimit=9-00:00:00 Timelimit=9-00:00:00 NumNodes=1 Exclusive=NO \
-             tres-alloc={tres} ReqTRES={tres} AllocTRES={tres} NodeList={nodes}\n"
+             tres-per-node=gres/gpu:a100:1 tres-alloc={tres} ReqTRES={tres} AllocTRES={tres} NodeList={nodes}\n"
         )
     }
 }
