@@ -35,6 +35,7 @@ mod scripts;
 mod second_queue;
 mod server_access;
 mod server_api;
+mod server_load;
 mod server_polling;
 mod simulated_slurm;
 mod slurm_answers;
