@@ -33,9 +33,9 @@ const KEEP_JOB: &str = "
         ?25 OR excluded.ended IS NOT NULL,
         (ended IS NULL OR excluded.ended > ended)
         AND (?25 OR (started, ended) IS NOT (excluded.started, excluded.ended))
-        AND (pool, tasks, gpus, time_limit_s, eligible, started, ended) IS NOT
-        (excluded.pool, excluded.tasks, excluded.gpus, excluded.time_limit_s, excluded.eligible, excluded.started,
-         excluded.ended))";
+        AND (pool, tasks, gpus, request, time_limit_s, eligible, started, ended) IS NOT
+        (excluded.pool, excluded.tasks, excluded.gpus, excluded.request, excluded.time_limit_s, excluded.eligible,
+         excluded.started, excluded.ended))";
 
 /// An account that moves no job on may still know what its row lacks. It takes the first values of [`KEEP_JOB`].
 const FILL_JOB: &str = "

@@ -155,11 +155,12 @@ fn inflict(cluster: &SimulatedSlurm, fault: usize, now: i64, rng: &mut Rng) -> &
     if fault == 6 { "--source-timeout 1" } else { "" }
 }
 
-/// `QLENS_FAULT_SEEDS` is how many runs to make.
+/// `QLENS_FAULT_SEEDS` picks other runs, as in `2,3,4`.
 #[test]
 fn any_run_of_faults_ends_with_the_jobs_of_a_faultless_run() {
     const JOBS: &str = "SELECT * FROM jobs ORDER BY submitted, id";
-    for seed in 0..std::env::var("QLENS_FAULT_SEEDS").map_or(2, |count| count.parse().unwrap()) {
+    let seeds = std::env::var("QLENS_FAULT_SEEDS").unwrap_or("0,5".into());
+    for seed in seeds.split(',').map(|seed| seed.parse().unwrap()) {
         let mut rng = Rng::with_seed(seed);
         let lives: Vec<Life> = (1..=90).map(|id| random_life(id, &mut rng)).collect();
         let [faulty, faultless] = [(); 2].map(|()| SimulatedSlurm::new(lives.clone()));
@@ -181,6 +182,9 @@ fn any_run_of_faults_ends_with_the_jobs_of_a_faultless_run() {
         }
         let expected = faultless.select(JOBS);
         assert_eq!(expected.len(), lives.len());
-        assert_eq!(faulty.select(JOBS), expected, "seed {seed}, faults {faults:?}");
+        let found = faulty.select(JOBS);
+        let [wrong, missing] = [(&found, &expected), (&expected, &found)]
+            .map(|(rows, others)| Vec::from_iter(rows.iter().filter(|row| !others.contains(row))));
+        assert!(found == expected, "seed {seed}, faults {faults:?}: has {wrong:#?}, lacks {missing:#?}");
     }
 }
