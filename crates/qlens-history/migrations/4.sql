@@ -2,6 +2,7 @@
 ALTER TABLE jobs ADD COLUMN priority INTEGER;
 ALTER TABLE jobs ADD COLUMN qos TEXT;
 ALTER TABLE jobs ADD COLUMN gpu_model TEXT;
+ALTER TABLE jobs ADD COLUMN requested TEXT;
 ALTER TABLE jobs ADD COLUMN nodes TEXT;
 -- 'vanished' marks an end that no scheduler told, and that any later account replaces.
 ALTER TABLE jobs ADD COLUMN outcome TEXT;

@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
-use jiff::Timestamp;
-use qlens_model::{PastJob, PastJobs};
+use jiff::{SignedDuration, Timestamp};
+use qlens_model::{PastJob, PastJobs, PastRun};
 use rusqlite::{Connection, Row};
 
 use crate::error::Cause;
@@ -19,10 +19,29 @@ const SINCE: &str = "
     SELECT id, pool, user, account, gpus, cpus, tasks, eligible, started, ended FROM jobs INDEXED BY late_jobs
     WHERE source = ?1 AND submitted < ?2 - 3600 AND eligible >= ?2 AND eligible > submitted + 3600";
 
+const RUNS: &str = "
+    SELECT id, pool, user, account, gpus, cpus, tasks, eligible, started, ended,
+        time_limit_s, priority, qos, gpu_model, requested, outcome
+    FROM jobs WHERE source = ?1 AND (ended IS NULL OR ended >= ?2)";
+
 /// One source's jobs. The file is opened only when they are asked for.
 pub struct StoredJobs {
     pub path: PathBuf,
     pub key: SourceKey,
+}
+
+impl StoredJobs {
+    fn read(
+        &self,
+        query: impl FnOnce(&Connection, Option<i64>) -> Result<(), Cause>,
+    ) -> Result<(), qlens_model::Error> {
+        let read = |history: History| {
+            history.read(|connection| query(connection, source_id(connection, &self.key)?))
+        };
+        History::open(&self.path)
+            .and_then(|history| history.map_or(Ok(()), read))
+            .map_err(|cause| qlens_model::Error::Unavailable(cause.to_string()))
+    }
 }
 
 impl PastJobs for StoredJobs {
@@ -31,12 +50,22 @@ impl PastJobs for StoredJobs {
         since: Option<Timestamp>,
         visit: &mut dyn FnMut(PastJob),
     ) -> Result<(), qlens_model::Error> {
-        let read = |history: History| {
-            history.read(|connection| each(connection, source_id(connection, &self.key)?, since, visit))
-        };
-        History::open(&self.path)
-            .and_then(|history| history.map_or(Ok(()), read))
-            .map_err(|cause| qlens_model::Error::Unavailable(cause.to_string()))
+        self.read(|connection, source| each(connection, source, since, visit))
+    }
+
+    fn each_run(
+        &self,
+        since: Option<Timestamp>,
+        visit: &mut dyn FnMut(PastRun),
+    ) -> Result<(), qlens_model::Error> {
+        self.read(|connection, source| {
+            let mut query = connection.prepare(RUNS)?;
+            let mut rows = query.query((source, since.unwrap_or(Timestamp::MIN).as_second()))?;
+            while let Some(row) = rows.next()? {
+                visit(run(row)?);
+            }
+            Ok(())
+        })
     }
 }
 
@@ -66,6 +95,18 @@ fn job<'a>(row: &'a Row) -> rusqlite::Result<PastJob<'a>> {
         eligible: instant(row.get(7)?).unwrap_or_default(),
         started: instant(row.get(8)?),
         ended: instant(row.get(9)?),
+    })
+}
+
+fn run<'a>(row: &'a Row) -> rusqlite::Result<PastRun<'a>> {
+    Ok(PastRun {
+        job: job(row)?,
+        time_limit: row.get::<_, Option<i64>>(10)?.map(SignedDuration::from_secs),
+        priority: row.get(11)?,
+        qos: row.get_ref(12)?.as_str_or_null()?,
+        gpu_model: row.get_ref(13)?.as_str_or_null()?,
+        requested: row.get_ref(14)?.as_str_or_null()?,
+        outcome: row.get_ref(15)?.as_str_or_null()?,
     })
 }
 

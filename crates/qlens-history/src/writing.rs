@@ -11,13 +11,13 @@ use crate::error::Cause;
 use crate::{Error, History, JobCounts, SourceKey, SyncedSpan, samples};
 
 /// A row that has ended stays as it is, since a second account of it can only be an older one. But an end that was
-/// only assumed yields to a real one, and to the queue (`?25`) if that lists the job again.
+/// only assumed yields to a real one, and to the queue (`?26`) if that lists the job again.
 /// Until a job starts or ends, the queue's word on it outweighs accounting's.
 const KEEP_JOB: &str = "
     INSERT INTO jobs (source, submitted, id, started, ended,
-        priority, qos, gpu_model, nodes, outcome, exit_code, array_or_run, preempted, label,
+        priority, qos, gpu_model, nodes, outcome, exit_code, array_or_run, preempted, label, requested,
         pool, name, user, account, tasks, gpus, cpus, request, time_limit_s, eligible)
-    VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
+    VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
     ON CONFLICT DO UPDATE SET
         (pool, tasks, gpus, cpus, request, time_limit_s, eligible, started, ended, outcome, exit_code) =
         (excluded.pool, excluded.tasks, excluded.gpus, excluded.cpus, excluded.request, excluded.time_limit_s,
@@ -28,27 +28,28 @@ const KEEP_JOB: &str = "
         nodes = coalesce(excluded.nodes, nodes),
         array_or_run = coalesce(excluded.array_or_run, array_or_run),
         preempted = iif(preempted, 1, coalesce(excluded.preempted, preempted)),
-        label = coalesce(excluded.label, label)
+        label = coalesce(excluded.label, label),
+        requested = coalesce(excluded.requested, requested)
     WHERE (started IS NULL OR excluded.started IS NOT NULL) AND iif(outcome IS 'vanished',
-        ?25 OR excluded.ended IS NOT NULL,
+        ?26 OR excluded.ended IS NOT NULL,
         (ended IS NULL OR excluded.ended > ended)
-        AND (?25 OR (started, ended) IS NOT (excluded.started, excluded.ended))
+        AND (?26 OR (started, ended) IS NOT (excluded.started, excluded.ended))
         AND (pool, tasks, gpus, request, time_limit_s, eligible, started, ended) IS NOT
         (excluded.pool, excluded.tasks, excluded.gpus, excluded.request, excluded.time_limit_s, excluded.eligible,
          excluded.started, excluded.ended))";
 
 /// An account that moves no job on may still know what its row lacks. It takes the first values of [`KEEP_JOB`].
 const FILL_JOB: &str = "
-    UPDATE jobs SET (priority, qos, gpu_model, nodes, outcome, exit_code, array_or_run, preempted, label) =
+    UPDATE jobs SET (priority, qos, gpu_model, nodes, outcome, exit_code, array_or_run, preempted, label, requested) =
         (coalesce(priority, ?6), coalesce(qos, ?7), coalesce(gpu_model, ?8), coalesce(nodes, ?9),
          coalesce(outcome, ?10), coalesce(exit_code, ?11), coalesce(array_or_run, ?12), iif(?13, 1, coalesce(preempted, ?13)),
-         coalesce(label, ?14))
+         coalesce(label, ?14), coalesce(requested, ?15))
     WHERE source = ?1 AND submitted = ?2 AND id = ?3 AND started IS ?4 AND (ended IS NULL) = (?5 IS NULL)
-        AND (priority, qos, gpu_model, nodes, outcome, exit_code, array_or_run, preempted, label) IS NOT
+        AND (priority, qos, gpu_model, nodes, outcome, exit_code, array_or_run, preempted, label, requested) IS NOT
         (coalesce(priority, ?6), coalesce(qos, ?7), coalesce(gpu_model, ?8), coalesce(nodes, ?9),
          coalesce(outcome, ?10), coalesce(exit_code, ?11), coalesce(array_or_run, ?12), iif(?13, 1, coalesce(preempted, ?13)),
-         coalesce(label, ?14))";
-const FILL_VALUES: usize = 14;
+         coalesce(label, ?14), coalesce(requested, ?15))";
+const FILL_VALUES: usize = 15;
 
 /// A live reading can be this much older than one that was written before it. Beyond that, a clock has jumped.
 const OVERTAKEN_S: i64 = 3600;
@@ -206,6 +207,7 @@ fn keep_jobs<'a>(
             facts.array_or_run,
             facts.preempted,
             label,
+            facts.requested,
             pool,
             name,
             user,

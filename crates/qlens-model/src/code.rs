@@ -43,6 +43,14 @@ pub enum Code {
     IdleWithQueue,
     /// There is free room, but no waiting job fits it.
     Fragmented,
+    /// The free GPUs are of models that no waiting job asks for.
+    UnwantedModel,
+    /// The free GPUs lack the CPUs or memory that waiting jobs need beside them.
+    Stranded,
+    /// Less is free than any waiting job needs.
+    Shortage,
+    /// Jobs wait while half of the pool or more is out of service.
+    Degraded,
     /// There is free quota, but the queue admits in order and its first workload does not fit.
     HeadBlocks,
     /// Workloads name a queue that does not exist.

@@ -62,6 +62,8 @@ pub struct JobFacts {
     pub qos: Option<String>,
     /// The type or flavor of its GPUs; several are joined by commas.
     pub gpu_model: Option<String>,
+    /// What it takes to make the job again, in a form that only its scheduler's rules read.
+    pub requested: Option<String>,
     /// Its host list or runner.
     pub nodes: Option<String>,
     /// `completed`, `failed`, `cancelled` or `timeout`; else the scheduler's own word, in lower case.

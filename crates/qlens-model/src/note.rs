@@ -38,6 +38,8 @@ pub enum NoteKind {
     Stale,
     /// The data is built in or made up.
     Demo,
+    /// The answer is for a changed site, or a simulated past, and not for what is.
+    Hypothetical,
     /// The data is someone's saved file, which may be filtered or old.
     Saved,
     /// A reply is missing, so what depends on it is unknown or left out.

@@ -64,6 +64,21 @@ impl JobRecord {
 pub trait PastJobs: Send + Sync {
     /// In any order, those that joined the line at or after `since`.
     fn each(&self, since: Option<Timestamp>, visit: &mut dyn FnMut(PastJob)) -> Result<(), Error>;
+
+    /// In any order, those that waited or ran at some time after `since`.
+    fn each_run(&self, since: Option<Timestamp>, visit: &mut dyn FnMut(PastRun)) -> Result<(), Error>;
+}
+
+/// A past job with what it takes to count its use, or to play it again. The texts are as in [`crate::JobFacts`].
+#[derive(Debug, Clone, Copy)]
+pub struct PastRun<'a> {
+    pub job: PastJob<'a>,
+    pub time_limit: Option<SignedDuration>,
+    pub priority: Option<i64>,
+    pub qos: Option<&'a str>,
+    pub gpu_model: Option<&'a str>,
+    pub requested: Option<&'a str>,
+    pub outcome: Option<&'a str>,
 }
 
 /// As a [`JobRecord`] has it.
@@ -81,12 +96,25 @@ pub struct PastJob<'a> {
     pub ended: Option<Timestamp>,
 }
 
+impl JobRecord {
+    fn lent(&self) -> PastJob<'_> {
+        let Self { ref id, ref pool, gpus, cpus, tasks, eligible, started, ended, .. } = *self;
+        let (user, account) = (self.user.as_deref(), self.account.as_deref());
+        PastJob { id, pool, user, account, gpus, cpus, tasks, eligible, started, ended }
+    }
+}
+
 impl PastJobs for Vec<JobRecord> {
     fn each(&self, since: Option<Timestamp>, visit: &mut dyn FnMut(PastJob)) -> Result<(), Error> {
-        for record in self.iter().filter(|record| Some(record.eligible) >= since) {
-            let JobRecord { ref id, ref pool, gpus, cpus, tasks, eligible, started, ended, .. } = *record;
-            let (user, account) = (record.user.as_deref(), record.account.as_deref());
-            visit(PastJob { id, pool, user, account, gpus, cpus, tasks, eligible, started, ended });
+        self.iter().filter(|record| Some(record.eligible) >= since).for_each(|record| visit(record.lent()));
+        Ok(())
+    }
+
+    fn each_run(&self, since: Option<Timestamp>, visit: &mut dyn FnMut(PastRun)) -> Result<(), Error> {
+        for record in self.iter().filter(|record| record.ended.is_none() || record.ended >= since) {
+            let (job, time_limit) = (record.lent(), record.time_limit);
+            let [qos, gpu_model, requested, outcome] = [None; 4];
+            visit(PastRun { job, time_limit, priority: None, qos, gpu_model, requested, outcome });
         }
         Ok(())
     }

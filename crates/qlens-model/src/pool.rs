@@ -5,7 +5,7 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, Serializer};
 
-use crate::{Details, Key, Reason};
+use crate::{Details, IdleGpus, Key, Reason};
 
 /// A Slurm partition, a Kueue ClusterQueue or a group of runners.
 #[derive(Debug, Clone, Default)]
@@ -17,6 +17,8 @@ pub struct Pool {
     pub slices: Option<Capacity>,
     /// The capacity by GPU model or flavor.
     pub parts: Vec<PoolPart>,
+    /// They add up to the GPUs that no job holds. `None` where that is unknown, or the pool counts no GPUs.
+    pub idle: Option<Vec<IdleGpus>>,
     /// Pools with some of the same nodes or runners: their figures must not be summed.
     pub overlaps: OtherPools,
     /// A diagnosis that takes the scheduler's rules to make. Without one, the counts decide.
@@ -102,6 +104,9 @@ pub struct PoolPart {
     pub name: String,
     #[serde(flatten)]
     pub capacity: Capacity,
+    /// The GPUs that waiting jobs ask for and that only this part could give them.
+    #[serde(default)]
+    pub wanted: Option<u64>,
     #[serde(flatten)]
     #[schemars(skip)]
     pub details: Details,

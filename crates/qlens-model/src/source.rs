@@ -2,7 +2,7 @@
 
 use crate::{
     Availability, Capture, Classes, Error, Explanation, Fits, Needs, Plan, Pseudonyms, RunTimes, Scenario,
-    Shape, Snapshot,
+    Shape, Simulated, Simulation, SiteChange, Snapshot,
 };
 
 /// One scheduler with its settings. Only [`Source::fetch`] may reach outside the process.
@@ -60,7 +60,17 @@ pub trait Rules: Send + Sync {
     /// What holds back the job at this index of [`Snapshot::jobs`], and what would help.
     fn explain(&self, job: usize, run_times: &dyn RunTimes) -> Explanation;
 
-    /// Both, for rules that can give them from one play of the queue.
+    /// The same jobs on a changed site; `None` if this scheduler has no such kind of change.
+    fn changed(&self, _change: &SiteChange) -> Result<Option<Box<dyn Rules>>, Error> {
+        Ok(None)
+    }
+
+    /// Plays past jobs on this site, in place of its own.
+    fn simulate(&self, _simulation: &Simulation) -> Result<Simulated, Error> {
+        Err(Error::Unavailable("this scheduler's past cannot be played".into()))
+    }
+
+    /// The plan and an explanation, for rules that can give them from one play of the queue.
     fn plan_and_explain(&self, job: usize, run_times: &dyn RunTimes) -> (Plan, Explanation) {
         (self.plan(Scenario::of(run_times)), self.explain(job, run_times))
     }

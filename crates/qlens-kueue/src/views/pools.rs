@@ -163,7 +163,7 @@ fn pool(cluster: &Cluster, on_nodes: &FlavorFigures, queue: usize, jobs: &[Job])
             .details()
             .with(RESOURCES, resources(&whole, &name))
             .with(NODES, json!(sums.figures(cells[0])));
-        PoolPart { name, capacity: sums.capacity(), details }
+        PoolPart { name, capacity: sums.capacity(), wanted: None, details }
     });
     Pool {
         name: object.metadata.name.clone(),
@@ -171,6 +171,7 @@ fn pool(cluster: &Cluster, on_nodes: &FlavorFigures, queue: usize, jobs: &[Job])
         capacity: whole.capacity(),
         slices: (!slices.is_empty()).then(|| QuotaSum { cells: &slices, ..whole }.capacity()),
         parts: parts.collect(),
+        idle: None,
         overlaps: OtherPools::default(),
         diagnosis: diagnosis(&whole, jobs).map(Reason::from),
         details: (whole.details())

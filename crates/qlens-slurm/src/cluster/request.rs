@@ -29,6 +29,8 @@ pub(crate) struct Request {
     pub tres: Tres,
     /// GPUs and MIG slices, by model where that is known.
     pub gpus: Vec<(Option<String>, u64)>,
+    /// The one model that it asked for by name, whatever it was given.
+    pub named_model: Option<String>,
     /// From `--exclusive=user`: it shares its nodes with its user's jobs alone.
     pub shuts_out_others: bool,
     /// How this release begins a request for GPUs: `gres:` before 23.11, and then `gres/`.
@@ -73,12 +75,28 @@ impl Request {
         self.shape.devices.iter().find(|device| device.name == "shard" || device.name == "mps")
     }
 
+    /// What a history keeps to make the job again: its TRES and then, after a space, any constraint.
+    pub(crate) fn summary(&self) -> Option<String> {
+        let amount = |name| self.tres.get(name);
+        let mut text = format!("cpu={},node={}", amount("cpu")?, amount("node").unwrap_or(1));
+        text.extend(amount("mem").map(|size| format!(",mem={size}M")));
+        let gpus = self.gpus.iter().fold(0, |sum: u64, (_, count)| sum.saturating_add(*count));
+        let model = self.named_model.as_ref().map(|model| format!(":{model}")).unwrap_or_default();
+        text.extend((gpus > 0).then(|| format!(",gres/gpu{model}={gpus}")));
+        text.extend(self.shape.constraint.as_ref().map(|constraint| format!(" {constraint}")));
+        Some(text)
+    }
+
     fn new(record: &Record<F>, is_pending: bool, no_means_exclusive: bool) -> Self {
         let held = record.get(F::Tres).filter(|_| !is_pending || !record.has(F::RequestedTres));
         let tres = Tres::parse(held.or(record.get(F::RequestedTres)).unwrap_or_default());
         let shape = shape(record, &tres, no_means_exclusive);
         let has_slash = [F::PerJob, F::PerNode].iter().any(|field| record.raw(*field).contains("gres/"));
+        let asked =
+            shape.devices.iter().filter(|device| device.is_gpu()).find_map(|device| device.model.clone());
+        let accounted = || Some(Tres::parse(record.get(F::RequestedTres)?).gpu_models().next()?.0.to_owned());
         Self {
+            named_model: asked.or_else(accounted),
             gpus: gpus(record, &shape, &tres, is_pending),
             shuts_out_others: record.lists(F::Exclusive, "USER") || record.lists(F::OverSubscribe, "USER"),
             gres_prefix: if has_slash { "gres/" } else { "gres:" },

@@ -75,6 +75,7 @@ fn facts(job: &Job, has_started: bool) -> JobFacts {
     JobFacts {
         qos: job.qos.clone(),
         gpu_model: (!models.is_empty()).then(|| models.join(",")),
+        requested: job.request.summary(),
         nodes: (has_started && !job.nodes.is_empty()).then(|| job.nodes.clone()),
         outcome: ending.map(str::to_lowercase),
         exit_code: job.exit_code.filter(|_| has_started),
