@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use crate::encoding::{CLASS, EncodedJob, GROUPS, GroupKey, KIND, MACHINE, POOL, REQUEST, USER};
 use crate::hazard::{PROMPT_S, log_time};
 use crate::peers::{PEERS, Started};
+use crate::run_times::RunLog;
 
 const FORGET_AFTER_S: i64 = 90 * 86_400;
 const PEAK_FADES_S: f32 = 10.0 * 86_400.0;
@@ -66,6 +67,7 @@ pub(crate) struct GroupStats {
     groups: FxHashMap<GroupKey, Recent>,
     /// By machine, the latest last.
     starts: FxHashMap<GroupKey, Vec<Started>>,
+    pub(crate) runs: RunLog,
 }
 
 impl GroupStats {
@@ -106,6 +108,7 @@ impl GroupStats {
     }
 
     pub(crate) fn ended(&mut self, job: &EncodedJob, started: i64, at: i64) {
+        self.runs.add(job, (at - started) as f32);
         let run = log_time((at - started) as f32);
         for key in job.keys {
             let recent = self.groups.entry(key).or_default();
@@ -139,6 +142,7 @@ impl GroupStats {
 
     pub(crate) fn forget_idle_groups(&mut self, now: i64) {
         self.groups.retain(|_, recent| now - recent.last_start.max(recent.last_end) < FORGET_AFTER_S);
+        self.runs.retain(|key| self.groups.contains_key(&key));
     }
 }
 

@@ -19,6 +19,7 @@ mod network;
 mod optimizer;
 mod peers;
 mod replay;
+mod run_times;
 mod swf;
 #[cfg(test)]
 mod tests;
@@ -29,5 +30,6 @@ pub use backtest::{Backtest, Prediction, Scores, backtest};
 pub use calibration::CoverageCounts;
 pub use error::{LoadError, NoForecast, SwfError, TooLittleHistory};
 pub use model::{Forecast, Model};
+pub use run_times::RunQuantiles;
 pub use swf::{Trace, parse_swf};
 pub use training::train;

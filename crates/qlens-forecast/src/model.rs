@@ -15,10 +15,10 @@ use crate::features::{Features, MachineQueue};
 use crate::group_stats::GroupStats;
 use crate::hazard::quantiles;
 use crate::network::{Network, Scale};
-use crate::{CoverageCounts, LoadError, NoForecast};
+use crate::{CoverageCounts, LoadError, NoForecast, RunQuantiles};
 
 /// Raise it with any change to the stored fields, the features or the network's outputs.
-const FORMAT: u32 = 1;
+const FORMAT: u32 = 2;
 pub(crate) const LEAST_STARTS: u64 = 200;
 const LEAST_STARTS_IN_POOL: u64 = 20;
 const STALE_AFTER_DAYS: i64 = 30;
@@ -223,6 +223,15 @@ impl Model {
             }
         }
         stats
+    }
+
+    /// The whole runs of the latest jobs of the same name, size and limit in the job's pool, among those that
+    /// lasted at least `so_far`. `None` if there is none.
+    pub fn run_quantiles(&self, job: &Job, so_far: SignedDuration) -> Option<RunQuantiles> {
+        job.places.iter().find_map(|place| {
+            let encoded = self.encoder.encode(&JobRecord::in_pool(job, &place.pool, Timestamp::UNIX_EPOCH));
+            self.stats.runs.of_same_name(&encoded, so_far.as_secs_f32())
+        })
     }
 
     /// The mean of the latest runs of the most similar jobs, within the job's limit. With no similar

@@ -139,7 +139,7 @@ fn damaged_or_foreign_bytes_are_refused() {
     bytes[5000] ^= 1;
     assert_eq!(Model::from_bytes(&bytes).err(), Some(LoadError::Damaged));
     bytes[0] = 9;
-    assert_eq!(Model::from_bytes(&bytes).err(), Some(LoadError::Format { found: 9, expected: 1 }));
+    assert_eq!(Model::from_bytes(&bytes).err(), Some(LoadError::Format { found: 9, expected: 2 }));
 }
 
 #[test]
@@ -151,6 +151,14 @@ fn run_times_are_learned_by_name_where_there_are_no_limits() {
     assert!((240..=360).contains(&run("lint", "ci").unwrap()));
     assert!((1200..=1800).contains(&run("build", "ci").unwrap()));
     assert_eq!(run("lint", "new"), None);
+
+    let lint = job(&JobRecord { name: "lint".into(), pool: "ci".into(), tasks: 1, ..JobRecord::default() });
+    let after = |seconds| LIVE.0.run_quantiles(&lint, SignedDuration::from_secs(seconds));
+    let (fresh, late) = (after(0).unwrap(), after(320).unwrap());
+    let seconds = [fresh.p10, fresh.p50, fresh.p90].map(|run| run.as_secs());
+    assert!(240 <= seconds[0] && seconds.is_sorted() && seconds[2] <= 360, "{fresh:?}");
+    assert!(late.p10.as_secs() >= 320 && late.samples < fresh.samples);
+    assert_eq!(after(400), None);
 }
 
 #[test]
