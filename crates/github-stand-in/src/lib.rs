@@ -20,14 +20,16 @@ mod bodies;
 mod objects;
 mod routes;
 mod server;
+mod webhooks;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use jiff::{SignedDuration, Timestamp};
 use wiremock::{Mock, MockServer, Request, matchers};
 
-pub use objects::{Job, Run, Runner};
+pub use objects::{Group, Job, Run, Runner};
 pub use server::{Fault, Served};
+pub use webhooks::Event;
 
 use server::ApiState;
 
@@ -35,6 +37,8 @@ use server::ApiState;
 pub const TOKEN: &str = "stand-in-token";
 /// The token that it gives to an App, and accepts as well.
 pub const APP_TOKEN: &str = "stand-in-installation-token";
+/// The enterprise that every organisation is in.
+pub const ENTERPRISE: &str = "globex";
 /// The user of [`TOKEN`], and the actor of a run that names none.
 const LOGIN: &str = "octo";
 
@@ -85,9 +89,28 @@ impl StandIn {
         lock(&self.state).runs.insert(id, run);
     }
 
-    /// Registers a runner with `owner/name` or with an organisation.
+    /// Registers a runner with `owner/name`, an organisation or [`ENTERPRISE`].
     pub fn add_runner(&self, scope: &str, runner: Runner) {
         lock(&self.state).runners.push((scope.to_owned(), runner));
+    }
+
+    pub fn add_group(&self, org: &str, group: Group) {
+        lock(&self.state).groups.push((org.to_owned(), group));
+    }
+
+    /// Adds a kind of larger runner that GitHub hosts.
+    pub fn add_hosted_runner(&self, org: &str, name: &str) {
+        lock(&self.state).hosted_runners.push((org.to_owned(), name.to_owned()));
+    }
+
+    /// Only a repository that was pushed to is in its organisation's list.
+    pub fn push(&self, repo: &str, at: Timestamp) {
+        lock(&self.state).pushes.insert(repo.to_owned(), at);
+    }
+
+    /// The events that tell of a run and of each of its jobs, as they are now.
+    pub fn events(&self, run: u64) -> Vec<Event> {
+        lock(&self.state).events(run)
     }
 
     pub fn add_fault(&self, fault: Fault) {

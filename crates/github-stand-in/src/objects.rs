@@ -9,13 +9,36 @@ pub struct Run {
     pub(crate) actor: String,
     pub(crate) jobs: Vec<Job>,
     pub(crate) indexed: bool,
+    pub(crate) event: &'static str,
+    pub(crate) branch: String,
+    /// Who owns the fork that the branch is in.
+    pub(crate) fork: Option<String>,
+    pub(crate) commit: u64,
+    pub(crate) pull_request: Option<u64>,
+    /// Each with its reviewer, or else a wait timer of half an hour.
+    pub(crate) environments: Vec<(String, Option<String>)>,
+    pub(crate) concurrency_group: Option<String>,
     status: Option<&'static str>,
 }
 
 impl Run {
     pub fn new(repo: &str) -> Self {
         let (workflow, actor) = ("CI".to_owned(), crate::LOGIN.to_owned());
-        Self { repo: repo.to_owned(), workflow, actor, jobs: Vec::new(), indexed: true, status: None }
+        Self {
+            repo: repo.to_owned(),
+            workflow,
+            actor,
+            jobs: Vec::new(),
+            indexed: true,
+            event: "push",
+            branch: "main".to_owned(),
+            fork: None,
+            commit: 1,
+            pull_request: None,
+            environments: Vec::new(),
+            concurrency_group: None,
+            status: None,
+        }
     }
 
     pub fn job(mut self, job: Job) -> Self {
@@ -29,6 +52,37 @@ impl Run {
 
     pub fn actor(self, login: &str) -> Self {
         Self { actor: login.to_owned(), ..self }
+    }
+
+    /// `branch` is `owner:branch` for one in a fork.
+    pub fn pull_request(self, number: u64, branch: &str) -> Self {
+        let (fork, branch) =
+            branch.split_once(':').map_or((None, branch), |(owner, branch)| (Some(owner.to_owned()), branch));
+        Self { event: "pull_request", pull_request: Some(number), branch: branch.to_owned(), fork, ..self }
+    }
+
+    pub fn branch(self, branch: &str) -> Self {
+        Self { branch: branch.to_owned(), ..self }
+    }
+
+    pub fn event(self, event: &'static str) -> Self {
+        Self { event, ..self }
+    }
+
+    /// Runs of the same number are of the same commit.
+    pub fn commit(self, commit: u64) -> Self {
+        Self { commit, ..self }
+    }
+
+    /// Without a reviewer, the environment has a wait timer of half an hour from the run's creation.
+    pub fn deploying_to(mut self, environment: &str, reviewer: Option<&str>) -> Self {
+        self.environments.push((environment.to_owned(), reviewer.map(str::to_owned)));
+        self
+    }
+
+    /// The run is second in this concurrency group.
+    pub fn behind_in(self, group: &str) -> Self {
+        Self { concurrency_group: Some(group.to_owned()), ..self }
     }
 
     /// Without this, the status follows from the jobs.
@@ -53,6 +107,12 @@ impl Run {
         let mut open = ["queued", "in_progress", "waiting", "pending", "requested"].into_iter();
         let of_jobs = open.find(|status| self.jobs.iter().any(|job| job.status == *status));
         self.status.or(of_jobs).unwrap_or("completed")
+    }
+
+    pub(crate) fn conclusion(&self) -> Option<&'static str> {
+        let any = |conclusion: &&str| self.jobs.iter().any(|job| job.conclusion == Some(conclusion));
+        let worst = ["action_required", "cancelled", "failure"].into_iter().find(any);
+        (self.current_status() == "completed").then(|| worst.unwrap_or("success"))
     }
 
     pub(crate) fn created(&self) -> Timestamp {
@@ -122,13 +182,14 @@ pub struct Runner {
     pub(crate) online: bool,
     pub(crate) busy: bool,
     pub(crate) ephemeral: bool,
+    pub(crate) group: Option<String>,
 }
 
 impl Runner {
     /// An idle runner with these labels, after `self-hosted`, `Linux` and `X64`.
     pub fn new(name: &str, labels: &[&str]) -> Self {
         let labels = ["self-hosted", "Linux", "X64"].iter().chain(labels).map(ToString::to_string).collect();
-        Self { name: name.to_owned(), labels, online: true, busy: false, ephemeral: false }
+        Self { name: name.to_owned(), labels, online: true, busy: false, ephemeral: false, group: None }
     }
 
     pub fn busy(self) -> Self {
@@ -143,8 +204,47 @@ impl Runner {
         Self { ephemeral: true, ..self }
     }
 
+    pub fn in_group(self, group: &str) -> Self {
+        Self { group: Some(group.to_owned()), ..self }
+    }
+
     /// As a scale set's runners are listed.
     pub fn unlabelled(self) -> Self {
         Self { labels: Vec::new(), ..self }
+    }
+}
+
+/// A runner group that one organisation may use.
+#[derive(Debug, Clone)]
+pub struct Group {
+    pub(crate) name: String,
+    pub(crate) repos: Option<Vec<String>>,
+    pub(crate) workflows: Option<Vec<String>>,
+    pub(crate) allows_public: bool,
+    pub(crate) is_inherited: bool,
+}
+
+impl Group {
+    /// Open to everything.
+    pub fn new(name: &str) -> Self {
+        Self { name: name.to_owned(), repos: None, workflows: None, allows_public: true, is_inherited: false }
+    }
+
+    pub fn only_for(self, repos: &[&str]) -> Self {
+        Self { repos: Some(repos.iter().map(ToString::to_string).collect()), ..self }
+    }
+
+    /// Each is `owner/name/file@ref`.
+    pub fn only_for_workflows(self, workflows: &[&str]) -> Self {
+        Self { workflows: Some(workflows.iter().map(ToString::to_string).collect()), ..self }
+    }
+
+    pub fn without_public(self) -> Self {
+        Self { allows_public: false, ..self }
+    }
+
+    /// It belongs to [`crate::ENTERPRISE`], where its runners are to be registered.
+    pub fn inherited(self) -> Self {
+        Self { is_inherited: true, ..self }
     }
 }

@@ -9,7 +9,7 @@ use jiff::fmt::rfc2822::DateTimePrinter;
 use serde_json::{Value, json};
 use wiremock::{Request, ResponseTemplate};
 
-use crate::{APP_TOKEN, Run, Runner, TOKEN};
+use crate::{APP_TOKEN, Group, Run, Runner, TOKEN};
 
 const HOURLY_LIMIT: u64 = 5000;
 /// Real ids do not fit in 32 bits.
@@ -23,6 +23,8 @@ pub enum Fault {
     Missing(String),
     /// Listing the runners of this repository or organisation is 403.
     RunnersForbidden(String),
+    /// Paths that contain this text get 403, as for a missing permission.
+    Forbidden(String),
     /// A listing of jobs is 502 with a `per_page` above this.
     JobPagesFailAbove(usize),
     /// The next request meets the secondary rate limit.
@@ -83,6 +85,11 @@ pub(crate) struct ApiState {
     pub now: Timestamp,
     pub runs: BTreeMap<u64, Run>,
     pub runners: Vec<(String, Runner)>,
+    /// Each with its organisation.
+    pub groups: Vec<(String, Group)>,
+    pub hosted_runners: Vec<(String, String)>,
+    /// When each listed repository was last pushed to.
+    pub pushes: BTreeMap<String, Timestamp>,
     pub faults: Vec<Fault>,
     pub quota: u64,
     pub served: Vec<Served>,
@@ -164,6 +171,9 @@ impl ApiState {
                 }
                 Fault::Redirect { from, to } => ApiResponse::refusal(301, "Moved Permanently")
                     .header("location", Some(format!("{to}{}", path.strip_prefix(from)?))),
+                Fault::Forbidden(part) if path.contains(part) => {
+                    ApiResponse::refusal(403, "Resource not accessible by personal access token")
+                }
                 Fault::Html { path: part, status } if path.contains(part) => {
                     let body = format!(
                         "<html>{path} for {}</html>",

@@ -1,7 +1,7 @@
 //! What state a pool is in. The first rule that applies gives the diagnosis.
 
 use crate::explain::{self, idle_cause};
-use crate::fleet::{Fleet, Runner, RunnerCounts, RunnerPool, Supply};
+use crate::fleet::{Fleet, LabelSet, PICK_UP, Runner, RunnerCounts, RunnerPool, Supply};
 use crate::wording::{BusyOutside, Diagnosis, JobLoad, Scopes};
 
 /// A pool with its jobs.
@@ -18,8 +18,9 @@ impl<'a> PoolJobs<'a> {
         let RunnerCounts { online, idle, .. } = self.pool.counts;
         (self.pool.supply == Supply::Hosted)
             .then_some(Diagnosis::Hosted(load))
+            .or_else(|| self.shut_out())
             .or_else(|| self.scaling())
-            .or_else(|| (!fleet.is_countable(self.pool, None)).then_some(Diagnosis::RunnersUnread(load)))
+            .or_else(|| (!fleet.is_countable(self.pool, None)).then(|| self.runners_unread()))
             .or_else(|| self.down())
             .or_else(|| self.no_runner())
             .or_else(|| self.idle_with_queue())
@@ -31,6 +32,25 @@ impl<'a> PoolJobs<'a> {
             // A job of any repository can ask for its labels, and be kept waiting.
             .or_else(|| self.queue_unread(fleet.unread_queues()))
             .unwrap_or(Diagnosis::Healthy { idle, online, load })
+    }
+
+    fn shut_out(&self) -> Option<Diagnosis<'a>> {
+        let sets = || self.waiting.iter().map(|&job| self.fleet.label_set_of(job));
+        let group = sets().find_map(|set| explain::shut_out(self.fleet, set).next())?;
+        let all = sets().all(|set| set.runners.is_empty() && !set.shut_out.is_empty());
+        all.then(|| Diagnosis::ShutOut { waiting: self.load().waiting, group })
+    }
+
+    fn runners_unread(&self) -> Diagnosis<'a> {
+        let (RunnerCounts { total, busy, .. }, load) = (self.pool.at_least, self.load());
+        let is_kept_waiting = self.waiting.iter().any(|&job| self.fleet.waited(job) > PICK_UP);
+        match total {
+            0 => Diagnosis::RunnersUnread(load),
+            seen if busy == seen && is_kept_waiting => {
+                Diagnosis::SeenRunnersBusy { seen, waiting: load.waiting }
+            }
+            seen => Diagnosis::RunnersSeen { seen, load },
+        }
     }
 
     fn scaling(&self) -> Option<Diagnosis<'a>> {
@@ -66,7 +86,16 @@ impl<'a> PoolJobs<'a> {
             return None;
         }
         let Some(job) = self.waiting_where(|runners| runners.total == 0).next() else {
-            return (self.pool.counts.total == 0).then_some(Diagnosis::Empty);
+            let has_run_jobs =
+                |set: &LabelSet| self.fleet.pools[set.pool].name == self.pool.name && !set.ran_on.is_empty();
+            let empty = || {
+                if self.fleet.label_sets.iter().any(has_run_jobs) {
+                    Diagnosis::NoneLeft
+                } else {
+                    Diagnosis::Empty
+                }
+            };
+            return (self.pool.counts.total == 0).then(empty);
         };
         // Beside a real queue, a job with a wrong label is that job's trouble and not the pool's.
         if self.waiting_where(|runners| runners.online > 0).next().is_some() {
@@ -74,6 +103,7 @@ impl<'a> PoolJobs<'a> {
         }
         let (set, waiting) = (self.fleet.label_set_of(job), self.load().waiting);
         Some(match explain::no_runner(self.fleet, set) {
+            Some(_) if !set.ran_on.is_empty() => Diagnosis::RunnersGone { waiting, labels: &set.labels },
             Some(unmatched) => Diagnosis::NoRunner { waiting, unmatched },
             None => Diagnosis::NoRunnerRead { waiting, labels: &set.labels },
         })

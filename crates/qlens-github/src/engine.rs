@@ -11,7 +11,7 @@ use qlens_model::{Arrival, Job, JobState, Note, Plan, Scenario, Shape};
 use crate::backlog::Backlog;
 use crate::explain::never_starts;
 use crate::fleet::{Fleet, Runner, RunnerPool, Supply, WorkflowJob};
-use crate::status::{QUEUE_LIMIT, RUN_LIMIT};
+use crate::status::RUN_LIMIT;
 use crate::wording::{Caveat, Condition, Gap, Obstacle, Start, StatusReason};
 
 /// The fleet once every queued job has had its turn.
@@ -153,7 +153,7 @@ impl<'a> Engine<'a> {
     fn assign(&mut self, job: &QueuedJob) {
         let start = self.start_of(job);
         match self.first_free(job) {
-            _ if matches!(start, Start::Unknown(Gap::CancelledFirst)) => {}
+            _ if matches!(start, Start::Unknown(Gap::CancelledFirst(_))) => {}
             Some((free_at, runner)) => {
                 self.set_free_at(runner, end(free_at.max(job.queued_at), job.run_time));
                 if free_at > self.fleet.now {
@@ -186,8 +186,8 @@ impl<'a> Engine<'a> {
             let never = listed.and_then(|job| never_starts(fleet, job));
             return never.map_or_else(|| self.start_without_time(job.eligible), Start::Never);
         };
-        if free_at > fleet.now && free_at.duration_since(job.queued_at) > QUEUE_LIMIT {
-            Start::Unknown(Gap::CancelledFirst)
+        if free_at > fleet.now && free_at.duration_since(job.queued_at) > fleet.queue_limit() {
+            Start::Unknown(Gap::CancelledFirst(fleet.queue_limit()))
         } else if free_at == fleet.now && listed.is_some_and(|job| fleet.is_passed_over(job)) {
             // Something that the API does not show has kept it from that runner so far.
             Start::After(Condition::IdleRunnerTakesIt(&fleet.runners[runner].listed.name))
@@ -302,8 +302,8 @@ fn judge_shape<'a>(shape: &Shape) -> Option<Start<'a>> {
 /// A held job does not wait for a runner yet ("Workflow run statuses").
 fn start_out_of_line(job: &WorkflowJob) -> Option<Start<'_>> {
     Some(match job.reason.as_ref().filter(|_| matches!(job.state, JobState::Blocked | JobState::Stuck))? {
-        StatusReason::Approval => Start::After(Condition::Approval),
-        StatusReason::Concurrency => Start::After(Condition::Concurrency),
+        StatusReason::Approval(_) => Start::After(Condition::Approval),
+        StatusReason::Concurrency(_) => Start::After(Condition::Concurrency),
         reason => Start::Unknown(Gap::Status(reason)),
     })
 }

@@ -1,15 +1,14 @@
 //! Everything that stands between a job and a runner.
-//!
-//! There is no advice, because no command changes what a queued job asks for.
 
 use std::collections::BTreeSet;
 
 use jiff::SignedDuration;
 use qlens_model::{Explanation, Job, JobState, Reason, RunTimes};
 
-use crate::fleet::{Fleet, LabelSet, Runner, RunnerCounts, Supply};
+use crate::advice;
+use crate::fleet::{Fleet, GroupExclusion, LabelSet, Runner, RunnerCounts, Supply};
 use crate::labels::looks_one_off;
-use crate::wording::{IdleCause, LabelHint, NoRunner, Obstacle, RunningJob};
+use crate::wording::{IdleCause, LabelHint, NoRunner, Obstacle, RunningJob, ShutOut};
 
 /// A scale set at zero is in no list, and gets this long to make a runner.
 const SCALE_UP: SignedDuration = SignedDuration::from_mins(15);
@@ -22,8 +21,11 @@ pub(crate) fn explain(fleet: &Fleet, jobs: &[Job], job: usize, run_times: &dyn R
     let mut obstacles = Vec::from_iter(row.reason.clone());
     if row.state != JobState::Stuck {
         let (set, priority) = (fleet.label_set_of(job), fleet.jobs[job].priority);
+        let is_reason = row.state == JobState::Waiting && set.runners.is_empty();
+        let closed = shut_out(fleet, set).skip(usize::from(is_reason)).map(Obstacle::ShutOut);
+        obstacles.extend(closed.map(Reason::from));
         let others = [
-            mistyped_label(fleet, set),
+            meant_label(fleet, set).map(|(label, nearest)| Obstacle::UnknownLabel { label, nearest }),
             jobs_ahead(fleet, job),
             held_runners(fleet, set, |job| run_times.real(&jobs[job])),
             names_where(fleet, set, |runner| runner.is_busy() && runner.job.is_none())
@@ -34,7 +36,7 @@ pub(crate) fn explain(fleet: &Fleet, jobs: &[Job], job: usize, run_times: &dyn R
         ];
         obstacles.extend(others.into_iter().flatten().map(Reason::from));
     }
-    Explanation { obstacles, advice: Vec::new() }
+    Explanation { obstacles, advice: advice::for_job(fleet, jobs, job, run_times) }
 }
 
 /// Why a job in line has no runner yet.
@@ -42,6 +44,9 @@ pub(crate) fn waiting_reason(fleet: &Fleet, job: usize) -> Obstacle<'_> {
     let set = fleet.label_set_of(job);
     let pool = &fleet.pools[set.pool];
     let RunnerCounts { total, online, busy, idle } = set.counts;
+    if let Some(group) = shut_out(fleet, set).next().filter(|_| total == 0) {
+        return Obstacle::ShutOut(group);
+    }
     match pool.supply {
         _ if fleet.is_passed_over(job) => Obstacle::IdleRunner { idle, cause: idle_cause(fleet, job) },
         _ if idle > 0 => Obstacle::Starting { idle },
@@ -54,6 +59,7 @@ pub(crate) fn waiting_reason(fleet: &Fleet, job: usize) -> Obstacle<'_> {
         Supply::Fixed if total == 0 => match no_runner(fleet, set) {
             None => Obstacle::RunnersUnread(&set.labels),
             Some(_) if pool.runs_on_unlisted => Obstacle::RunnersUnlisted,
+            Some(_) if !set.ran_on.is_empty() => Obstacle::RunnersGone(&set.labels),
             Some(unmatched) => Obstacle::NoRunner(unmatched),
         },
         Supply::Fixed if online == 0 => Obstacle::RunnersOffline { total },
@@ -70,7 +76,17 @@ pub(crate) fn never_starts(fleet: &Fleet, job: usize) -> Option<Obstacle<'_>> {
         || !set.ran_on.is_empty()
         || !fleet.pools[set.pool].unregistered.is_empty();
     let reason = (!may_yet_come).then(|| waiting_reason(fleet, job));
-    reason.filter(|reason| matches!(reason, Obstacle::NoRunner(NoRunner { hint: LabelHint::Mistyped, .. })))
+    let has_no_other = matches!(no_runner(fleet, set), Some(NoRunner { hint: LabelHint::Mistyped, .. }));
+    reason.filter(|reason| has_no_other && matches!(reason, Obstacle::NoRunner(_) | Obstacle::ShutOut(_)))
+}
+
+/// The groups that keep such jobs from runners with their labels.
+pub(crate) fn shut_out<'a>(fleet: &'a Fleet, set: &'a LabelSet) -> impl Iterator<Item = ShutOut<'a>> {
+    set.shut_out.iter().map(|&GroupExclusion { group, exclusion }| ShutOut {
+        group: &fleet.groups[group].listed.name,
+        repo: set.repo.as_deref().unwrap_or("its repository"),
+        exclusion,
+    })
 }
 
 /// For labels that no listed runner has; `None` if one that could not be listed may have them.
@@ -84,6 +100,8 @@ pub(crate) fn no_runner<'a>(fleet: &Fleet, set: &'a LabelSet) -> Option<NoRunner
         LabelHint::OneOff
     } else if fleet.runners.iter().any(hides_labels) {
         LabelHint::ScaleSet
+    } else if !fleet.unread_groups.is_empty() {
+        LabelHint::UnreadGroups
     } else {
         LabelHint::Mistyped
     };
@@ -100,15 +118,16 @@ fn names_where<'a>(fleet: &'a Fleet, set: &LabelSet, test: fn(&Runner) -> bool) 
     (!names.is_empty()).then_some(names)
 }
 
-fn mistyped_label<'a>(fleet: &'a Fleet, set: &'a LabelSet) -> Option<Obstacle<'a>> {
-    if fleet.pools[set.pool].supply != Supply::Fixed {
+/// A label that no runner has or is known to have had, and the one that it nearly spells.
+pub(crate) fn meant_label<'a>(fleet: &'a Fleet, set: &'a LabelSet) -> Option<(&'a str, &'a str)> {
+    if fleet.pools[set.pool].supply != Supply::Fixed || !set.ran_on.is_empty() {
         return None;
     }
     let carried: BTreeSet<&String> = fleet.runners.iter().flat_map(|runner| &runner.labels).collect();
     let label = set.labels.iter().find(|label| !carried.contains(label))?;
     let distances = carried.into_iter().map(|other| (strsim::damerau_levenshtein(label, other), other));
     let (_, nearest) = distances.filter(|(distance, _)| *distance <= 2).min()?;
-    Some(Obstacle::UnknownLabel { label, nearest })
+    Some((label, nearest))
 }
 
 fn jobs_ahead(fleet: &Fleet, job: usize) -> Option<Obstacle<'_>> {

@@ -1,16 +1,18 @@
 //! The runners, jobs and pools of one instant: who runs what, and which runners could take which jobs.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::{SignedDuration, Timestamp};
 use qlens_model::{Capacity, JobState};
 
 use crate::labels::is_hosted_runner;
-use crate::read::{UnreadScopes, owner, wire};
-use crate::wording::{Scopes, StatusReason};
+use crate::read::{RunHolds, RunnerGroup, UnreadScopes, owner, wire};
+use crate::sightings::Sightings;
+use crate::status::{QUEUE_LIMIT, SERVER_QUEUE_LIMIT};
+use crate::wording::{Exclusion, Scopes, StatusReason};
 
 /// GitHub queues a job again if its runner has not taken it in this time ("Self-hosted runners reference").
-const PICK_UP: SignedDuration = SignedDuration::from_secs(60);
+pub(crate) const PICK_UP: SignedDuration = SignedDuration::from_secs(60);
 
 /// Its parts name each other by their indices here.
 #[derive(Debug, Default)]
@@ -18,6 +20,16 @@ pub(crate) struct Fleet {
     pub now: Timestamp,
     pub runners: Vec<Runner>,
     pub jobs: Vec<WorkflowJob>,
+    pub runs: BTreeMap<u64, wire::Run>,
+    /// By run.
+    pub holds: BTreeMap<u64, RunHolds>,
+    pub groups: Vec<RunnerGroup>,
+    /// The names of the organisations' larger runners.
+    pub hosted_labels: BTreeSet<String>,
+    /// Each label that was made for one run, as it is for any.
+    pub run_labels: BTreeMap<String, String>,
+    pub sightings: Sightings,
+    pub is_enterprise_server: bool,
     pub label_sets: Vec<LabelSet>,
     pub pools: Vec<RunnerPool>,
     /// The waiting jobs, by priority and then by age.
@@ -27,6 +39,8 @@ pub(crate) struct Fleet {
     pub has_queue: bool,
     pub unread_queues: UnreadScopes,
     pub unread_runners: UnreadScopes,
+    /// Where an enterprise's runners or GitHub's larger ones may serve unseen.
+    pub unread_groups: UnreadScopes,
 }
 
 #[derive(Debug)]
@@ -86,8 +100,16 @@ pub(crate) struct LabelSet {
     /// The listed runners that could take such a job.
     pub runners: Vec<usize>,
     pub counts: RunnerCounts,
+    /// The groups that have runners with its labels, and shut its jobs out.
+    pub shut_out: Vec<GroupExclusion>,
     /// The names of the runners that have taken one.
     pub ran_on: BTreeSet<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct GroupExclusion {
+    pub group: usize,
+    pub exclusion: Exclusion,
 }
 
 impl LabelSet {
@@ -102,7 +124,7 @@ pub(crate) enum Supply {
     /// Self-hosted runners that stay registered.
     #[default]
     Fixed,
-    /// Runners are made on label_set, up to a limit that the API does not show.
+    /// Runners are made on demand, up to a limit that the API does not show.
     Autoscaled,
     /// GitHub's own machines.
     Hosted,
@@ -116,6 +138,8 @@ pub(crate) struct RunnerPool {
     pub supply: Supply,
     pub members: Vec<usize>,
     pub counts: RunnerCounts,
+    /// With the runners that only its jobs show.
+    pub at_least: RunnerCounts,
     /// The labels that ask for it.
     pub runs_on: Vec<String>,
     /// Runners that the settings name and GitHub does not list.
@@ -153,6 +177,15 @@ impl Fleet {
 
     pub(crate) fn label_set_of(&self, job: usize) -> &LabelSet {
         &self.label_sets[self.jobs[job].label_set]
+    }
+
+    pub(crate) fn run_of(&self, job: usize) -> Option<&wire::Run> {
+        self.runs.get(&self.jobs[job].listed.run_id)
+    }
+
+    /// How long a job can stay queued.
+    pub(crate) fn queue_limit(&self) -> SignedDuration {
+        if self.is_enterprise_server { SERVER_QUEUE_LIMIT } else { QUEUE_LIMIT }
     }
 
     pub(crate) fn waited(&self, job: usize) -> SignedDuration {

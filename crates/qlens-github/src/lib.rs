@@ -4,6 +4,7 @@
 //! merges the replies, `join` works out which runners can take which jobs, and `engine` plays the
 //! queue on them. Rules return the values of `wording`, which holds their sentences.
 
+mod advice;
 mod anonymize;
 mod backlog;
 mod demo;
@@ -13,6 +14,10 @@ mod explain;
 mod fetch;
 mod fit;
 mod fleet;
+mod groups;
+mod handoff;
+mod holds;
+mod inbox;
 mod join;
 mod labels;
 mod notes;
@@ -23,12 +28,16 @@ mod read;
 mod rows;
 mod rules;
 mod settings;
+mod sightings;
 mod status;
 mod wording;
 
+use std::sync::Arc;
+
 use qlens_model::{Capture, Error, Needs, Pseudonyms, Rules, Source};
 
-pub use settings::{App, Settings, SlurmLink};
+pub use inbox::{Delivery, Inbox, Receipt};
+pub use settings::{App, KueueLink, Settings, SlurmLink};
 
 use fetch::{Environment, Fetcher};
 use policy::PoolPolicy;
@@ -57,6 +66,10 @@ impl GitHub {
         variables: impl IntoIterator<Item = (String, String)>,
     ) -> Self {
         Self { settings, fetcher: Fetcher::new(Environment::new(variables)) }
+    }
+
+    pub fn inbox(&self) -> Result<Option<Arc<dyn Inbox>>, Error> {
+        self.fetcher.inbox(&self.settings)
     }
 }
 

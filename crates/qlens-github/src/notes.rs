@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use qlens_model::{Error, JobState, Needs, Origin};
 
+use crate::fetch::POLL_PERIOD;
 use crate::fleet::Fleet;
 use crate::read::{FailedRequest, ListingKind, Listings, OF_JOBS, OF_RUNNERS, wire};
 use crate::wording::{Caveat, HeldRun, cause_and_remedy};
@@ -32,6 +33,10 @@ pub(crate) fn on_reading(listings: &Listings) -> Vec<Caveat<'_>> {
     caveats.extend(
         causes(&mut listings.queue_failures()).into_iter().map(|cause| Caveat::QueueFailed { cause }),
     );
+    caveats.extend(
+        listings.setup.whole_orgs.iter().filter(|org| org.active < org.repos).map(Caveat::ActiveOnly),
+    );
+    caveats.extend(listings.setup.relies_on_webhooks.then_some(Caveat::Webhooks(POLL_PERIOD)));
     caveats.extend(missing(ListingKind::Runs).map(Caveat::RunsMissing));
     caveats.extend(missing(ListingKind::Jobs).map(Caveat::JobsMissing));
     caveats.extend(missing(ListingKind::Runners).map(Caveat::RunnersMissing));
@@ -64,8 +69,7 @@ pub(crate) fn held_runs_by_name(listings: &Listings) -> BTreeMap<String, String>
 fn held_runs_without_jobs(listings: &Listings) -> Vec<&wire::Run> {
     let with_jobs: BTreeSet<u64> = listings.jobs.values().map(|(job, _)| job.run_id).collect();
     let held = listings.runs.values().filter(|run| {
-        matches!(run.status.as_deref(), Some("waiting" | "pending"))
-            || run.conclusion.as_deref() == Some("action_required")
+        matches!(run.status.as_deref(), Some("waiting" | "pending")) || run.awaits_maintainer()
     });
     held.filter(|run| !with_jobs.contains(&run.id)).collect()
 }

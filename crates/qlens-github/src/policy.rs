@@ -1,4 +1,4 @@
-//! The settings that shape an answer. A capture listings them, so that it replays the same anywhere.
+//! The settings that shape an answer. A capture records them, so that it replays the same anywhere.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::labels::pool_name;
-use crate::{Settings, SlurmLink};
+use crate::read::wire::Run;
+use crate::{KueueLink, Settings, SlurmLink};
 
 /// How labels and runners make up pools, and where their work goes.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -20,16 +21,32 @@ pub(crate) struct PoolPolicy {
     pub ignore_labels: Vec<String>,
     pub priority_label: Option<String>,
     pub slurm: Option<SlurmLink>,
+    pub kueue: Option<KueueLink>,
 }
 
-/// What a capture listings beside GitHub's replies.
+/// What a capture records beside GitHub's replies.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct CaptureSetup {
     pub repos: Vec<String>,
     pub anonymous: bool,
     pub synthetic: bool,
+    pub is_enterprise_server: bool,
+    /// Webhooks stood in for some requests.
+    pub relies_on_webhooks: bool,
     pub policy: PoolPolicy,
+    pub whole_orgs: Vec<OrgCoverage>,
+    /// Finished runs whose jobs were read only to learn how their workflows go.
+    pub earlier_runs: Vec<Run>,
+}
+
+/// How much of an organisation was read.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct OrgCoverage {
+    pub name: String,
+    pub repos: u64,
+    pub active: u64,
+    pub active_days: u64,
 }
 
 impl CaptureSetup {
@@ -61,6 +78,7 @@ impl PoolPolicy {
             ignore_labels: settings.ignore_labels.clone(),
             priority_label: settings.priority_label.clone(),
             slurm: settings.slurm.clone(),
+            kueue: settings.kueue.clone(),
         };
         // A wrong pattern is reported before any request is spent.
         LabelRules::new(&policy)?;
@@ -76,6 +94,7 @@ impl PoolPolicy {
             ignore_labels: either(self.ignore_labels, recorded.ignore_labels),
             priority_label: self.priority_label.or(recorded.priority_label),
             slurm: self.slurm.or(recorded.slurm),
+            kueue: self.kueue.or(recorded.kueue),
         }
     }
 

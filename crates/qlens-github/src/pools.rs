@@ -3,8 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use crate::fleet::{Fleet, LabelSet, RunnerCounts, RunnerPool, Supply};
-use crate::labels::{SELF_HOSTED, is_default, is_hosted_image, is_numbered, pool_name, scale_set};
+use crate::labels::{
+    ANY_RUN, SELF_HOSTED, is_default, is_hosted_image, is_numbered, looks_like_larger_runner, looks_one_off,
+    pool_name, scale_set,
+};
 use crate::policy::{LabelRules, PoolPolicy};
+use crate::sightings;
 
 /// The pool of jobs that ask for a runner group alone, which the API does not name while they wait.
 const UNLABELLED: &str = "unlabelled";
@@ -15,6 +19,13 @@ struct PoolDraft {
     members: BTreeSet<usize>,
     label_sets: Vec<usize>,
     runs_on: Vec<String>,
+}
+
+impl PoolDraft {
+    /// The names of the runners that have taken its jobs.
+    fn ran_on<'a>(&self, fleet: &'a Fleet) -> BTreeSet<&'a String> {
+        self.label_sets.iter().flat_map(|&label_set| &fleet.label_sets[label_set].ran_on).collect()
+    }
 }
 
 pub(crate) fn assign(fleet: &mut Fleet, policy: &PoolPolicy, rules: &LabelRules) {
@@ -37,18 +48,20 @@ pub(crate) fn assign(fleet: &mut Fleet, policy: &PoolPolicy, rules: &LabelRules)
     let declared = policy.members();
     for (index, (name, draft)) in drafts.into_iter().enumerate() {
         let supply = supply(fleet, &name, &draft, rules);
+        let members = Vec::from_iter(draft.members.iter().copied());
+        let at_least = sightings::at_least(fleet, &members, &draft.ran_on(fleet));
         draft.label_sets.iter().for_each(|&label_set| fleet.label_sets[label_set].pool = index);
         draft.members.iter().for_each(|&runner| fleet.runners[runner].pools.push(index));
         let named = declared.get(&name).into_iter().flatten();
         let unregistered =
             named.filter(|name| fleet.named(name).is_empty()).map(ToString::to_string).collect();
-        let members = Vec::from_iter(draft.members);
         let (counts, runs_on) = (RunnerCounts::of(&fleet.runners, &members), draft.runs_on);
         fleet.pools.push(RunnerPool {
             name,
             supply,
             members,
             counts,
+            at_least,
             runs_on,
             unregistered,
             runs_on_unlisted: false,
@@ -63,18 +76,25 @@ fn supply(fleet: &Fleet, name: &str, draft: &PoolDraft, rules: &LabelRules) -> S
     let label_sets = || draft.label_sets.iter().map(|&label_set| &fleet.label_sets[label_set]);
     let members = || draft.members.iter().map(|&runner| &fleet.runners[runner].listed);
     let asks_self_hosted = label_sets().any(|label_set| label_set.labels.contains(SELF_HOSTED));
-    let mut runner_names =
-        members().map(|runner| &runner.name).chain(label_sets().flat_map(|label_set| &label_set.ran_on));
+    let ran_on = draft.ran_on(fleet);
+    let mut runner_names = members().map(|runner| &runner.name).chain(ran_on.iter().copied());
+    let is_named_as_hosted =
+        !fleet.is_enterprise_server && (is_hosted_image(name) || looks_like_larger_runner(name));
     if rules.is_autoscaled(name) {
         Supply::Autoscaled
     } else if name == UNLABELLED {
         Supply::Group
     } else if label_sets().any(LabelSet::ran_hosted)
-        || (is_hosted_image(name) && draft.members.is_empty() && !asks_self_hosted)
+        || ((is_named_as_hosted || fleet.hosted_labels.contains(name))
+            && draft.members.is_empty()
+            && !asks_self_hosted)
     {
         Supply::Hosted
-    } else if members().any(|runner| runner.ephemeral == Some(true))
+    } else if name.contains(ANY_RUN)
+        || members().any(|runner| runner.ephemeral == Some(true))
         || runner_names.any(|name| scale_set(name).is_some())
+        // At zero, only the jobs that it has run show such a pool.
+        || (draft.members.is_empty() && fleet.unread_runners_for(None).is_none() && fleet.sightings.are_ephemeral(&ran_on))
     {
         Supply::Autoscaled
     } else {
@@ -113,11 +133,18 @@ impl<'a> PoolNamer<'a> {
 
     fn picks_one_runner(&self, label: &str) -> bool {
         (self.runner_names.contains_key(label) || is_numbered(label))
-            && self.carriers.get(label).is_none_or(|runners| runners.len() <= 1)
+            && !self.fleet.run_labels.contains_key(label)
+            && self.carriers.get(label).is_none_or(|runners| {
+                runners.len() <= 1 && runners.iter().all(|name| scale_set(name).is_none())
+            })
     }
 
     fn pool_labels<'l>(&self, labels: &'l BTreeSet<String>) -> Vec<&'l String> {
         labels.iter().filter(|label| !is_default(label) && !self.picks_one_runner(label)).collect()
+    }
+
+    fn is_hosted_image(&self, label: &str) -> bool {
+        !self.fleet.is_enterprise_server && is_hosted_image(label)
     }
 
     /// The declared pools, and one for each label of the runners that they leave out.
@@ -133,8 +160,17 @@ impl<'a> PoolNamer<'a> {
         let labelled = runners.iter().filter(|runner| !runner.listed.labels.is_empty());
         let common = labelled.map(|runner| runner.labels.clone()).reduce(|a, b| &a & &b).unwrap_or_default();
         for (index, runner) in runners.iter().enumerate().filter(|(index, _)| !placed.contains(index)) {
+            let is_for_one_run = |label: &String| {
+                self.fleet.run_labels.contains_key(label)
+                    || (runner.listed.ephemeral == Some(true) && looks_one_off(label))
+            };
+            // Such a runner is in the pool of the jobs that it was made for, and in no other.
+            if runner.labels.iter().any(is_for_one_run) {
+                continue;
+            }
             let mut labels: Vec<&str> =
                 self.pool_labels(&runner.labels).into_iter().map(String::as_str).collect();
+            labels.retain(|label| !self.is_hosted_image(label));
             // A label that all runners carry tells none of them apart.
             if labels.iter().any(|label| !common.contains(*label)) {
                 labels.retain(|label| !common.contains(*label));
@@ -171,8 +207,16 @@ impl<'a> PoolNamer<'a> {
             let home = label_set.labels.iter().find_map(|label| self.home_of(label, drafts));
             return (home.unwrap_or(SELF_HOSTED).to_owned(), vec![SELF_HOSTED.to_owned()]);
         }
+        let mut labels = Vec::from_iter(
+            labels.into_iter().map(|label| self.fleet.run_labels.get(label).unwrap_or(label).as_str()),
+        );
+        // With further labels, a job does not go to GitHub's machines, and so not in their pool.
+        if label_set.labels.len() > 1 && matches!(labels[..], [label] if self.is_hosted_image(label)) {
+            labels.insert(0, SELF_HOSTED);
+        }
         let names: BTreeSet<String> = labels.iter().map(|label| pool_name(label)).collect();
-        (Vec::from_iter(names).join("+"), labels.into_iter().cloned().collect())
+        let runs_on = labels.iter().map(|label| label.replace(ANY_RUN, "${{ github.run_id }}"));
+        (Vec::from_iter(names).join("+"), runs_on.collect())
     }
 
     /// The smallest pool of the one runner that a label picks.

@@ -1,14 +1,14 @@
 //! The fleet in the model's words.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
-use qlens_model::{Basis, Details, Handoff, Job, JobFacts, JobState, Key, Node, Place, Pool, Reason, Unit};
+use qlens_model::{Basis, Details, Job, JobFacts, JobState, Key, Node, Place, Pool, Reason, Unit};
 
-use crate::SlurmLink;
 use crate::diagnosis::PoolJobs;
 use crate::explain::waiting_reason;
 use crate::fleet::{Fleet, Runner, Supply, WorkflowJob};
-use crate::labels::is_hosted_runner;
+use crate::handoff::handoff;
+use crate::policy::PoolPolicy;
 use crate::read::wire::Run;
 
 const AUTOSCALED: Key<bool> = Key::new("autoscaled");
@@ -29,6 +29,7 @@ const WORKFLOW: Key<Option<String>> = Key::new("workflow");
 const RUN_ID: Key<String> = Key::new("run_id");
 const ATTEMPT: Key<Option<u64>> = Key::new("attempt");
 const BRANCH: Key<Option<String>> = Key::new("branch");
+const PULL_REQUEST: Key<Option<u64>> = Key::new("pull_request");
 const EVENT: Key<Option<String>> = Key::new("event");
 const RUNNER: Key<Option<String>> = Key::new("runner");
 const STEP: Key<Option<String>> = Key::new("step");
@@ -48,6 +49,8 @@ pub(crate) fn pools(fleet: &Fleet) -> Vec<Pool> {
         let shared: BTreeSet<&usize> =
             pool.members.iter().flat_map(|&runner| &fleet.runners[runner].pools).collect();
         let others = shared.into_iter().filter(|&&other| other != index);
+        let is_uncounted = pool.supply != Supply::Hosted && !fleet.is_countable(pool, None);
+        let least = |seen: u64| Some(seen).filter(|seen| is_uncounted && *seen > 0);
         Pool {
             name: pool.name.clone(),
             unit: Unit::Runner,
@@ -57,7 +60,10 @@ pub(crate) fn pools(fleet: &Fleet) -> Vec<Pool> {
             details: Details::default()
                 .with(AUTOSCALED, pool.supply == Supply::Autoscaled)
                 .with(HOSTED, pool.supply == Supply::Hosted)
-                .with(RUNS_ON, pool.runs_on.clone()),
+                .with(RUNS_ON, pool.runs_on.clone())
+                .with(Pool::TOTAL_AT_LEAST, least(pool.at_least.total))
+                .with(Pool::ONLINE_AT_LEAST, least(pool.at_least.online))
+                .with(Pool::BUSY_AT_LEAST, least(pool.at_least.busy)),
             ..Pool::default()
         }
     };
@@ -95,12 +101,12 @@ pub(crate) fn nodes(fleet: &Fleet) -> Vec<Node> {
     fleet.runners.iter().map(row).collect()
 }
 
-pub(crate) fn jobs(fleet: &Fleet, runs: &BTreeMap<u64, Run>, link: Option<&SlurmLink>) -> Vec<Job> {
+pub(crate) fn jobs(fleet: &Fleet, policy: &PoolPolicy) -> Vec<Job> {
     let repos: BTreeSet<&String> =
         fleet.label_sets.iter().filter_map(|label_set| label_set.repo.as_ref()).collect();
     let row = |job: &WorkflowJob| {
         let (listed, label_set) = (&job.listed, &fleet.label_sets[job.label_set]);
-        let run = runs.get(&listed.run_id);
+        let run = fleet.runs.get(&listed.run_id);
         let run_url = run.and_then(|run| run.html_url.clone());
         Job {
             id: listed.id.to_string(),
@@ -125,7 +131,7 @@ pub(crate) fn jobs(fleet: &Fleet, runs: &BTreeMap<u64, Run>, link: Option<&Slurm
             started: job.started,
             ended: listed.completed_at.filter(|_| job.state == JobState::Ended),
             reason: job.reason.as_ref().map(Reason::from),
-            handoff: link.and_then(|link| handoff(job, link)).map(Box::new),
+            handoff: handoff(job, policy).map(Box::new),
             facts: Some(facts(job).into()),
             details: job_details(job, label_set.repo.as_deref(), run, repos.len() > 1),
             ..Job::default()
@@ -164,29 +170,24 @@ fn job_details(job: &WorkflowJob, repo: Option<&str>, run: Option<&Run>, several
     let listed = &job.listed;
     let workflow = listed.workflow_name.as_deref().or_else(|| run?.name.as_deref());
     let step = listed.steps().iter().find(|step| step.status.as_deref() == Some("in_progress"));
+    let pull_request = run.and_then(Run::pull_request);
+    let branch = run.and_then(Run::branch).or(listed.head_branch.clone());
     Details::default()
         .with(REPO, repo.map(str::to_owned))
         .with(WORKFLOW, workflow.map(str::to_owned))
         .with(RUN_ID, listed.run_id.to_string())
         .with(ATTEMPT, listed.run_attempt)
         .with(BRANCH, listed.head_branch.clone())
+        .with(PULL_REQUEST, pull_request)
         .with(EVENT, run.and_then(|run| run.event.clone()))
         .with(LABELS, listed.labels.clone())
         .with(RUNNER, listed.runner().map(str::to_owned))
         .with(STEP, step.and_then(|step| step.name.clone()))
         .with(CONCLUSION, listed.conclusion.clone())
         .with(URL, listed.html_url.clone())
+        .column("FOR", pull_request.map(|number| format!("#{number}")).or(branch).unwrap_or_default())
         .column("RUNNER", listed.runner().filter(|_| job.started.is_some()).unwrap_or_default())
         .column("WORKFLOW", workflow.unwrap_or_default())
         .column("REPO", repo.filter(|_| several_repos).unwrap_or_default())
         .column("LINK", listed.html_url.clone().unwrap_or_default())
-}
-
-fn handoff(job: &WorkflowJob, link: &SlurmLink) -> Option<Handoff> {
-    let runner = job.listed.runner().filter(|name| job.is_really_running() && !is_hosted_runner(name))?;
-    Some(Handoff {
-        source: link.source.clone(),
-        job_names: link.job_names.iter().map(|name| name.replace(SlurmLink::PLACEHOLDER, runner)).collect(),
-        user: link.user.clone(),
-    })
 }

@@ -25,6 +25,11 @@ impl Runners {
         let mut notes = Vec::from_iter(notes::on_reading(&listings).into_iter().map(Note::from));
         let held_without_jobs = notes::held_runs_by_name(&listings);
         let refused = listings.runners.is_empty() && listings.runner_failures().next().is_some();
+        let is_partial = listings.queue_failures().next().is_some()
+            || listings.missing(ListingKind::Runs)
+                + listings.missing(ListingKind::Jobs)
+                + listings.open_runs_unread()
+                > 0;
         let fleet = join(&mut listings, policy)?;
         notes.extend(notes::on_fleet(&fleet, capture.origin).map(Note::from));
         let snapshot = Snapshot {
@@ -32,14 +37,11 @@ impl Runners {
             me: capture.user.clone(),
             pools: rows::pools(&fleet),
             nodes: (listings.has(ListingKind::Runners) && !refused).then(|| rows::nodes(&fleet)),
-            jobs: rows::jobs(&fleet, &listings.runs, policy.slurm.as_ref()),
+            jobs: rows::jobs(&fleet, policy),
             visibility: if fleet.has_queue { Visibility::All } else { Visibility::Nothing },
-            is_public: listings.setup.anonymous,
-            is_partial: listings.queue_failures().next().is_some()
-                || listings.missing(ListingKind::Runs)
-                    + listings.missing(ListingKind::Jobs)
-                    + listings.open_runs_unread()
-                    > 0,
+            // Webhooks tell of private repositories whatever the token.
+            is_public: listings.setup.anonymous && !listings.has_deliveries,
+            is_partial,
             misses_open_jobs: fleet.has_queue && !fleet.unread_queues.is_empty(),
             held_without_jobs,
             shares: None,

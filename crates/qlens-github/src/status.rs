@@ -3,11 +3,15 @@
 use jiff::{SignedDuration, Timestamp};
 use qlens_model::JobState;
 
+use crate::holds::{concurrency_groups, environments};
+use crate::read::RunHolds;
 use crate::read::wire::{Job, Run};
 use crate::wording::{StatusReason, StuckSign};
 
 /// GitHub ends a job that has been queued this long (docs.github.com, "Actions limits").
 pub(crate) const QUEUE_LIMIT: SignedDuration = SignedDuration::from_hours(24);
+/// An Enterprise Server can take this long to do so ("Usage limits for self-hosted runners").
+pub(crate) const SERVER_QUEUE_LIMIT: SignedDuration = SignedDuration::from_hours(48);
 /// And one that has run this long on a self-hosted runner.
 pub(crate) const RUN_LIMIT: SignedDuration = SignedDuration::from_hours(5 * 24);
 /// How long a job's record may lag behind what happened to it.
@@ -23,27 +27,36 @@ pub(crate) struct JobStatus {
     pub reason: Option<StatusReason>,
 }
 
+/// What a job's status is judged by.
+pub(crate) struct Circumstances<'a> {
+    pub now: Timestamp,
+    pub queue_limit: SignedDuration,
+    pub run: Option<&'a Run>,
+    pub holds: Option<&'a RunHolds>,
+}
+
 /// `None` for a record that never asked for a runner.
-pub(crate) fn status_of(job: &Job, run: Option<&Run>, now: Timestamp) -> Option<JobStatus> {
+pub(crate) fn status_of(job: &Job, circumstances: &Circumstances) -> Option<JobStatus> {
+    let Circumstances { now, holds, .. } = *circumstances;
     let blocked =
         |reason| JobStatus { state: JobState::Blocked, reason: Some(reason), ..JobStatus::default() };
     Some(match job.status.as_str() {
-        "queued" => queued(job, run, now),
+        "queued" => queued(job, circumstances),
         "in_progress" => running(job, now),
         "completed" => ended(job)?,
-        "waiting" => blocked(StatusReason::Approval),
-        "pending" => blocked(StatusReason::Concurrency),
+        "waiting" => blocked(StatusReason::Approval(environments(holds, now))),
+        "pending" => blocked(StatusReason::Concurrency(concurrency_groups(holds, Some(job.id)))),
         "requested" => blocked(StatusReason::Requested),
         status => blocked(StatusReason::Unrecognized(status.to_owned())),
     })
 }
 
-fn queued(job: &Job, run: Option<&Run>, now: Timestamp) -> JobStatus {
+fn queued(job: &Job, &Circumstances { now, queue_limit, run, .. }: &Circumstances) -> JobStatus {
     // While a job is queued, `started_at` only repeats the time of its creation.
     let eligible = job.created_at.or(job.started_at);
     let age = eligible.map(|since| now.duration_since(since)).unwrap_or_default();
-    let sign = if age > QUEUE_LIMIT + LAG {
-        Some(StuckSign::PastQueueLimit)
+    let sign = if age > queue_limit + LAG {
+        Some(StuckSign::PastQueueLimit(queue_limit))
     } else if age > LAG && run.is_some_and(|run| !run.is_open() && run.run_attempt >= job.run_attempt) {
         Some(StuckSign::RunEnded)
     } else if age > LAG && !job.steps().is_empty() && job.runner().is_none() {
@@ -66,11 +79,14 @@ fn running(job: &Job, now: Timestamp) -> JobStatus {
     }
 }
 
+/// A partial re-run copies the jobs that it keeps, with new ids and their old start.
+pub(crate) fn is_copy(job: &Job) -> bool {
+    job.started_at.zip(job.created_at).is_some_and(|(start, creation)| start < creation)
+}
+
 fn ended(job: &Job) -> Option<JobStatus> {
     let conclusion = job.conclusion.as_deref().unwrap_or("none");
-    // A partial re-run copies the jobs that it keeps, with new ids and their old start.
-    let is_copy = job.started_at.zip(job.created_at).is_some_and(|(start, creation)| start < creation);
-    if conclusion == "skipped" || is_copy {
+    if conclusion == "skipped" || is_copy(job) {
         return None;
     }
     let lasted = job.completed_at.zip(job.created_at).map(|(end, creation)| end.duration_since(creation));

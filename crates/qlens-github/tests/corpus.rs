@@ -9,7 +9,7 @@ mod app_key;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
-use github_stand_in::{Fault, Job, Run, Runner, StandIn, TOKEN};
+use github_stand_in::{ENTERPRISE, Fault, Group, Job, Run, Runner, StandIn, TOKEN};
 use qlens_github::{App, GitHub, Settings};
 use qlens_model::{Body, Capture, JobState, Key, Needs, Origin, Reply, Snapshot, Source, Topic};
 use regex::Regex;
@@ -152,9 +152,19 @@ fn exercise_the_stand_in() -> StandIn {
     api.add_run(Run::new("acme/ml").job(job("queued")).job(job("held").held("waiting")));
     api.add_run(Run::new("acme/ml").job(job("running").running("a", api.ago(60))));
     api.add_run(Run::new("acme/ml").job(job("ended").ended("cancelled", api.ago(60))));
+    api.add_run(
+        Run::new("acme/ml").pull_request(7, "fix").behind_in("ci").job(job("pending").held("pending")),
+    );
+    let deploying = Run::new("acme/ml").deploying_to("production", Some("ada")).deploying_to("staging", None);
+    api.add_run(deploying.pull_request(8, "ada:fix").job(job("deploy").held("waiting")));
+    api.add_group("acme", Group::new("gpu").inherited().only_for(&["acme/ml"]));
+    api.add_runner(ENTERPRISE, Runner::new("c", &["h100"]).in_group("gpu"));
+    api.add_hosted_runner("acme", "large");
+    api.push("acme/web", api.ago(60));
     let old = api.add_run(Run::new("acme/ml").job(Job::new("old", &["h100"], api.ago(9000))));
     let settings = Settings {
-        repos: vec!["acme/ml".into(), "acme/gone".into()],
+        repos: vec!["acme/ml".into(), "acme/gone".into(), "acme/*".into()],
+        enterprise: Some(ENTERPRISE.into()),
         api_url: Some(api.url()),
         cache_dir: Some(home.path().into()),
         ..Settings::default()
@@ -174,14 +184,55 @@ fn exercise_the_stand_in() -> StandIn {
     api
 }
 
-#[test]
-fn the_stand_in_answers_as_the_api_is_described() {
-    let mut description: Value =
-        serde_json::from_slice(&std::fs::read(corpus("github/openapi-rest.json")).unwrap()).unwrap();
+/// One of the descriptions, with the fields that GitHub requires in the replies of two routes that it lacks.
+fn description(file: &str) -> (Value, boon::Compiler) {
+    let mut description: Value = serde_json::from_slice(&std::fs::read(corpus(file)).unwrap()).unwrap();
+    let route = |schema: Value| json!({"get": {"responses": {"200": {"content": {"application/json": {"schema": schema}}}}}});
+    let hosted = "id name image_details machine_size_details status public_ip_enabled platform";
+    description["paths"]["/orgs/{org}/actions/hosted-runners"] = route(json!({
+        "required": ["total_count", "runners"],
+        "properties": {"runners": {"items": {"required": Vec::from_iter(hosted.split(' '))}}},
+    }));
+    // Of a pull request, only what a run also has of one, and the label of its branch.
+    description["paths"]["/repos/{owner}/{repo}/pulls"] = route(json!({"type": "array", "items": {"allOf": [
+        {"$ref": "#/components/schemas/pull-request-minimal"}, {"properties": {"head": {"required": ["label"]}}},
+    ]}}));
     allow_nulls(&mut description);
-    let (mut compiler, mut schemas) = (boon::Compiler::new(), boon::Schemas::new());
+    let mut compiler = boon::Compiler::new();
     compiler.set_default_draft(boon::Draft::V4);
     compiler.add_resource("urn:api", description.clone()).unwrap();
+    (description, compiler)
+}
+
+#[test]
+fn the_stand_in_s_events_are_as_described() {
+    let api = StandIn::start();
+    let job = || Job::new("test", &["h100"], api.ago(900));
+    let running = || job().running("a", api.ago(60));
+    let jobs = [job(), job().held("waiting"), running(), running().ended("success", api.ago(1))];
+    let events = api.events(api.add_run(jobs.into_iter().fold(Run::new("acme/ml"), Run::job)));
+    assert_eq!(events.len(), 5);
+    for event in events {
+        let body: Value = serde_json::from_str(&event.body).unwrap();
+        let action = body["action"].as_str().unwrap().replace('_', "-");
+        let (file, schema, body) = match event.name {
+            "workflow_job" => {
+                ("openapi-webhook-workflow-job", format!("webhook-workflow-job-{action}"), &body)
+            }
+            _ => ("openapi-rest", "workflow-run".to_owned(), &body["workflow_run"]),
+        };
+        let ((_, mut compiler), mut schemas) =
+            (description(&format!("github/{file}.json")), boon::Schemas::new());
+        let schema =
+            compiler.compile(&format!("urn:api#/components/schemas/{schema}"), &mut schemas).unwrap();
+        schemas.validate(body, schema).unwrap_or_else(|fault| panic!("{action}: {fault:#}"));
+    }
+}
+
+#[test]
+fn the_stand_in_answers_as_the_api_is_described() {
+    let ((description, mut compiler), mut schemas) =
+        (description("github/openapi-rest.json"), boon::Schemas::new());
     let variable = Regex::new(r"\{\w+\}").unwrap();
     let templates = description["paths"].as_object().unwrap().keys();
     let routes: Vec<_> = templates
@@ -193,6 +244,14 @@ fn the_stand_in_answers_as_the_api_is_described() {
     for request in exercise_the_stand_in().take_requests().iter().filter(|request| request.status != 304) {
         let path = numbered.replace(&request.path, "/repos/acme/ml");
         let template = routes.iter().find(|(route, _)| route.is_match(&path)).unwrap().1;
+        for (name, _) in url::form_urlencoded::parse(path.split_once('?').unwrap().1.as_bytes()) {
+            let described = description["paths"][template]["get"]["parameters"].as_array();
+            let is_it = |parameter: &Value| {
+                let shared = parameter["$ref"].as_str().and_then(|to| description.pointer(&to[1..]));
+                shared.unwrap_or(parameter)["name"] == *name
+            };
+            assert!(described.is_none_or(|all| all.iter().any(is_it)), "{template} takes no {name}");
+        }
         let (status, method) = (request.status, if request.status == 201 { "post" } else { "get" });
         let escaped = template.replace('/', "~1").replace('{', "%7B").replace('}', "%7D");
         let location = match status {
@@ -205,10 +264,10 @@ fn the_stand_in_answers_as_the_api_is_described() {
         let body: Value = serde_json::from_str(&request.body).unwrap();
         schemas.validate(&body, schema).unwrap_or_else(|fault| panic!("{path}: {fault:#}"));
         assert!(
-            status >= 400 || schemas.validate(&json!({}), schema).is_err(),
+            status >= 400 || schemas.validate(&json!({"total_count": ""}), schema).is_err(),
             "{template} accepts anything"
         );
         checked.insert((template, status < 400));
     }
-    assert_eq!(checked.iter().filter(|(_, succeeded)| *succeeded).count(), 7, "{checked:?}");
+    assert_eq!(checked.iter().filter(|(_, succeeded)| *succeeded).count(), 18, "{checked:?}");
 }

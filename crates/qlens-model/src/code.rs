@@ -279,6 +279,8 @@ pub enum Code {
     RunnersOffline,
     /// No listed runner has the labels.
     NoRunner,
+    /// A runner group that has runners with its labels shuts it out.
+    RunnerGroup,
     /// It asks for a label that no listed runner has.
     UnknownLabel,
     /// Some runners of the pool lack its labels.

@@ -26,6 +26,13 @@ pub struct Pool {
     pub details: Details,
 }
 
+impl Pool {
+    /// Where the total is unknown, the least that it can be. The next two are the same for their counts.
+    pub const TOTAL_AT_LEAST: Key<Option<u64>> = Key::new("total_at_least");
+    pub const ONLINE_AT_LEAST: Key<Option<u64>> = Key::new("online_at_least");
+    pub const BUSY_AT_LEAST: Key<Option<u64>> = Key::new("busy_at_least");
+}
+
 /// The names of pools. Thousands can all overlap each other, so they share one list and each leaves itself out.
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(from = "Vec<String>")]

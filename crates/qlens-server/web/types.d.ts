@@ -6,7 +6,7 @@ type Child = Node | string | null | undefined | false | Child[];
 
 /** The fields that single schedulers add to rows, as far as the page reads them. */
 interface SchedulerFields {
-  status: { borrowed?: Count };
+  status: { borrowed?: Count; total_at_least?: Count; busy_at_least?: Count };
   why: { url?: string | null };
   nodes: {
     mig_slices?: Count;

@@ -22,6 +22,8 @@ const KEPT_HEADERS: [&str; 6] =
 const MOST_REDIRECTS: usize = 5;
 /// Past this many server errors in a row, more requests would only add to an outage.
 const MOST_SERVER_ERRORS: u32 = 9;
+/// What an answer can do without is not asked for once the hourly quota is down to this.
+const RESERVE: i64 = 200;
 const BACKOFF_KEY: &str = "backoff";
 
 pub(super) struct Http {
@@ -68,11 +70,11 @@ pub(super) struct Response {
 
 impl Response {
     pub(super) fn none(message: &str) -> Self {
-        Self {
-            status: NO_REPLY,
-            body: serde_json::json!({ "message": message }).to_string(),
-            ..Self::default()
-        }
+        Self::refusal(NO_REPLY, message)
+    }
+
+    pub(super) fn refusal(status: i32, message: &str) -> Self {
+        Self { status, body: serde_json::json!({ "message": message }).to_string(), ..Self::default() }
     }
 
     pub(super) fn is_ok(&self) -> bool {
@@ -114,6 +116,10 @@ pub(super) struct Client<'a> {
     pub cache: Cache,
     /// The server's clock at its last reply, by which its timestamps are to be judged.
     pub server_time: Option<Timestamp>,
+    /// While this is set, a kept reply is taken as it is, since webhooks tell what has changed.
+    pub trusts_cache: bool,
+    /// Of the hourly quota.
+    remaining: Option<i64>,
     http: Http,
     token: Option<Token>,
     /// How much longer this read may sleep for rate limits.
@@ -141,6 +147,8 @@ impl<'a> Client<'a> {
             patience,
             backoff,
             server_time: None,
+            trusts_cache: false,
+            remaining: None,
             server_errors: 0,
             halt: None,
         }
@@ -152,6 +160,15 @@ impl<'a> Client<'a> {
 
     pub(super) fn is_halted(&self) -> bool {
         self.halt.is_some()
+    }
+
+    pub(super) fn has_quota_to_spare(&self) -> bool {
+        !self.is_halted() && self.remaining.is_none_or(|remaining| remaining > RESERVE)
+    }
+
+    /// By the server's clock, once it has answered.
+    pub(super) fn now(&self) -> Timestamp {
+        self.server_time.unwrap_or_else(Timestamp::now)
     }
 
     /// Ends the read: this answers every later request.
@@ -170,7 +187,9 @@ impl<'a> Client<'a> {
             return Response::none("the next page is on another host, to which qlens sends nothing");
         }
         let kept = match self.cache.get::<Response>(url) {
-            Some(kept) if settled.is_some() && kept.settled.as_deref() == settled => return kept,
+            Some(kept) if self.trusts_cache || (settled.is_some() && kept.settled.as_deref() == settled) => {
+                return kept;
+            }
             kept => kept,
         };
         let answer = self.send_within_limits(url, kept.as_ref().and_then(|kept| kept.headers.get("etag")));
@@ -197,6 +216,7 @@ impl<'a> Client<'a> {
             let answer =
                 self.send(url, etag).unwrap_or_else(|cause| Response::none(&describe(self.target, &*cause)));
             self.server_time = answer.exchange().date().or(self.server_time);
+            self.remaining = answer.exchange().number("x-ratelimit-remaining").or(self.remaining);
             if let Some(limit) = answer.rate_limit() {
                 self.back_off(&limit, answer);
                 continue;
@@ -229,7 +249,7 @@ impl<'a> Client<'a> {
     }
 
     fn back_off(&mut self, limit: &FailedRequest, refusal: Response) {
-        let server_time = self.server_time.unwrap_or_else(Timestamp::now);
+        let server_time = self.now();
         let until_reset = limit.quota_reset().map(|reset| reset.duration_since(server_time).as_secs() + 1);
         let doubling = 60 << self.backoff.strikes.min(6);
         let seconds = limit.exchange.number("retry-after").or(until_reset).unwrap_or(doubling);

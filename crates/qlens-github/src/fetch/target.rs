@@ -13,40 +13,56 @@ use crate::labels::regex;
 use crate::read::owner;
 
 const PUBLIC_HOST: &str = "github.com";
+/// In place of a repository's name, it means an organisation's active ones.
+const ALL_REPOS: &str = "*";
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(super) struct Target {
     pub api: Url,
     /// Each `owner/name`, once.
     pub repos: Vec<String>,
+    /// The organisations whose active repositories are read as well.
+    pub whole_orgs: BTreeSet<String>,
+    /// Those whose runners are listed.
     pub orgs: BTreeSet<String>,
+    pub enterprise: Option<String>,
 }
 
 impl Target {
     pub(super) fn find(settings: &Settings, environment: &Environment) -> Result<Self, Error> {
         let given_api = settings.api_url.as_deref().or(environment.get("GITHUB_API_URL"));
-        let (mut hosts, mut repos) = (BTreeSet::new(), Vec::new());
+        let (mut hosts, mut repos, mut whole_orgs) = (BTreeSet::new(), Vec::new(), BTreeSet::new());
         for text in &settings.repos {
             let (host, repo) = match text.trim() {
                 "." => checkout(settings, environment, given_api.is_some())?,
                 text => split_repo(text).ok_or_else(|| {
                     // What stands before an @ can be a token.
-                    usage(format!("{:?} is not a repository", text.rsplit('@').next().unwrap_or_default()))
+                    let shown = text.rsplit('@').next().unwrap_or_default();
+                    match shown.strip_suffix("/*") {
+                        Some(org) => Error::Usage(format!("{org:?} is not the name of an organisation")),
+                        None => usage(format!("{shown:?} is not a repository")),
+                    }
                 })?,
             };
             hosts.extend(host);
-            if !repos.contains(&repo) {
+            if let Some((org, ALL_REPOS)) = repo.split_once('/') {
+                whole_orgs.insert(org.to_owned());
+            } else if !repos.contains(&repo) {
                 repos.push(repo);
             }
         }
         let orgs: BTreeSet<String> = match &settings.orgs {
             Some(orgs) => orgs.iter().map(|org| org.trim().to_lowercase()).collect(),
-            None => repos.iter().map(|repo| owner(repo).to_owned()).collect(),
+            None => repos.iter().map(|repo| owner(repo).to_owned()).chain(whole_orgs.clone()).collect(),
         };
         if let Some(org) = orgs.iter().find(|org| !is_name(org)) {
             return Err(Error::Usage(format!("orgs: {org:?} is not the name of an organisation")));
         }
-        if repos.is_empty() {
+        let enterprise = settings.enterprise.as_ref().map(|name| name.trim().to_lowercase());
+        if let Some(name) = enterprise.as_ref().filter(|name| !is_name(name)) {
+            return Err(Error::Usage(format!("enterprise: {name:?} is not a name as it stands in a URL")));
+        }
+        if repos.is_empty() && whole_orgs.is_empty() {
             return Err(usage("no repository is named".to_owned()));
         }
         if hosts.len() > 1 {
@@ -55,7 +71,23 @@ impl Target {
             ));
         }
         let host = hosts.first().map(String::as_str).or(environment.get("GH_HOST")).unwrap_or(PUBLIC_HOST);
-        Ok(Self { api: parse_api(&given_api.map_or_else(|| api_of(host), str::to_owned))?, repos, orgs })
+        let api = parse_api(&given_api.map_or_else(|| api_of(host), str::to_owned))?;
+        Ok(Self { api, repos, whole_orgs, orgs, enterprise })
+    }
+
+    /// Of the one repository or organisation that it is.
+    pub(super) fn name(&self) -> Option<&str> {
+        let mut all = self.repos.iter().chain(&self.whole_orgs);
+        all.next().filter(|_| all.next().is_none()).map(String::as_str)
+    }
+
+    pub(super) fn covers(&self, repo: &str) -> bool {
+        let is_repo = repo.split_once('/').is_some_and(|(_, name)| is_name(name));
+        self.repos.iter().any(|named| named == repo) || (is_repo && self.whole_orgs.contains(owner(repo)))
+    }
+
+    pub(super) fn is_enterprise_server(&self) -> bool {
+        self.api.path().trim_end_matches('/').ends_with("/api/v3")
     }
 
     /// The host as `gh` names it.
@@ -117,7 +149,7 @@ fn split_repo(text: &str) -> Option<(Option<String>, String)> {
         "www.github.com" | "ssh.github.com" => PUBLIC_HOST.to_owned(),
         host => host.to_owned(),
     });
-    (is_name(owner) && is_name(name)).then(|| (host, format!("{owner}/{name}")))
+    (is_name(owner) && (is_name(name) || name == ALL_REPOS)).then(|| (host, format!("{owner}/{name}")))
 }
 
 /// The repository that `gh` would choose. A remote on a host that is not known to be GitHub's is

@@ -1,6 +1,7 @@
 //! Finding a token: in a file, where `gh` finds one, or from a GitHub App.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
@@ -20,6 +21,8 @@ use super::client::{Http, describe};
 use super::target::{Target, is_cloud};
 use crate::{App, Settings};
 
+const MAX_HOSTS_FILE_BYTES: u64 = 1 << 20;
+
 /// The user's token for the target's host, and never one that is meant for another host.
 pub(super) fn find(
     settings: &Settings,
@@ -29,11 +32,13 @@ pub(super) fn find(
     if let Some(path) = &settings.token_file {
         return Token::from_file(path).map(Some);
     }
-    let text =
-        in_variables(target, environment).or_else(|| in_hosts_file(target.host(), environment)).or_else(
-            || environment.output("gh", &["auth", "token", "--hostname", target.host()], settings.timeout()),
-        );
-    text.map(|text| Token::new(&text, "the environment or gh's login")).transpose()
+    let text = match in_variables(target, environment) {
+        None => in_hosts_file(target.host(), environment)?,
+        found => found,
+    };
+    let from_gh =
+        || environment.output("gh", &["auth", "token", "--hostname", target.host()], settings.timeout());
+    text.or_else(from_gh).map(|text| Token::new(&text, "the environment or gh's login")).transpose()
 }
 
 fn in_variables(target: &Target, environment: &Environment) -> Option<String> {
@@ -46,18 +51,28 @@ fn in_variables(target: &Target, environment: &Environment) -> Option<String> {
     enterprise.or(first(["GH_TOKEN", "GITHUB_TOKEN"]).filter(|_| cloud || in_workflow)).map(str::to_owned)
 }
 
-fn in_hosts_file(host: &str, environment: &Environment) -> Option<String> {
+fn in_hosts_file(host: &str, environment: &Environment) -> Result<Option<String>, Error> {
     #[derive(Deserialize)]
     struct Login {
         oauth_token: Option<String>,
     }
-    let folder = match environment.get("GH_CONFIG_DIR") {
-        Some(folder) => folder.into(),
-        None => environment.folder("XDG_CONFIG_HOME", ".config")?.join("gh"),
+    let usual = || Some(environment.folder("XDG_CONFIG_HOME", ".config")?.join("gh"));
+    let folder = environment.get("GH_CONFIG_DIR").map(PathBuf::from).or_else(usual);
+    let Some(path) = folder.map(|folder| folder.join("hosts.yml")).filter(|path| path.exists()) else {
+        return Ok(None);
     };
-    let text = Body::File(folder.join("hosts.yml")).text().ok()?;
-    let mut hosts: BTreeMap<String, Login> = serde_saphyr::from_str(&text).ok()?;
-    hosts.remove(host)?.oauth_token.filter(|token| !token.is_empty())
+    let wrong = |fault: String| {
+        Error::Usage(format!("{} {fault}. Mend it, or remove it and run `gh auth login`", path.display()))
+    };
+    let text = Body::File(path.clone()).text_within(MAX_HOSTS_FILE_BYTES);
+    let text = text.map_err(|cause| wrong(format!("cannot be read: {cause}")))?;
+    // The parser's own message could quote a token.
+    let hosts: Option<BTreeMap<String, Option<Login>>> = serde_saphyr::from_str(&text).map_err(|cause| {
+        let line = cause.location().map(|at| format!(" (line {})", at.line())).unwrap_or_default();
+        wrong(format!("is not gh's list of hosts in YAML{line}"))
+    })?;
+    let login = hosts.unwrap_or_default().remove(host).flatten();
+    Ok(login.and_then(|login| login.oauth_token).filter(|token| !token.is_empty()))
 }
 
 /// An App installation's token, which lasts an hour.

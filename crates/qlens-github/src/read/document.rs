@@ -8,10 +8,12 @@ use qlens_model::stream::{Bounded, entry_ends};
 use qlens_model::{Error, Reply};
 use regex::RegexSet;
 use serde::de::{Error as _, MapAccess, SeqAccess, Visitor};
-use serde::{Deserialize, Deserializer};
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::error::Category;
 use serde_json::{Map, Value, from_value};
 
+use super::route::Route;
+use super::side::SidePage;
 use super::wire::{Job, Run, Runner};
 use crate::policy::CaptureSetup;
 
@@ -45,9 +47,27 @@ pub(crate) enum Content {
     Runs(Vec<Run>),
     Jobs(Vec<Job>),
     Runners(Vec<Runner>),
-    Setup(CaptureSetup),
+    Side(SidePage),
+    Delivered(Delivered),
+    Setup(Box<CaptureSetup>),
     /// GitHub's message, or why no reply came.
     Refusal(String),
+}
+
+/// The latest that webhooks have told of each run and job.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Delivered {
+    pub runs: Vec<Run>,
+    pub jobs: Vec<Job>,
+}
+
+impl Delivered {
+    const KEY: &str = "qlens_github_delivered";
+
+    pub(crate) fn reply(&self) -> Reply {
+        let body = serde_json::to_string(self).unwrap_or_default();
+        Reply::new("delivered.json", Vec::new(), format!(r#"{{"{}":{body}}}"#, Self::KEY))
+    }
 }
 
 /// How a page was asked for and answered. A saved file may say none of it.
@@ -72,6 +92,12 @@ pub(crate) fn pages(reply: &Reply) -> Result<Vec<ApiPage>, Error> {
     if !reply.succeeded() {
         let content = Content::Refusal(refusal_message(reply));
         return Ok(vec![ApiPage { exchange, total_count: None, content }]);
+    }
+    if let Some(read) = reply.path().and_then(|path| SidePage::reader(Route::of(path).kind)) {
+        let body: Value = reply.json()?;
+        let total_count = body["total_count"].as_u64();
+        let content = Content::Side(read(body).map_err(|cause| reply.unreadable(cause))?);
+        return Ok(vec![ApiPage { exchange, total_count, content }]);
     }
     let reader = reply.body.entries().map_err(|cause| reply.unreadable(cause))?;
     let mut pages = Vec::new();
@@ -141,6 +167,7 @@ impl<'de> Visitor<'de> for ApiPages {
                 "runners" => content = Some(Content::Runners(list(map.next_value()?))),
                 "workflow_job" => content = Some(Content::Jobs(vec![map.next_value()?])),
                 CaptureSetup::KEY => content = Some(Content::Setup(map.next_value()?)),
+                Delivered::KEY => content = Some(Content::Delivered(map.next_value()?)),
                 "body" => body = Some(map.next_value()?),
                 _ => drop(rest.insert(key, map.next_value()?)),
             }

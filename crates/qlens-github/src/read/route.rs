@@ -12,6 +12,14 @@ pub(crate) enum ListingKind {
     Runs,
     Jobs,
     Runners,
+    RunnerGroups,
+    /// Those that a runner group is open to.
+    GroupRepositories,
+    HostedRunners,
+    OrgRepositories,
+    PendingDeployments,
+    ConcurrencyGroups,
+    PullRequests,
     #[default]
     Other,
 }
@@ -21,8 +29,11 @@ pub(crate) struct Route {
     pub kind: ListingKind,
     /// `owner/name` or an organisation.
     pub scope: Option<String>,
-    /// The run whose jobs were asked for.
+    pub enterprise: Option<String>,
+    /// The run that was asked about.
     pub run: Option<u64>,
+    /// The runner group that was asked about.
+    pub group: Option<u64>,
     /// The filter of a listing of runs.
     pub status: Option<String>,
 }
@@ -31,22 +42,42 @@ impl Route {
     /// Reads a path or a whole URL.
     pub(crate) fn of(path: &str) -> Self {
         static PATH: LazyLock<Regex> = LazyLock::new(|| {
-            regex(r"/(?:repos/([^/]+/[^/]+)|orgs/([^/]+))/actions/([a-z-]+)(?:/([0-9]+))?([^?]*)")
+            regex(concat!(
+                r"/(?:repos/([^/]+/[^/]+)|orgs/([^/]+)|enterprises/([^/]+))",
+                r"/(?:actions/)?([a-z-]+)(?:/([0-9]+))?([^?]*)"
+            ))
         });
         let Some(parts) = PATH.captures(path) else { return Self::default() };
-        let kind = match (&parts[3], &parts[5]) {
+        let kind = match (&parts[4], &parts[6]) {
             (_, rest) if rest.ends_with("/jobs") => ListingKind::Jobs,
             ("jobs", _) => ListingKind::Jobs,
+            ("runs", "/pending_deployments") => ListingKind::PendingDeployments,
+            ("runs", "/concurrency_groups") => ListingKind::ConcurrencyGroups,
             ("runs" | "workflows", _) => ListingKind::Runs,
-            ("runners" | "runner-groups", _) => ListingKind::Runners,
+            ("runners", _) | ("runner-groups", "/runners") => ListingKind::Runners,
+            ("runner-groups", "/repositories") => ListingKind::GroupRepositories,
+            ("runner-groups", _) => ListingKind::RunnerGroups,
+            ("hosted-runners", _) => ListingKind::HostedRunners,
+            ("repos", _) => ListingKind::OrgRepositories,
+            ("pulls", _) => ListingKind::PullRequests,
             _ => ListingKind::Other,
         };
+        let parameter = |name: &str| path.split(['?', '&']).find_map(|pair| pair.strip_prefix(name));
+        let id_of = |noun| parts.get(5).filter(|_| &parts[4] == noun)?.as_str().parse().ok();
+        let scope = parts.get(1).or(parts.get(2)).map(|scope| scope.as_str());
         Self {
             kind,
-            scope: parts.get(1).or(parts.get(2)).map(|scope| scope.as_str().to_lowercase()),
-            run: parts.get(4).filter(|_| &parts[3] == "runs").and_then(|id| id.as_str().parse().ok()),
-            status: path.split(['?', '&']).find_map(|pair| pair.strip_prefix("status=")).map(str::to_owned),
+            scope: scope.or(parameter("visible_to_organization=")).map(str::to_lowercase),
+            enterprise: parts.get(3).map(|name| name.as_str().to_lowercase()),
+            run: id_of("runs"),
+            group: id_of("runner-groups"),
+            status: parameter("status=").map(str::to_owned),
         }
+    }
+
+    /// Whose runners or groups these are.
+    pub(crate) fn holder(&self) -> Option<String> {
+        self.enterprise.as_ref().map(|name| format!("the enterprise {name}")).or(self.scope.clone())
     }
 }
 

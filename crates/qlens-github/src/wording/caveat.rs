@@ -1,10 +1,12 @@
 //! What could not be read, and how to take the answers.
 
 use derive_more::Display;
+use jiff::SignedDuration;
 use qlens_model::Topic::{Capacity, Jobs, Order};
-use qlens_model::words::{count, list};
+use qlens_model::words::{count, duration, grouped, list};
 use qlens_model::{Note, NoteKind, Topic};
 
+use crate::policy::OrgCoverage;
 use crate::read::{OF_JOBS, OF_RUNNERS};
 
 /// A note. Each cause is a [failed request's](super::cause_and_remedy).
@@ -32,6 +34,16 @@ pub(crate) enum Caveat<'a> {
     AllRunnersFailed { causes: Vec<String> },
     #[display("Runners may be missing: {}.", causes.join("; "))]
     SomeRunnersFailed { causes: Vec<String> },
+    #[display(
+        "Of {} in {}, only those with a push or a run in the last {} are read: {}.",
+        if _0.repos == 1 { "1 repository".to_owned() } else { format!("{} repositories", grouped(_0.repos)) },
+        _0.name,
+        count(_0.active_days, "day"),
+        grouped(_0.active)
+    )]
+    ActiveOnly(&'a OrgCoverage),
+    #[display("Webhooks keep this current. If one is lost, a job can be out of date for up to {}.", duration(*_0))]
+    Webhooks(SignedDuration),
     #[display("No list of runners was read, so capacity is unknown.")]
     NoRunnerList,
     #[display("No runner is listed. An enterprise or a scale set may still provide some.")]
@@ -56,7 +68,7 @@ pub(crate) enum Caveat<'a> {
     IgnoredOptions(Vec<String>),
     #[display("GitHub promises no order, and often starts a newer job before an older one.")]
     PlanAssumesOrder,
-    #[display("Runner groups, max-parallel, blocked jobs and jobs that wait on `needs` are left out.")]
+    #[display("Max-parallel, blocked jobs and jobs that wait on `needs` are left out.")]
     PlanOmitsHolds,
     #[display("Jobs of other repositories may take the same runners, and offline runners may come back.")]
     PlanOmitsOthers,
@@ -75,6 +87,8 @@ impl From<Caveat<'_>> for Note {
                 (NoteKind::Partial, OF_JOBS)
             }
             C::RunnersMissing(_) | C::SomeRunnersFailed { .. } => (NoteKind::Partial, OF_RUNNERS),
+            C::ActiveOnly(_) => (NoteKind::LeftOut, OF_JOBS),
+            C::Webhooks(_) => (NoteKind::Assumed, &[Jobs]),
             C::NoJobList => (NoteKind::Unread, OF_JOBS),
             C::AllRunnersFailed { .. } | C::NoRunnerList => (NoteKind::Unread, OF_RUNNERS),
             C::NoRunners => (NoteKind::Hidden, OF_RUNNERS),

@@ -7,7 +7,8 @@ use jiff::SignedDuration;
 use qlens_model::words::{count, duration};
 use qlens_model::{Code, Reason};
 
-use super::phrases::{IdleCause, NoRunner, Scopes, label_list, unless_zero};
+use super::obstacle::Obstacle;
+use super::phrases::{IdleCause, NoRunner, Scopes, ShutOut, label_list, unless_zero};
 
 #[derive(Debug, Display)]
 pub(crate) enum Diagnosis<'a> {
@@ -25,6 +26,20 @@ pub(crate) enum Diagnosis<'a> {
     ScaledToZero,
     #[display("Its runners cannot all be listed; {_0}.")]
     RunnersUnread(JobLoad),
+    #[display("Its runners cannot all be listed, but it has at least {seen}; {load}.")]
+    RunnersSeen { seen: u64, load: JobLoad },
+    #[display(
+        "{}, and {} busy. There may be more, since its runners cannot all be listed.",
+        queue(*waiting),
+        if *seen == 1 { "the 1 runner seen in its jobs is".to_owned() } else { format!("all {seen} runners seen in its jobs are") }
+    )]
+    SeenRunnersBusy { seen: u64, waiting: u64 },
+    #[display("{}. {group}", queue(*waiting))]
+    ShutOut { waiting: u64, group: ShutOut<'a> },
+    #[display("{}. {}", queue(*waiting), Obstacle::RunnersGone(labels))]
+    RunnersGone { waiting: u64, labels: &'a BTreeSet<String> },
+    #[display("The runners that ran its jobs are not listed now. They may be made on demand.")]
+    NoneLeft,
     #[display("0 of {} online, with {}.", count(*total, "runner"), queue(*waiting))]
     Offline { total: u64, waiting: u64 },
     #[display("0 of its {} registered, with {}.", count(*named, "named runner"), queue(*waiting))]
@@ -71,12 +86,17 @@ impl From<Diagnosis<'_>> for Reason {
             D::Hosted(_) => Code::Hosted,
             D::Scaling { .. } => Code::Scaling,
             D::ScaledToZero => Code::ScaledToZero,
-            D::RunnersUnread(_) | D::NoRunnerRead { .. } | D::QueueUnread { .. } => Code::Unknown,
+            D::RunnersUnread(_)
+            | D::RunnersSeen { .. }
+            | D::RunnersGone { .. }
+            | D::NoneLeft
+            | D::NoRunnerRead { .. }
+            | D::QueueUnread { .. } => Code::Unknown,
             D::Offline { .. } | D::Unregistered { .. } | D::SuitableOffline { .. } => Code::Down,
-            D::NoRunner { .. } | D::Empty => Code::NoRunner,
+            D::NoRunner { .. } | D::ShutOut { .. } | D::Empty => Code::NoRunner,
             D::IdleWithQueue { .. } => Code::IdleWithQueue,
             D::Saturated { mostly_outside: true, .. } | D::BusyElsewhere(_) => Code::BusyElsewhere,
-            D::Saturated { .. } => Code::Saturated,
+            D::Saturated { .. } | D::SeenRunnersBusy { .. } => Code::Saturated,
             D::Skew { .. } => Code::Skew,
             D::Healthy { .. } => Code::Healthy,
         };

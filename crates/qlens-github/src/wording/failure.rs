@@ -7,7 +7,8 @@ const GIVE_A_TOKEN: &str =
 
 /// The cause and its remedy, without a full stop.
 pub(crate) fn cause_and_remedy(failure: &FailedRequest, anonymous: bool) -> String {
-    let scope = failure.route.scope.as_deref().unwrap_or("the repository");
+    let holder = failure.route.holder();
+    let scope = holder.as_deref().unwrap_or("the repository");
     let message = failure.message.trim_end_matches('.');
     if failure.is_rate_limit() {
         return rate_limit(failure, anonymous);
@@ -19,6 +20,12 @@ pub(crate) fn cause_and_remedy(failure: &FailedRequest, anonymous: bool) -> Stri
             format!(
                 "GitHub rejected the token, which is wrong or has expired: renew token_file if that is set, or else {GIVE_A_TOKEN}"
             )
+        }
+        (Some(status @ (403 | 404)), _) if failure.route.enterprise.is_some() => format!(
+            "listing the runners of {scope} takes its owner's token with the scope manage_runners:enterprise (HTTP {status})"
+        ),
+        (Some(404), ListingKind::OrgRepositories) => {
+            format!("no organisation is named {scope}. For a person's repositories, name each with --repo")
         }
         (Some(status @ (403 | 404)), ListingKind::Runners) if scope.contains('/') => format!(
             "listing the runners of {scope} takes a repository admin, or the permission \

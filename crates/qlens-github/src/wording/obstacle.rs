@@ -7,7 +7,8 @@ use jiff::SignedDuration;
 use qlens_model::words::{count, duration, list};
 use qlens_model::{Code, Reason};
 
-use super::phrases::{IdleCause, NoRunner, Scopes, label_list, unless_zero};
+use super::hold::{ConcurrencyGroups, Environments};
+use super::phrases::{IdleCause, NoRunner, Scopes, ShutOut, label_list, unless_zero};
 
 /// What stands between a waiting job and a runner.
 #[derive(Debug, Clone, Display)]
@@ -31,7 +32,13 @@ pub(crate) enum Obstacle<'a> {
     RunnersUnread(&'a BTreeSet<String>),
     #[display("It waits for runners that GitHub does not list, though they run its pool's jobs.")]
     RunnersUnlisted,
+    #[display(
+        "No runner with the labels {} is listed now, but such jobs have run, so its runners may be made on demand.",
+        label_list(_0)
+    )]
+    RunnersGone(&'a BTreeSet<String>),
     NoRunner(NoRunner<'a>),
+    ShutOut(ShutOut<'a>),
     #[display("0 of {} with its labels online.", count(*total, "runner"))]
     RunnersOffline {
         total: u64,
@@ -81,7 +88,11 @@ impl From<Obstacle<'_>> for Reason {
             Obstacle::IdleRunner { .. } => Code::IdleRunner,
             Obstacle::Starting { .. } => Code::Starting,
             Obstacle::Hosted => Code::Hosted,
-            Obstacle::RunnerGroup | Obstacle::RunnersUnread(_) | Obstacle::RunnersUnlisted => Code::Queued,
+            Obstacle::RunnerGroup
+            | Obstacle::RunnersUnread(_)
+            | Obstacle::RunnersUnlisted
+            | Obstacle::RunnersGone(_) => Code::Queued,
+            Obstacle::ShutOut(_) => Code::RunnerGroup,
             Obstacle::Scaling => Code::Scaling,
             Obstacle::NoRunner(_) => Code::NoRunner,
             Obstacle::RunnersOffline { .. } => Code::RunnersOffline,
@@ -156,18 +167,21 @@ impl From<Shortage<'_>> for Reason {
 /// Why a job neither waits for a runner nor runs, by its own status.
 #[derive(Debug, Display)]
 pub(crate) enum StatusReason {
-    #[display("An environment holds it for a reviewer's approval or a wait timer.")]
-    Approval,
-    #[display("A concurrency group or max-parallel holds it until another job ends.")]
-    Concurrency,
+    Approval(Environments),
+    Concurrency(ConcurrencyGroups),
     #[display("GitHub has created it but not queued it yet.")]
     Requested,
     #[display("GitHub gives its status as {_0}.")]
     Unrecognized(String),
     #[display("Listed as queued for {}, but {sign}. Re-run it.", duration(*age))]
-    StuckQueued { age: SignedDuration, sign: StuckSign },
+    StuckQueued {
+        age: SignedDuration,
+        sign: StuckSign,
+    },
     #[display("Listed as running for {}, past GitHub's limit of 5 days.", duration(*age))]
-    StuckRunning { age: SignedDuration },
+    StuckRunning {
+        age: SignedDuration,
+    },
     #[display("It was cancelled in the queue and never got a runner.")]
     Abandoned,
     #[display("It has ended, with the conclusion {_0}.")]
@@ -177,8 +191,8 @@ pub(crate) enum StatusReason {
 /// What shows that GitHub has lost a queued job.
 #[derive(Debug, Display)]
 pub(crate) enum StuckSign {
-    #[display("GitHub ends a real wait after 24 hours")]
-    PastQueueLimit,
+    #[display("GitHub ends a real wait after {} hours", _0.as_hours())]
+    PastQueueLimit(SignedDuration),
     #[display("its run has ended")]
     RunEnded,
     #[display("it has steps already and no runner")]
@@ -188,8 +202,8 @@ pub(crate) enum StuckSign {
 impl From<&StatusReason> for Reason {
     fn from(reason: &StatusReason) -> Self {
         let code = match reason {
-            StatusReason::Approval => Code::Approval,
-            StatusReason::Concurrency => Code::Concurrency,
+            StatusReason::Approval(_) => Code::Approval,
+            StatusReason::Concurrency(_) => Code::Concurrency,
             StatusReason::Requested => Code::Requested,
             StatusReason::Unrecognized(_) => Code::Other,
             StatusReason::StuckQueued { .. } | StatusReason::StuckRunning { .. } => Code::Stuck,

@@ -34,8 +34,31 @@ pub(crate) enum LabelHint {
     OneOff,
     #[display("Check runs-on. If they are a scale set's, which GitHub does not show, set autoscaled.")]
     ScaleSet,
+    #[display(
+        "Check runs-on. They may also be an enterprise's or a larger runner's, which could not be listed."
+    )]
+    UnreadGroups,
     #[display("Check runs-on, or set autoscaled if such runners are made on demand.")]
     Mistyped,
+}
+
+/// A runner group that has runners with a job's labels, and will not give it one.
+#[derive(Debug, Clone, Display)]
+#[display("The runner group {group} has runners with its labels, but shuts {repo} out: {exclusion}.")]
+pub(crate) struct ShutOut<'a> {
+    pub group: &'a str,
+    pub repo: &'a str,
+    pub exclusion: Exclusion,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Display)]
+pub(crate) enum Exclusion {
+    #[display("it is open only to selected repositories")]
+    Repository,
+    #[display("it takes no public repository")]
+    PublicRepository,
+    #[display("it is open only to selected workflows")]
+    Workflow,
 }
 
 pub(super) fn label_list(labels: &BTreeSet<String>) -> String {

@@ -3,6 +3,7 @@
 use std::rc::Rc;
 
 use derive_more::Display;
+use jiff::SignedDuration;
 use qlens_model::Awaited;
 use qlens_model::words::{count, grouped, list};
 
@@ -64,8 +65,8 @@ pub(crate) enum Gap<'a> {
     QueueUnread(Scopes<'a>),
     #[display("no listed runner has its labels")]
     NoListedRunner,
-    #[display("GitHub cancels a job after 24 hours in the queue, before its turn")]
-    CancelledFirst,
+    #[display("GitHub cancels a job after {} hours in the queue, before its turn", _0.as_hours())]
+    CancelledFirst(SignedDuration),
     #[display("{}", Shortage::UnknownHardware)]
     Hardware,
     Status(&'a StatusReason),

@@ -52,7 +52,7 @@ fn those_who_may_not_list_runners_still_get_the_queue() {
     lab.api.add_fault(Fault::RunnersForbidden(REPO.into()));
     let snapshot = lab.snapshot();
     assert_eq!((position(&snapshot, "train"), reason(&snapshot, "train")), (Some(1), "queued"));
-    assert_eq!((pool(&snapshot, "h100").capacity.total, diagnosis(&snapshot, "h100")), (None, "unknown"));
+    assert_eq!((pool(&snapshot, "h100").capacity.total, diagnosis(&snapshot, "h100")), (None, "saturated"));
     assert!(snapshot.nodes.is_none());
     assert_says(&notes(&snapshot), "takes a repository admin");
     assert_says(&lab.ask(&Needs::of(&[Topic::Capacity])).err().unwrap().to_string(), "Administration: read");
@@ -71,12 +71,12 @@ fn a_person_has_no_organisation_runners_to_miss() {
 fn a_spent_quota_keeps_the_longest_waits_and_binds_the_next_read() {
     let lab = Lab::new();
     (1..=5).for_each(|hours| _ = lab.queue(&format!("{hours}h"), &["h100"], hours * 3600));
-    lab.api.set_quota(9);
+    lab.api.set_quota(4);
     let snapshot = lab.snapshot();
     assert_eq!((snapshot.jobs.len(), position(&snapshot, "5h")), (2, Some(1)));
     assert_says(&notes(&snapshot), "rate limit is reached; try again after 20");
     assert_says(&notes(&snapshot), "the jobs of 3 open runs");
-    assert_eq!(lab.api.take_requests().len(), 10);
+    assert_eq!(lab.api.take_requests().len(), 5);
 
     assert_says(&lab.error(), "rate limit is reached");
     assert!(lab.api.take_requests().is_empty());

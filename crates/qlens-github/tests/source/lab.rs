@@ -4,7 +4,9 @@ use std::path::PathBuf;
 
 use github_stand_in::{self as api, StandIn, TOKEN};
 use qlens_github::{GitHub, Settings};
-use qlens_model::{Capture, Details, Error, Job, Key, Needs, Pool, Rules, Snapshot, Source};
+use qlens_model::{
+    Capture, Details, Error, Job, Key, Needs, Pool, Rules, Scenario, Snapshot, Source, Start, TimeLimits,
+};
 use tempfile::TempDir;
 
 pub(crate) const REPO: &str = "acme/ml";
@@ -75,6 +77,19 @@ impl Lab {
         self.add(self.job(name, labels, age_s))
     }
 
+    /// A job that waited a minute, ran for `minutes`, and ended `age_s` ago.
+    pub(crate) fn ended(&self, name: &str, label: &str, runner: &str, minutes: i64, age_s: i64) -> api::Job {
+        let began_s = age_s + 60 * minutes;
+        self.job(name, &[label], began_s + 60)
+            .running(runner, self.api.ago(began_s))
+            .ended("success", self.api.ago(age_s))
+    }
+
+    /// How many requests have counted against the rate limit since this was last asked.
+    pub(crate) fn cost(&self) -> usize {
+        self.api.take_requests().iter().filter(|request| request.status != 304).count()
+    }
+
     pub(crate) fn runner(&self, runner: api::Runner) {
         self.api.add_runner(REPO, runner);
     }
@@ -109,6 +124,18 @@ pub(crate) fn diagnosis<'a>(snapshot: &'a Snapshot, name: &str) -> &'a str {
 
 pub(crate) fn reason<'a>(snapshot: &'a Snapshot, name: &str) -> &'a str {
     job(snapshot, name).reason.as_ref().unwrap().code.as_ref()
+}
+
+pub(crate) fn reason_text<'a>(snapshot: &'a Snapshot, name: &str) -> &'a str {
+    &job(snapshot, name).reason.as_ref().unwrap().text
+}
+
+pub(crate) fn index(rules: &dyn Rules, name: &str) -> usize {
+    rules.snapshot().jobs.iter().position(|job| job.name == name).unwrap()
+}
+
+pub(crate) fn is_never(rules: &dyn Rules, name: &str) -> bool {
+    matches!(rules.plan(Scenario::of(&TimeLimits)).starts[index(rules, name)], Some(Start::Never(_)))
 }
 
 pub(crate) fn position(snapshot: &Snapshot, name: &str) -> Option<u64> {

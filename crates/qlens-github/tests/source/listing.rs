@@ -21,9 +21,9 @@ fn the_oldest_of_1200_runs_is_found_and_a_second_read_is_free() {
     assert_eq!((first.jobs.len(), position(&first, "oldest")), (1200, Some(1)));
     assert!(!notes(&first).contains("partial"), "{}", notes(&first));
     let asked = lab.api.take_requests().len();
-    // The user, the newest page, four empty statuses, two lists of runners, and queued runs:
-    // ten pages, the empty one at the cap, and three more.
-    assert_eq!(asked, 1200 + 1 + 1 + 4 + 2 + 14);
+    // The user, the newest page, four empty statuses, four lists of runners and groups, the workflow's finished runs, and queued runs:
+    // ten pages, the empty one at the cap, and two more.
+    assert_eq!(asked, 1200 + 1 + 1 + 4 + 4 + 1 + 13);
 
     assert_eq!(lab.snapshot().jobs.len(), 1200);
     let statuses: Vec<u16> = lab.api.take_requests().iter().map(|request| request.status).collect();
@@ -67,10 +67,10 @@ fn a_stale_index_hides_neither_a_new_run_nor_a_known_one() {
 #[test]
 fn a_run_that_shifting_pages_hide_is_found() {
     let lab = Lab::new();
-    queue_many(&lab, 130);
+    queue_many(&lab, 230);
     lab.api.add_fault(Fault::PagesShift(1));
     let snapshot = lab.snapshot();
-    assert_eq!(snapshot.jobs.iter().filter(|job| job.state == JobState::Waiting).count(), 129);
+    assert_eq!(snapshot.jobs.iter().filter(|job| job.state == JobState::Waiting).count(), 229);
     assert!(!notes(&snapshot).contains("partial"));
 }
 
@@ -78,6 +78,7 @@ fn a_run_that_shifting_pages_hide_is_found() {
 fn a_short_listing_is_called_partial_and_never_healthy() {
     let lab = Lab::new();
     lab.occupied("r", &["h100"]);
+    (0..100).for_each(|_| _ = lab.add(lab.ended("done", "h100", "r", 1, 60)));
     lab.api.add_fault(Fault::Overcount(2));
     let snapshot = lab.snapshot();
     assert_says(&notes(&snapshot), "partial: it lacks 2 runs");
@@ -124,7 +125,7 @@ fn only_what_is_needed_is_asked_for() {
     lab.occupied("r", &["h100"]);
     let rules = lab.ask(&Needs::of(&[Topic::Capacity])).unwrap();
     assert_eq!(rules.snapshot().visibility, Visibility::Nothing);
-    assert!(lab.api.take_requests().iter().all(|request| request.path.contains("/runners")));
+    assert!(lab.api.take_requests().iter().all(|request| request.path.contains("runner")));
     lab.ask(&Needs::of(&[Topic::Jobs])).unwrap();
     assert!(lab.api.take_requests().iter().all(|request| !request.path.contains("/runners")));
 }

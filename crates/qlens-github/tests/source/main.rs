@@ -3,12 +3,17 @@
 // Helpers outside `#[test]` functions fail the test in the same way.
 #![allow(clippy::unwrap_used)]
 
+mod advice;
 mod answers;
 mod app_key;
 mod failures;
+mod fleets;
+mod groups;
 mod lab;
 mod listing;
+mod organisation;
 mod plan;
 mod pools;
 mod saved;
 mod tokens;
+mod webhooks;

@@ -21,10 +21,6 @@ impl<F: Fn(&Job) -> Option<i64>> RunTimes for Minutes<F> {
     }
 }
 
-fn index(rules: &dyn Rules, name: &str) -> usize {
-    rules.snapshot().jobs.iter().position(|job| job.name == name).unwrap()
-}
-
 fn start(rules: &dyn Rules, run_times: &dyn RunTimes, name: &str) -> Start {
     rules.plan(Scenario::of(run_times)).starts.remove(index(rules, name)).unwrap()
 }

@@ -64,6 +64,20 @@ fn each_place_for_a_token_beats_the_one_before() {
 }
 
 #[test]
+fn a_malformed_hosts_file_is_named_and_never_quoted() {
+    let mut lab = Lab::new();
+    lab.set("GH_ENTERPRISE_TOKEN", "");
+    for text in ["github.com:\n  oauth_token: [hunter2\n", "- hunter2\n", "github.com: hunter2\n"] {
+        lab.write(".config/gh/hosts.yml", text);
+        assert!(lab.error().contains("hosts.yml is not gh's list") && !lab.error().contains("hunter2"));
+    }
+    for text in ["", "{}\n", "github.com:\n", "\u{feff}# none\r\n"] {
+        lab.write(".config/gh/hosts.yml", text);
+        assert_eq!(token_sent(&lab), None);
+    }
+}
+
+#[test]
 fn an_app_signs_for_a_token_and_keeps_it() {
     let (mut lab, pem) = (Lab::new(), app_key::generate());
     lab.settings.app = Some(App { id: 7, installation: 42, key_file: lab.write("key.pem", &pem) });

@@ -163,7 +163,7 @@ function poolRow(pool, trend, span) {
       "td.pool",
       null,
       h("a", { href: link(["queue"], { source: pool.source, pool: pool.pool }) }, pool.pool),
-      h("small", null, pool.total === null ? "size unknown" : count(pool.total, noun(pool.unit))),
+      h("small", null, size(pool)),
     ),
     h("td.capacity", null, capacity(pool)),
     chart("busy", pool.total ?? 1),
@@ -184,11 +184,17 @@ function poolRow(pool, trend, span) {
 }
 
 /** @param {Row<"status">} pool */
-function capacity({ total, busy, free, unusable, borrowed, slices }) {
+function size({ total, unit, total_at_least: least }) {
+  if (total !== null) return count(total, noun(unit));
+  return least ? `at least ${count(least, noun(unit))}` : "size unknown";
+}
+
+/** @param {Row<"status">} pool */
+function capacity({ busy_at_least: least, total, busy, free, unusable, borrowed, slices }) {
   // A queue that borrows can have more than its own total.
   const whole = Math.max(total ?? 0, (busy ?? 0) + (free ?? 0));
   const rest = dotted(
-    `${number(busy)} busy`,
+    least ? `at least ${number(least)} busy` : `${number(busy)} busy`,
     borrowed && `${number(borrowed)} borrowed`,
     unusable && `${number(unusable)} unusable`,
     slices?.free && `${count(slices.free, "slice")} free`,

@@ -1,4 +1,4 @@
-use qlens_model::{Capacity, Code, Details, PoolPart, words};
+use qlens_model::{Capacity, Code, Details, Key, Pool, PoolPart, words};
 use qlens_report::{Report, Sourced, StatusRow};
 
 use super::{Context, brief, count, span};
@@ -16,6 +16,14 @@ struct PoolOrPart<'a> {
 impl<'a> PoolOrPart<'a> {
     fn capacity(&self) -> Capacity {
         self.part.map_or(self.pool.capacity, |part| part.capacity)
+    }
+
+    /// A count of its capacity, or else the least that it can be.
+    fn amount(&self, known: Option<u64>, least: Key<Option<u64>>) -> String {
+        match (known, self.details().get(least).flatten()) {
+            (None, Some(least)) => format!("≥{}", words::grouped(least)),
+            (known, _) => count(known),
+        }
     }
 
     fn details(&self) -> &'a Details {
@@ -112,10 +120,10 @@ fn table<'a>(
         .column("USE", |line| gauge(line.capacity()))
         .optional(9)
         .column("UNIT", |line| line.own(|row| row.unit.noun().to_owned()))
-        .number("TOTAL", |line| count(line.capacity().total))
-        .number("ONLINE", |line| count(line.capacity().online))
+        .number("TOTAL", |line| line.amount(line.capacity().total, Pool::TOTAL_AT_LEAST))
+        .number("ONLINE", |line| line.amount(line.capacity().online, Pool::ONLINE_AT_LEAST))
         .optional(4)
-        .number("BUSY", |line| count(line.capacity().busy))
+        .number("BUSY", |line| line.amount(line.capacity().busy, Pool::BUSY_AT_LEAST))
         .optional(8)
         .number("FREE", |line| count(line.capacity().free) + &line.own(slices))
         .number("RUN", |line| line.own(|row| count(row.running)))
