@@ -25,6 +25,10 @@ rules:
   - apiGroups: [scheduling.k8s.io]
     resources: [priorityclasses]
     verbs: [list]
+  # Counts a Job's completions, and finds one that has no Workload.
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [list]
   # Kueue's own configuration, and no other ConfigMap.
   - apiGroups: [""]
     resources: [configmaps]

@@ -22,7 +22,7 @@ pub(crate) fn for_job(fleet: &Fleet, jobs: &[Job], job: usize, run_times: &dyn R
     // The plan has no time for the job as it stands, so there is no gain to tell.
     let untimed = |remedy: Remedy| {
         let (text, command) = (remedy.text(run), remedy.command(run)?);
-        Some(Advice { text, command, gain_s: None, planned_start: None, size: None })
+        Some(Advice { kind: remedy.kind(), text, command, ..Advice::default() })
     };
     let label = meant_label(fleet, fleet.label_set_of(job))
         .map(|(label, meant)| Remedy::ChangeLabel { label, meant });
@@ -45,7 +45,8 @@ pub(crate) fn for_job(fleet: &Fleet, jobs: &[Job], job: usize, run_times: &dyn R
     let Some(cancel) = untimed(Remedy::CancelSuperseded(Vec::from_iter(superseded))) else { return advice };
     match (start(run_times), start(&cancelled)) {
         (Some(present @ Start::At(_)), Some(start)) => {
-            let trial = Trial { text: cancel.text, command: cancel.command, start, size: None };
+            let Advice { kind, text, command, .. } = cancel;
+            let trial = Trial { kind, text, command, start, finishes: None, size: None };
             advice.extend(Advice::choose(fleet.now, &present, [vec![trial]]));
         }
         (_, Some(Start::At(start))) => advice.push(Advice { planned_start: Some(start), ..cancel }),

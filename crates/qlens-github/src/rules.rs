@@ -43,6 +43,8 @@ impl Runners {
             is_public: listings.setup.anonymous && !listings.has_deliveries,
             is_partial,
             misses_open_jobs: fleet.has_queue && !fleet.unread_queues.is_empty(),
+            groups: Vec::new(),
+            dependencies: Vec::new(),
             held_without_jobs,
             shares: None,
             notes,

@@ -3,6 +3,7 @@
 //!
 //! This crate serves the `qlens` binary, whose commands and JSON are the stable interface.
 
+mod ended;
 mod error;
 mod file;
 mod past;

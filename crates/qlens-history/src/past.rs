@@ -3,13 +3,13 @@
 use std::path::PathBuf;
 
 use jiff::{SignedDuration, Timestamp};
-use qlens_model::{PastJob, PastJobs, PastRun};
+use qlens_model::{Job, PastJob, PastJobs, PastRun};
 use rusqlite::{Connection, Row};
 
 use crate::error::Cause;
 use crate::file::source_id;
 use crate::reading::count;
-use crate::{History, SourceKey, instant};
+use crate::{History, SourceKey, ended, instant};
 
 /// SQLite uses the index only for a condition that is written as in `migrations/3.sql`.
 const SINCE: &str = "
@@ -45,6 +45,12 @@ impl StoredJobs {
 }
 
 impl PastJobs for StoredJobs {
+    fn ended(&self, typed: &str) -> Result<Vec<Job>, qlens_model::Error> {
+        let mut jobs = Vec::new();
+        self.read(|connection, source| ended::named(connection, source, typed).map(|found| jobs = found))?;
+        Ok(jobs)
+    }
+
     fn each(
         &self,
         since: Option<Timestamp>,

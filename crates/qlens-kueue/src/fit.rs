@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use jiff::Timestamp;
 use qlens_model::{Details, Error, Fit, Fits, Key, Note, Pool, Shape, Start};
 
 use crate::cluster::{Cluster, NO_POOL, WorkloadInfo};
@@ -14,7 +15,7 @@ use crate::request::{Charges, FlavorOption, GroupRequest, QuotaRequest, charge, 
 use crate::submission::{NewWorkload, Submitted};
 use crate::topology::{self, NodeRoom, PlacementRule};
 use crate::wording::{self, Action, Caveat, Condition, Gap, NodesWhen, Obstacle};
-use crate::{order, reasons};
+use crate::{order, reasons, why};
 
 const LOCAL_QUEUE: Key<Option<String>> = Key::new("local_queue");
 const ON_NODES: Key<Option<u64>> = Key::new("on_nodes");
@@ -67,6 +68,11 @@ pub(crate) fn fit(engine: &Engine, pools: &[Pool], shape: &Shape) -> Result<Fits
             }
         }
         rows.push(row);
+    }
+    let planned = |row: &Fit| if let Some(Start::At(instant)) = row.start { instant } else { Timestamp::MAX };
+    let open = rows.iter_mut().filter(|row| row.submit.is_some());
+    if let Some(best) = open.min_by_key(|row| (planned(row), row.exists == Some(0))) {
+        best.advice = why::sooner_shapes(engine, shape, best).unwrap_or_default();
     }
     let caveats = [
         (usable.is_none() && !cluster.places_all_pods()).then_some(Caveat::FitIgnoresNodes),

@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use qlens_model::{Capture, Error, Needs, Origin, Reply, Topic, Visibility};
+use qlens_model::{Capture, Completions, Error, Needs, Origin, Reply, Topic, Visibility};
 
 use crate::objects::{
-    self, ClusterQueue, Cohort, Configuration, Flavor, GROUP, Labels, LimitRange, LocalQueue, NodeObject,
-    Object, Pending, PodSummary, RuntimeClass, SuspendedJob, VISIBILITY_GROUP, Workload,
+    self, BatchJob, ClusterQueue, Cohort, Configuration, Flavor, GROUP, Labels, LimitRange, LocalQueue,
+    NodeObject, Object, Pending, PodSummary, RuntimeClass, VISIBILITY_GROUP, Workload,
 };
 use crate::wording::{Caveat, MissingList};
 use crate::{QUOTA_TOPICS, Settings, WORKLOAD_TOPICS};
@@ -15,7 +15,9 @@ use crate::{QUOTA_TOPICS, Settings, WORKLOAD_TOPICS};
 #[derive(Debug, Default)]
 pub(crate) struct Inventory {
     pub(crate) workloads: BTreeMap<String, Workload>,
-    pub(crate) suspended_jobs: Vec<SuspendedJob>,
+    pub(crate) suspended_jobs: Vec<BatchJob>,
+    /// By Job.
+    pub(crate) completions: BTreeMap<String, Completions>,
     pub(crate) pending: BTreeMap<String, Pending>,
     pub(crate) cluster_queues: BTreeMap<String, ClusterQueue>,
     pub(crate) local_queues: BTreeMap<String, LocalQueue>,
@@ -121,7 +123,10 @@ impl Inventory {
         let (name, id) = (object.metadata_mut().name.clone(), object.metadata_mut().id());
         match object {
             Object::Workload(workload) => drop(self.workloads.insert(id, *workload)),
-            Object::Job(job) => self.suspended_jobs.push(*job),
+            Object::Job(job) => {
+                self.completions.extend(job.completions().map(|counts| (id, counts)));
+                self.suspended_jobs.extend(job.spec.suspend.then_some(*job));
+            }
             Object::PendingWorkload(pending) => drop(self.pending.insert(id, *pending)),
             Object::ClusterQueue(queue) => drop(self.cluster_queues.insert(name, *queue)),
             Object::LocalQueue(queue) => drop(self.local_queues.insert(id, *queue)),
@@ -197,7 +202,8 @@ impl Inventory {
         let lacks_cohorts = !self.seen.cohorts && self.has_cohorts();
         let has_workloads = self.seen.workloads != Visibility::Nothing;
         let failed = |list: MissingList| (has_queues && failures.contains_key(list.plural().as_str()), list);
-        let wants_nodes = self.has_topology() || needs.topics == [Topic::Capacity];
+        let wants_nodes =
+            self.has_topology() || (needs.topics == [Topic::Capacity] && failures.contains_key("nodes"));
         let lists = [
             (!has_queues, MissingList::ClusterQueues),
             (lacks_cohorts, MissingList::Cohorts),

@@ -16,6 +16,7 @@ mod engine;
 mod evidence;
 mod fit;
 mod inventory;
+mod limits;
 mod live;
 mod manifest;
 mod nodes;
@@ -37,7 +38,7 @@ mod wording;
 
 use qlens_model::{
     Availability, Capture, Classes, Error, Explanation, Fits, Needs, Plan, Pseudonyms, Rules, RunTimes,
-    Scenario, Shape, Snapshot, Source, Topic,
+    Scenario, Shape, Snapshot, Source, Topic, UserLimits,
 };
 
 pub use objects::PreemptionStrategy;
@@ -50,8 +51,8 @@ use crate::inventory::Inventory;
 const KIND: &str = "kueue";
 /// The commands that need the workloads, and those that need the quota.
 const WORKLOAD_TOPICS: &[Topic] =
-    &[Topic::Jobs, Topic::Order, Topic::Fit, Topic::Plan, Topic::Priority, Topic::Past];
-const QUOTA_TOPICS: &[Topic] = &[Topic::Capacity, Topic::Fit, Topic::Plan, Topic::Shares];
+    &[Topic::Jobs, Topic::Order, Topic::Fit, Topic::Plan, Topic::Priority, Topic::Past, Topic::Limits];
+const QUOTA_TOPICS: &[Topic] = &[Topic::Capacity, Topic::Fit, Topic::Plan, Topic::Shares, Topic::Limits];
 
 /// A cluster that runs Kueue.
 #[derive(Debug, Clone, Default)]
@@ -157,6 +158,10 @@ impl Rules for KueueRules {
 
     fn explain(&self, job: usize, run_times: &dyn RunTimes) -> Explanation {
         why::explain(&self.engine(Scenario::of(run_times)), job)
+    }
+
+    fn limits(&self, user: &str) -> Result<UserLimits, Error> {
+        limits::of(&self.cluster, &self.snapshot.jobs, user)
     }
 
     fn plan_and_explain(&self, job: usize, run_times: &dyn RunTimes) -> (Plan, Explanation) {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Details, Note, Reason, Start, Unit};
+use crate::{Advice, Details, Note, Reason, Start, Unit};
 
 /// One source's answer for a shape.
 #[derive(Debug, Clone, Default)]
@@ -53,6 +53,9 @@ pub struct Fit {
     /// The options and lines that the counts leave out.
     #[serde(default)]
     pub left_out: Vec<String>,
+    /// Where the shape starts now nowhere, the best pool has the nearest shapes that start sooner.
+    #[serde(default)]
+    pub advice: Vec<Advice>,
     #[serde(flatten)]
     #[schemars(skip)]
     pub details: Details,

@@ -67,6 +67,11 @@ pub trait PastJobs: Send + Sync {
 
     /// In any order, those that waited or ran at some time after `since`.
     fn each_run(&self, since: Option<Timestamp>, visit: &mut dyn FnMut(PastRun)) -> Result<(), Error>;
+
+    /// The newest ended job of this id, label or name, with the others of its array or run.
+    fn ended(&self, _typed: &str) -> Result<Vec<Job>, Error> {
+        Ok(Vec::new())
+    }
 }
 
 /// A past job with what it takes to count its use, or to play it again. The texts are as in [`crate::JobFacts`].

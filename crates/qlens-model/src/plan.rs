@@ -31,6 +31,11 @@ pub trait RunTimes {
     fn real(&self, job: &Job) -> Option<SignedDuration> {
         self.reserved(job)
     }
+
+    /// Whether the engine may take each real end as known, and so plan once and not anew at every end.
+    fn are_foreseen(&self) -> bool {
+        false
+    }
 }
 
 /// Every job runs to its limit.

@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 
-use crate::{Job, Needs, Node, Note, Pool, Share};
+use crate::{Job, JobGroup, Needs, Node, Note, Pool, Share};
 
 /// One source at one instant.
 #[derive(Debug, Clone, Default)]
@@ -15,6 +15,10 @@ pub struct Snapshot {
     /// `None` where nodes or runners could not be listed.
     pub nodes: Option<Vec<Node>>,
     pub jobs: Vec<Job>,
+    /// A source may leave these two out unless [`crate::Topic::Work`] is asked for.
+    pub groups: Vec<JobGroup>,
+    /// By index, a job and one that it waits for. Any job of a group stands for the group.
+    pub dependencies: Vec<(usize, usize)>,
     /// Work that has no job yet, by each id or URL that names it, with a sentence on what holds it.
     pub held_without_jobs: BTreeMap<String, String>,
     pub visibility: Visibility,

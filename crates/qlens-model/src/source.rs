@@ -2,7 +2,7 @@
 
 use crate::{
     Availability, Capture, Classes, Error, Explanation, Fits, Needs, Plan, Pseudonyms, RunTimes, Scenario,
-    Shape, Simulated, Simulation, SiteChange, Snapshot,
+    Shape, ShareStanding, Simulated, Simulation, SiteChange, Snapshot, UserLimits,
 };
 
 /// One scheduler with its settings. Only [`Source::fetch`] may reach outside the process.
@@ -59,6 +59,21 @@ pub trait Rules: Send + Sync {
 
     /// What holds back the job at this index of [`Snapshot::jobs`], and what would help.
     fn explain(&self, job: usize, run_times: &dyn RunTimes) -> Explanation;
+
+    /// When a job is done, where that is not one run after its start, as for an array.
+    fn ends(&self, _run_times: &dyn RunTimes) -> std::collections::BTreeMap<usize, Option<jiff::Timestamp>> {
+        Default::default()
+    }
+
+    /// What binds this user's jobs.
+    fn limits(&self, _user: &str) -> Result<UserLimits, Error> {
+        Err(Error::Unavailable("this scheduler shows no limits".into()))
+    }
+
+    /// The user and their accounts, from the top down, where past use lowers priority.
+    fn standings(&self, _user: &str) -> Vec<ShareStanding> {
+        Vec::new()
+    }
 
     /// The same jobs on a changed site; `None` if this scheduler has no such kind of change.
     fn changed(&self, _change: &SiteChange) -> Result<Option<Box<dyn Rules>>, Error> {

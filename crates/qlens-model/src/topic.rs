@@ -1,6 +1,6 @@
 //! What a command asks a source for.
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
 /// A part of what a scheduler knows. A command fetches, and shows notes on, only its own topics.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -21,6 +21,31 @@ pub enum Topic {
     Shares,
     /// Jobs that have ended.
     Past,
+    /// Which jobs belong together, and how the ended ones of [`Needs::work_of`] turned out.
+    Work,
+    /// One user's limits and budgets.
+    Limits,
+}
+
+/// Whose ended jobs [`Topic::Work`] takes. Accounting is asked for no others.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub enum WorkOf {
+    /// The viewer's open work, and what has ended of late.
+    #[default]
+    Viewer,
+    Users(Vec<String>),
+    /// These jobs as they were typed, and the work that they are part of.
+    Jobs(Vec<String>),
+    /// All open work.
+    Everyone,
+    /// The caller has kept the replies of an earlier read, whose file is [`WorkOf::FILE`].
+    NoOne,
+}
+
+impl WorkOf {
+    pub const FILE: &str = "work";
+    /// Work that ended longer ago is no news.
+    pub const RECENT: SignedDuration = SignedDuration::from_hours(24);
 }
 
 /// What a command wants fetched.
@@ -31,6 +56,7 @@ pub struct Needs {
     pub since: Option<Timestamp>,
     /// Where it ends, for a source that reads it in windows.
     pub until: Option<Timestamp>,
+    pub work_of: WorkOf,
 }
 
 impl Needs {
@@ -45,8 +71,8 @@ impl Needs {
 
     /// Everything about the present, as a snapshot folder holds it.
     pub fn present() -> Self {
-        use Topic::{Capacity, Fit, Jobs, Order, Plan, Priority, Shares};
-        Self::of(&[Capacity, Jobs, Order, Fit, Plan, Priority, Shares])
+        use Topic::{Capacity, Fit, Jobs, Limits, Order, Plan, Priority, Shares, Work};
+        Self::of(&[Capacity, Jobs, Order, Fit, Plan, Priority, Shares, Work, Limits])
     }
 
     /// No single job or node will be shown, so a source may leave out what only describes one.

@@ -1,15 +1,15 @@
 //! What it takes to send an answer, and to join those of several servers.
 
 use jiff::Timestamp;
-use qlens_model::{Availability, Details, Node, Share};
+use qlens_model::{Availability, Details, LimitRow, Node, Share};
 use qlens_sbatch::SbatchCall;
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::{
-    FitRow, Overview, PoolTrend, PriorityRow, QueueRow, Report, RunningRow, ShareTrend, SourceState, Sourced,
-    StatusRow, WaitsRow, WhyRow,
+    FitRow, Limits, Overview, PoolTrend, Priorities, PriorityRow, QueueRow, Report, RunningRow, ShareTrend,
+    SourceState, Sourced, StatusRow, WaitsRow, WhyRow, WorkRow,
 };
 
 pub trait Answer: JsonSchema + Serialize + DeserializeOwned + Send + 'static {
@@ -123,6 +123,8 @@ impl Answer for Overview {
         self.queued.join(other.queued);
         self.running.extend(other.running);
         self.pools.extend(other.pools);
+        self.work.extend(other.work);
+        crate::work::rank(&mut self.work);
         self.knows_jobs |= other.knows_jobs;
     }
 
@@ -132,6 +134,7 @@ impl Answer for Overview {
             .into_iter()
             .chain(names(&mut self.running))
             .chain(names(&mut self.pools))
+            .chain(names(&mut self.work))
             .collect()
     }
 
@@ -142,6 +145,39 @@ impl Answer for Overview {
             .collect()
     }
 }
+
+/// For an answer that has one list beside its report.
+macro_rules! report_with_list {
+    ($answer:ty, $row:ty, $list:ident) => {
+        impl Answer for $answer {
+            type Row = $row;
+
+            fn report(&self) -> &Report<$row> {
+                &self.report
+            }
+
+            fn report_mut(&mut self) -> &mut Report<$row> {
+                &mut self.report
+            }
+
+            fn join(&mut self, other: Self) {
+                self.report.join(other.report);
+                self.$list.extend(other.$list);
+            }
+
+            fn source_names(&mut self) -> Vec<&mut String> {
+                let listed = self.$list.iter_mut().map(|row| &mut row.source);
+                self.report.source_names().into_iter().chain(listed).collect()
+            }
+
+            fn details(&mut self) -> Vec<&mut Details> {
+                self.report.details()
+            }
+        }
+    };
+}
+report_with_list!(Limits, LimitRow, access);
+report_with_list!(Priorities, PriorityRow, standings);
 
 fn job_texts<'a>(
     names: [&'a String; 5],
@@ -209,6 +245,17 @@ impl Row for WhyRow {
     }
 }
 
+impl Row for WorkRow {
+    fn other_source(&mut self) -> Option<&mut String> {
+        self.job.other_source()
+    }
+
+    fn reorder(report: &mut Report<Self>) {
+        crate::work::rank(&mut report.rows);
+    }
+}
+
+impl Row for LimitRow {}
 impl Row for PoolTrend {}
 impl Row for ShareTrend {}
 impl Row for Availability {}

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use jiff::Timestamp;
 use qlens_model::words::shell_word;
-use qlens_model::{Availability, Classes, Error, Fit, Job, Note, NoteKind, Shape, Start};
+use qlens_model::{Advice, Availability, Classes, Error, Fit, Job, Note, NoteKind, Shape, Start};
 use qlens_sbatch::SbatchCall;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -79,8 +79,12 @@ pub(crate) fn complete(report: &mut Report<FitRow>, call: &SbatchCall) {
         let flag = named(source)
             .filter(|_| addressee(row).is_none())
             .map(|name| format!(" --clusters={}", shell_word(name)));
-        row.fit.command =
-            row.fit.command.take().map(|command| call.around(&(command + &flag.unwrap_or_default())));
+        // A scheduler that has no sbatch gives `submit` alone.
+        let is_sbatch = row.fit.command.is_some() || row.fit.submit.is_none();
+        let advised = row.fit.advice.iter_mut().map(|advice| &mut advice.command).filter(|_| is_sbatch);
+        for command in advised.chain(&mut row.fit.command) {
+            *command = call.around(&format!("{command}{}", flag.as_deref().unwrap_or_default()));
+        }
         row.fit.left_out.extend(unmet.clone());
     }
     for source in report.sources.iter_mut().filter(|source| source.ok) {
@@ -109,6 +113,7 @@ impl ReportScope<'_> {
                 ..Job::default()
             };
             let row = |mut fit: Fit| {
+                fit.advice = Advice::shortlist(fit.advice, source.advice_off);
                 fit.left_out.extend(shape.unmodelled.iter().cloned());
                 // The past cannot tell when a shape starts in a pool that may not hold it at all.
                 let only_waits = fit.now.unwrap_or(0) == 0

@@ -1,12 +1,12 @@
 //! The factors of each priority, and what puts one job before the next.
 
-use qlens_model::{Error, Snapshot};
+use qlens_model::{Error, ShareStanding, Snapshot};
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::position::{self, JobInPool};
 use crate::wording::{Caveat, WhyAhead};
-use crate::{Report, ReportScope};
+use crate::{Report, ReportScope, Sourced};
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct PriorityRow {
@@ -24,6 +24,15 @@ pub struct PriorityRow {
     /// Only when one job is asked about.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub job_ahead: Option<Box<Rival>>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Priorities {
+    #[serde(flatten)]
+    pub report: Report<PriorityRow>,
+    /// How the accounts stand against their shares, for the users who were named, or the one job's.
+    #[serde(default)]
+    pub standings: Vec<Sourced<ShareStanding>>,
 }
 
 /// The job just ahead in the same pool.
@@ -101,7 +110,20 @@ fn has_factors(snapshot: &Snapshot) -> bool {
 }
 
 impl ReportScope<'_> {
-    pub fn priorities(&self) -> Result<Report<PriorityRow>, Error> {
+    pub fn priorities(&self, job: Option<&str>) -> Result<Priorities, Error> {
+        let report = job.map_or_else(|| self.all_priorities(), |job| self.priority_of(job))?;
+        let mut standings = Vec::new();
+        for source in self.answered() {
+            let of_job =
+                report.rows.iter().find(|row| row.source == source.name).and_then(|row| row.user.as_deref());
+            let users = if job.is_some() { Vec::from_iter(of_job) } else { source.users(&self.filter.owner) };
+            let own = users.into_iter().flat_map(|user| source.rules.standings(user));
+            standings.extend(own.map(|row| Sourced { source: source.name.to_owned(), row }));
+        }
+        Ok(Priorities { report, standings })
+    }
+
+    fn all_priorities(&self) -> Result<Report<PriorityRow>, Error> {
         self.gather(|source, notes| {
             let snapshot = source.snapshot;
             source.check_jobs(&self.filter.owner)?;
@@ -122,7 +144,7 @@ impl ReportScope<'_> {
     }
 
     /// One job in each of its pools, beside the job ahead.
-    pub fn priority_of(&self, typed: &str) -> Result<Report<PriorityRow>, Error> {
+    fn priority_of(&self, typed: &str) -> Result<Report<PriorityRow>, Error> {
         let (home, index) = self.find(typed)?;
         let job = &home.snapshot.jobs[index];
         if !job.state.is_queued() {

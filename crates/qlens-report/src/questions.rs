@@ -2,13 +2,13 @@
 //! server both go through these, so they cannot disagree.
 
 use jiff::tz::TimeZone;
-use qlens_model::Topic::{Capacity, Fit, Jobs, Order, Past, Plan, Priority, Shares};
-use qlens_model::{Availability, Classes, Error, Node, Shape, Share, Topic};
+use qlens_model::Topic::{Capacity, Fit, Jobs, Order, Past, Plan, Priority, Shares, Work};
+use qlens_model::{Availability, Classes, Error, Node, Shape, Share, Topic, WorkOf};
 use qlens_sbatch::SbatchCall;
 
 use crate::{
-    FitRow, Grouping, Moment, Overview, PoolTrend, PriorityRow, QueueRow, Report, ReportScope, RowFilter,
-    RunningRow, ShareTrend, StatusRow, WaitsRow, WhyRow,
+    FitRow, Grouping, Limits, Moment, Overview, Owner, PoolTrend, Priorities, QueueRow, Report, ReportScope,
+    RowFilter, RunningRow, ShareTrend, StatusRow, WaitsRow, WhyRow, WorkRow,
 };
 
 pub struct Question<Answer> {
@@ -25,6 +25,8 @@ pub struct Terms {
     /// Also pools with no capacity and no jobs.
     pub all: bool,
     pub job: Option<String>,
+    /// Jobs that are being followed, by the ids that an earlier answer gave.
+    pub ids: Vec<String>,
     pub shape: Shape,
     /// How the asker would submit the shape.
     pub call: SbatchCall,
@@ -38,6 +40,15 @@ pub struct Terms {
 }
 
 impl Terms {
+    pub fn work_of(&self) -> WorkOf {
+        match (&self.job, &self.filter.owner) {
+            (Some(job), _) => WorkOf::Jobs(vec![job.clone()]),
+            _ if !self.ids.is_empty() => WorkOf::Jobs(self.ids.clone()),
+            (None, Owner::Named(users)) => WorkOf::Users(users.clone()),
+            (None, _) => WorkOf::Viewer,
+        }
+    }
+
     pub fn zone(&self) -> TimeZone {
         self.zone.clone().unwrap_or(TimeZone::UTC)
     }
@@ -45,7 +56,7 @@ impl Terms {
 
 pub const OVERVIEW: Question<Overview> = Question {
     name: "overview",
-    topics: &[Capacity, Jobs, Order, Plan],
+    topics: &[Capacity, Jobs, Order, Plan, Work],
     answer: |scope, _| scope.overview(),
 };
 
@@ -72,16 +83,28 @@ pub const FIT: Question<Report<FitRow>> =
 
 pub const WHY: Question<Report<WhyRow>> = Question {
     name: "why",
-    topics: &[Jobs, Order, Plan, Priority],
-    answer: |scope, terms| scope.why(terms.job.as_deref().ok_or_else(|| Error::Usage("name a job".into()))?),
+    topics: &[Jobs, Order, Plan, Priority, Work],
+    answer: |scope, terms| terms.job.as_ref().map_or_else(|| scope.why_next(), |job| scope.why(job)),
 };
 
-pub const PRIORITY: Question<Report<PriorityRow>> = Question {
+pub const WORK: Question<Report<WorkRow>> =
+    Question { name: "work", topics: &[Jobs, Order, Plan, Work], answer: |scope, _| scope.work() };
+
+pub const PROGRESS: Question<Report<WorkRow>> = Question {
+    name: "progress",
+    topics: WORK.topics,
+    answer: |scope, terms| {
+        terms.job.as_ref().map_or_else(|| scope.progress(&terms.ids), |job| scope.progress_of(job))
+    },
+};
+
+pub const LIMITS: Question<Limits> =
+    Question { name: "limits", topics: &[Topic::Limits], answer: |scope, _| scope.limits() };
+
+pub const PRIORITY: Question<Priorities> = Question {
     name: "priority",
     topics: &[Jobs, Order, Priority],
-    answer: |scope, terms| {
-        terms.job.as_ref().map_or_else(|| scope.priorities(), |job| scope.priority_of(job))
-    },
+    answer: |scope, terms| scope.priorities(terms.job.as_deref()),
 };
 
 pub const SHARES: Question<Report<Share>> =

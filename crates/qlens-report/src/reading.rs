@@ -1,12 +1,13 @@
 use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 
-use qlens_model::{Error, Job, Note, Rules, Snapshot, Visibility};
+use qlens_model::{AdviceKind, Error, Job, Note, Rules, Snapshot, Visibility};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::estimate::Predictions;
 use crate::history::LimitsOrLearned;
+use crate::work::WorkIndex;
 use crate::{Owner, RowFilter, SourceHistory};
 
 /// Where a source's data comes from.
@@ -35,8 +36,11 @@ pub struct Reading {
     pub pseudonyms: Arc<HashMap<String, String>>,
     /// About the reading itself, such as that it is the demo.
     pub notes: Vec<Note>,
+    /// The kinds of advice that the site does not want given.
+    pub advice_off: Vec<AdviceKind>,
     /// Made on first use, so that a server works them out once for all who ask.
     predictions: Arc<OnceLock<Predictions>>,
+    work: Arc<OnceLock<WorkIndex>>,
 }
 
 /// A source that answered.
@@ -49,6 +53,8 @@ pub(crate) struct AnsweredSource<'a> {
     /// The user of the asker's own jobs.
     pub me: Option<&'a str>,
     pub predictions: &'a OnceLock<Predictions>,
+    pub work: &'a OnceLock<WorkIndex>,
+    pub advice_off: &'a [AdviceKind],
 }
 
 impl Reading {
@@ -63,7 +69,9 @@ impl Reading {
             is_stale: false,
             pseudonyms: Arc::default(),
             notes: Vec::new(),
+            advice_off: Vec::new(),
             predictions: Arc::default(),
+            work: Arc::default(),
         }
     }
 
@@ -83,6 +91,8 @@ impl Reading {
             history: &self.history,
             me: me.map(String::as_str),
             predictions: &self.predictions,
+            work: &self.work,
+            advice_off: &self.advice_off,
         })
     }
 }
@@ -97,6 +107,15 @@ impl<'a> AnsweredSource<'a> {
             Owner::Anyone => true,
             Owner::Me => user.is_some() && user == self.me,
             Owner::Named(names) => user.is_some_and(|user| names.iter().any(|name| name == user)),
+        }
+    }
+
+    /// None for anyone.
+    pub(crate) fn users(self, owner: &'a Owner) -> Vec<&'a str> {
+        match owner {
+            Owner::Anyone => Vec::new(),
+            Owner::Me => self.me.into_iter().collect(),
+            Owner::Named(names) => names.iter().map(String::as_str).collect(),
         }
     }
 
@@ -124,6 +143,10 @@ impl<'a> AnsweredSource<'a> {
             Visibility::Nothing => Err(Error::Unavailable("no list of jobs was read".into())),
             Visibility::Own | Visibility::All => self.check_owner(owner),
         }
+    }
+
+    pub(crate) fn work(self) -> &'a WorkIndex {
+        self.work.get_or_init(|| WorkIndex::new(self.snapshot))
     }
 
     pub(crate) fn run_times(self) -> LimitsOrLearned<'a> {

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::LazyLock;
 
 use jiff::Timestamp;
-use qlens_model::{Error, Explanation, Needs, Note, Scenario, Topic, Visibility};
+use qlens_model::{Advice, Error, Explanation, Needs, Note, Scenario, Topic, Visibility};
 
 use crate::estimate::Predictions;
 use crate::reading::AnsweredSource;
@@ -48,8 +48,19 @@ impl<'a> ReportScope<'a> {
         })
     }
 
-    /// If the plan is still to be made, it is made in the same play of the queue.
+    /// Advice for an array goes by its pace, where that is known.
     pub(crate) fn explanation(&self, source: AnsweredSource, job: usize) -> Explanation {
+        let (mut explanation, work) = (self.explanation_by_limits(source, job), source.work());
+        if source.snapshot.jobs[job].tasks > 1 && work.paces.run_time(&source.snapshot.jobs[job]).is_some() {
+            let (plan, paced) = source.rules.plan_and_explain(job, &work.paces.over(&source.run_times()));
+            work.likely.get_or_init(|| plan);
+            explanation.advice = paced.advice;
+        }
+        Explanation { advice: Advice::shortlist(explanation.advice, source.advice_off), ..explanation }
+    }
+
+    /// If the plan is still to be made, it is made in the same play of the queue.
+    fn explanation_by_limits(&self, source: AnsweredSource, job: usize) -> Explanation {
         if source.predictions.get().is_some() || !self.needs.any(&[Topic::Plan]) {
             return source.rules.explain(job, &source.run_times());
         }

@@ -6,17 +6,17 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use qlens_forecast::{Forecast, Model};
 use qlens_model::zone::Rfc3339;
-use qlens_model::{Advice, Code, Error, Explanation, Job, Note, Reason, Start};
+use qlens_model::{Advice, Code, Ending, Error, Explanation, Job, JobState, Note, Reason, Start};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::estimate::why_no_forecast;
-use crate::lookup::Found;
+use crate::lookup::NamedJob;
 use crate::position::{self, JobInPool};
 use crate::reading::AnsweredSource;
 use crate::timeline::JobTimeline;
 use crate::wording::Obstacle;
-use crate::{QueueRow, Report, ReportScope, queue};
+use crate::{QueueRow, Report, ReportScope, Step, Work, queue};
 
 /// The job's row of the queue, with its explanation. A job in several pools has a row for each.
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
@@ -29,6 +29,23 @@ pub struct WhyRow {
     pub ended: Option<Timestamp>,
     #[schemars(with = "Option<Rfc3339>")]
     pub ends_by: Option<Timestamp>,
+    #[serde(default)]
+    pub ending: Option<Ending>,
+    /// As a shell has it: 128 more than a signal that ended it.
+    #[serde(default)]
+    pub exit_code: Option<u32>,
+    #[serde(default)]
+    #[schemars(with = "Work")]
+    pub work: Option<Work>,
+    /// The whole array or run was asked about, and the row is that of its next task.
+    #[serde(default)]
+    pub about_work: bool,
+    /// The first hundred jobs and arrays that it waits for, directly or not.
+    #[serde(default)]
+    pub after: Vec<Step>,
+    /// The same of those that wait for it.
+    #[serde(default)]
+    pub then: Vec<Step>,
     /// For a running job that others may preempt: which, and to what effect.
     #[serde(default)]
     pub preemptible: Option<Reason>,
@@ -73,40 +90,52 @@ pub struct UserAhead {
     pub jobs: u64,
 }
 
-impl<'a> ReportScope<'a> {
+impl ReportScope<'_> {
     pub fn why(&self, typed: &str) -> Result<Report<WhyRow>, Error> {
-        self.why_of(self.find(typed)?, true)
+        self.about_job(typed, |source, named, notes| self.with_work(source, named, notes))
     }
 
-    /// Without `in_depth` there are no obstacles or advice, which take several plans to find.
-    pub(crate) fn why_of(&self, (home, index): Found<'a>, in_depth: bool) -> Result<Report<WhyRow>, Error> {
-        let mut report = self.gather(|source, notes| {
-            Ok(if source.name == home.name {
-                self.rows_of(source, index, in_depth, notes)
-            } else {
-                Vec::new()
-            })
-        })?;
-        // What other sources cannot show has no bearing on this job.
-        report.sources.retain(|source| source.name == home.name || !source.ok);
-        report.taken_at = home.snapshot.taken_at;
-        Ok(report)
+    /// The owner's work that starts next or, if none waits, that ends next.
+    pub fn why_next(&self) -> Result<Report<WhyRow>, Error> {
+        let work = self.work()?;
+        let open = work.rows.iter().filter(|row| row.job.state != JobState::Ended);
+        let next = open.min_by_key(|row| {
+            (!row.job.state.is_queued() || row.trouble.is_some(), row.job.state.is_queued())
+        });
+        let next = next
+            .or(work.rows.first())
+            .ok_or_else(|| Error::Unavailable("you have no job here; name one".into()))?;
+        let source = self.source_named(&next.source)?;
+        let is_it = |job: &Job| job.id == next.job.id && job.ended == next.ended;
+        let index = source.snapshot.jobs.iter().position(is_it).unwrap_or_default();
+        let is_whole = source.work().group(source.snapshot, index).is_some();
+        self.report_of(source, |notes| {
+            self.with_work(source, NamedJob { index, is_whole, task: None }, notes)
+        })
     }
 
-    fn rows_of(
-        &self,
-        source: AnsweredSource,
-        index: usize,
-        in_depth: bool,
-        notes: &mut Vec<Note>,
-    ) -> Vec<WhyRow> {
+    fn with_work(&self, source: AnsweredSource, named: NamedJob, notes: &mut Vec<Note>) -> Vec<WhyRow> {
+        let (rows, job) = (self.rows_of(source, named.index, notes), &source.snapshot.jobs[named.index]);
+        let (work, [after, then]) =
+            (self.work_of(source, named.index), self.steps_around(source, named.index));
+        let complete = |row| WhyRow {
+            ending: job.ending(),
+            exit_code: job.facts.as_ref().and_then(|facts| facts.exit_code),
+            work: Some(work.clone()),
+            about_work: named.is_whole,
+            after: after.clone(),
+            then: then.clone(),
+            ..row
+        };
+        rows.into_iter().map(complete).collect()
+    }
+
+    fn rows_of(&self, source: AnsweredSource, index: usize, notes: &mut Vec<Note>) -> Vec<WhyRow> {
         let (snapshot, job) = (source.snapshot, &source.snapshot.jobs[index]);
         if !job.state.is_queued() {
             let second = self.second_queues(source, notes).remove(&index);
             let behind = second.as_ref().filter(|second| second.state.is_queued()).and_then(|second| {
-                self.rows_of(self.source_named(&second.source).ok()?, second.index, in_depth, notes)
-                    .into_iter()
-                    .next()
+                self.rows_of(self.source_named(&second.source).ok()?, second.index, notes).into_iter().next()
             });
             let row = queue::row_out_of_line(source, index, second);
             return vec![WhyRow {
@@ -118,8 +147,7 @@ impl<'a> ReportScope<'a> {
                 ..behind.unwrap_or_default()
             }];
         }
-        let Explanation { obstacles, advice } =
-            if in_depth { self.explanation(source, index) } else { Explanation::default() };
+        let Explanation { obstacles, advice } = self.explanation(source, index);
         let (predictions, all_queued) = (self.predictions(source), position::jobs_in_pools(snapshot));
         let advice: Vec<AdviceRow> =
             advice.into_iter().map(|advice| AdviceRow::new(source, job, advice)).collect();
@@ -149,8 +177,7 @@ impl<'a> ReportScope<'a> {
                 advice: advice.clone(),
                 plan_leaves_out: predictions.plan.leaves_out.iter().map(|note| note.text.clone()).collect(),
                 track_record,
-                timeline: in_depth
-                    .then(|| JobTimeline::of(source, &predictions.plan, index, &queued.place.pool)),
+                timeline: Some(JobTimeline::of(source, &predictions.plan, index, &queued.place.pool)),
                 ..WhyRow::default()
             }
         };

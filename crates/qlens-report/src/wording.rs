@@ -3,7 +3,7 @@
 use derive_more::Display;
 use qlens_forecast::NoForecast;
 use qlens_model::words::{count, grouped, list, tally};
-use qlens_model::{Code, Error, Note, NoteKind, Reason};
+use qlens_model::{Code, Ending, Error, Job, Note, NoteKind, Reason};
 
 /// A note on a report.
 #[derive(Display)]
@@ -22,6 +22,8 @@ pub(crate) enum Caveat<'a> {
     NoSamples,
     #[display("This answer has no earlier jobs, because {_0}.")]
     NoEarlierJobs(Error),
+    #[display("The scheduler no longer lists it, so this is from the history.")]
+    FromHistory,
     #[display("Your jobs are not shown: {_0}.")]
     OwnJobsUnknown(Error),
     #[display(
@@ -46,7 +48,7 @@ impl From<Caveat<'_>> for Note {
             NoForecast(qlens_forecast::NoForecast::QueueUnseen) => NoteKind::Partial,
             NoForecast(_) | OldForecast(_) | NoTrend(_) | NoSamples | NoEarlierJobs(_) => NoteKind::NoHistory,
             OwnJobsUnknown(_) | SecondQueueUnread { .. } => NoteKind::Unread,
-            NotInLine { .. } | WaitingInOtherPools(_) => NoteKind::Other,
+            NotInLine { .. } | WaitingInOtherPools(_) | FromHistory => NoteKind::Other,
         };
         Self::new(kind, &[], caveat)
     }
@@ -131,4 +133,64 @@ pub(crate) enum WhyAhead<'a> {
     Age { label: &'a str },
     #[display("Job {label} goes first by a rule that comes before priority.")]
     OtherRule { label: &'a str },
+}
+
+/// Why work has no planned finish. Jobs are given by their labels.
+#[derive(Display)]
+pub(crate) enum NoFinish {
+    #[display("Job {_0} will never start.")]
+    Never(String),
+    #[display("Job {_0} has no planned start.")]
+    NoStart(String),
+    #[display("Job {_0} has no time limit.")]
+    NoLimit(String),
+    #[display("The plan does not reach the last run of job {_0}.")]
+    UnplannedRuns(String),
+}
+
+impl From<NoFinish> for Reason {
+    fn from(gap: NoFinish) -> Self {
+        Self::new(
+            if matches!(gap, NoFinish::Never(_)) { Code::Never } else { Code::Unknown },
+            gap.to_string(),
+        )
+    }
+}
+
+/// Why an owner should look at their work.
+#[derive(Display)]
+pub(crate) enum Trouble<'a> {
+    #[display("It will never start. {_0}")]
+    Never(&'a str),
+    #[display("{} FAILED{}.", count(*tasks, "task"), if first.is_empty() { String::new() } else { format!(": {}", list(first, 5)) })]
+    Tasks { tasks: u64, first: &'a [String] },
+    #[display("It {}{}.", match outcome.unwrap_or("failed") { "failed" => "FAILED".into(), other => format!("ended as {}", other.to_uppercase()) },
+        exit_code.filter(|code| *code > 0).map(|code| format!(", with exit code {code}")).unwrap_or_default())]
+    Failed { outcome: Option<&'a str>, exit_code: Option<u32> },
+    #[display("Its work may still wait in {source}, which could not be read: {cause}.")]
+    SecondQueueUnread { source: &'a str, cause: Error },
+}
+
+impl From<Trouble<'_>> for Reason {
+    fn from(trouble: Trouble) -> Self {
+        let code = match trouble {
+            Trouble::Never(_) => Code::Never,
+            Trouble::Tasks { .. } | Trouble::Failed { .. } => Code::Failed,
+            Trouble::SecondQueueUnread { .. } => Code::Unknown,
+        };
+        Self::new(code, trouble.to_string())
+    }
+}
+
+/// For a job of the history, which keeps only the outcome.
+pub(crate) fn ended_reason(job: &Job) -> Reason {
+    let Some(outcome) = job.outcome().filter(|outcome| *outcome != "vanished") else {
+        return Reason::new(Code::Ended, "It has ended, and the history does not know how.");
+    };
+    let code = match job.ending() {
+        Some(Ending::Succeeded) => Code::Completed,
+        Some(Ending::Cancelled) => Code::Cancelled,
+        Some(Ending::Failed) | None => Code::Failed,
+    };
+    Reason::new(code, format!("It ended as {}.", outcome.to_uppercase()))
 }

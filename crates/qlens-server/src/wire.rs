@@ -122,6 +122,7 @@ impl ApiQuery {
             }
             "all" => self.terms.all = value.parse()?,
             "job" => self.terms.job = Some(value.to_owned()),
+            "id" => self.terms.ids.push(value.to_owned()),
             "since" => self.terms.since = value.parse()?,
             "by" => self.terms.by = value.parse()?,
             "parent" => self.terms.parent = Some(value.to_owned()),
@@ -142,7 +143,7 @@ impl ApiQuery {
     }
 
     pub(crate) fn encode(&self) -> String {
-        let Terms { filter, shape, all, job, since, by, parent, zone, .. } = &self.terms;
+        let Terms { filter, shape, all, job, ids, since, by, parent, zone, .. } = &self.terms;
         let list = |items: &[String]| (!items.is_empty()).then(|| items.join(","));
         let pairs = [
             ("source", list(&self.sources)),
@@ -170,6 +171,7 @@ impl ApiQuery {
         text.extend_pairs(
             filter.viewer.iter().flatten().map(|(kind, user)| ("me", format!("{kind}:{user}"))),
         );
+        text.extend_pairs(ids.iter().map(|id| ("id", id)));
         text.extend_pairs(shape.unmodelled.iter().map(|option| ("unmodelled", option)));
         text.extend_pairs(&shape.given).finish()
     }

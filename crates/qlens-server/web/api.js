@@ -5,7 +5,7 @@ import * as viewer from "./viewer.js";
 
 const PATIENCE_MS = 35_000;
 /** To the other questions, the server can give everyone the same kept answer. */
-const PERSONAL = ["queue", "running", "why", "fit", "shapes"];
+const PERSONAL = ["queue", "running", "why", "fit", "shapes", "work", "limits"];
 
 /** The server's "no", with its reason. The status is 0 if it could not be reached. */
 export class Refusal extends Error {
@@ -56,7 +56,7 @@ export async function readSchedules() {
 /**
  * @template {Question} Q
  * @param {Q} question @param {Params} [params] @param {string} [body]
- * @returns {Promise<Answer<Row<Q>>>}
+ * @returns {Promise<Answer<Row<Q>> & Omit<Api.Answers[Q], "rows">>}
  */
 export function ask(question, params = {}, body = undefined) {
   const asked = query(params);

@@ -5,6 +5,7 @@ import { h, patch } from "./dom.js";
 import { footnotes, masthead, warnings } from "./frame.js";
 import * as fit from "./pages/fit.js";
 import * as job from "./pages/job.js";
+import * as limits from "./pages/limits.js";
 import * as overview from "./pages/overview.js";
 import * as queue from "./pages/queue.js";
 import * as shares from "./pages/shares.js";
@@ -16,7 +17,7 @@ import * as viewer from "./viewer.js";
 import { sentence } from "./words.js";
 
 /** @type {Map<string, {view(route: Route): Promise<View>}>} */
-const PAGES = new Map(Object.entries({ overview, queue, job, fit, shares, waits }));
+const PAGES = new Map(Object.entries({ overview, queue, job, fit, limits, shares, waits }));
 const [SHORTEST_PAUSE_S, LONGEST_PAUSE_S] = [2, 15];
 const TYPING_PAUSE_MS = 200;
 

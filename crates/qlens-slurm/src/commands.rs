@@ -2,7 +2,8 @@
 
 use qlens_model::words::shell_word;
 use qlens_model::{
-    Availability, Classes, Error, Explanation, Fits, Plan, Rules, RunTimes, Scenario, Shape, Snapshot,
+    Availability, Classes, Error, Explanation, Fits, Plan, Rules, RunTimes, Scenario, Shape, ShareStanding,
+    Snapshot, UserLimits,
 };
 
 /// A cluster's rules, whose commands reach it from where qlens read it.
@@ -39,6 +40,7 @@ impl<R: Rules> Rules for Addressed<R> {
     fn fit(&self, shape: &Shape, run_times: &dyn RunTimes) -> Result<Fits, Error> {
         let mut fits = self.rules.fit(shape, run_times)?;
         for row in &mut fits.rows {
+            row.advice.iter_mut().for_each(|advice| advice.command = self.addressed(&advice.command));
             row.command = row.submit.as_ref().map(|flags| self.addressed(&format!("sbatch {flags}")));
         }
         Ok(fits)
@@ -54,6 +56,18 @@ impl<R: Rules> Rules for Addressed<R> {
 
     fn explain(&self, job: usize, run_times: &dyn RunTimes) -> Explanation {
         self.with_addresses(self.rules.explain(job, run_times))
+    }
+
+    fn ends(&self, run_times: &dyn RunTimes) -> std::collections::BTreeMap<usize, Option<jiff::Timestamp>> {
+        self.rules.ends(run_times)
+    }
+
+    fn limits(&self, user: &str) -> Result<UserLimits, Error> {
+        self.rules.limits(user)
+    }
+
+    fn standings(&self, user: &str) -> Vec<ShareStanding> {
+        self.rules.standings(user)
     }
 
     fn plan_and_explain(&self, job: usize, run_times: &dyn RunTimes) -> (Plan, Explanation) {

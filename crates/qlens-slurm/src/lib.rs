@@ -3,6 +3,7 @@
 //! `fetch` gets raw replies; `formats` turns each syntax into records of text; `cluster` gives
 //! those their meaning; `rules` answers as the controller would, in the values of `wording`.
 
+mod accounting_query;
 mod anonymize;
 mod cluster;
 mod commands;

@@ -6,9 +6,11 @@ use std::num::NonZeroU16;
 use std::path::{Path, PathBuf};
 
 use jiff::SignedDuration;
-use qlens_model::{Body, Classes, Error};
+use qlens_model::{AdviceKind, Body, Classes, Error};
 use qlens_server::ClientSettings;
-use serde::Deserialize;
+use serde::de::IntoDeserializer;
+use serde::{Deserialize, Deserializer};
+use strum::VariantNames;
 
 use crate::cli::LONGEST_TIMEOUT_S;
 use crate::output::Format;
@@ -32,6 +34,7 @@ pub(crate) struct ConfigFile {
     pub serve: ServeConfig,
     pub history: HistoryConfig,
     pub fit: FitConfig,
+    pub advice: AdviceConfig,
 }
 
 /// A `[sources.NAME]` table.
@@ -101,6 +104,22 @@ pub(crate) struct FitConfig {
     ladders: Vec<Vec<String>>,
     /// The options that the site's plugins add to sbatch.
     pub plugin_options: Vec<String>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct AdviceConfig {
+    #[serde(deserialize_with = "advice_kinds")]
+    pub off: Vec<AdviceKind>,
+}
+
+/// A server's answer may have a kind of a later release, but here that is a typing mistake.
+fn advice_kinds<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<AdviceKind>, D::Error> {
+    let kind = |name: String| match AdviceKind::VARIANTS.contains(&name.as_str()) {
+        true => AdviceKind::deserialize(name.into_deserializer()),
+        false => Err(serde::de::Error::unknown_variant(&name, AdviceKind::VARIANTS)),
+    };
+    Vec::<String>::deserialize(deserializer)?.into_iter().map(kind).collect()
 }
 
 #[derive(Debug, Deserialize)]

@@ -37,6 +37,8 @@ enum Outcome {
     /// The awaited job left the queue without starting.
     Cancelled = 4,
     TimedOut = 5,
+    /// An awaited job did not succeed.
+    Failed = 6,
 }
 
 fn main() -> ExitCode {

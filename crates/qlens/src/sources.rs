@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use jiff::Timestamp;
-use qlens_model::{Capture, Error, Needs, Source, Topic, words};
+use qlens_model::{AdviceKind, Capture, Error, Needs, Source, Topic, words};
 use qlens_report::{Provenance, Reading};
 use qlens_server::ServerClient;
 
@@ -26,6 +26,7 @@ pub(crate) struct Input {
     /// Why its clusters could not be listed.
     failure: Option<Error>,
     second_queue: Option<String>,
+    advice_off: Vec<AdviceKind>,
     pub is_demo: bool,
     /// It was not asked for, and is read only as another's second queue.
     is_background: bool,
@@ -45,6 +46,12 @@ impl Sources {
 
     /// `clusters` are as for `-M`.
     pub(crate) fn of_clusters(cli: &Cli, config: &ConfigFile, clusters: &[String]) -> Result<Self, Error> {
+        let mut sources = Self::named(cli, config, clusters)?;
+        sources.inputs.iter_mut().for_each(|input| input.advice_off.clone_from(&config.advice.off));
+        Ok(sources)
+    }
+
+    fn named(cli: &Cli, config: &ConfigFile, clusters: &[String]) -> Result<Self, Error> {
         let flags = &cli.sources;
         let input = |name: Option<&String>, scheduler, recorded| Input::new(cli, name, scheduler, recorded);
         // A recording or a server has its clusters already, as sources of those names.
@@ -212,6 +219,7 @@ impl Input {
             recorded,
             settings,
             failure: None,
+            advice_off: Vec::new(),
             is_demo: false,
             is_background: false,
         }
@@ -228,6 +236,7 @@ impl Input {
             capture.and_then(|capture| self.source.parse(&capture, needs)),
         );
         reading.is_background = self.is_background;
+        reading.advice_off.clone_from(&self.advice_off);
         reading.notes.extend(self.is_demo.then(|| Caveat::Demo.into()));
         reading.origin = match (self.is_demo, self.is_live()) {
             (true, _) => Provenance::Demo,

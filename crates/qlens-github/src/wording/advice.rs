@@ -1,5 +1,6 @@
 //! What would help a job, each with its `gh` command.
 
+use qlens_model::AdviceKind;
 use qlens_model::words::{count, list, shell_word};
 use url::Url;
 
@@ -15,6 +16,14 @@ pub(crate) enum Remedy<'a> {
 }
 
 impl Remedy<'_> {
+    pub(crate) fn kind(&self) -> AdviceKind {
+        match self {
+            Self::CancelSuperseded(_) => AdviceKind::Cancel,
+            Self::Approve(_) => AdviceKind::Release,
+            Self::ChangeLabel { .. } | Self::JoinGroup { .. } => AdviceKind::Pool,
+        }
+    }
+
     pub(crate) fn text(&self, run: &Run) -> String {
         match self {
             Self::CancelSuperseded(runs) => format!(

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use futures::{StreamExt, stream};
 use jiff::Timestamp;
-use qlens_model::{Capture, Error, Needs, Reply, Topic};
+use qlens_model::{Capture, Error, Needs, Reply, Topic, WorkOf};
 use serde_json::Value;
 
 use self::client::ApiConnection;
@@ -134,7 +134,9 @@ impl Fetch<'_> {
             self.replies.extend((reply.status == Some(503)).then_some(reply));
         }
         let mut jobs = Vec::new();
-        if needs.any(&[Topic::Jobs]) {
+        if needs.any(&[Topic::Work]) && matches!(needs.work_of, WorkOf::Everyone | WorkOf::NoOne) {
+            jobs = self.list_all_or_own("/apis/batch/v1", "jobs").await?;
+        } else if needs.any(&[Topic::Jobs]) {
             jobs = self.list(&format!("/apis/batch/v1/namespaces/{}", self.client.namespace), "jobs").await?;
         }
         if judges {

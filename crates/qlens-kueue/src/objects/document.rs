@@ -119,10 +119,11 @@ impl ListedObject {
             .map_err(|cause| format!("{kind} {name}: {cause}"))
     }
 
-    /// Only a suspended Job can lack a Workload. No other answer rests on it, so it is never an error.
+    /// Only a suspended Job, or one of many completions, adds to its Workload. One that cannot be read is no error.
     fn of_job(mut value: Value) -> Self {
         let is_batch = value["apiVersion"].as_str().is_none_or(|version| version.starts_with("batch/"));
-        if !is_batch || value["spec"]["suspend"] != true || !value["metadata"]["name"].is_string() {
+        let matters = value["spec"]["suspend"] == true || value["spec"]["completions"].as_u64() > Some(1);
+        if !is_batch || !matters || !value["metadata"]["name"].is_string() {
             return Self::Foreign;
         }
         prune(&mut value, &|_, field| field.is_null());

@@ -19,7 +19,7 @@ use serde::{Deserialize, Serialize};
 pub use configuration::PreemptionStrategy;
 pub(crate) use configuration::{ConfigMap, Configuration};
 pub(crate) use document::{ObjectList, read, recognizes, values_in};
-pub(crate) use job::SuspendedJob;
+pub(crate) use job::BatchJob;
 pub(crate) use node::{HOSTNAME_LABEL, NodeObject, PodSummary, Topology, TopologyAssignment};
 pub(crate) use pod::{
     LimitRange, PodSpec, PodTemplate, Requirement, RuntimeClass, Selector, Taint, Toleration,
@@ -119,7 +119,7 @@ impl StatusCondition {
 #[serde(tag = "kind")]
 pub(crate) enum Object {
     Workload(Box<Workload>),
-    Job(Box<SuspendedJob>),
+    Job(Box<BatchJob>),
     ClusterQueue(Box<ClusterQueue>),
     LocalQueue(Box<LocalQueue>),
     Cohort(Box<Cohort>),

@@ -1,5 +1,6 @@
 //! The cluster in the model's vocabulary.
 
+mod completions;
 mod jobs;
 mod nodes;
 mod pools;
@@ -26,6 +27,8 @@ pub(crate) fn snapshot(cluster: &Cluster, me: Option<String>) -> Snapshot {
         pools: pools::all(cluster, &jobs),
         nodes: nodes::all(cluster),
         jobs,
+        groups: completions::groups(cluster),
+        dependencies: Vec::new(),
         visibility: cluster.inventory.seen.workloads,
         // What others may see is a matter of RBAC, which cannot be read from here.
         is_public: false,

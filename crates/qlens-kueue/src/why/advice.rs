@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use qlens_model::{Advice, Awaited, JobSize, Start, Trial};
 
 use crate::cluster::{Cluster, WorkloadInfo};
-use crate::engine::{AddedWorkload, Engine, SHARED_EFFORT};
+use crate::engine::{AddedWorkload, Engine, NEW_WORKLOAD, SHARED_EFFORT};
 use crate::objects::{Mismatch, Toleration, Workload};
 use crate::quantity::{Amount, CPU, MEBIBYTE, MEMORY, Quantity};
 use crate::wording::{Action, Change, Condition, Gap, Obstacle, PlannedStart};
@@ -41,12 +41,27 @@ pub(super) fn advise(engine: &Engine, id: usize, present: PlannedStart) -> Vec<A
     }
     series.splice(..0, single.into_iter().map(|change| vec![change]));
 
+    choose(engine, (id, info), &comparable(present), series)
+}
+
+/// The smaller requests that start sooner than a manifest's, which has not been submitted.
+pub(crate) fn smaller_manifests(engine: &Engine, info: &WorkloadInfo, present: &Start) -> Vec<Advice> {
+    let series = if info.size.sets.len() == 1 { cuts(engine, info, false) } else { Vec::new() };
+    choose(engine, (NEW_WORKLOAD, info), present, series)
+}
+
+fn choose(
+    engine: &Engine,
+    workload: (usize, &WorkloadInfo),
+    present: &Start,
+    series: Vec<Vec<Change>>,
+) -> Vec<Advice> {
     // Each change takes a replay.
     let effort = SHARED_EFFORT / series.iter().flatten().count().max(10) as u64;
     let trials = |changes: Vec<Change>| {
-        changes.iter().filter_map(|change| trial(engine, id, change, effort)).collect()
+        changes.iter().filter_map(|change| trial(engine, workload, change, effort)).collect()
     };
-    Advice::choose(cluster.now, &comparable(present), series.into_iter().map(trials))
+    Advice::choose(engine.cluster.now, present, series.into_iter().map(trials))
 }
 
 /// A workload that only has admission checks still to pass is not blocked, and nothing says that it is slow.
@@ -61,8 +76,13 @@ fn comparable(start: PlannedStart) -> Start {
     }
 }
 
-fn trial(engine: &Engine, id: usize, change: &Change, most_effort: u64) -> Option<Trial> {
-    let (cluster, before) = (engine.cluster, &engine.cluster.workloads[id]);
+fn trial(
+    engine: &Engine,
+    (id, before): (usize, &WorkloadInfo),
+    change: &Change,
+    most_effort: u64,
+) -> Option<Trial> {
+    let cluster = engine.cluster;
     let workload = changed(cluster, &before.workload, change);
     let resizes =
         matches!(change, Change::FewerPods { .. } | Change::Shrink { .. } | Change::Resubmit { .. });
@@ -92,6 +112,8 @@ fn trial(engine: &Engine, id: usize, change: &Change, most_effort: u64) -> Optio
         (resizes || *pool != before.pool) && unchecked.is_empty() && !start.clone().worded().needs_action();
     let (gpus, cpus, time_limit) = (info.size.gpus(), info.size.cpus(), info.workload.time_limit());
     Some(Trial {
+        kind: change.kind(),
+        finishes: None,
         text: change.text(&unchecked, &victims),
         command: change.command(&info.workload),
         start: comparable(start),

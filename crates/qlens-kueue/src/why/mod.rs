@@ -1,8 +1,11 @@
 //! One workload's obstacles, with who holds the quota and what puts others first.
 
 mod advice;
+mod sooner_shapes;
 
 use std::collections::BTreeSet;
+
+pub(crate) use sooner_shapes::sooner_shapes;
 
 use qlens_model::{Explanation, Start};
 

@@ -1,6 +1,7 @@
 //! Changes to a waiting workload, and the `kubectl` commands that make them.
 
 use derive_more::Display;
+use qlens_model::AdviceKind;
 use qlens_model::words::{count, list, shell_word};
 use serde_json::{Value, json};
 
@@ -34,7 +35,23 @@ pub(crate) enum Change {
     Resubmit { resource: String, each: Amount },
 }
 
+/// For a shape in flags.
+pub(crate) fn fewer_gpus(new: u64, old: u64) -> String {
+    format!("Ask for {}, not {old}.", count(new, "GPU"))
+}
+
 impl Change {
+    pub(crate) fn kind(&self) -> AdviceKind {
+        match self {
+            Self::Reactivate => AdviceKind::Release,
+            Self::Move { .. } => AdviceKind::Pool,
+            Self::Tolerate { .. } | Self::DropSelector { .. } | Self::ResubmitAnywhere { .. } => {
+                AdviceKind::Hardware
+            }
+            Self::FewerPods { .. } | Self::Shrink { .. } | Self::Resubmit { .. } => AdviceKind::Size,
+        }
+    }
+
     /// `unchecked` are the flavors that it opens, and that may have no node which the pods select.
     pub(crate) fn text(&self, unchecked: &[String], victims: &[String]) -> String {
         match unchecked {

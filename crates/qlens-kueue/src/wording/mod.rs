@@ -1,5 +1,6 @@
 //! What the rules answer, as values, and every sentence that the crate says about a cluster.
 
+mod allowance;
 mod change;
 mod diagnosis;
 mod manifest;
@@ -8,7 +9,8 @@ mod obstacle;
 mod running;
 mod start;
 
-pub(crate) use change::{Change, create_command};
+pub(crate) use allowance::Allowance;
+pub(crate) use change::{Change, create_command, fewer_gpus};
 pub(crate) use diagnosis::{CycleFlag, Diagnosis, PreemptionRule};
 pub(crate) use manifest::{ManifestFault, Omission};
 pub(crate) use note::{Caveat, MissingList};

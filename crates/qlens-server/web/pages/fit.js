@@ -2,6 +2,7 @@
 
 import { Refusal, ask, askPools, clockOf, orRefusal } from "../api.js";
 import { h } from "../dom.js";
+import { adviceItem } from "../parts/advice.js";
 import { command, filters, headings, pager, poolMenu } from "../parts/controls.js";
 import { nodeMap } from "../parts/nodes.js";
 import { shapeTables } from "../parts/shapes.js";
@@ -156,6 +157,7 @@ function ranking({ rows, sources }) {
   const others = [...Map.groupBy(rest, (fit) => shortfall(fit) || "It ranks lower.")].map(([why, fits]) =>
     h("li", null, h("strong", null, fits.map((fit) => fit.pool).join(", ")), h("p", null, why)),
   );
+  const advised = !rows.some((fit) => fit.now) && rows.find((fit) => fit.advice.length > 0);
   const leftOut = [...new Set(rows.flatMap((fit) => fit.left_out ?? []))];
   const table = [
     h(
@@ -180,6 +182,17 @@ function ranking({ rows, sources }) {
     shown.length
       ? table
       : empty("No pool is known to take this shape.", "Ask for less, or for another model. The reasons are below."),
+    advised &&
+      h(
+        "section.panel",
+        null,
+        h("h3", null, `What starts sooner in ${advised.pool}`),
+        h(
+          "ul.items",
+          null,
+          advised.advice.map((one) => adviceItem(one, clockOf(sources, advised.source))),
+        ),
+      ),
     rest.length > 0 &&
       h(
         "details",

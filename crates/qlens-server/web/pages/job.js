@@ -2,11 +2,13 @@
 
 import { Refusal, ask, clockOf, orRefusal } from "../api.js";
 import { h, percent } from "../dom.js";
-import { command, copyButton, headings } from "../parts/controls.js";
+import { adviceItem } from "../parts/advice.js";
+import { copyButton, headings } from "../parts/controls.js";
 import { position, size } from "../parts/jobs.js";
 import { axis, schedulerStart, startLegend, startTrack } from "../parts/starts.js";
 import { banner } from "../parts/states.js";
 import { planTimeline } from "../parts/timeline.js";
+import { finish, progressBar, stepItem, tally } from "../parts/work.js";
 import { jobLink, link } from "../route.js";
 import {
   count,
@@ -14,6 +16,7 @@ import {
   duration,
   fromNow,
   hasStopped,
+  listed,
   number,
   sentence,
   spaced,
@@ -37,7 +40,11 @@ export async function view({ path }) {
   const body = [
     heading(job),
     isNever && banner("bad", "This will never start as submitted.", job.start_condition?.text ?? ""),
-    h("dl.facts", null, isQueued ? [answer.rows.map(place), starts(job, clock)] : past(job, clock)),
+    job.work.kind !== "job" && whole(job.work, clock),
+    (isQueued || !job.about_work) &&
+      h("dl.facts", null, isQueued ? [answer.rows.map(place), starts(job, clock)] : past(job, clock)),
+    job.after.length + job.then.length > 0 &&
+      h("div.columns", null, steps("After", job.after, job, clock), steps("Then", job.then, job, clock)),
     isQueued && (job.forecast || job.planned_start) && startAxis(job, clock),
     isQueued && h("div.columns", null, obstacles(job), advice(job, clock)),
     !isNever &&
@@ -67,9 +74,29 @@ function fact(term, value, ...notes) {
   );
 }
 
+/** @param {Api.Work} work @param {Clock} clock */
+function whole(work, clock) {
+  const [when, basis] = finish(work, clock);
+  const title = { array: "All its tasks", chain: "Its chain", run: "Its run", job: "" }[work.kind];
+  const failed = work.failed_tasks.length > 0 && `Failed: ${listed(work.failed_tasks)}.`;
+  const gaps = work.total === null && "Tasks that have ended may be missing from these counts.";
+  return panel(
+    title,
+    progressBar(work),
+    h("dl.facts", null, fact("Tasks", tally(work), failed, gaps), fact("Done", when, basis)),
+  );
+}
+
+/** @param {string} title @param {Api.Step[]} all @param {Row<"why">} job @param {Clock} clock */
+function steps(title, all, { source }, clock) {
+  const items = all.map((step) => stepItem(step, source, clock));
+  return items.length > 0 && panel(title, h("ul.items", null, items));
+}
+
 /** @param {Row<"why">} job */
 function heading(job) {
   const name = !job.label.includes(job.name) && h("span.name", null, job.name);
+  const isWhole = job.about_work && job.label !== job.name;
   const limit = job.time_limit_s !== null && ` for ${duration(job.time_limit_s)}`;
   const origin =
     job.url?.startsWith("https://") && h("a.button", { href: job.url, rel: "noreferrer" }, "Open its run ↗");
@@ -85,7 +112,7 @@ function heading(job) {
         h("a", { href: link(["queue"], { source: job.source, pool: job.pool }) }, `← ${job.pool}`),
         ` in ${job.source}`,
       ),
-      h("h1", null, h("span.id", null, job.label), " ", name),
+      h("h1", null, h("span.id", null, isWhole ? job.work.id : job.label), " ", name),
       h("p.soft", null, dotted(job.user, job.account !== job.user && job.account, size(job) + (limit || ""))),
     ),
     h("div.buttons", null, origin, copyButton("Copy link", new URL(jobLink(job), location.href).href)),
@@ -144,18 +171,21 @@ function starts(job, clock) {
         )
       : fact("Planned start", isNever ? "never" : "unknown", !isNever && condition && sentence(condition)),
     !planned_start && estimate && fact("The scheduler's estimate", time(estimate, clock), fromNow(estimate, clock)),
+    job.work.kind === "job" && job.work.planned_finish && fact("Done", ...finish(job.work, clock)),
   ];
 }
 
 /** @param {Row<"why">} job @param {Clock} clock */
-function past({ state, started, ended, ends_by, waited_s, reason, preemptible, second_queue: second }, clock) {
+function past(job, clock) {
+  const { state, started, ended, ending, exit_code, ends_by, waited_s, reason, preemptible, second_queue: second } = job;
   const stopped = hasStopped({ reason }) && reason?.code;
   const isCutShort = reason?.code === "preempted" || reason?.code === "budget";
   return [
     fact(
       "State",
-      state === "ended" && !started ? "never started" : stopped || state,
+      state === "ended" && !started ? "never started" : stopped || (ending ?? state),
       reason?.text,
+      Boolean(exit_code) && `Exit code ${exit_code}`,
       preemptible?.text,
       second && h("a", { href: jobLink(second) }, `Its work is job ${second.id} in ${second.source}`),
     ),
@@ -197,20 +227,7 @@ function obstacles(job) {
 
 /** @param {Row<"why">} job @param {Clock} clock */
 function advice(job, clock) {
-  const item = (/** @type {Api.AdviceRow} */ { text, command: line, planned_start, gain_s, forecast }) => {
-    const gain = gain_s !== null && h("b.gain", null, `${duration(gain_s)} sooner`);
-    const starts = dotted(
-      planned_start ? `Planned start: ${start(planned_start, clock)}` : "It then waits in line, with no planned start",
-      forecast && `likely ≈ ${start(forecast.p50, clock)}`,
-    );
-    return h(
-      "li",
-      { key: line },
-      h("div.heading", null, h("strong", null, text), gain),
-      h("p.soft", null, starts),
-      command(line),
-    );
-  };
+  const item = (/** @type {Api.AdviceRow} */ one) => adviceItem(one, clock);
   const none = h(
     "p.soft",
     null,

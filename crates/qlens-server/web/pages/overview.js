@@ -1,17 +1,17 @@
-// Every pool at a glance, under the viewer's own next starts.
+// Every pool at a glance, under the viewer's own work.
 
 import { MOST_POOLS, Refusal, ask, askPools, clockOf, orRefusal } from "../api.js";
 import { h } from "../dom.js";
 import { choice, filters, groupHeading, headings } from "../parts/controls.js";
-import { waitingTable } from "../parts/jobs.js";
 import { area, spanOf } from "../parts/lines.js";
 import { capacityLegend, meter } from "../parts/nodes.js";
 import { askWho, empty, mark } from "../parts/states.js";
-import { link } from "../route.js";
+import { workTable } from "../parts/work.js";
+import { changed, link } from "../route.js";
 import { isKnown } from "../viewer.js";
 import { count, dotted, duration, noun, number, sentence, spaced } from "../words.js";
 
-const OWN_JOBS = 4;
+const OWN_PIECES = 6;
 /** A full pool is doing its work. Trouble is work that cannot run, or room that goes unused beside it. */
 /** @type {Partial<Record<Api.Code, "bad" | "warn" | "good">>} */
 const TONES = {
@@ -30,7 +30,7 @@ export async function view(route) {
   const [status, trends, own] = await Promise.all([
     askPools(),
     orRefusal(ask("trends", { since, limit: MOST_POOLS })),
-    isKnown() ? orRefusal(ask("queue", { mine: true, sort: "start", limit: OWN_JOBS })) : null,
+    isKnown() ? orRefusal(ask("work")) : null,
   ]);
   const trendsOf = Map.groupBy(
     trends instanceof Refusal ? [] : trends.rows,
@@ -70,7 +70,7 @@ export async function view(route) {
   const body = [
     h("h1.unseen", null, "Overview"),
     trouble(status.rows),
-    ownJobs(own),
+    ownWork(own, route.filters.work === "all"),
     h(
       "section.all-pools",
       null,
@@ -112,26 +112,16 @@ function trouble(pools) {
   return troubled.length > 0 && h("ul.trouble", { "aria-label": "Pools in trouble" }, troubled.slice(0, 6).map(card));
 }
 
-/** @param {Answer<Api.QueueRow> | Refusal | null} own */
-function ownJobs(own) {
+/** @param {Answer<Api.WorkRow> | Refusal | null} own @param {boolean} showsAll */
+function ownWork(own, showsAll) {
   const section = (/** @type {Child} */ body, /** @type {Child} */ more = null) =>
-    h("section.own-jobs", null, h("div.heading", null, h("h2", null, "Your next starts"), more), body);
+    h("section.own-jobs", null, h("div.heading", null, h("h2", null, "Your work"), more), body);
   if (!own) return section(askWho());
   if (own instanceof Refusal) return section(empty("Your jobs cannot be shown.", sentence(own.message)));
-  const running = h("a", { href: link(["queue"], { mine: true, state: "running" }) }, "your running jobs");
   if (own.rows.length === 0)
-    return section(
-      empty(
-        "None of your jobs is listed as waiting.",
-        "See ",
-        running,
-        ", or ",
-        h("a", { href: link(["fit"]) }, "what could start now"),
-        ".",
-      ),
-    );
-  const all = h("a", { href: link(["queue"], { mine: true, sort: "start" }) }, `All ${number(own.page.total)} →`);
-  return section(waitingTable(own, { isByPool: false }), all);
+    return section(empty("You have no jobs here.", "See ", h("a", { href: link(["fit"]) }, "what could start now"), "."));
+  const all = h("a", { href: changed({ work: "all" }) }, `All ${number(own.page.total)} →`);
+  return section(workTable(own, showsAll ? Infinity : OWN_PIECES), !showsAll && own.rows.length > OWN_PIECES && all);
 }
 
 /** @param {Row<"status">} pool @param {Api.PoolTrend | undefined} trend @param {import("../parts/lines.js").Span} span */

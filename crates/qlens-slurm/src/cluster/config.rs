@@ -35,6 +35,8 @@ pub(crate) struct SlurmConf {
     pub enforces_all_partitions: bool,
     /// An array's indexes are below this.
     pub max_array_size: Option<u64>,
+    /// The controller lists a job for at least so long after it ends.
+    pub min_job_age: Option<SignedDuration>,
     /// How long jobs may outlast their reservation; `None` if for ever.
     pub reservation_overrun: Option<SignedDuration>,
     pub has_topology: bool,
@@ -163,6 +165,8 @@ impl SlurmConf {
             weights: PriorityWeights::new(record),
             enforces_all_partitions: record.lists(F::EnforcePartLimits, "ALL"),
             max_array_size: record.count(F::MaxArraySize),
+            min_job_age: (record.raw(F::MinJobAge).trim_end_matches(" sec").parse::<u32>().ok())
+                .map(|seconds| SignedDuration::from_secs(seconds.into())),
             reservation_overrun: record
                 .get(F::ReservationOverRun)
                 .map_or(Some(0), |text| text.trim_end_matches(" min").parse::<u16>().ok())

@@ -8,7 +8,7 @@ use super::priority::PartitionPriority;
 use super::request::{Request, Requests};
 use crate::formats::fields::JobField as F;
 use crate::formats::record::Record;
-use crate::wording::{ReasonFacts, StateReason};
+use crate::wording::{FailedDependency, ReasonFacts, StateReason};
 
 /// Slurm's own ceiling on `MaxArraySize`.
 const MAX_ARRAY_TASKS: u32 = 4_000_001;
@@ -66,6 +66,8 @@ pub(crate) struct Job {
     pub deadline: Option<Timestamp>,
     pub request: Arc<Request>,
     pub dependency: Option<String>,
+    /// Why that can no longer be met, where the jobs that it names show so.
+    pub failed_dependency: Option<Box<FailedDependency>>,
     pub nodes: String,
     /// Backfill's `SchedNodes`; `None` if the reply has no such field.
     pub planned_nodes: Option<String>,
@@ -85,7 +87,8 @@ pub(crate) struct Array {
 }
 
 impl Array {
-    fn new(record: &Record<F>) -> Result<Option<Self>, String> {
+    /// Its id and its tasks.
+    pub(crate) fn written_in(record: &Record<F>) -> Option<(u64, &str)> {
         // sacct gives both only inside its own id, as `111_[1-99]`.
         let in_id = || {
             record
@@ -95,7 +98,11 @@ impl Array {
         };
         let in_fields =
             record.positive(F::ArrayId).zip(record.get(F::ArrayTasks).or(record.get(F::ArrayTask)));
-        let Some((id, written)) = in_fields.or_else(in_id) else { return Ok(None) };
+        in_fields.or_else(in_id)
+    }
+
+    fn new(record: &Record<F>) -> Result<Option<Self>, String> {
+        let Some((id, written)) = Self::written_in(record) else { return Ok(None) };
         let (list, throttle) = written.split_once('%').unwrap_or((written, ""));
         let is_cut = list.ends_with("...") || list.ends_with('+');
         let list = if is_cut { list.rsplit_once(',').map_or("", |(whole, _)| whole) } else { list };
@@ -132,7 +139,7 @@ pub(crate) fn task_numbers(list: &str) -> Option<Vec<u32>> {
 }
 
 /// A state can be a base with flags, such as `CANCELLED,COMPLETING`, or `CANCELLED by 1002`.
-pub(super) fn phase_of(state: &str) -> Option<Phase> {
+pub(crate) fn phase_of(state: &str) -> Option<Phase> {
     if state.contains("COMPLETING") {
         return Some(Phase::Running);
     }
@@ -223,6 +230,7 @@ impl Job {
             planned_nodes: record
                 .has(F::PlannedNodes)
                 .then(|| record.string(F::PlannedNodes).unwrap_or_default()),
+            failed_dependency: None,
             is_new: false,
             id,
             phase,
@@ -236,6 +244,11 @@ impl Job {
     /// How many jobs the record stands for.
     pub(crate) fn tasks(&self) -> u64 {
         self.array.as_ref().map_or(1, |array| array.tasks.len().max(1) as u64)
+    }
+
+    /// The state without its flags, once it has ended.
+    pub(crate) fn outcome(&self) -> Option<&str> {
+        self.state.split([',', ' ', '+']).next().filter(|_| self.phase == Phase::Ended)
     }
 
     pub(crate) fn is_suspended(&self) -> bool {
@@ -270,6 +283,10 @@ impl Job {
     }
 
     pub(crate) fn reported_reason(&self, reason: &StateReason, now: Timestamp) -> Reason {
+        if let Some(cause) = self.failed_dependency.as_ref().filter(|_| reason.code == Code::DependencyFailed)
+        {
+            return Reason::new(Code::DependencyFailed, cause.to_string());
+        }
         reason.worded(&ReasonFacts {
             as_written: &self.reason,
             state: &self.state,

@@ -1,15 +1,17 @@
 //! The queue and accounting's records as one list, with each job once.
 
 use std::collections::BTreeSet;
+use std::collections::hash_map::Entry;
 
-use foldhash::HashSet;
+use foldhash::HashMap;
 use jiff::tz::TimeZone;
-use qlens_model::{Needs, Topic, Visibility};
+use qlens_model::{Capture, Needs, Reply, Topic, Visibility};
 
 use super::Cluster;
 use super::bounds::InputLimit;
 use super::job::{Job, Phase, phase_of};
 use super::request::Requests;
+use crate::accounting_query::AccountingQuery;
 use crate::formats::Records;
 use crate::formats::fields::JobField as F;
 use crate::formats::record::Record;
@@ -55,6 +57,20 @@ impl Cluster {
         Ok(())
     }
 
+    /// A file that someone saved is taken to be whole, as a note says.
+    pub(super) fn note_queries(&mut self, capture: &Capture, has_past: bool) {
+        let asked = capture.replies.iter().filter_map(AccountingQuery::of);
+        let is_saved = has_past && asked.clone().next().is_none();
+        self.accounted_for
+            .extend(asked.chain(is_saved.then(AccountingQuery::default)).filter(|_| !self.lost_past));
+        let lists_ended = |reply: &Reply| reply.request.windows(2).any(|pair| pair == ["-t", "all"]);
+        let remembered =
+            self.config.as_ref().and_then(|config| self.now.checked_sub(config.min_job_age?).ok());
+        if remembered.is_some() && capture.replies.iter().any(lists_ended) {
+            self.accounted_for.push(AccountingQuery { since: remembered, ..AccountingQuery::default() });
+        }
+    }
+
     pub(super) fn add_jobs(&mut self, records: &mut Records, zone: &TimeZone) -> Result<(), String> {
         let (queued, accounted) = (records.jobs.take(), records.accounted.take());
         if queued.is_some() || accounted.is_some() {
@@ -65,7 +81,7 @@ impl Cluster {
         let mut requests = Requests::among(queued.as_deref().unwrap_or_default());
         let clusters = queued.iter().chain(&accounted).flatten().filter_map(|record| record.get(F::Cluster));
         let clusters: Vec<String> = BTreeSet::from_iter(clusters).into_iter().map(Into::into).collect();
-        let mut seen = HashSet::default();
+        let mut seen = HashMap::default();
         let (mut tasks, mut steps, mut odd_time) = (0, 0, None);
         for (list, is_accounted) in [(queued, false), (accounted, true)] {
             let mut list = list.unwrap_or_default();
@@ -92,10 +108,17 @@ impl Cluster {
                 // Ids come round again, and each cluster has its own.
                 let cluster =
                     clusters.binary_search_by(|name| name.as_str().cmp(record.raw(F::Cluster))).unwrap_or(0);
-                if !is_stale
-                    && seen.insert((job.id.clone(), job.submitted, job.phase == Phase::Ended, cluster))
-                {
-                    self.jobs.push(job);
+                match seen.entry((job.id.clone(), job.submitted, job.phase == Phase::Ended, cluster)) {
+                    _ if is_stale => {}
+                    Entry::Vacant(place) => {
+                        place.insert(self.jobs.len());
+                        self.jobs.push(job);
+                    }
+                    // The queue's columns have no exit code.
+                    Entry::Occupied(place) => {
+                        let known = &mut self.jobs[*place.get()].exit_code;
+                        *known = known.or(job.exit_code);
+                    }
                 }
             }
         }

@@ -28,8 +28,8 @@ use qlens_model::{Capture, Error, Needs, Origin, Reply, Share, Visibility};
 pub(crate) use backfill::Backfill;
 pub(crate) use config::{Grain, SelectType, SlurmConf};
 pub(crate) use gres::Gres;
-pub(crate) use job::{Job, Phase, task_numbers};
-pub(crate) use limits::{Accounting, Association, LimitSet};
+pub(crate) use job::{Array, Job, Phase, phase_of, task_numbers};
+pub(crate) use limits::{Accounting, Association, LimitSet, Qos};
 pub(crate) use node::Node;
 pub(crate) use partition::Partition;
 pub(crate) use request::Request;
@@ -39,6 +39,7 @@ pub(crate) use state::Service;
 pub(crate) use topology::{Topology, TopologyLevel};
 pub(crate) use weights::PriorityWeights;
 
+use crate::accounting_query::AccountingQuery;
 use crate::formats::fields::{LicenseField, QosField};
 use crate::formats::{Records, Subject};
 use crate::wording::{Caveat, Missing};
@@ -73,6 +74,8 @@ pub(crate) struct Cluster {
     pub is_accounting: bool,
     /// Accounting was asked, and failed wholly or in part.
     pub lost_past: bool,
+    /// No ended job that one of these covers is missing.
+    pub accounted_for: Vec<AccountingQuery>,
     /// The partitions were asked for, and that failed, so any may be down.
     pub lost_partitions: bool,
     pub accounting: Option<Accounting>,
@@ -145,6 +148,7 @@ impl Cluster {
             cluster.lost_past = true;
             cluster.caveats.push(Caveat::AccountingError(said.chars().take(300).collect()));
         }
+        cluster.note_queries(capture, has_past);
         Ok(cluster)
     }
 
@@ -224,6 +228,7 @@ impl Cluster {
             unmodelled.map(|(setting, value)| Caveat::Unmodelled { setting, value: value.clone() }).collect();
         let gaps = [
             (self.lost_past || !has_past, Subject::Accounting, Missing::Accounting),
+            (self.lost_past, Subject::Accounting, Missing::EndedWork),
             (!self.has_nodes, Subject::Nodes, Missing::Nodes),
             (self.visibility == Visibility::Nothing, Subject::Jobs, Missing::Jobs),
             (records.partitions.is_none(), Subject::Partitions, Missing::Partitions),

@@ -36,6 +36,10 @@ impl PartitionPriority {
         text.split(',').filter_map(priority).collect()
     }
 
+    pub(crate) fn nice(&self) -> Option<i64> {
+        Some(self.row.as_ref()?.float(F::Nice)? as i64)
+    }
+
     /// The weighted terms, closed by one that makes them add up to `total` exactly.
     pub(crate) fn factors(&self, total: i64) -> Vec<(String, f64)> {
         let Some(row) = &self.row else { return Vec::new() };

@@ -6,6 +6,7 @@ mod requests;
 mod rest;
 mod sprio;
 mod ssh;
+mod work;
 
 use std::time::Duration;
 
@@ -13,6 +14,7 @@ use jiff::Timestamp;
 use qlens_model::words::shell_word;
 use qlens_model::{Body, Capture, Error, Needs, Reply};
 use requests::SlurmCommand;
+use work::WorkQueries;
 
 use crate::formats::fields::ConfigField;
 use crate::{KIND, Settings, formats};
@@ -92,6 +94,19 @@ impl Shell {
         Ok(replies)
     }
 
+    /// Asks again, for less, where `sacct` refuses a column.
+    async fn ask_accounting(
+        &mut self,
+        cluster: Option<&str>,
+        request: SlurmCommand,
+    ) -> Result<Vec<Reply>, Error> {
+        let answer = self.run_on(cluster, vec![request.clone()]).await?;
+        match answer.first().and_then(|reply| requests::after_refusal(&request, reply)) {
+            Some(plainer) => self.run_on(cluster, vec![plainer]).await,
+            None => Ok(answer),
+        }
+    }
+
     /// Begins the timeout anew.
     fn renew(&mut self) {
         match self {
@@ -159,6 +174,18 @@ async fn ask(mut shell: Shell, cluster: Option<&str>, needs: &Needs) -> Result<C
     if !following.is_empty() && replies.iter().all(|reply| reply.status != Some(TIMED_OUT)) {
         replies.extend(shell.run_on(cluster, following).await?);
     }
+    let queue = replies.iter().find(|reply| reply.file == requests::JOBS && reply.succeeded());
+    let queue = queue.filter(|_| requests::has_accounting(config.as_ref()));
+    let mut work =
+        queue.and_then(|queue| WorkQueries::new(needs, capture.user.as_deref(), capture.taken_at, queue));
+    while let Some(work) =
+        work.as_mut().filter(|_| replies.iter().all(|reply| reply.status != Some(TIMED_OUT)))
+        && let Some(query) = work.next()
+    {
+        let answer = shell.ask_accounting(cluster, requests::for_work(&query)).await?;
+        answer.iter().for_each(|reply| work.learn(reply));
+        replies.extend(answer);
+    }
     // One at a time, each with the whole timeout: accounting is a database that many share.
     for window in requests::for_past(needs, config.as_ref(), capture.taken_at) {
         if replies
@@ -169,11 +196,7 @@ async fn ask(mut shell: Shell, cluster: Option<&str>, needs: &Needs) -> Result<C
             break;
         }
         shell.renew();
-        let mut answer = shell.run_on(cluster, vec![window.clone()]).await?;
-        if let Some(plainer) = answer.first().and_then(|reply| requests::after_refusal(&window, reply)) {
-            answer = shell.run_on(cluster, vec![plainer]).await?;
-        }
-        replies.extend(answer);
+        replies.extend(shell.ask_accounting(cluster, window).await?);
     }
     capture.replies = replies;
     Ok(capture)

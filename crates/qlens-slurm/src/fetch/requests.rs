@@ -2,8 +2,9 @@
 //! hundredth of `--json` and reads the same on every release.
 
 use jiff::{SignedDuration, Timestamp};
-use qlens_model::{Needs, Reply, Topic};
+use qlens_model::{Needs, Reply, Topic, WorkOf};
 
+use crate::accounting_query::AccountingQuery;
 use crate::cluster::SlurmConf;
 use crate::formats::fields::ConfigField;
 use crate::formats::record::Record;
@@ -31,7 +32,7 @@ const PLAIN_COLUMNS: [&str; 24] = [
 /// What no total goes by. Each column adds a hundredth to the cost of a read.
 const PARTICULARS: [&str; 9] =
     ["Account", "QOS", "Licenses", "SchedNodes", "StartTime", "EndTime", "MinTime", "Deadline", "Name"];
-const JOBS: &str = "squeue.txt";
+pub(super) const JOBS: &str = "squeue.txt";
 
 const PAST_COLUMNS: &str = "JobIDRaw,JobID,User,Account,Partition,QOS,State,Submit,Eligible,Start,End,Timelimit,ReqTRES,AllocTRES,NodeList,JobName";
 /// Only the history needs these, so a past is still read where `sacct`, or a site's wrapper of it, refuses one.
@@ -76,10 +77,10 @@ pub(super) fn for_needs(
     config: Option<&Record<ConfigField>>,
     user: Option<&str>,
 ) -> Vec<SlurmCommand> {
-    use Topic::{Capacity, Fit, Jobs, Order, Plan, Priority, Shares};
+    use Topic::{Capacity, Fit, Jobs, Limits, Order, Plan, Priority, Shares};
     let config = config.map(SlurmConf::new);
     let may = |holds: fn(&SlurmConf) -> bool| config.as_ref().is_none_or(holds);
-    let jobs = needs.any(&[Jobs, Order, Fit, Plan, Priority]);
+    let jobs = needs.any(&[Jobs, Order, Fit, Plan, Priority, Limits]);
     let order = needs.any(&[Order, Plan, Priority]);
     let nodes = needs.any(&[Capacity, Fit, Plan]);
     let placement = needs.any(&[Fit, Plan]);
@@ -92,11 +93,14 @@ pub(super) fn for_needs(
     let lists_running = needs.topics == [Jobs];
     let tiers_preempt = lists_running && known(|config| config.preempts && !config.preempts_by_qos);
     let budgets_end = lists_running && known(|config| config.enforces_limits && !config.guards_budgets);
+    let limits = placement || budgets_end || needs.any(&[Limits]);
+    // Advice, which goes with a plan and its priorities, must know the accounts and QOS that a user has.
+    let advises = needs.any(&[Plan]) && needs.any(&[Priority]);
     let weighs_shares = needs.any(&[Fit, Priority])
         && known(|config| config.weights.as_ref().is_some_and(|weights| weights.fair_share > 0.0));
 
     // The controller remembers a job for some minutes after it ends, with or without accounting.
-    let states = if needs.any(&[Topic::Past]) { " -t all" } else { "" };
+    let states = if needs.any(&[Topic::Past, Topic::Work]) { " -t all" } else { "" };
     let columns = job_columns(needs, config.as_ref());
     let mut viewer = request("viewer.txt", "scontrol -o show assoc_mgr flags=users");
     viewer.arguments.extend(user.map(|user| format!("users={user}")));
@@ -121,15 +125,12 @@ pub(super) fn for_needs(
         (hides_jobs, request("sdiag.txt", "sdiag")),
         (hides_jobs && accounting, viewer),
         (placement, request("licenses.txt", "scontrol -o show licenses")),
+        (limits && accounting, request("limits.txt", "scontrol -o show assoc_mgr flags=assoc,qos")),
         (
-            (placement || budgets_end) && accounting,
-            request("limits.txt", "scontrol -o show assoc_mgr flags=assoc,qos"),
-        ),
-        (
-            (placement || qos_preempts || budgets_end) && accounting,
+            (limits || qos_preempts) && accounting,
             request("qos.txt", &format!("sacctmgr -P show qos format={qos_columns}")),
         ),
-        (needs.any(&[Fit]) && accounting, associations),
+        ((advises || needs.any(&[Fit, Limits])) && accounting, associations),
     ];
     wanted.into_iter().filter_map(|(is_wanted, request)| is_wanted.then_some(request)).collect()
 }
@@ -211,23 +212,31 @@ pub(super) fn after_refusal(window: &SlurmCommand, reply: &Reply) -> Option<Slur
     Some(plainer)
 }
 
+pub(super) fn has_accounting(config: Option<&Record<ConfigField>>) -> bool {
+    config.map(SlurmConf::new).is_none_or(|config| config.has_accounting)
+}
+
+/// The columns come last, for [`after_refusal`].
+fn sacct(file: &'static str, flags: &str, selection: Vec<String>) -> SlurmCommand {
+    let mut command = request(file, &format!("sacct {flags} -n -p --delimiter={}", delimiter()));
+    let columns = format!("{},{PAST_COLUMNS}", SPARE_PAST_COLUMNS.join(","));
+    command.arguments.extend(selection.into_iter().chain(["-o".into(), columns]));
+    command
+}
+
+pub(super) fn for_work(query: &AccountingQuery) -> SlurmCommand {
+    sacct(WorkOf::FILE, "-X", query.arguments())
+}
+
 /// `-D` lists each run of a requeued job, since each had its own wait.
 pub(super) fn for_past(
     needs: &Needs,
     config: Option<&Record<ConfigField>>,
     now: Timestamp,
 ) -> Vec<SlurmCommand> {
-    let has_accounting = config.map(SlurmConf::new).is_none_or(|config| config.has_accounting);
     let window = |(start, end): (Timestamp, Timestamp)| {
-        let [start, end] = [start, end].map(|time| time.strftime("%FT%T"));
-        request(
-            "sacct.txt",
-            &format!(
-                "sacct -a -X -D -n -p --delimiter={} -S {start} -E {end} -o {},{PAST_COLUMNS}",
-                delimiter(),
-                SPARE_PAST_COLUMNS.join(",")
-            ),
-        )
+        let [start, end] = [start, end].map(|time| time.strftime("%FT%T").to_string());
+        sacct("sacct.txt", "-a -X -D", vec!["-S".into(), start, "-E".into(), end])
     };
-    windows(needs, now).into_iter().filter(|_| has_accounting).map(window).collect()
+    windows(needs, now).into_iter().filter(|_| has_accounting(config)).map(window).collect()
 }

@@ -6,12 +6,13 @@ use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use jiff::Timestamp;
 use qlens_http::{RequestLog, root_cause};
-use qlens_model::{Body, Capture, Error, Needs, Reply, Token, Topic};
+use qlens_model::{Body, Capture, Error, Needs, Reply, Token, Topic, WorkOf};
 use regex::Regex;
 use reqwest::Url;
 use reqwest::blocking::Client;
 use reqwest::header::HeaderValue;
 
+use super::work::WorkQueries;
 use crate::{KIND, Settings};
 
 /// Old releases answer a missing or bad token with 511.
@@ -31,13 +32,13 @@ pub(super) fn fetch(
     needs: &Needs,
     timeout: Duration,
 ) -> Result<Capture, Error> {
-    use Topic::{Capacity, Fit, Jobs, Order, Plan, Priority, Shares};
+    use Topic::{Capacity, Fit, Jobs, Limits, Order, Plan, Priority, Shares};
     let mut server = Slurmrestd::new(url, settings, timeout)?;
     let version = match &settings.api_version {
         Some(version) => version.clone(),
         None => server.newest_version()?,
     };
-    let jobs = needs.any(&[Jobs, Order, Fit, Plan, Priority]);
+    let jobs = needs.any(&[Jobs, Order, Fit, Plan, Priority, Limits]);
     let nodes = needs.any(&[Capacity, Fit, Plan]);
     let wanted = [
         (jobs, "slurm", "jobs"),
@@ -47,8 +48,8 @@ pub(super) fn fetch(
         (needs.any(&[Shares]), "slurm", "shares"),
         (jobs, "slurm", "diag"),
         (needs.any(&[Fit, Plan]), "slurm", "licenses"),
-        (needs.any(&[Order, Fit, Plan]), "slurmdb", "qos"),
-        (needs.any(&[Fit, Plan]), "slurmdb", "associations"),
+        (needs.any(&[Order, Fit, Plan, Limits]), "slurmdb", "qos"),
+        (needs.any(&[Fit, Plan, Limits]), "slurmdb", "associations"),
     ];
     let mut capture = Capture::new(KIND, KIND, Timestamp::now());
     capture.user.clone_from(&server.user);
@@ -62,14 +63,27 @@ pub(super) fn fetch(
         }
         capture.replies.push(reply);
     }
+    // The older APIs read a time as sacct does, where a bare number is no date.
+    let unit = if version.as_str() < "v0.0.40" { "uts" } else { "" };
+    let accounted = |server: &Slurmrestd, file, query: String| {
+        let mut reply = server.get(file, &format!("/slurmdb/{version}/jobs?{query}&skip_steps=true"))?;
+        reply.body = without_submit_lines(&reply.text()?).into();
+        Ok::<_, Error>(reply)
+    };
+    let queue = capture.replies.iter().find(|reply| reply.file == "jobs.json" && reply.succeeded());
+    let mut work =
+        queue.and_then(|queue| WorkQueries::new(needs, capture.user.as_deref(), capture.taken_at, queue));
+    while let Some(work) = &mut work
+        && let Some(query) = work.next()
+    {
+        let reply = accounted(&server, WorkOf::FILE, query.query_string(unit))?;
+        work.learn(&reply);
+        capture.replies.push(reply);
+    }
     for (start, end) in super::requests::windows(needs, capture.taken_at) {
         server.deadline = Instant::now() + timeout;
-        // The older APIs read a time as sacct does, where a bare number is no date.
-        let unit = if version.as_str() < "v0.0.40" { "uts" } else { "" };
         let window = format!("start_time={unit}{}&end_time={unit}{}", start.as_second(), end.as_second());
-        let mut reply =
-            server.get("past.json", &format!("/slurmdb/{version}/jobs?{window}&skip_steps=true"))?;
-        reply.body = without_submit_lines(&reply.text()?).into();
+        let reply = accounted(&server, "past.json", window)?;
         let has_failed = !reply.succeeded();
         capture.replies.push(reply);
         if has_failed {

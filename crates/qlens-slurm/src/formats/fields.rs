@@ -199,6 +199,7 @@ fields! {
         WeightQos = "PriorityWeightQOS",
         WeightTres = "PriorityWeightTRES",
         MaxArraySize = "MaxArraySize",
+        MinJobAge = "MinJobAge",
         ReservationOverRun = "ResvOverRun",
         MaxAge = "PriorityMaxAge",
         FavorSmall = "PriorityFavorSmall",

@@ -159,6 +159,11 @@ impl Records {
         Ok(records)
     }
 
+    pub(crate) fn of_reply(reply: &Reply) -> Option<Self> {
+        let mut records = Self::default();
+        (reply.succeeded() && records.add(reply).is_ok()).then_some(records)
+    }
+
     fn add(&mut self, reply: &Reply) -> Result<(), Error> {
         let head = reply.body.head().map_err(|cause| reply.unreadable(cause))?;
         let request = &reply.request;

@@ -31,13 +31,25 @@ pub(super) fn counted(cluster: &Cluster, limit: &Limit) -> Option<u64> {
 /// With the running jobs, and one more if given, running to their limits while past use decays.
 pub(super) fn runs_out_at(cluster: &Cluster, limit: &Limit, more: Option<(&Job, Span)>) -> Option<Time> {
     cluster.config.as_ref().filter(|config| limit.is_budget() && !config.guards_budgets)?;
+    let more = more.map(|(job, span)| (span, rate(cluster, limit, job)));
+    spent_at(cluster, limit, spenders(cluster, limit).chain(more))
+}
+
+/// If jobs go on spending as the running ones do.
+pub(super) fn runs_out_at_present_rate(cluster: &Cluster, limit: &Limit) -> Option<Time> {
+    const TEN_YEARS: Time = 10 * 365 * 86_400;
+    let lasting = spenders(cluster, limit).map(|(span, rate)| (Span { end: TEN_YEARS, ..span }, rate));
+    let is_spent = limit.counted >= Some(limit.amount);
+    limit.is_budget().then(|| if is_spent { Some(0) } else { spent_at(cluster, limit, lasting) })?
+}
+
+fn spent_at(cluster: &Cluster, limit: &Limit, spenders: impl Iterator<Item = (Span, f64)>) -> Option<Time> {
     let decays = !cluster.qos(limit.holder.qos.as_deref()).is_some_and(|qos| qos.has_no_decay);
     let decay = cluster
         .weights()
         .and_then(|weights| weights.half_life_s)
         .filter(|_| decays)
         .map(|half| std::f64::consts::LN_2 / half as f64);
-    let spenders = spenders(cluster, limit).chain(more.map(|(job, span)| (span, rate(cluster, limit, job))));
     let mut changes: Vec<(Time, f64)> =
         spenders.flat_map(|(span, rate)| [(span.start.max(0), rate), (span.end, -rate)]).collect();
     changes.sort_by_key(|(time, _)| *time);

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use jiff::Timestamp;
 use qlens_model::{Error, Fit, Fits, Key, Shape, words};
 
 use super::candidate::Candidate;
@@ -10,7 +11,7 @@ use super::packing::{empty_rooms, pack};
 use super::queue::QueueRecord;
 use super::shortage::shortage;
 use super::space::NodeSpace;
-use super::{early_end, new_job, priority};
+use super::{early_end, explain, new_job, priority};
 use crate::cluster::{Bound, Cluster};
 use crate::hostlist;
 use crate::wording::{Caveat, Factor, Gap, Obstacle, Start};
@@ -40,7 +41,8 @@ pub(super) fn fit(
 
     let (present, mut previews) =
         (NodeSpace::present(cluster), Vec::from_iter(engines.iter().map(Preview::new)));
-    let (mut rows, mut notes) = (BTreeMap::new(), Vec::new());
+    let (mut rows, mut notes, mut starts) = (BTreeMap::new(), Vec::new(), Vec::new());
+    let unplayed = previews.clone();
     for (turn, candidate) in &turns {
         let timed = TimedJob::to_limit(candidate.job);
         let outcomes = Vec::from_iter(previews.iter_mut().map(|preview| preview.outcome_of(timed, *turn)));
@@ -82,7 +84,17 @@ pub(super) fn fit(
         for note in caveats(candidate, priority.err().filter(|_| ahead > 0), &row).map(Into::into) {
             notes.extend((!notes.contains(&note)).then_some(note));
         }
-        rows.insert(candidate.partition.index, Fit { start: Some(start.worded()), ..row });
+        rows.insert(candidate.partition.index, Fit { start: Some(start.clone().worded()), ..row });
+        starts.push((start, candidate, *turn));
+    }
+    let rank = |(start, candidate, _): &(Start, &Candidate, _)| {
+        let planned = if let Start::At(instant) = start { *instant } else { Timestamp::MAX };
+        (planned, rows[&candidate.partition.index].exists == Some(0), matches!(start, Start::Never(_)))
+    };
+    if let Some((start, Candidate { job, partition, .. }, turn)) = starts.into_iter().min_by_key(rank)
+        && let Some(row) = rows.get_mut(&partition.index).filter(|_| rejection.is_none())
+    {
+        row.advice = explain::sooner_shapes(cluster, &engines[0], unplayed, (job, turn), start);
     }
     Ok(Fits { rows: rows.into_values().collect(), notes })
 }

@@ -34,9 +34,10 @@ pub(super) fn neutral(
     let mut known = KnownDetails::default();
     let mut jobs: Vec<_> =
         cluster.jobs.iter().map(|job| unplaced(cluster, job, with_factors, &mut known)).collect();
-    if needs.any(&[Topic::Past]) {
+    if needs.any(&[Topic::Past, Topic::Work]) {
+        let is_wanted = |own: &Job| own.phase == Phase::Ended || needs.any(&[Topic::Past]);
         let mut known = HashSet::<Arc<JobFacts>>::default();
-        for (job, own) in jobs.iter_mut().zip(&cluster.jobs) {
+        for (job, own) in jobs.iter_mut().zip(&cluster.jobs).filter(|(_, own)| is_wanted(own)) {
             let facts = facts(own, job.started.is_some());
             job.facts = known.get(&facts).cloned().or_else(|| {
                 let facts = Arc::new(facts);
@@ -71,7 +72,7 @@ pub(super) fn neutral(
 
 fn facts(job: &Job, has_started: bool) -> JobFacts {
     let models: Vec<&str> = job.request.gpus.iter().filter_map(|(model, _)| model.as_deref()).collect();
-    let ending = job.state.split([',', ' ', '+']).next().filter(|_| job.phase == Phase::Ended);
+    let ending = job.outcome();
     JobFacts {
         qos: job.qos.clone(),
         gpu_model: (!models.is_empty()).then(|| models.join(",")),

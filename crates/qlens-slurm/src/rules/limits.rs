@@ -5,23 +5,46 @@ use jiff::SignedDuration;
 use qlens_model::Visibility;
 
 use super::submitter::Submitter;
-use crate::cluster::{Cluster, Job, LimitSet, Partition, Phase};
+use crate::cluster::{Cluster, Job, LimitSet, Partition, Phase, Qos};
 use crate::limit::{Holder, Limit, Measure, Scope};
 
-/// The partition's QOS, the job's QOS, the user's association and its accounts are asked in turn, and the
-/// first to set a kind of limit overrides the rest. Only accounts' group limits add up ("Resource Limits").
+/// The QOS's `LimitFactor` scales what the associations allow of each TRES, and leaves its own limits.
 pub(super) fn binding(cluster: &Cluster, partition: &Partition, submitter: Submitter) -> Vec<Limit> {
-    let Some(accounting) = cluster.accounting.as_ref().filter(|_| cluster.enforces_limits()) else {
-        return Vec::new();
-    };
-    let Submitter { user, account, .. } = submitter;
-    let named = |name: Option<&str>| accounting.qos.get_key_value(name?);
+    let mut limits = as_set(cluster, partition, submitter);
+    if let Some(factor) = both_qos(cluster, partition, submitter).find_map(|(_, qos)| qos.limit_factor) {
+        let is_scaled =
+            |limit: &&mut Limit| limit.holder.qos.is_none() && matches!(limit.measure, Measure::Tres(_));
+        limits
+            .iter_mut()
+            .filter(is_scaled)
+            .for_each(|limit| limit.amount = (limit.amount as f64 * factor) as u64);
+    }
+    limits
+}
+
+/// The partition's and the job's, the one that overrides first.
+fn both_qos<'a>(
+    cluster: &'a Cluster,
+    partition: &Partition,
+    submitter: Submitter,
+) -> impl Iterator<Item = (&'a String, &'a Qos)> + use<'a> {
+    let named = |name: Option<&str>| cluster.accounting.as_ref()?.qos.get_key_value(name?);
     let mut both = [named(partition.qos.as_deref()), named(submitter.qos)];
     if both[1].is_some_and(|(_, qos)| qos.overrides_partition_qos) {
         both.reverse();
     }
+    both.into_iter().flatten()
+}
+
+/// The partition's QOS, the job's QOS, the user's association and its accounts are asked in turn, and the
+/// first to set a kind of limit overrides the rest. Only accounts' group limits add up ("Resource Limits").
+pub(super) fn as_set(cluster: &Cluster, partition: &Partition, submitter: Submitter) -> Vec<Limit> {
+    let Some(accounting) = cluster.accounting.as_ref().filter(|_| cluster.enforces_limits()) else {
+        return Vec::new();
+    };
+    let Submitter { user, account, .. } = submitter;
     let mut limits = Vec::new();
-    for (name, qos) in both.into_iter().flatten() {
+    for (name, qos) in both_qos(cluster, partition, submitter) {
         let name = Some(name.as_str());
         limits.extend(listed(&qos.limits, |scope| match scope {
             Scope::User => ([name, None, user], user.and_then(|user| qos.held_by_user.get(user))),
@@ -40,15 +63,6 @@ pub(super) fn binding(cluster: &Cluster, partition: &Partition, submitter: Submi
             Scope::User => ([None, account, user], association.user.as_ref().map(|_| own)),
             _ => ([None, Some(&association.account), association.user.as_deref()], Some(own)),
         }));
-    }
-    // The QOS's `LimitFactor` scales what the associations allow of each TRES, and leaves its own limits.
-    if let Some(factor) = both.into_iter().find_map(|qos| qos?.1.limit_factor) {
-        let is_scaled =
-            |limit: &&mut Limit| limit.holder.qos.is_none() && matches!(limit.measure, Measure::Tres(_));
-        limits
-            .iter_mut()
-            .filter(is_scaled)
-            .for_each(|limit| limit.amount = (limit.amount as f64 * factor) as u64);
     }
     let mut seen = HashSet::default();
     limits.retain(|limit| {

@@ -23,16 +23,19 @@ mod priority;
 mod queue;
 mod shortage;
 mod space;
+mod standing;
 mod submitter;
 #[cfg(test)]
 mod tests;
+mod user_limits;
+mod work;
 
 use std::sync::OnceLock;
 
 use jiff::SignedDuration;
 use qlens_model::{
     Arrival, Availability, Classes, Error, Explanation, Fits, Needs, Plan, Rules, RunTimes, Scenario, Shape,
-    Snapshot, TimeLimits, Topic,
+    ShareStanding, Snapshot, TimeLimits, Topic, UserLimits,
 };
 
 use crate::cluster::{Bound, Cluster, Job, Phase};
@@ -51,6 +54,9 @@ pub(crate) struct SlurmRules {
 
 impl SlurmRules {
     pub(crate) fn new(mut cluster: Cluster, needs: &Needs) -> Self {
+        work::mark_doomed(&mut cluster);
+        let (groups, dependencies) =
+            if needs.any(&[Topic::Work]) { work::links(&cluster) } else { Default::default() };
         let queue = queue::sorted(&cluster, &Vec::from_iter(cluster.jobs.iter().map(|job| (job, 0))));
         let early_ends = early_end::of_running(&cluster);
         for (index, _, left) in &early_ends {
@@ -66,6 +72,8 @@ impl SlurmRules {
             nodes: (cluster.has_nodes && needs.any(&[Topic::Capacity]) && !needs.is_for_totals())
                 .then(|| capacity::nodes(&cluster, &present)),
             jobs: jobs::neutral(&cluster, &queue, &early_ends, needs),
+            groups,
+            dependencies,
             visibility: cluster.visibility,
             is_public: cluster.config.as_ref().is_some_and(|config| !config.hides_anything()),
             is_partial: cluster.lost_past,
@@ -89,11 +97,11 @@ impl SlurmRules {
     fn engine(&self, bound: Bound, run_times: &dyn RunTimes) -> Engine<'_> {
         let jobs = self.cluster.jobs.iter().zip(&self.snapshot.jobs).map(|(job, neutral)| {
             let cut = job.early_end.zip(job.start).map(|(end, start)| end.duration_since(start));
-            TimedJob::new(
-                job,
-                run_times.reserved(neutral),
-                run_times.real(neutral).into_iter().chain(cut).min(),
-            )
+            let real = run_times.real(neutral).into_iter().chain(cut).min();
+            TimedJob {
+                is_foreseen: run_times.are_foreseen(),
+                ..TimedJob::new(job, run_times.reserved(neutral), real)
+            }
         });
         Engine::new(&self.cluster, bound, jobs.collect(), &self.queue)
     }
@@ -183,6 +191,25 @@ impl Rules for SlurmRules {
 
     fn explain(&self, job: usize, run_times: &dyn RunTimes) -> Explanation {
         self.plan_and_explain(job, run_times).1
+    }
+
+    fn ends(&self, run_times: &dyn RunTimes) -> std::collections::BTreeMap<usize, Option<jiff::Timestamp>> {
+        let (cluster, engines) = (&self.cluster, self.engines(run_times));
+        let plays: Vec<Pass> = engines.iter().map(Engine::play).collect();
+        let end = |(index, job): (usize, &Job)| {
+            let ends = plays.iter().map(|play| play.outcomes[index].end(cluster, job));
+            (job.phase != Phase::Ended && plays[0].outcomes[index].runs(job) > 1)
+                .then(|| (index, ends.reduce(|least, most| least.filter(|_| least == most)).flatten()))
+        };
+        cluster.jobs.iter().enumerate().filter_map(end).collect()
+    }
+
+    fn limits(&self, user: &str) -> Result<UserLimits, Error> {
+        user_limits::of(&self.cluster, user)
+    }
+
+    fn standings(&self, user: &str) -> Vec<ShareStanding> {
+        standing::of(&self.cluster, self.snapshot.shares.as_deref().unwrap_or_default(), user)
     }
 
     fn plan_and_explain(&self, job: usize, run_times: &dyn RunTimes) -> (Plan, Explanation) {

@@ -67,7 +67,7 @@ impl PreemptionTerms {
     }
 }
 
-/// For a running job that others may preempt.
+/// For a job that others may preempt when it runs.
 pub(super) fn exposure(cluster: &Cluster, job: &Job) -> Option<RunState> {
     let partition = cluster.partition_of(job)?;
     let PreemptionTerms { mode, grace_s, exempt_s, .. } =
@@ -86,7 +86,7 @@ pub(super) fn exposure(cluster: &Cluster, job: &Job) -> Option<RunState> {
             .cloned()
             .collect()
     } else {
-        let nodes = cluster.nodes_in(&job.nodes);
+        let nodes = if job.nodes.is_empty() { partition.nodes.clone() } else { cluster.nodes_in(&job.nodes) };
         let shares_a_node =
             |other: &&Partition| nodes.iter().any(|node| other.nodes.binary_search(node).is_ok());
         cluster

@@ -47,6 +47,8 @@ pub(crate) enum Caveat {
     UnlistedNodes(Vec<String>),
     #[display("Accounting records hold no present priority or reason, so positions are unknown.")]
     OnlyAccounting,
+    #[display("This cluster does not enforce the limits of accounts and QOS.")]
+    LimitsNotEnforced,
     #[display("Jobs that ended may be missing, because `sacct` says: {_0}")]
     AccountingError(String),
     #[display(
@@ -97,6 +99,8 @@ pub(crate) enum Caveat {
 pub(crate) enum Missing {
     #[display("Without accounting, only the jobs that the controller still remembers are known")]
     Accounting,
+    #[display("Tasks and jobs that have ended may be missing")]
+    EndedWork,
     #[display("With no list of nodes, capacity and planned starts are unknown")]
     Nodes,
     #[display("With no list of jobs, demand is unknown")]
@@ -150,11 +154,12 @@ impl Missing {
     fn topics(self) -> &'static [Topic] {
         match self {
             Self::Accounting => &[Past],
+            Self::EndedWork => &[Topic::Work],
             Self::Nodes => &[Capacity, Plan],
             Self::Jobs => &[Jobs],
             Self::Partitions => &[Capacity, Fit, Plan],
             Self::Reservations | Self::Topology | Self::PreemptionTerms => &[Fit, Plan],
-            Self::Limits => &[Plan],
+            Self::Limits => &[Plan, Topic::Limits],
             Self::PartitionPriorities => &[Order],
             Self::Factors => &[Priority],
             Self::Shares => &[Shares],
@@ -174,7 +179,8 @@ impl From<Caveat> for Note {
             C::CutArrays => (Kind::Partial, &[Jobs]),
             C::InexactNodes(_) | C::UnlistedNodes(_) => (Kind::Partial, &[Capacity, Fit, Plan]),
             C::OnlyAccounting | C::UnknownPreemptors => (Kind::Unread, &[Order]),
-            C::AccountingError(_) => (Kind::Partial, &[Topic::Past]),
+            C::AccountingError(_) => (Kind::Partial, &[Topic::Past, Topic::Work]),
+            C::LimitsNotEnforced => (Kind::Other, &[Topic::Limits]),
             C::SavedQueue => (Kind::Saved, &[Order]),
             C::HiddenJobs { .. } => (Kind::Hidden, &[Jobs]),
             C::HiddenReservations => (Kind::Hidden, &[Fit, Plan]),

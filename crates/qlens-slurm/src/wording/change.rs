@@ -1,6 +1,10 @@
 use derive_more::Display;
 use jiff::SignedDuration;
+use qlens_model::AdviceKind;
 use qlens_model::words::{count, duration, memory};
+
+use super::running::effect;
+use crate::preempt_mode::PreemptMode;
 
 /// What a job's owner could do.
 #[derive(Debug, Clone, Display)]
@@ -25,4 +29,37 @@ pub(crate) enum Change {
     AnyNode(String),
     #[display("Move it to {_0}.")]
     Partition(String),
+    #[display("Use QOS {new}, not {old}.")]
+    Qos { new: String, old: String },
+    #[display("Charge it to account {new}, not {old}.")]
+    Account { new: String, old: String },
+    #[display("Drop its nice of {_0}.")]
+    NoNice(i64),
+    #[display("Run {new} at once, not {old}.")]
+    Throttle { new: u64, old: u64 },
+}
+
+impl Change {
+    pub(crate) fn kind(&self) -> AdviceKind {
+        match self {
+            Self::Release | Self::NoDependency | Self::NoBeginTime => AdviceKind::Release,
+            Self::TimeLimit { .. } => AdviceKind::TimeLimit,
+            Self::Gpus { .. } | Self::Cpus { .. } | Self::Memory { .. } => AdviceKind::Size,
+            Self::Model { .. } | Self::AnyNode(_) => AdviceKind::Hardware,
+            Self::Partition(_) => AdviceKind::Pool,
+            Self::Qos { .. } => AdviceKind::Qos,
+            Self::Account { .. } => AdviceKind::Account,
+            Self::NoNice(_) => AdviceKind::Nice,
+            Self::Throttle { .. } => AdviceKind::Throttle,
+        }
+    }
+}
+
+/// What comes with a change.
+#[derive(Debug, Clone, Copy, Display)]
+pub(crate) enum Cost {
+    #[display("It can then be preempted, and {}.", effect(*_0))]
+    Preemptible(PreemptMode),
+    #[display("It is then charged {}.", if _0.is_finite() { format!("{} times as much", (_0 * 10.0).round() / 10.0) } else { "for".into() })]
+    Charged(f64),
 }

@@ -2,6 +2,7 @@
 
 mod caveat;
 mod change;
+mod dependency;
 mod limit;
 mod nodes;
 mod obstacle;
@@ -10,7 +11,9 @@ mod start;
 mod state_reason;
 
 pub(crate) use caveat::{Caveat, Diagnosis, Factor, Missing};
-pub(crate) use change::Change;
+pub(crate) use change::{Change, Cost};
+pub(crate) use dependency::FailedDependency;
+pub(crate) use limit::{QosTerms, allowance, setting};
 pub(crate) use nodes::{Misfit, NodeGroup, NodeStatus, Resource};
 pub(crate) use obstacle::{AwaitedJob, Denial, Event, Holders, Obstacle, Outlook};
 pub(crate) use running::{EarlyEnd, RunState};

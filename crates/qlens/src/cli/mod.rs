@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::builder::{BoolishValueParser, NonEmptyStringValueParser, PossibleValuesParser, TypedValueParser};
+use clap::error::{ContextKind, ContextValue};
 use clap::parser::ValueSource;
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 use jiff::Timestamp;
@@ -29,7 +30,7 @@ pub(crate) fn is_kubectl_plugin() -> bool {
 
 /// Where you are in line on a shared GPU cluster, why, and what is really free.
 ///
-/// With no command: your jobs, above a summary of the pools. qlens only reads.
+/// With no command: your work, and what is free. `qlens 48` is `qlens why 48`. qlens only reads.
 #[derive(Debug, Parser)]
 #[command(name = "qlens", version, args_override_self = true, max_term_width = 100)]
 pub(crate) struct Cli {
@@ -59,13 +60,8 @@ pub(crate) enum Command {
         #[command(flatten)]
         patience: Patience,
     },
-    /// Block until a job starts. Exits with 4 if it is cancelled, and 5 on --timeout
-    Wait {
-        /// Its id, a form such as 111_7, its name, or its URL
-        job: String,
-        #[command(flatten)]
-        patience: Patience,
-    },
+    /// Block until jobs start, or are done. Exits with 4 if one is cancelled first, 5 on --timeout, and 6 if one fails
+    Wait(WaitArgs),
     /// Bring the history up to date, and train the forecast on it
     Sync {
         /// How far back to read: a span, or a date
@@ -125,12 +121,14 @@ pub(crate) enum ReportCommand {
     Running(PoolPattern),
     /// Nodes or runners, with the GPUs that a new job could really use
     Nodes(PoolPattern),
-    /// Why a job waits, when it will start, and what to change
+    /// Why a job waits, when it will start and be done, and what to change; or how it ended
     Why {
-        /// Its id, a form such as 111_7, its name, or its URL
-        job: String,
+        /// Its id, a form such as 111_7, its name, or its URL [default: your next]
+        job: Option<String>,
     },
-    /// The factors of each waiting job's priority; with JOB, beside the job ahead
+    /// The limits and budgets that bind you, and the accounts, QOS or queues that you may use
+    Limits,
+    /// The factors of each waiting job's priority; with JOB, beside the job ahead; with --me, your shares too
     Priority { job: Option<String> },
     /// The fair-share tree
     Shares,
@@ -163,6 +161,28 @@ pub(crate) struct PoolPattern {
     /// Only pools whose names match, in any case
     #[arg(value_name = "REGEX", value_parser = |text: &str| RegexBuilder::new(text).case_insensitive(true).build())]
     pub pattern: Option<Regex>,
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct WaitArgs {
+    /// Each one's id, a form such as 111_7, its name, or its URL; with --me or --user, all open jobs
+    #[arg(value_name = "JOB")]
+    pub jobs: Vec<String>,
+    /// An array has started when any task has, and is done when all are
+    #[arg(long, default_value = "start", help_heading = "Waiting")]
+    pub until: Until,
+    /// Run this in a shell at each start, end or failure, with the facts in QLENS_EVENT and QLENS_JOB_*
+    #[arg(long, value_name = "COMMAND", help_heading = "Waiting")]
+    pub exec: Option<String>,
+    #[command(flatten)]
+    pub patience: Patience,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub(crate) enum Until {
+    #[value(alias = "started")]
+    Start,
+    Done,
 }
 
 #[derive(Debug, Args)]
@@ -358,6 +378,13 @@ fn subcommand_first(command: &clap::Command) -> Vec<OsString> {
     };
     if let Some(at) = (2..words.len()).find(is_subcommand) {
         words[1..=at].rotate_right(1);
+    }
+    // Any other word is more likely a mistyped command than a job's name.
+    if let Err(error) = command.clone().try_get_matches_from(&words)
+        && let Some(ContextValue::String(word)) = error.get(ContextKind::InvalidSubcommand)
+        && (word.starts_with(|c: char| c.is_ascii_digit()) || word.contains("://"))
+    {
+        words.insert(1, "why".into());
     }
     words
 }

@@ -63,7 +63,7 @@ fn read(
     let terms = &Terms { all: true, ..invocation.terms(None) };
     let round = match kind {
         RecordKind::Priority => {
-            invocation.ask(&questions::PRIORITY, terms).map(|report| round("priority", report, now))
+            invocation.ask(&questions::PRIORITY, terms).map(|answer| round("priority", answer.report, now))
         }
         RecordKind::Queue => {
             invocation.ask(&questions::QUEUE, terms).map(|report| round("queue", report, now))

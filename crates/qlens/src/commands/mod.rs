@@ -50,7 +50,7 @@ pub(crate) fn run(cli: &Cli) -> Result<Outcome> {
         Command::Fit { script, shape, wait, patience } => {
             fit::run(invocation()?, script.as_deref(), shape, wait.then_some(patience))
         }
-        Command::Wait { job, patience } => wait::for_job(&invocation()?, job, patience),
+        Command::Wait(args) => wait::for_jobs(&invocation()?, args),
         Command::Top(args) => {
             let invocation = invocation()?;
             let (terms, history) = (invocation.terms(None), history::path(cli, &invocation.config));
@@ -130,7 +130,7 @@ impl<'a> Invocation<'a> {
 
     fn read_for<A>(&self, question: &Question<A>, terms: &Terms) -> Vec<Reading> {
         let since = terms.since.instant(self.cli.reading.now.unwrap_or_else(Timestamp::now), &terms.zone());
-        self.read(&Needs::of(question.topics).since(since))
+        self.read(&Needs { work_of: terms.work_of(), ..Needs::of(question.topics).since(since) })
     }
 
     fn ask<A: Answer>(&self, question: &Question<A>, terms: &Terms) -> Result<A, Unanswered> {

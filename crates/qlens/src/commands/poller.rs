@@ -7,8 +7,8 @@ use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use jiff::{SignedDuration, Timestamp};
-use qlens_history::{History, Recency, SourceKey, StoredSamples};
-use qlens_model::{Capture, Error, Needs, Pseudonyms, Snapshot, Topic};
+use qlens_history::{History, Recency, SourceKey, StoredJobs, StoredSamples};
+use qlens_model::{Capture, Error, Needs, Pseudonyms, Reply, Snapshot, Topic, WorkOf};
 use qlens_report::Reading;
 use qlens_server::{Polled, PolledSource};
 
@@ -20,6 +20,8 @@ use crate::wording::Caveat;
 
 /// A poll also reads the jobs that ended this recently, so that `wait` learns what became of them.
 const RECENT_PAST: SignedDuration = SignedDuration::from_mins(15);
+/// It must be shorter than the recent past.
+const ENDED_WORK_PERIOD: Duration = Duration::from_secs(10 * 60);
 /// A forecast is the better the fresher its training, which takes some seconds of a core.
 const TRAINING_PERIOD: Duration = Duration::from_secs(30 * 60);
 const WITHHELD: &str = "withheld, because it may show what only the server's account can see. The operator can give the server a token, or --show-private";
@@ -38,6 +40,7 @@ pub(crate) struct Poller {
     history: Option<History>,
     /// The name that the scheduler last gave itself, for a poll at which it gives none.
     own_name: Option<String>,
+    ended_work: Option<(Instant, Vec<Reply>)>,
     training: Option<(Instant, JoinHandle<()>)>,
     /// The history's last fault, which is told once.
     fault: Option<String>,
@@ -57,6 +60,7 @@ impl Poller {
             policy,
             history: None,
             own_name: None,
+            ended_work: None,
             training: None,
             fault: None,
             pseudonyms: Pseudonyms::default(),
@@ -67,7 +71,7 @@ impl Poller {
     fn poll(&mut self) -> Polled {
         let mut needs = Needs::present().since(Timestamp::now().checked_sub(RECENT_PAST).ok());
         needs.topics.push(Topic::Past);
-        let capture = self.input.capture(&needs);
+        let capture = self.capture(&needs);
         let replies = capture.iter().flat_map(|capture| capture.replies.iter().rev());
         let rate_limit_remaining =
             replies.into_iter().find_map(|reply| reply.headers.get("x-ratelimit-remaining")?.parse().ok());
@@ -104,6 +108,21 @@ impl Poller {
         Polled { reading, rate_limit_remaining }
     }
 
+    /// What has ended of open work is asked for seldom, since each poll's recent past has what has ended since.
+    fn capture(&mut self, needs: &Needs) -> Result<Capture, Error> {
+        let kept = self.ended_work.as_ref().filter(|(read, _)| read.elapsed() < ENDED_WORK_PERIOD);
+        let work_of = if kept.is_some() { WorkOf::NoOne } else { WorkOf::Everyone };
+        let mut capture = self.input.capture(&Needs { work_of, ..needs.clone() })?;
+        if let Some((_, replies)) = kept {
+            capture.replies.extend(replies.iter().cloned());
+        } else {
+            let replies =
+                Vec::from_iter(capture.replies.iter().filter(|reply| reply.file == WorkOf::FILE).cloned());
+            self.ended_work = replies.iter().all(Reply::succeeded).then(|| (Instant::now(), replies));
+        }
+        Ok(capture)
+    }
+
     fn remember(
         &mut self,
         reading: &mut Reading,
@@ -121,6 +140,9 @@ impl Poller {
         let samples =
             StoredSamples { path: path.clone(), key: key.clone(), with_shares: !self.policy.hides_names };
         reading.history.samples = Some(Arc::new(samples));
+        if !self.policy.hides_names {
+            reading.history.jobs = Some(Arc::new(StoredJobs { path: path.clone(), key: key.clone() }));
+        }
         if self.input.is_live() {
             history.add_present(
                 &key,

@@ -17,11 +17,14 @@ pub(super) fn run(invocation: &Invocation, query: &ReportCommand) -> Result<Outc
         ReportCommand::Running(pools) => invocation.answer(&questions::RUNNING, &of(pools), views::running),
         ReportCommand::Nodes(pools) => invocation.answer(&questions::NODES, &of(pools), views::nodes),
         ReportCommand::Why { job } => {
-            invocation.answer(&questions::WHY, &Terms { job: Some(job.clone()), ..all }, views::why)
+            invocation.answer(&questions::WHY, &Terms { job: job.clone(), ..all }, views::why)
         }
+        ReportCommand::Limits => invocation.answer(&questions::LIMITS, &all, views::limits),
         ReportCommand::Priority { job } => {
             let view = if job.is_some() { views::priority_comparison } else { views::priorities };
-            invocation.answer(&questions::PRIORITY, &Terms { job: job.clone(), ..all }, view)
+            invocation.answer(&questions::PRIORITY, &Terms { job: job.clone(), ..all }, |answer, context| {
+                views::standings(view(&answer.report, context), &answer.standings, context)
+            })
         }
         ReportCommand::Shares => invocation.answer(&questions::SHARES, &all, views::shares),
         ReportCommand::Waits { pools, since, by } => {

@@ -29,6 +29,11 @@ impl Page {
         self
     }
 
+    pub(crate) fn then(mut self, rest: Self) -> Self {
+        self.0.extend(rest.0);
+        self
+    }
+
     pub(crate) fn title(self, text: impl Into<String>) -> Self {
         self.with(Block::Title(text.into()))
     }

@@ -64,7 +64,7 @@ pub(crate) fn typeset<E>(
                     let label =
                         pad_str(&for_terminal(label), label_width, Alignment::Left, None).into_owned();
                     let sentence = text(sentence, measure_text_width(&label) + GAP.len());
-                    emit(PLAIN, &format!("{label}{GAP}{sentence}"))?;
+                    emit(PLAIN, format!("{label}{GAP}{sentence}").trim_end())?;
                 }
             }
         }

@@ -84,6 +84,7 @@ fn show(
             for effect in effects {
                 match effect {
                     UiEffect::Ask(question) => worker.ask(question),
+                    UiEffect::Bell => screen::ring()?,
                     UiEffect::Repaint => screen.clear()?,
                     UiEffect::Suspend => screen::ask_to_suspend()?,
                     UiEffect::Quit => return Ok(None),

@@ -4,6 +4,7 @@ use std::io::{self, BufWriter, Stdout};
 use std::mem::ManuallyDrop;
 
 use ratatui::backend::CrosstermBackend;
+use ratatui::crossterm::style::Print;
 use ratatui::crossterm::terminal::{self, Clear, ClearType, EnterAlternateScreen, LeaveAlternateScreen};
 use ratatui::crossterm::{cursor, execute};
 use ratatui::style::Color;
@@ -72,6 +73,10 @@ impl Drop for Screen {
     fn drop(&mut self) {
         leave();
     }
+}
+
+pub(super) fn ring() -> io::Result<()> {
+    execute!(io::stdout(), Print('\x07'))
 }
 
 /// What the terminal does for Ctrl-Z when it is not in raw mode.

@@ -2,13 +2,14 @@ use qlens_model::{Code, words};
 use qlens_report::{FitRow, Report, Sourced};
 use qlens_sbatch::SbatchCall;
 
-use super::{Context, count};
+use super::{Context, advice, count};
 use crate::output::{Page, TableBuilder, Tone};
 
 /// A page shows the best pools, and explains the first of them. The other formats hold all.
 const MOST_POOLS: usize = 10;
 const MOST_SHORTFALLS: usize = 5;
 const MOST_LEFT_OUT: usize = 8;
+const MOST_ADVICE: usize = 3;
 const MOST_VICTIMS: usize = 6;
 
 pub(crate) fn fit(report: &Report<FitRow>, call: &SbatchCall, context: &Context) -> Page {
@@ -61,7 +62,10 @@ pub(crate) fn fit(report: &Report<FitRow>, call: &SbatchCall, context: &Context)
     let page = page.items(shortfalls.iter().map(|(pools, sentence)| (label(pools), sentence)));
     // Among pools that may not hold the shape at all, none is the best.
     let is_a_choice = |row: &FitRow| row.fit.exists.is_some() || possible.len() == 1;
-    match possible.iter().find(|row| row.fit.submit.is_some() && !row.is_hopeless() && is_a_choice(row)) {
+    let page = match possible
+        .iter()
+        .find(|row| row.fit.submit.is_some() && !row.is_hopeless() && is_a_choice(row))
+    {
         Some(best) => {
             let verb = if best.fit.now > Some(0) { "start now" } else { "queue" };
             let script =
@@ -69,6 +73,18 @@ pub(crate) fn fit(report: &Report<FitRow>, call: &SbatchCall, context: &Context)
             let command = best.fit.command.clone().or(best.fit.submit.clone()).unwrap_or_default();
             page.text(format!("To {verb} in {}{script}:", pool(best))).command(command)
         }
+        None => page,
+    };
+    let advised = report.rows.iter().find(|row| !row.fit.advice.is_empty());
+    match advised.filter(|_| report.rows.iter().all(|row| row.fit.now.unwrap_or(0) == 0)) {
+        Some(row) => row
+            .fit
+            .advice
+            .iter()
+            .take(MOST_ADVICE)
+            .fold(page.title(format!("What starts sooner in {}", pool(row))), |page, one| {
+                advice::add(page, (one, None), false, &row.source, context)
+            }),
         None => page,
     }
 }

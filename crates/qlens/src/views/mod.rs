@@ -1,8 +1,10 @@
 //! How each report reads as a page. A view words and arranges; it computes no answer.
 
+mod advice;
 mod availability;
 mod fit;
 mod jobs;
+mod limits;
 mod nodes;
 mod overview;
 mod priority;
@@ -11,6 +13,7 @@ mod tournament;
 mod trends;
 mod waits;
 mod why;
+mod work;
 
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
@@ -22,14 +25,16 @@ use crate::output::TableBuilder;
 pub(crate) use availability::availability;
 pub(crate) use fit::{fit, fit_progress};
 pub(crate) use jobs::{queue, queue_table, running, running_table};
+pub(crate) use limits::limits;
 pub(crate) use nodes::nodes;
-pub(crate) use overview::overview;
-pub(crate) use priority::{priorities, priority_comparison, share_table, shares};
+pub(crate) use overview::{first_screen, overview, work};
+pub(crate) use priority::{priorities, priority_comparison, share_table, shares, standings};
 pub(crate) use status::{GAUGE_MARKS, pool_grid, status};
 pub(crate) use tournament::round;
 pub(crate) use trends::{pool_trends, share_trends};
 pub(crate) use waits::waits;
-pub(crate) use why::{job_progress, track_record, why};
+pub(crate) use why::{track_record, why};
+pub(crate) use work::{lead_row, progress};
 
 /// What every view needs besides its rows.
 pub(crate) struct Context<'a> {

@@ -1,6 +1,6 @@
 //! Priorities, and the shares behind them.
 
-use qlens_model::Share;
+use qlens_model::{Share, ShareKind, ShareStanding};
 use qlens_report::{PriorityRow, Report, Sourced};
 
 use super::{Context, text};
@@ -112,6 +112,35 @@ pub(crate) fn priority_comparison(report: &Report<PriorityRow>, context: &Contex
         }
     }
     page
+}
+
+/// Adds which of the accounts are over their share.
+pub(crate) fn standings(page: Page, all: &[Sourced<ShareStanding>], context: &Context) -> Page {
+    let over = all.iter().filter(|one| (one.used * 100.0).round() > (one.entitled * 100.0).round());
+    let sentence = |one: &Sourced<ShareStanding>| {
+        let who = if one.kind == ShareKind::User { "User" } else { "Account" };
+        let within =
+            if one.parent == "root" { "the cluster".into() } else { format!("account {}", one.parent) };
+        let recovery = match one.level_at {
+            Some(level) => format!(
+                "If it stopped now and the others went on, it would be level {}",
+                context.when(&one.source, level)
+            ),
+            None => {
+                "When it will be level is unknown, since use does not decay here or no other has any".into()
+            }
+        };
+        let [used, entitled] = [one.used, one.entitled].map(|part| (part * 100.0).round());
+        format!(
+            "{who} {} is over its share: it has {used}% of the recent use of {within}, for a share of {entitled}%. {recovery}.",
+            context.pool(&one.source, &one.name)
+        )
+    };
+    match Vec::from_iter(over.map(sentence)) {
+        _ if all.is_empty() => page,
+        sentences if sentences.is_empty() => Page::default().text("No account is over its share.").then(page),
+        sentences => sentences.into_iter().fold(Page::default(), Page::text).then(page),
+    }
 }
 
 pub(crate) fn shares(report: &Report<Share>, context: &Context) -> Page {

@@ -1,44 +1,53 @@
 //! One job's explanation, on one screen.
 
-use qlens_model::{Basis, Code, JobState, Reason, words};
-use qlens_report::{AdviceRow, Report, Sourced, TrackRecord, WhyRow};
+use qlens_model::{Basis, Code, JobState, Reason, WorkKind, words};
+use qlens_report::{Report, Sourced, Step, TrackRecord, WhyRow};
 
-use super::{Context, jobs, span};
+use super::{Context, advice, jobs, span, work};
 use crate::output::Page;
+
+const MOST_STEPS: usize = 3;
+
+type Item = (&'static str, String);
 
 pub(crate) fn why(report: &Report<WhyRow>, context: &Context) -> Page {
     let Some(row) = report.rows.first() else { return Page::default() };
-    let job = &row.job;
-    let owner = job.user.as_ref().map(|user| format!(" of {user}")).unwrap_or_default();
-    let name = if job.label.contains(&job.name) { String::new() } else { format!(" ({})", job.name) };
-    let limit = job.time_limit_s.map(|limit| format!(" for {}", span(Some(limit)))).unwrap_or_default();
-    let size = if job.request.is_empty() { String::new() } else { format!(": {}{limit}", jobs::size(job)) };
-    let mut page = Page::default().title(format!("Job {}{name}{owner}{size}", job.label));
+    let (job, page) = (&row.job, Page::default().title(title(row)));
+    let (whole, steps) = (of_work(row, context), steps(row, context));
     if !job.state.is_queued() {
-        return page.text(past(row, context));
+        let page = if row.about_work { page } else { page.text(past(row, context)) };
+        return page.items(whole.into_iter().chain(steps));
     }
-    let mut obstacles = &row.obstacles[..];
-    if let Some((never, others)) = obstacles.split_first().filter(|_| job.estimate.is_never()) {
-        (page, obstacles) =
-            (page.text(format!("This will never start as submitted. {}", never.text)), others);
+    // The finish says more than the start of the last task.
+    let has_finish = row.work.as_ref().is_some_and(|work| work.planned_finish.is_some());
+    let mut obstacles =
+        Vec::from_iter(row.obstacles.iter().filter(|one| !(has_finish && one.code == Code::LaterTasks)));
+    let mut page = if job.estimate.is_never() && !obstacles.is_empty() {
+        page.text(format!("This will never start as submitted. {}", obstacles.remove(0).text)).items(steps)
     } else {
         let plan_label = if job.estimate.forecast.is_some() { "Plan" } else { "Start" };
         let places = report.rows.iter().map(|row| ("Place", place(row)));
-        page = page.items(
-            places
-                .chain(forecast(row, context).map(|text| ("Start", text)))
-                .chain(start(row, context).map(|text| (plan_label, text))),
-        );
-    }
+        let own = places
+            .chain(forecast(row, context).map(|text| ("Start", text)))
+            .chain(start(row, context).map(|text| (plan_label, text)));
+        let parts =
+            if row.about_work { [whole, steps, own.collect()] } else { [own.collect(), whole, steps] };
+        page.items(parts.concat())
+    };
     if !obstacles.is_empty() {
         let title = if job.estimate.is_never() { "Also in its way" } else { "In its way" };
         page = page.title(title).items(obstacles.iter().map(|obstacle| ("•", &obstacle.text)));
     }
-    for (index, advice) in row.advice.iter().enumerate() {
+    let has_pace = row.work.as_ref().is_some_and(|work| work.forecast.is_some());
+    for (index, one) in row.advice.iter().enumerate() {
         page = if index == 0 { page.title("What would help") } else { page };
-        page = page
-            .text(format!("{} {}", advice.advice.text, gain(advice, &row.source, context)))
-            .command(&advice.advice.command);
+        page = advice::add(
+            page,
+            (&one.advice, one.forecast.map(|range| range.p50)),
+            has_pace,
+            &row.source,
+            context,
+        );
     }
     let is_planned = job.estimate.planned_start.is_some() || !row.advice.is_empty();
     if is_planned && !row.plan_leaves_out.is_empty() {
@@ -46,6 +55,79 @@ pub(crate) fn why(report: &Report<WhyRow>, context: &Context) -> Page {
     } else {
         page
     }
+}
+
+fn title(row: &WhyRow) -> String {
+    let job = &row.job;
+    let owner = job.user.as_ref().map(|user| format!(" of {user}")).unwrap_or_default();
+    if let Some(whole) = row.work.as_ref().filter(|_| row.about_work) {
+        let name = match whole.kind {
+            WorkKind::Run => format!("Run {} ({})", whole.id, whole.name),
+            _ if job.label == whole.name => format!("Job {}", whole.name),
+            _ => format!("Array {} ({})", whole.id, whole.name),
+        };
+        return format!("{name}{owner}: {}", work::tally(&whole.tally, true));
+    }
+    let name = if job.label.contains(&job.name) { String::new() } else { format!(" ({})", job.name) };
+    let limit = job.time_limit_s.map(|limit| format!(" for {}", span(Some(limit)))).unwrap_or_default();
+    let size = if job.request.is_empty() { String::new() } else { format!(": {}{limit}", jobs::size(job)) };
+    format!("Job {}{name}{owner}{size}", job.label)
+}
+
+/// A job by itself has only a finish, and only while it waits for a known start.
+fn of_work(row: &WhyRow, context: &Context) -> Vec<Item> {
+    let Some(whole) = &row.work else { return Vec::new() };
+    let (finish, tally) = (work::finish(whole, context), work::tally(&whole.tally, true));
+    let items = match whole.kind {
+        _ if row.about_work => {
+            vec![
+                (if whole.finished.is_some() { "Ended" } else { "Done" }, finish),
+                ("Note", work::remarks(&whole.tally)),
+            ]
+        }
+        WorkKind::Job => {
+            vec![("Done", finish.filter(|_| row.job.state.is_queued() && whole.planned_finish.is_some()))]
+        }
+        WorkKind::Chain => vec![
+            ("Chain", Some(format!("{tally}."))),
+            ("All done", finish.filter(|_| whole.finished.is_none())),
+        ],
+        kind => {
+            let label = if kind == WorkKind::Run { "Run" } else { "Array" };
+            vec![(label, Some(format!("{}: {tally}.", whole.id))), ("All done", finish)]
+        }
+    };
+    items.into_iter().filter_map(|(label, text)| Some((label, text?))).collect()
+}
+
+/// Those that have gone wrong first.
+fn steps(row: &Sourced<WhyRow>, context: &Context) -> Vec<Item> {
+    let list = |label: &'static str, steps: &[Step]| {
+        let mut steps = Vec::from_iter(steps);
+        steps.sort_by_key(|step| {
+            !step.estimate.is_never() && step.ending != Some(qlens_model::Ending::Failed)
+        });
+        let more = (steps.len() > MOST_STEPS).then(|| format!("And {} more.", steps.len() - MOST_STEPS));
+        let texts =
+            steps.iter().take(MOST_STEPS).map(|step| work::step(step, &row.source, context)).chain(more);
+        Vec::from_iter(std::iter::once(label).chain(std::iter::repeat("")).zip(texts))
+    };
+    // An obstacle already names the jobs that it waits for directly.
+    let after = if row.after.len() > 1 { &row.after[..] } else { &[] };
+    [list("After", after), list("Then", &row.then)].concat()
+}
+
+/// How it ended, and when.
+fn ending(row: &WhyRow, context: &Context) -> Vec<String> {
+    let ran = row
+        .started
+        .zip(row.ended)
+        .map(|(start, end)| format!(", after it ran for {}", words::duration(end.duration_since(start))));
+    let code = row.exit_code.filter(|code| *code > 0).map(|code| format!(", with exit code {code}"));
+    let when = row.ended.map(|end| {
+        format!("That was at {}{}{}.", context.time(end), ran.unwrap_or_default(), code.unwrap_or_default())
+    });
+    row.job.reason.iter().map(|reason| reason.text.clone()).chain(when).collect()
 }
 
 fn past(row: &Sourced<WhyRow>, context: &Context) -> String {
@@ -65,6 +147,9 @@ fn past(row: &Sourced<WhyRow>, context: &Context) -> String {
             "Its work then waited {there} in {} as job {}: {in_all} in all.",
             second.source, second.id
         ));
+    }
+    if job.state == JobState::Ended {
+        return [ending(row, context), sentences].concat().join(" ");
     }
     // A grace time or a budget can end it before its limit, as its reason then says.
     let is_cut_short =
@@ -119,7 +204,7 @@ fn start(row: &Sourced<WhyRow>, context: &Context) -> Option<String> {
     let job = &row.job;
     let ours = match (job.estimate.planned_start, &job.estimate.start_condition) {
         (Some(start), _) if job.tasks > 1 => {
-            Some(format!("Its first task is planned for {}.", context.when(&row.source, start)))
+            Some(format!("Its next task is planned for {}.", context.when(&row.source, start)))
         }
         (Some(start), _) => Some(format!("Planned for {}.", context.when(&row.source, start))),
         (None, Some(Reason { code: Code::After, text })) => {
@@ -149,59 +234,4 @@ pub(crate) fn track_record(record: &TrackRecord) -> String {
         .map(|share| format!(", and \"nine times in ten\" held {:.0}% of the time", share * 100.0));
     let (forecasts, error) = (words::count(record.samples, "forecast"), span(Some(record.median_error_s)));
     format!("Over {forecasts} here, the median error was {error}{}.", held.unwrap_or_default())
-}
-
-fn gain(row: &AdviceRow, source: &str, context: &Context) -> String {
-    let time = |start| if start <= context.now_at(source) { "now".into() } else { context.time(start) };
-    let planned = match (row.advice.planned_start.map(time), row.advice.gain_s) {
-        (Some(start), Some(gain)) => format!("Start: {start}, {} sooner", span(Some(gain))),
-        (Some(start), None) => format!("Start: {start}"),
-        (None, _) => "It then waits in line, with no planned start".into(),
-    };
-    format!(
-        "{planned}{}.",
-        row.forecast.map(|forecast| format!("; probably {}", time(forecast.p50))).unwrap_or_default()
-    )
-}
-
-/// One line, while waiting for the job.
-pub(crate) fn job_progress(report: &Report<WhyRow>, context: &Context) -> String {
-    let Some(row) = report.rows.first() else { return String::new() };
-    let job = &row.job;
-    let place = job.position.map(|position| format!(", number {position}")).unwrap_or_default();
-    let start = match (job.estimate.forecast, job.estimate.planned_start) {
-        (Some(range), _) => format!(
-            "; probably {}, nine times in ten by {}",
-            context.time(range.p50),
-            context.time(range.p90)
-        ),
-        (None, Some(start)) => format!("; planned for {}", context.time(start)),
-        (None, None) => {
-            context.fallback_start(&row.source, job).map(|start| format!("; {start}")).unwrap_or_default()
-        }
-    };
-    format!("Job {} in {}{place} ({}){start}", job.label, job.pool, jobs::reason(job))
-}
-
-#[cfg(test)]
-mod tests {
-    use jiff::Timestamp;
-    use jiff::tz::TimeZone;
-    use qlens_model::Advice;
-
-    use super::*;
-
-    #[test]
-    fn advice_with_no_planned_start_says_so() {
-        let context = Context { zone: TimeZone::UTC, now: Timestamp::UNIX_EPOCH, sources: &[] };
-        let advice = Advice {
-            text: String::new(),
-            command: String::new(),
-            gain_s: None,
-            planned_start: None,
-            size: None,
-        };
-        let row = AdviceRow { advice, forecast: None };
-        assert_eq!(gain(&row, "lab", &context), "It then waits in line, with no planned start.");
-    }
 }

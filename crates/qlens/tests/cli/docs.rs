@@ -76,10 +76,11 @@ fn every_field_that_is_listed_is_in_the_json() {
     let commands = [
         ("status", "status"), ("queue", "queue"), ("running", "running"), ("nodes", "nodes"), ("fit SHAPE", "fit --gpus=1"),
         ("fit", "fit"), ("why`, `wait", "why 48"), ("priority", "priority 48"), ("shares", "shares"), ("waits", "waits"),
-        ("trends", "trends"), ("trends --shares", "trends --shares"),
+        ("limits", "limits"), ("trends", "trends"), ("trends --shares", "trends --shares"),
     ];
     for (name, command) in commands {
         let listed = table.lines().find_map(|line| line.strip_prefix(&format!("| `{name}` |"))).unwrap();
+        let listed = listed.split("Beside `rows`").next().unwrap();
         let row: Value = Sandbox::new().rows(&format!("{command} --demo --source slurm")).remove(0);
         for field in fields.captures_iter(&nested.replace_all(listed, "").replace("The `queue` row", "")) {
             assert!(row.get(&field[1]).is_some(), "{name} has no {}", &field[1]);

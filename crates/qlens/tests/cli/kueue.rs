@@ -258,7 +258,7 @@ fn the_current_context_is_found_unless_slurm_is_here() {
     assert!(server.requests().is_empty());
 
     write_kubeconfig(&laptop, &[("lab", &server)]);
-    laptop.run("").exits(0).shows("lab (kueue)").shows("Your waiting jobs");
+    laptop.run("").exits(0).shows("lab (kueue)").shows("Waiting train 4 GPUs");
     assert_has(&laptop.rows("queue --namespace other")[0], json!({"id": "ml/train", "mine": false}));
 }
 

@@ -60,6 +60,7 @@ mod transports;
 mod trends;
 mod verbose;
 mod wait;
+mod work;
 
 /// The Slurm recording that is built in.
 const SLURM_DEMO: &str = "--demo --source slurm";

@@ -17,9 +17,9 @@ pub(crate) fn cluster() -> Sandbox {
 #[test]
 fn tables_show_it_under_the_schedulers_name() {
     let cluster = cluster();
-    for command in ["queue", "-u ada"] {
+    for (command, now) in [("queue", "priority now"), ("-u ada", "starts now")] {
         let table = cluster.command(command).finish();
-        table.shows("priority now").shows("dependency Slurm says 10:00").shows("never");
+        table.shows(now).shows("Slurm says 10:00").shows("never");
         assert_eq!(table.stdout.matches("Slurm says").count(), 1, "{}", table.stdout);
     }
 }

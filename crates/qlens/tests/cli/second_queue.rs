@@ -81,7 +81,10 @@ fn wait_does_not_take_a_failed_read_of_slurm_for_a_start() {
     break_squeue(&failing);
     in_stages(&site.cluster, &[failing, slurm_with(&[submitted(holding(1, "n1", 8, 60), 19)])]);
     let run = site.run(&format!("wait {} --interval 1s --timeout 60s --json", site.ci_job));
-    assert_has(&run.says("Will try again: hpc").rows()[0], json!({"second_queue": {"state": "running"}}));
+    assert_has(
+        &run.says("Will try again: Its work may still wait in hpc").rows()[0],
+        json!({"second_queue": {"state": "running"}}),
+    );
 }
 
 #[test]

@@ -53,7 +53,7 @@ fn answers_keep_to_the_openapi_description() {
         .keys()
         .filter_map(|path| path.strip_prefix("/api/v1/"))
         .collect();
-    assert_eq!(routes.len(), 14);
+    assert_eq!(routes.len(), 17);
     for route in routes {
         let query = match route {
             "why" => "job=48",
@@ -161,7 +161,7 @@ fn through_a_server_an_array_has_started_when_any_task_has() {
     let server = Serving::ready(cluster.command("serve"));
     let wait =
         |job: &str| Sandbox::new().run(&format!("wait {job} --timeout 0s --server {}", server.address));
-    wait("7").exits(0).shows("7_1");
+    wait("7").exits(0).shows("1 running, 8 to go");
     wait("7_3").exits(5);
 }
 

@@ -25,7 +25,11 @@ fn every_command_answers_in_every_format_and_tables_fit_80_columns() {
             None,
             "{command}"
         );
-        demo(&format!("{command} --format markdown")).exits(0).shows("| --");
+        demo(&format!("{command} --format markdown")).exits(0).shows(if command.is_empty() {
+            "- **"
+        } else {
+            "| --"
+        });
         let csv = demo(&format!("{command} --format csv")).stdout;
         let records = csv::Reader::from_reader(csv.as_bytes()).records().map(Result::unwrap).count();
         assert_eq!(records, rows(command).len(), "{command}");

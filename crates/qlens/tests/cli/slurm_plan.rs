@@ -120,7 +120,7 @@ fn a_throttled_array_starts_task_by_task() {
     let rest = array(wanting(1, 1), 1, "2-4%1").with("Reason", "JobArrayTaskLimit");
     let cluster = login_node(&[gpu_node("n1", 1)], &[array(holding(2, "n1", 1, 30), 1, "1"), rest]);
     assert_eq!(starts(&cluster, [1]), [Some(30)]);
-    cluster.run("why 1_4").shows("all taken by job 1_1").shows("its first task; the last starts in 4h 30m");
+    cluster.run("why 1_4").shows("all taken by job 1_1").shows("All done By 14:30 at their limits.");
 }
 
 #[test]

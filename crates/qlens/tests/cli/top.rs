@@ -14,7 +14,7 @@ use crate::top_terminal::Terminal;
 fn on_the_demo(change: impl FnOnce(&mut Command) -> &mut Command) -> (Terminal, Sandbox) {
     let sandbox = Sandbox::new();
     let terminal = Terminal::start(change(&mut sandbox.command("top --demo --source kueue")));
-    assert!(!terminal.shows("q quit").shows("saturated").is_restored());
+    assert!(!terminal.shows("Free now").press("1").shows("saturated").is_restored());
     (terminal, sandbox)
 }
 
@@ -93,7 +93,7 @@ fn a_source_that_hangs_holds_up_nothing_and_is_not_left_running() {
 fn keys_cause_no_call_to_the_scheduler() {
     let cluster = login_node(&[], &[Job::pending(7), Job::running(8, "n1").with("Name", "busy")]);
     let terminal = Terminal::start(&cluster.command("top --interval 1h"));
-    terminal.shows("DIAGNOSIS");
+    terminal.shows("Free now");
     let calls = || [cluster.calls("squeue").len(), cluster.calls("scontrol").len()];
     let first = calls();
     terminal.press("2ms\r").shows("Job 7").press("3").shows("busy").press("5?").shows("Marks");
@@ -122,7 +122,7 @@ fn a_server_answers_everything_and_its_loss_leaves_the_answers_stale() {
     let server = Serving::ready(sandbox.command("serve --demo"));
     let top = format!("top --server {} --source demo-kueue --interval 10s", server.address);
     let terminal = Terminal::start(&sandbox.command(&top));
-    terminal.shows("saturated").press("4\r--gpus=1\r").shows("EXIST");
+    terminal.shows("Free now").press("4\r--gpus=1\r").shows("EXIST");
     terminal.press("2\r").shows("Job w-a63a");
     drop(server);
     terminal.shows("STALE").shows("gave no answer").shows("Job w-a63a").press("2").shows("w-080c");
@@ -134,4 +134,16 @@ fn the_schedulers_start_stands_in_for_a_planned_one() {
     let cluster = crate::scheduler_start::cluster();
     let terminal = Terminal::start(&cluster.command("top"));
     terminal.press("2").shows("Slurm says 10:00").press("j\r").shows("estimate is 10:00");
+}
+
+#[test]
+fn a_start_and_a_failure_are_told_on_a_line_of_events() {
+    let cluster = login_node(&[], &[Job::pending(7), Job::running(8, "n1")]);
+    let terminal = Terminal::start(&cluster.command("top --interval 10s"));
+    terminal.shows("Waiting");
+    let failed =
+        Job::running(8, "n1").with("State", "FAILED").with("EndTime", crate::fake_queue::in_minutes(-1));
+    let later = login_node(&[], &[Job::running(7, "n1"), failed.with("Name", "eval")]);
+    cluster.write("bin/squeue.sh", std::fs::read(later.path("bin/squeue.sh")).unwrap());
+    terminal.shows("07:59 8 FAILED").shows("07:50 7 started").shows("Needs you");
 }

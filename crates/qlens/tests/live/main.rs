@@ -20,4 +20,5 @@ mod slurm_privacy;
 mod slurm_sharing;
 mod slurm_transports;
 mod slurm_wait;
+mod slurm_work;
 mod sprio;

@@ -1,5 +1,8 @@
 //! A job that is changed as `why` advises, by its owner, really starts.
 
+use jiff::Timestamp;
+use serde_json::Value;
+
 use crate::slurm_lab::{GUEST, Lab, PROBE, until};
 
 /// One running job takes 4 of this node's 24 CPUs, and 8,000 of its 256,000 MB.
@@ -107,4 +110,57 @@ fn no_failed_dependency() {
     lab.slurm(GUEST, &format!("scancel {first}"));
     lab.slurm(GUEST, &advice_for(&lab, &lab.submit(GUEST, &format!("-d afterok:{first}")), "Dependency="));
     await_start(&lab);
+}
+
+/// The guest already holds one of the four GPUs that this QOS allows.
+#[test]
+fn another_qos() {
+    follow("-p GPUQ -w a100-05 --gres=gpu:4 -t 60 -q high", "QOS=normal");
+}
+
+#[test]
+fn another_account() {
+    follow("-p GPUQ -w a100-05 --gres=gpu:3 -t 60 -A students", "Account=vision");
+}
+
+/// The advice that has `part` in it, once it has been followed.
+fn followed(lab: &Lab, job: &str, part: &str) -> Value {
+    lab.await_backfill();
+    let rows = lab.rows(&format!("why {job}"));
+    let advice = rows[0]["advice"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|one| one["command"].as_str().unwrap().contains(part));
+    let advice = advice.unwrap_or_else(|| panic!("no advice with {part} in {}", rows[0]));
+    lab.slurm(GUEST, advice["command"].as_str().unwrap());
+    lab.await_backfill();
+    advice.clone()
+}
+
+fn assert_near(promised: &Value, planned: &Value) {
+    let [a, b] =
+        [promised, planned].map(|time| time.as_str().unwrap().parse::<Timestamp>().unwrap().as_second());
+    assert!(a.abs_diff(b) < 120, "{promised} was promised, and {planned} is planned");
+}
+
+#[test]
+fn no_nice() {
+    let lab = Lab::enter();
+    let [job, rival] = ["--nice=500", ""]
+        .map(|nice| lab.submit(GUEST, &format!("-p GPUQ -w h100-01 --gres=gpu:h100:8 -t 1-0 {nice}")));
+    let advice = followed(&lab, &job, "Nice=0");
+    let [own, rival] = [job, rival].map(|job| lab.rows(&format!("why {job}")).remove(0));
+    assert!(own["position"].as_u64() < rival["position"].as_u64());
+    assert_near(&advice["planned_start"], &own["planned_start"]);
+}
+
+#[test]
+fn a_higher_throttle() {
+    let lab = Lab::enter();
+    let job = lab.submit(GUEST, "-a 1-6%1 -t 30");
+    await_start(&lab);
+    let advice = followed(&lab, &job, "ArrayTaskThrottle=3");
+    until("two more tasks to start", || lab.submitted_in("RUNNING") == 3);
+    assert_near(&advice["finish"], &lab.rows(&format!("why {job}"))[0]["work"]["planned_finish"]);
 }

@@ -13,6 +13,8 @@ pub(in crate::rules) struct Term<'a> {
     pub jobs: Vec<usize>,
     /// The one task of an array that it waits for.
     pub task: Option<u32>,
+    /// As under `aftercorr`, where `task` is only that of the first pending task.
+    pub is_task_by_task: bool,
     pub has_failed: bool,
 }
 
@@ -62,7 +64,14 @@ impl<'a> Targets<'a> {
         if kind == "singleton" {
             let jobs = self.namesakes_before(job);
             return (!jobs.is_empty())
-                .then_some(Term { event: Event::End, target: kind, jobs, task: None, has_failed })
+                .then_some(Term {
+                    event: Event::End,
+                    target: kind,
+                    jobs,
+                    task: None,
+                    is_task_by_task: false,
+                    has_failed,
+                })
                 .into_iter()
                 .collect();
         }
@@ -79,7 +88,7 @@ impl<'a> Targets<'a> {
             let task = task.parse().ok().or_else(own_first);
             let holders = task.map(|task| self.holding(array, task)).filter(|jobs| !jobs.is_empty());
             let jobs = holders.or_else(|| self.by_id.get(target).cloned()).unwrap_or_default();
-            Term { event, target, jobs, task, has_failed }
+            Term { event, target, jobs, task, is_task_by_task: kind == "aftercorr", has_failed }
         };
         targets.split(':').map(one).collect()
     }

@@ -24,7 +24,7 @@ use foldhash::HashMap;
 use jiff::SignedDuration;
 use qlens_model::Code;
 
-pub(super) use dependencies::Targets;
+pub(super) use dependencies::{Targets, Term};
 pub(super) use outcome::JobOutcome;
 pub(super) use pass::Pass;
 pub(super) use preview::Preview;
@@ -47,6 +47,8 @@ pub(super) struct TimedJob<'a> {
     pub reserved: Time,
     /// The run that it really has.
     pub real: Time,
+    /// It needs room for its reserved run, but is booked only for its real one.
+    pub is_foreseen: bool,
     /// When the controller learns of it.
     pub arrives: Time,
     /// What it falls back in priority, by age, before it starts.
@@ -56,16 +58,21 @@ pub(super) struct TimedJob<'a> {
 impl<'a> TimedJob<'a> {
     pub(super) fn new(job: &'a Job, reserved: Option<SignedDuration>, real: Option<SignedDuration>) -> Self {
         let reserved = reserved.map_or(FOREVER, seconds);
-        Self { job, reserved, real: real.map_or(FOREVER, seconds).min(reserved), arrives: 0, handicap: 0 }
+        let real = real.map_or(FOREVER, seconds).min(reserved);
+        Self { job, reserved, real, is_foreseen: false, arrives: 0, handicap: 0 }
     }
 
     pub(super) fn to_limit(job: &'a Job) -> Self {
         Self::new(job, job.time_limit, None)
     }
 
+    fn booked(&self) -> Time {
+        if self.is_foreseen { self.real } else { self.reserved }
+    }
+
     fn span_from(&self, start: Time) -> Span {
         let end = |run: Time| if run == FOREVER { FOREVER } else { start.saturating_add(run).max(SOON) };
-        Span { start, end: end(self.reserved), real_end: end(self.real) }
+        Span { start, end: end(self.booked()), real_end: end(self.real) }
     }
 
     /// Slurm's own end time is kept where it applies, since it allows for a suspension.
@@ -76,7 +83,7 @@ impl<'a> TimedJob<'a> {
             if run == Self::to_limit(self.job).reserved { by_limit.end } else { end.min(by_limit.end) }
         };
         Span {
-            end: end_of(self.reserved, played.end),
+            end: end_of(self.booked(), played.end),
             real_end: end_of(self.real, played.real_end),
             ..played
         }
@@ -205,7 +212,7 @@ impl<'a> Engine<'a> {
 
     /// Whether all that a later pass books is sure to stand.
     fn is_settled_by_limits(&self) -> bool {
-        self.jobs.iter().all(|timed| timed.real == timed.reserved && timed.arrives == 0)
+        self.jobs.iter().all(|timed| timed.real == timed.booked() && timed.arrives == 0)
     }
 
     /// The one that a job which is not in the queue would have.

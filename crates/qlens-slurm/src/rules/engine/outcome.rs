@@ -1,11 +1,11 @@
 use std::rc::Rc;
 
-use jiff::SignedDuration;
+use jiff::{SignedDuration, Timestamp};
 use smallvec::SmallVec;
 
 use super::victims::Victim;
 use crate::cluster::{Cluster, Job};
-use crate::rules::space::{Span, Time};
+use crate::rules::space::{FOREVER, Span, Time};
 use crate::wording::{Gap, Start};
 
 /// What the passes so far have made of one job.
@@ -35,8 +35,15 @@ impl JobOutcome {
         }
     }
 
+    /// When its last run is over, if all are booked.
+    pub(in crate::rules) fn end(&self, cluster: &Cluster, job: &Job) -> Option<Timestamp> {
+        (self.verdict.is_none() && self.tasks.len() >= self.runs(job)).then_some(())?;
+        let last = self.tasks.iter().map(|task| task.real_end).max().filter(|end| *end != FOREVER)?;
+        cluster.now.checked_add(SignedDuration::from_secs(last)).ok()
+    }
+
     /// How many runs it has in all.
-    pub(super) fn runs(&self, job: &Job) -> usize {
+    pub(in crate::rules) fn runs(&self, job: &Job) -> usize {
         job.tasks() as usize + self.requeues as usize
     }
 

@@ -50,6 +50,8 @@ pub(in crate::rules) struct Pass<'a> {
     bookings: Bookings<'a>,
     /// By job, the nodes that the first pass set aside for it, each with the time.
     set_aside: HashMap<usize, Vec<(usize, Time)>>,
+    /// By job, its slots in the partitions where it has had its turn, while it hopes for a sooner one.
+    held: HashMap<usize, Vec<Allocation<'a>>>,
     /// Each with the run of the job that preempts it.
     victims: Vec<(Victim, Span)>,
     /// By job, when it is back in line after it was last preempted.
@@ -98,6 +100,7 @@ impl<'a> Pass<'a> {
             },
             allocations,
             set_aside: HashMap::default(),
+            held: HashMap::default(),
             victims: Vec::new(),
             requeued: HashMap::default(),
             awaiting: HashMap::default(),
@@ -235,7 +238,10 @@ impl<'a> Pass<'a> {
         if jobs.len() > 1 {
             from = self.bookings.common_start(&jobs, from)?;
         }
-        let mut doubt = None;
+        let (mut doubt, mut held) = (None, self.held.remove(&record.job).unwrap_or_default());
+        for allocation in &held {
+            self.bookings.nodes.each().for_each(|space| space.release(allocation, allocation.span.start));
+        }
         for (index, job) in components.iter().zip(&jobs) {
             // 3. Select the nodes that are free soonest, at a time that its limits allow, if need be by
             // preempting (`_attempt_backfill`).
@@ -244,6 +250,12 @@ impl<'a> Pass<'a> {
                 |partition: usize| rank((job.timed.job, 0), &self.engine.cluster.partitions[partition]);
             let chosen = first.candidate.partition.index;
             if has_turns && chosen != record.partition && rank_in(chosen) > rank_in(record.partition) {
+                // The jobs between its turns may take the sooner slot, but not those that it has had its turn for.
+                held.iter().for_each(|allocation| {
+                    self.bookings.nodes.each().for_each(|space| space.book(allocation))
+                });
+                held.extend(self.bookings.hold(job, record.partition, from));
+                self.held.insert(record.job, held);
                 return Err(Unbooked::LaterTurn);
             }
             doubt = doubt.or(gap);
@@ -277,6 +289,15 @@ impl<'a> Pass<'a> {
             }
         }
         outcome
+    }
+
+    /// The outcome of all the tasks of a job that stands in for the skipped one, if its turn came now.
+    pub(super) fn probe_tasks(&self, timed: TimedJob<'a>) -> Option<JobOutcome> {
+        let (mut pass, index) = (self.clone(), self.skipped?);
+        let job = pass.eligible(timed, true).ok()?;
+        let (first, _) = pass.first_slot(&job, job.from).ok().filter(|(_, gap)| gap.is_none())?;
+        pass.book_tasks(index, &job, first);
+        Some(JobOutcome { verdict: None, ..pass.outcomes.swap_remove(index) })
     }
 
     pub(super) fn copies_now(&mut self, candidate: &Candidate<'a>) -> (u64, Obstacle) {

@@ -163,6 +163,21 @@ impl<'a> Bookings<'a> {
             .unwrap_or(Err(None))
     }
 
+    /// Keeps the job's slot in one partition from later jobs, until it is released.
+    pub(super) fn hold(
+        &mut self,
+        job: &Eligible<'a>,
+        partition: usize,
+        from: Time,
+    ) -> Option<Allocation<'a>> {
+        let candidate = job.candidates.iter().find(|candidate| candidate.partition.index == partition)?;
+        let found =
+            self.slot(candidate, from, job.timed.reserved).ok().filter(|found| found.victims.is_empty())?;
+        let allocation = found.allocation(None, job.timed.span_from(found.slot.start));
+        self.nodes.each().for_each(|space| space.book(&allocation));
+        Some(allocation)
+    }
+
     /// What `--deadline` and `--time-min` leave open about a start at `whole`.
     pub(super) fn urgency(&mut self, job: &Eligible<'a>, from: Time, whole: Time) -> Option<Gap> {
         let (cluster, TimedJob { job: own, reserved, .. }) = (job.candidates.first()?.cluster, job.timed);

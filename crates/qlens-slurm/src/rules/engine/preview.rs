@@ -1,5 +1,7 @@
 //! The engine paused on its way down the queue, so that many imagined jobs share one play of it.
 
+use jiff::Timestamp;
+
 use super::outcome::JobOutcome;
 use super::pass::Pass;
 use super::{Engine, TimedJob, Turn};
@@ -7,6 +9,7 @@ use crate::rules::candidate::Candidate;
 use crate::wording::Obstacle;
 
 /// Turns must be given in rising order.
+#[derive(Clone)]
 pub(in crate::rules) struct Preview<'a> {
     engine: &'a Engine<'a>,
     first: Pass<'a>,
@@ -26,12 +29,24 @@ impl<'a> Preview<'a> {
         Self { engine, first, second, last_start }
     }
 
-    /// The engine's whole play. From this turn on, the preview leaves the job out.
-    pub(in crate::rules) fn fork_at(&mut self, job: usize, turn: Turn) -> Pass<'a> {
-        self.second.play_to(turn[1]);
-        let rest = self.second.clone();
+    /// Imagined jobs then stand in for this one.
+    pub(in crate::rules) fn without(mut self, job: usize) -> Self {
         (self.first.skipped, self.second.skipped) = (Some(job), Some(job));
+        self
+    }
+
+    /// The engine's whole play, with the job that is left out, whose turn this is.
+    pub(in crate::rules) fn fork_at(&mut self, turn: Turn) -> Pass<'a> {
+        self.second.play_to(turn[1]);
+        let mut rest = self.second.clone();
+        rest.skipped = None;
         Engine::play_from(rest, usize::MAX)
+    }
+
+    /// When the last task of an array would be done.
+    pub(in crate::rules) fn finish_of(&mut self, timed: TimedJob<'a>, turn: Turn) -> Option<Timestamp> {
+        self.second.play_to(turn[1]);
+        self.second.probe_tasks(timed)?.end(self.engine.cluster, timed.job)
     }
 
     /// The outcome that a job would have in the queue. Jobs behind it that could start now have to yield to it.

@@ -1,6 +1,7 @@
 //! The changes that a job's owner could make, each with its command.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use jiff::SignedDuration;
 use qlens_model::words::shell_word;
@@ -47,12 +48,15 @@ pub(super) fn series(cluster: &Cluster, job: &Job) -> Vec<Vec<Changed>> {
         Some(Code::HeldByAdmin | Code::BurstBuffer | Code::NotAllowed | Code::BadConstraints) => {
             return Vec::new();
         }
-        Some(Code::Budget) if !(cluster.guards_budgets() && editor.has_known_budget()) => return Vec::new(),
+        Some(Code::Budget) if !editor.has_known_budget() => return Vec::new(),
+        Some(Code::Budget) if !cluster.guards_budgets() => return editor.other_payers().collect(),
         Some(Code::BeginTime) if job.dependency.is_none() => {
             vec![vec![editor.lifted(Change::NoBeginTime, "StartTime=now", |job| job.eligible = None)]]
         }
         _ => Vec::new(),
     };
+    series.extend([editor.higher_throttle(), Vec::from_iter(editor.no_nice())]);
+    series.extend(editor.other_payers());
     series.extend([
         editor.shorter(),
         editor.fewer_gpus(),
@@ -102,8 +106,8 @@ impl Editor<'_> {
     fn reshaped(&self, change: Change, settings: &str, edit: impl FnOnce(&mut Shape)) -> Option<Changed> {
         let (cluster, mut shape) = (self.cluster, self.job.request.shape.clone());
         edit(&mut shape);
-        let changed =
-            self.lifted(change, settings, |job| job.state_reason = Some(StateReason::of("Priority")));
+        let reason = StateReason::of(if self.job.is_new { "None" } else { "Priority" });
+        let changed = self.lifted(change, settings, |job| job.state_reason = Some(reason.clone()));
         let job = new_job::reshaped(cluster, self.partition, changed.job, shape).ok()?;
         let holds = |partition| {
             Candidate::new(cluster, &job, partition).is_ok_and(|candidate| candidate.size().is_ok())
@@ -113,6 +117,67 @@ impl Editor<'_> {
             .filter_map(|name| cluster.partition(name))
             .any(holds)
             .then_some(Changed { job, ..changed })
+    }
+
+    /// With the same request, and whatever limit Slurm last named left for the engine to find again.
+    fn resettled(&self, change: Change, setting: &str, edit: impl Fn(&mut Job)) -> Changed {
+        let reason = StateReason::of(if self.job.is_new { "None" } else { "Priority" });
+        self.lifted(change, &shell_word(setting), |job| {
+            job.state_reason = Some(reason.clone());
+            edit(job);
+        })
+    }
+
+    fn higher_throttle(&self) -> Vec<Changed> {
+        let Some(old) = self.job.array.as_ref().and_then(|array| array.throttle) else { return Vec::new() };
+        let changed = |new: u64| {
+            self.resettled(Change::Throttle { new, old }, &format!("ArrayTaskThrottle={new}"), |job| {
+                job.array.iter_mut().for_each(|array| array.throttle = Some(new));
+            })
+        };
+        [2, 3].map(|times| changed(old.saturating_mul(times))).into()
+    }
+
+    /// It keeps what it has gained by age, unless its nice has brought it down to the least priority.
+    fn no_nice(&self) -> Option<Changed> {
+        let listed = || self.job.priority_entry(&self.partition.name)?.nice();
+        let nice = self.job.request.shape.nice.or_else(listed).filter(|nice| *nice > 0)?;
+        let mut changed = self.ranked_anew(self.resettled(Change::NoNice(nice), "Nice=0", |job| {
+            Arc::make_mut(&mut job.request).shape.nice = None;
+        }));
+        let own = self.job.priority_in(&self.partition.name).filter(|own| *own > priority::LOWEST);
+        changed.job.priority = changed.job.priority.max(own.map(|own| own + nice));
+        Some(changed)
+    }
+
+    /// Each other QOS and account that its user may have it run under, as a series of its own.
+    fn other_payers(&self) -> impl Iterator<Item = Vec<Changed>> {
+        let (cluster, own) = (self.cluster, Submitter::of(self.job));
+        let granted =
+            own.association(cluster, self.partition).into_iter().flat_map(|association| &association.qos);
+        let other_qos = granted.filter(move |new| own.qos != Some(new)).filter_map(move |new| {
+            let change = Change::Qos { new: new.clone(), old: own.qos?.into() };
+            Some(self.resettled(change, &format!("QOS={new}"), |job| job.qos = Some(new.clone())))
+        });
+        let associations =
+            cluster.accounting.iter().zip(own.user).flat_map(|(all, user)| all.associations_of(user));
+        let accounts = BTreeSet::from_iter(associations.map(|association| &association.account));
+        let other_accounts =
+            accounts.into_iter().filter(move |new| own.account != Some(new)).filter_map(move |new| {
+                let change = Change::Account { new: new.clone(), old: own.account?.into() };
+                Some(self.resettled(change, &format!("Account={new}"), |job| job.account = Some(new.clone())))
+            });
+        // Slurm refuses the change if any of the job's partitions does, and a reservation may be one account's.
+        let is_allowed = move |Changed { job, .. }: &Changed| {
+            let (submitter, mut partitions) =
+                (Submitter::of(job), job.partitions.iter().filter_map(|name| cluster.partition(name)));
+            (job.account == self.job.account || job.request.shape.reservation.is_none())
+                && partitions.all(|partition| {
+                    submitter.association(cluster, partition).is_some()
+                        && submitter.refusal(cluster, partition).is_none()
+                })
+        };
+        other_qos.chain(other_accounts).filter(is_allowed).map(|changed| vec![self.ranked_anew(changed)])
     }
 
     fn shorter(&self) -> Vec<Changed> {
@@ -179,7 +244,7 @@ impl Editor<'_> {
             .filter_map(|gres| gres.model.as_ref())
             .collect();
         // Slurm 22.05 adds the new model to the old one, and the job then never starts.
-        let is_new_job = self.job.request.gres_prefix != "gres/";
+        let is_new_job = !self.job.is_new && self.job.request.gres_prefix != "gres/";
         let changed = |new: &String| {
             let change = Change::Model { new: new.clone(), old: old.clone(), is_new_job };
             let changed = self.with_gpus(&Device { model: Some(new.clone()), ..gpus.clone() }, change)?;

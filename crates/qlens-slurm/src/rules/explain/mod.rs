@@ -1,16 +1,21 @@
 //! Why one job waits, and what would help.
 
 mod changes;
+mod costs;
+mod new_shapes;
 mod obstacles;
 mod resubmission;
+mod trials;
 
-use qlens_model::{Advice, Code, Explanation, Plan, Trial};
+use qlens_model::{Advice, Code, Explanation, Plan};
 
 use super::engine::{Engine, Pass, Preview, TimedJob, Turn, agreed};
 use super::queue::QueueRecord;
-use crate::cluster::Cluster;
+use crate::cluster::{Cluster, Job};
 use crate::wording::{Obstacle, Start};
-use changes::Changed;
+use trials::Trials;
+
+const LAST_TURN: Turn = [usize::MAX; 2];
 
 /// For the job whose first record is at `position`. The plan is made from the same play of the queue.
 pub(super) fn explain(
@@ -21,57 +26,52 @@ pub(super) fn explain(
     plan_from: impl Fn(&[Pass]) -> Plan,
 ) -> (Plan, Explanation) {
     let index = queue[position].job;
-    let job = &cluster.jobs[index];
+    let (job, own_turn) = (&cluster.jobs[index], engines[0].turn_of(index));
     let series = changes::series(cluster, job);
-    let own_turn = engines[0].turn_of(index);
-    let mut previews: Vec<Preview> = engines.iter().map(Preview::new).collect();
-    let plays: Vec<Pass> = previews.iter_mut().map(|preview| preview.fork_at(index, own_turn)).collect();
+    let mut trials = Trials::new(cluster, &engines[0], (engines[0].job(index), own_turn), &series);
+    let mut previews = Vec::from_iter(engines.iter().map(|engine| Preview::new(engine).without(index)));
+    trials.play_to(own_turn, &mut previews, |_| true);
+    let plays: Vec<Pass> = previews.iter_mut().map(|preview| preview.fork_at(own_turn)).collect();
     let start = agreed(cluster, job, plays.iter().map(|play| play.outcomes[index].start(cluster)));
     let (plan, obstacles) = (plan_from(&plays), obstacles::obstacles(cluster, queue, &plays[0], position));
     drop(plays);
 
-    // Where only Slurm's word rules the job out, the engine cannot tell what would cure that.
-    let is_understood =
-        !matches!(&start, Start::Never(Obstacle::Reported(reason)) if reason.code != Code::DependencyFailed);
-    let is_improvable =
-        is_understood && start != Start::At(cluster.now) && !matches!(start, Start::Unknown(_));
-    let handicap =
-        |changed: &Changed| if changed.is_ranked_anew { 0 } else { engines[0].job(index).handicap };
-    // A change that would move the job forward is tried at its present turn, which can only understate the gain.
-    let turn_of = |changed: &Changed| match changed.is_ranked_anew {
-        true => std::array::from_fn(|order| {
-            engines[0].turn_for(TimedJob::to_limit(&changed.job))[order].max(own_turn[order])
-        }),
-        false => own_turn,
-    };
-    let mut turns: Vec<(Turn, &Vec<Changed>)> = series
-        .iter()
-        .filter(|_| is_improvable)
-        .filter_map(|all| Some((turn_of(all.first()?), all)))
-        .collect();
-    turns.sort_by_key(|(turn, _)| *turn);
-    let mut trials = Vec::new();
-    for (turn, all) in turns {
+    let mut advice = Vec::new();
+    if is_improvable(cluster, job, &start) {
+        let own_finish = trials.own_finish(&mut previews);
         let has_time = matches!(start, Start::At(_));
-        let trial = all.iter().filter(|changed| !(has_time && changed.is_last_resort)).map(|changed| {
-            let starts = previews.iter_mut().map(|preview| {
-                preview
-                    .outcome_after_change(
-                        TimedJob { handicap: handicap(changed), ..TimedJob::to_limit(&changed.job) },
-                        turn,
-                    )
-                    .start(cluster)
-            });
-            let size_of = |job: &crate::cluster::Job| job.request.shape.size_in(&job.partitions[0]);
-            Trial {
-                text: changed.change.to_string(),
-                command: changed.command.clone(),
-                start: agreed(cluster, &changed.job, starts).worded(),
-                size: Some(size_of(&changed.job)).filter(|size| *size != size_of(job)),
-            }
-        });
-        trials.push(trial.collect());
+        trials.play_to(LAST_TURN, &mut previews, |changed| !(has_time && changed.is_last_resort));
+        advice = Advice::choose(cluster.now, &start.worded(), trials.into_series(own_finish));
     }
-    let advice = Advice::choose(cluster.now, &start.worded(), trials);
     (plan, Explanation { obstacles: obstacles.into_iter().map(Into::into).collect(), advice })
+}
+
+/// The nearest shapes that start sooner than a job which is only imagined. The previews are at the head of the queue.
+pub(super) fn sooner_shapes(
+    cluster: &Cluster,
+    engine: &Engine,
+    previews: Vec<Preview>,
+    (job, turn): (&Job, Turn),
+    start: Start,
+) -> Vec<Advice> {
+    if !is_improvable(cluster, job, &start) {
+        return Vec::new();
+    }
+    let with_commands = |all: Vec<_>| all.into_iter().filter_map(new_shapes::with_command).collect();
+    let series = Vec::from_iter(changes::series(cluster, job).into_iter().map(with_commands));
+    let (mut trials, mut previews) =
+        (Trials::new(cluster, engine, (TimedJob::to_limit(job), turn), &series), previews);
+    let has_time = matches!(start, Start::At(_));
+    trials.play_to(LAST_TURN, &mut previews, |changed| !(has_time && changed.is_last_resort));
+    Advice::choose(cluster.now, &start.worded(), trials.into_series(None))
+}
+
+fn is_improvable(cluster: &Cluster, job: &Job, start: &Start) -> bool {
+    match start {
+        // Where only Slurm's word rules the job out, the engine cannot tell what would cure that.
+        Start::Never(Obstacle::Reported(reason)) => reason.code == Code::DependencyFailed,
+        Start::At(instant) => *instant != cluster.now || job.tasks() > 1,
+        Start::Unknown(_) => false,
+        Start::Never(_) | Start::After(_) => true,
+    }
 }

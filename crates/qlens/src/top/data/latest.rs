@@ -29,7 +29,8 @@ impl TopSetup {
     pub(in crate::top) fn read(&self, upstream: Upstream) -> ReadResult {
         match upstream {
             Upstream::Source(at) => {
-                let (input, needs) = (&self.sources.inputs[at], Needs::present());
+                let (input, needs) =
+                    (&self.sources.inputs[at], Needs { work_of: self.terms.work_of(), ..Needs::present() });
                 let capture = input.capture(&needs);
                 let own_name = capture.as_ref().ok().map(|capture| capture.name.clone());
                 let mut reading =

@@ -1,7 +1,7 @@
 //! All that the tabs show, as of one moment.
 
 use jiff::tz::TimeZone;
-use qlens_report::{Report, SourceState};
+use qlens_report::{Report, SourceState, WorkRow};
 
 use super::RowList;
 use super::reports::{Asked, Owned, Reports};
@@ -9,6 +9,9 @@ use crate::output::Page;
 use crate::views::{self, Context};
 
 pub(in crate::top) struct Panes {
+    pub work: Pane<Page>,
+    /// Each of the viewer's tasks, from which events are told.
+    pub progress: Option<Report<WorkRow>>,
     pub pools: Pane<RowList>,
     pub availability: Pane<Page>,
     pub everyone: OwnedPanes,
@@ -35,7 +38,12 @@ impl Panes {
             running: pane(owned.running, zone, |report, context| RowList::of_running(&report.rows, context)),
             shares: pane(owned.shares, zone, |report, _| RowList::of_shares(&report.rows)),
         };
+        let work = reports.work.as_ref().ok().map(|report| &report.rows[..]);
         Self {
+            work: pane(reports.pools.clone(), zone, |pools, context| {
+                views::first_screen(work, &pools.rows, context)
+            }),
+            progress: reports.progress.ok(),
             pools: pane(reports.pools, zone, |report, context| RowList::of_pools(&report.rows, context)),
             availability: pane(reports.availability, zone, views::availability),
             everyone: panes(reports.everyone),
@@ -47,7 +55,7 @@ impl Panes {
 fn pane<Row, Content>(
     asked: Asked<Row>,
     zone: &TimeZone,
-    view: fn(&Report<Row>, &Context) -> Content,
+    view: impl Fn(&Report<Row>, &Context) -> Content,
 ) -> Pane<Content> {
     match asked {
         Ok(report) => {

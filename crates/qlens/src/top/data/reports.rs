@@ -3,7 +3,9 @@
 use crate::wording::Caveat;
 use qlens_model::{Availability, Error, Note, NoteKind, Share};
 use qlens_report::questions::{self, Question, Terms};
-use qlens_report::{Answer, Owner, QueueRow, Reading, Report, Row, RunningRow, SourceState, StatusRow};
+use qlens_report::{
+    Answer, Owner, QueueRow, Reading, Report, Row, RunningRow, SourceState, StatusRow, WorkRow,
+};
 use qlens_server::{ServerClient, Unanswered};
 
 pub(super) type Asked<R> = Result<Report<R>, NoReport>;
@@ -17,6 +19,8 @@ pub(super) struct NoReport {
 
 #[derive(Clone)]
 pub(in crate::top) struct Reports {
+    pub(super) work: Asked<WorkRow>,
+    pub(super) progress: Asked<WorkRow>,
     pub(super) pools: Asked<StatusRow>,
     pub(super) availability: Asked<Availability>,
     pub(super) everyone: Owned,
@@ -91,6 +95,8 @@ impl Reports {
         };
         let me = if terms.filter.owner == Owner::Anyone { Owner::Me } else { terms.filter.owner.clone() };
         Self {
+            work: respondent.ask(&questions::WORK, terms),
+            progress: respondent.ask(&questions::PROGRESS, terms),
             pools,
             availability: respondent.ask(&questions::SHAPES, &for_fit(terms)),
             everyone: owned(Owner::Anyone),
@@ -114,6 +120,8 @@ impl Reports {
             shares: M::merge(one.shares, other.shares),
         };
         Self {
+            work: M::merge(self.work, other.work),
+            progress: M::merge(self.progress, other.progress),
             pools: M::merge(self.pools, other.pools),
             availability: M::merge(self.availability, other.availability),
             everyone: owned(self.everyone, other.everyone),

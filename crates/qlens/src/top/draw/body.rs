@@ -25,6 +25,7 @@ pub(super) fn draw(frame: &mut Frame, area: Rect, app: &mut Dashboard) -> String
             };
             &own_page
         }
+        None if app.tab == Tab::Work => return work(frame, area, app),
         None if app.tab == Tab::Fit => return fit(frame, area, app),
         None => return rows(frame, area, app),
     };
@@ -48,6 +49,18 @@ fn rows(frame: &mut Frame, area: Rect, app: &mut Dashboard) -> String {
     String::new()
 }
 
+fn work(frame: &mut Frame, area: Rect, app: &mut Dashboard) -> String {
+    match app.panes.as_ref().map(|panes| &panes.work.content) {
+        Some(Ok(page)) => prose::draw(frame, area, page, &mut app.page_scroll),
+        content => prose::draw(
+            frame,
+            area,
+            &unanswered(app, content.and_then(|content| content.as_ref().err())),
+            &mut 0,
+        ),
+    }
+}
+
 fn fit(frame: &mut Frame, area: Rect, app: &mut Dashboard) -> String {
     let [line, rest] = area.layout(&Layout::vertical([Constraint::Length(2), Constraint::Fill(1)]));
     let example = "sbatch's flags, such as --gres=gpu:2 -c8 --mem=64G -t 4h";
@@ -61,7 +74,7 @@ fn fit(frame: &mut Frame, area: Rect, app: &mut Dashboard) -> String {
             &own_page
         }
     };
-    prose::draw(frame, rest, page, &mut app.fit_scroll)
+    prose::draw(frame, rest, page, &mut app.page_scroll)
 }
 
 fn working() -> Page {
@@ -98,7 +111,7 @@ fn empty(app: &Dashboard, hidden: usize) -> Page {
         Tab::Queue => format!("No job{whose} waits{place}"),
         Tab::Running => format!("No job{whose} runs{place}"),
         Tab::Shares => format!("No share{whose} to show"),
-        Tab::Pools | Tab::Fit => "No pool has capacity or jobs".into(),
+        Tab::Work | Tab::Pools | Tab::Fit => "No pool has capacity or jobs".into(),
     };
     let ways = [
         (is_searched, "Esc clears the search."),
@@ -131,7 +144,7 @@ fn keys() -> Page {
     Page::default()
         .title("Keys")
         .items([
-            ("1-5 Tab ←→", "Change the tab"),
+            ("0-5 Tab ←→", "Change the tab"),
             ("↑↓ j k", "Move. Also PgUp, PgDn, Home, End, g and G"),
             ("Enter", "A job: why it waits. A pool: its jobs. Fit: type a shape"),
             ("/", "Search every column, for rows with all the words"),

@@ -9,7 +9,7 @@ use ratatui::widgets::Paragraph;
 use tui_input::Input;
 
 use super::prose;
-use super::theme::{ACCENT, FAINT, STRONG, WARNING};
+use super::theme::{ACCENT, FAINT, STRONG, TROUBLE, WARNING};
 use crate::output::inert::for_terminal;
 use crate::top::data::ListedRow;
 use crate::top::state::{Dashboard, Tab};
@@ -61,6 +61,13 @@ pub(super) fn caption(frame: &mut Frame, area: Rect, app: &Dashboard) {
     frame.render_widget(Paragraph::new(lines.into_iter().enumerate().map(styled).collect::<Vec<_>>()), area);
 }
 
+pub(super) fn events(frame: &mut Frame, area: Rect, app: &Dashboard) {
+    let event = |(text, is_failure): &(String, bool)| {
+        Span::styled(format!(" {}  ", for_terminal(text)), if *is_failure { TROUBLE } else { ACCENT })
+    };
+    frame.render_widget(Line::from_iter(app.events.latest.iter().map(event)), area);
+}
+
 pub(super) fn keys(frame: &mut Frame, area: Rect, app: &Dashboard) {
     if let Some(remark) = &app.remark {
         return frame.render_widget(Line::styled(format!(" {remark}"), WARNING), area);
@@ -76,6 +83,7 @@ pub(super) fn keys(frame: &mut Frame, area: Rect, app: &Dashboard) {
             vec![("Enter", "change the shape"), ("Esc", "all shapes"), ("↑↓", "scroll")]
         }
         Tab::Fit => vec![("Enter", "type a shape"), ("↑↓", "scroll")],
+        Tab::Work => vec![("Enter", "your queue"), ("1", "pools"), ("4", "what fits")],
         Tab::Pools => vec![("Enter", "its jobs"), ("/", "search"), mine, ("s", "sort")],
         Tab::Queue | Tab::Running => vec![("Enter", "why"), ("/", "search"), mine, ("s", "sort")],
         Tab::Shares => vec![("/", "search"), mine],

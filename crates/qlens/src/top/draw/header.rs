@@ -38,13 +38,13 @@ fn spread(mut left: Line<'static>, right: Span<'static>, width: usize) -> Line<'
 }
 
 fn tabs(app: &Dashboard, width: usize) -> Line<'static> {
-    let mut line = Line::from(Span::styled(if width < 60 { "" } else { " qlens  " }, STRONG));
-    for (number, tab) in (1..).zip(Tab::ALL) {
+    let mut line = Line::from(Span::styled(if width < 86 { "" } else { " qlens  " }, STRONG));
+    for (number, tab) in (0..).zip(Tab::ALL) {
         if tab == app.tab {
             line.push_span(Span::styled(format!(" {number} {tab:?} "), ACCENT.reversed()));
         } else {
             line.push_span(Span::styled(format!(" {number} "), FAINT));
-            line.extend((width >= 46).then(|| Span::raw(format!("{tab:?} "))));
+            line.extend((width >= 54).then(|| Span::raw(format!("{tab:?} "))));
         }
     }
     line

@@ -26,11 +26,12 @@ pub(super) fn all(frame: &mut Frame, app: &mut Dashboard, now: Timestamp) {
     }
     let header = header::lines(app, now, area);
     let has_caption = area.height >= HEIGHT_FOR_CAPTION && footer::caption_entry(app).is_some();
-    let [top, body, rule, caption, keys] = area.layout(&Layout::vertical([
+    let [top, body, rule, caption, events, keys] = area.layout(&Layout::vertical([
         Constraint::Length(header.len() as u16),
         Constraint::Fill(1),
         Constraint::Length(1),
         Constraint::Length(if has_caption { 2 } else { 0 }),
+        Constraint::Length(u16::from(!app.events.latest.is_empty())),
         Constraint::Length(1),
     ]));
     frame.render_widget(Paragraph::new(header), top);
@@ -38,5 +39,6 @@ pub(super) fn all(frame: &mut Frame, app: &mut Dashboard, now: Timestamp) {
     let progress = body::draw(frame, body, app);
     footer::rule(frame, rule, app, &progress);
     footer::caption(frame, caption, app);
+    footer::events(frame, events, app);
     footer::keys(frame, keys, app);
 }

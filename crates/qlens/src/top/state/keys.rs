@@ -45,8 +45,8 @@ impl Dashboard {
     fn step(&mut self, lines: isize) {
         if self.overlay.is_some() {
             self.overlay_scroll = self.overlay_scroll.saturating_add_signed(lines);
-        } else if self.tab == Tab::Fit {
-            self.fit_scroll = self.fit_scroll.saturating_add_signed(lines);
+        } else if matches!(self.tab, Tab::Work | Tab::Fit) {
+            self.page_scroll = self.page_scroll.saturating_add_signed(lines);
         } else if let (Some(listing), rows) = self.list(self.tab) {
             rows.step(lines, listing);
         }
@@ -57,7 +57,7 @@ impl Dashboard {
         match (code, &self.overlay) {
             (KeyCode::Char('q'), _) => return Some(UiEffect::Quit),
             (KeyCode::Char('r'), _) => self.remark = self.schedule.hurry(now).err(),
-            (KeyCode::Char(digit @ '1'..='5'), _) => self.open_tab(digit as usize - '1' as usize),
+            (KeyCode::Char(digit @ '0'..='5'), _) => self.open_tab(digit as usize - '0' as usize),
             (KeyCode::Tab | KeyCode::Right | KeyCode::Char('l'), _) => self.open_tab((at + 1) % tabs),
             (
                 KeyCode::Esc | KeyCode::Enter | KeyCode::Backspace | KeyCode::Left | KeyCode::Char('h'),
@@ -71,6 +71,10 @@ impl Dashboard {
             (KeyCode::Char('?'), _) => self.cover(Overlay::Keys),
             (KeyCode::Char('n'), _) => self.cover(Overlay::Notes),
             (_, Some(_)) => {}
+            (KeyCode::Enter, None) if self.tab == Tab::Work => self.toggle_mine(),
+            (KeyCode::Char('/'), None) if self.tab == Tab::Work => {
+                (self.tab, self.is_typing) = (Tab::Queue, true)
+            }
             (KeyCode::Char('/'), None) => self.is_typing = true,
             (KeyCode::Enter, None) => return self.enter(),
             (KeyCode::Esc, None) => self.widen(),
@@ -114,7 +118,7 @@ impl Dashboard {
     }
 
     fn open_tab(&mut self, index: usize) {
-        (self.tab, self.overlay) = (Tab::ALL[index], None);
+        (self.tab, self.overlay, self.page_scroll) = (Tab::ALL[index], None, 0);
     }
 
     fn cover(&mut self, overlay: Overlay) {
@@ -145,14 +149,14 @@ impl Dashboard {
         let typed = self.shape.value().trim();
         let (asking, effect) =
             (!typed.is_empty()).then(|| OpenQuestion::start(UserQuestion::Fit(typed.into()))).unzip();
-        (self.fit, self.fit_scroll) = (asking, 0);
+        (self.fit, self.page_scroll) = (asking, 0);
         effect
     }
 
     /// Undoes one narrowing: the shape, the search, or else the pool.
     fn widen(&mut self) {
         if self.tab == Tab::Fit {
-            (self.shape, self.fit, self.fit_scroll) = ("".into(), None, 0);
+            (self.shape, self.fit, self.page_scroll) = ("".into(), None, 0);
         } else if !self.rows[self.tab as usize].search.value().is_empty() {
             self.clear_search(self.tab);
         } else if self.tab.lists_jobs() {

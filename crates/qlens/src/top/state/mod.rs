@@ -1,5 +1,6 @@
 //! What the dashboard knows, and what keys and updates do to it. It does no I/O and reads no clock.
 
+mod events;
 mod keys;
 mod rows;
 mod schedule;
@@ -15,10 +16,12 @@ use super::data::{Pane, Panes, RowId, RowList, TopSetup, Update, UserAnswer, Use
 use crate::output::{self, Page};
 pub(super) use rows::{ListItem, Rows};
 
+use events::Events;
 use schedule::Schedule;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Tab {
+    Work,
     Pools,
     Queue,
     Running,
@@ -27,7 +30,8 @@ pub(super) enum Tab {
 }
 
 impl Tab {
-    pub(super) const ALL: [Self; 5] = [Self::Pools, Self::Queue, Self::Running, Self::Fit, Self::Shares];
+    pub(super) const ALL: [Self; 6] =
+        [Self::Work, Self::Pools, Self::Queue, Self::Running, Self::Fit, Self::Shares];
 
     pub(super) fn lists_jobs(self) -> bool {
         matches!(self, Self::Queue | Self::Running)
@@ -42,6 +46,7 @@ impl Tab {
 #[derive(Debug, PartialEq, Eq)]
 pub(super) enum UiEffect {
     Ask(UserQuestion),
+    Bell,
     Repaint,
     Suspend,
     Quit,
@@ -92,6 +97,7 @@ pub(super) struct Dashboard {
     pub schedule: Schedule,
     pub zone: TimeZone,
     pub tab: Tab,
+    pub events: Events,
     /// By tab.
     pub rows: [Rows; Tab::ALL.len()],
     pub only_mine: bool,
@@ -105,7 +111,8 @@ pub(super) struct Dashboard {
     pub is_typing: bool,
     pub overlay: Option<Overlay>,
     pub overlay_scroll: usize,
-    pub fit_scroll: usize,
+    /// Of the Work or the Fit tab, whichever is open.
+    pub page_scroll: usize,
     /// How many lines a page key moves, which the last drawing tells.
     pub page_height: usize,
     /// The reply to the last key, where it had no other effect.
@@ -119,7 +126,8 @@ impl Dashboard {
             panes: None,
             schedule: Schedule::new(&setup.sources, interval),
             zone: setup.terms.zone(),
-            tab: if *owner == Owner::Anyone { Tab::Pools } else { Tab::Queue },
+            tab: Tab::Work,
+            events: Events::default(),
             rows: Default::default(),
             only_mine: *owner != Owner::Anyone,
             users: if let Owner::Named(names) = owner { names.clone() } else { Vec::new() },
@@ -129,13 +137,14 @@ impl Dashboard {
             is_typing: false,
             overlay: None,
             overlay_scroll: 0,
-            fit_scroll: 0,
+            page_scroll: 0,
             page_height: 1,
             remark: None,
         }
     }
 
     pub(super) fn on_update(&mut self, update: Update, now: Instant) -> Vec<UiEffect> {
+        let mut rings = false;
         match update {
             Update::Panes(ended, panes) => {
                 let is_refresh = !self.sources().iter().any(is_unread);
@@ -146,6 +155,7 @@ impl Dashboard {
                 {
                     rows.hold(listing);
                 }
+                rings = panes.progress.as_ref().is_some_and(|report| self.events.take(report, &self.zone));
                 self.panes = Some(panes);
                 self.arrange_all();
                 self.askings().for_each(|asking| asking.is_outdated = true);
@@ -156,7 +166,7 @@ impl Dashboard {
                 }
             }
         }
-        self.askings().filter_map(OpenQuestion::renew).collect()
+        self.askings().filter_map(OpenQuestion::renew).chain(rings.then_some(UiEffect::Bell)).collect()
     }
 
     fn askings(&mut self) -> impl Iterator<Item = &mut OpenQuestion> {
@@ -164,7 +174,7 @@ impl Dashboard {
         why.into_iter().chain(&mut self.fit)
     }
 
-    /// `None` before the first read has ended, and for the Fit tab.
+    /// `None` before the first read has ended, and for the tabs that show a page.
     pub(super) fn pane(&self, tab: Tab) -> Option<&Pane<RowList>> {
         pane(self.panes.as_deref()?, tab, self.only_mine)
     }
@@ -180,7 +190,7 @@ impl Dashboard {
         let Some(panes) = &self.panes else { return &[] };
         match self.pane(self.tab) {
             Some(Pane { content: Ok(_), sources }) => sources,
-            None if panes.availability.content.is_ok() => &panes.availability.sources,
+            None if self.tab == Tab::Fit && panes.availability.content.is_ok() => &panes.availability.sources,
             _ => &panes.pools.sources,
         }
     }
@@ -213,7 +223,7 @@ fn pane(panes: &Panes, tab: Tab, only_mine: bool) -> Option<&Pane<RowList>> {
         Tab::Pools => Some(&panes.pools),
         Tab::Queue => Some(&owned.queue),
         Tab::Running => Some(&owned.running),
-        Tab::Fit => None,
+        Tab::Work | Tab::Fit => None,
         Tab::Shares => Some(&owned.shares),
     }
 }

@@ -11,7 +11,7 @@ fn q_quits_unless_it_is_typed_and_ctrl_c_always() {
     assert_eq!(bench.key(KeyCode::Char('q'), KeyModifiers::NONE), Some(UiEffect::Quit));
     bench.press("/q");
     assert_eq!(bench.key(KeyCode::Char('c'), KeyModifiers::CONTROL), Some(UiEffect::Quit));
-    assert_eq!(bench.press("⎋⏎jGs⇥⇥⇥⇥⇥⇥").app.tab, Tab::Queue);
+    assert_eq!(bench.press("⎋⏎jGs⇥⇥⇥⇥⇥⇥⇥").app.tab, Tab::Queue);
 }
 
 #[test]
@@ -33,9 +33,9 @@ fn a_search_takes_all_its_words_in_any_case_and_keeps_positions() {
 #[test]
 fn sorting_keeps_the_unknown_last_both_ways() {
     let mut bench = Bench::demo("--source slurm -p short");
-    assert_eq!(bench.press("2s").shows("by soonest start").selected(), "113");
+    assert_eq!(bench.press("2s").shows("by soonest start").selected(), "115");
     assert_eq!(bench.press("G").selected(), "136");
-    assert_eq!(bench.press("S").selected(), "115");
+    assert_eq!(bench.press("S").selected(), "114");
     assert_eq!(bench.press("G").selected(), "136");
     bench.press("ssss").lacks("by ").lacks("reversed");
 }
@@ -43,8 +43,13 @@ fn sorting_keeps_the_unknown_last_both_ways() {
 #[test]
 fn mine_is_the_viewer_or_those_that_the_flag_names() {
     Bench::demo("--source slurm").press("m").shows("lab-ada").lacks("lab-di").press("m").shows("lab-di");
-    Bench::demo("--source slurm --me").shows("lab-ada").lacks("lab-di");
-    Bench::demo("--source slurm -u lab-di").shows("cfd-1").lacks("lab-ada").press("5").lacks("vision");
+    Bench::demo("--source slurm --me").press("2").shows("lab-ada").lacks("lab-di");
+    Bench::demo("--source slurm -u lab-di")
+        .press("2")
+        .shows("cfd-1")
+        .lacks("lab-ada")
+        .press("5")
+        .lacks("vision");
 }
 
 #[test]

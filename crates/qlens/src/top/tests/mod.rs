@@ -33,7 +33,7 @@ struct Bench {
 }
 
 impl Bench {
-    /// Nothing is read yet.
+    /// On the Pools tab, with nothing read yet.
     fn unread(flags: &str) -> Self {
         let (cli, config) =
             (Cli::parse_from(format!("qlens top {flags}").split_whitespace()), ConfigFile::default());
@@ -45,12 +45,14 @@ impl Bench {
         };
         let sources = Sources::choose(&cli, &config).unwrap();
         let setup = TopSetup { sources, picked: cli.sources.source, terms, history: None };
-        Self {
+        let mut bench = Self {
             latest: LatestReads::new(&setup),
             app: Dashboard::new(&setup, None),
             setup,
             now: Instant::now(),
-        }
+        };
+        bench.press("1");
+        bench
     }
 
     fn demo(flags: &str) -> Self {

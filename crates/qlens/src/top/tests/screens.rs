@@ -5,8 +5,9 @@ use insta::assert_snapshot;
 use super::Bench;
 
 /// Each with the keys that lead to it from the one before.
-const TOUR: [(&str, &str); 9] = [
-    ("pools", "j"),
+const TOUR: [(&str, &str); 10] = [
+    ("work", "0"),
+    ("pools", "1j"),
     ("queue", "2"),
     ("why", "/big-h100⏎⏎"),
     ("my_queue_sorted", "⎋⎋ms"),

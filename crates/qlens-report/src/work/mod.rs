@@ -1,0 +1,14 @@
+//! Work as a whole: an array, a chain or a run, how far it is, and when it is done.
+
+mod finish;
+mod index;
+mod pace;
+mod rows;
+mod summary;
+mod tally;
+
+pub(crate) use index::WorkIndex;
+pub use rows::WorkRow;
+pub(crate) use rows::rank;
+pub use summary::{Step, Work};
+pub use tally::Tally;
