@@ -7,7 +7,14 @@ import { link } from "./route.js";
 import * as viewer from "./viewer.js";
 import { duration, fullTime, sentence } from "./words.js";
 
-const PAGES = { overview: "Overview", queue: "Queue", fit: "What fits", limits: "Limits", shares: "Shares", waits: "Waits" };
+const PAGES = {
+  overview: "Overview",
+  queue: "Queue",
+  fit: "What fits",
+  limits: "Limits",
+  shares: "Shares",
+  waits: "Waits",
+};
 /** However seldom the server polls, older data than this is not called live. */
 const LIVE_FOR_S = 600;
 const THEME_MARKS = { auto: "◐", light: "○", dark: "●" };

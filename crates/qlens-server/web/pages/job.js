@@ -177,7 +177,18 @@ function starts(job, clock) {
 
 /** @param {Row<"why">} job @param {Clock} clock */
 function past(job, clock) {
-  const { state, started, ended, ending, exit_code, ends_by, waited_s, reason, preemptible, second_queue: second } = job;
+  const {
+    state,
+    started,
+    ended,
+    ending,
+    exit_code,
+    ends_by,
+    waited_s,
+    reason,
+    preemptible,
+    second_queue: second,
+  } = job;
   const stopped = hasStopped({ reason }) && reason?.code;
   const isCutShort = reason?.code === "preempted" || reason?.code === "budget";
   return [

@@ -41,7 +41,9 @@ export async function view() {
     items.length > 0 && h("section.panel", { key: name }, h("h2", null, name), h("ul.items", null, items));
   const body = [
     title,
-    standings.filter((one) => one.used > one.entitled + 0.005).map((one) => overShare(one, clockOf(sources, one.source))),
+    standings
+      .filter((one) => one.used > one.entitled + 0.005)
+      .map((one) => overShare(one, clockOf(sources, one.source))),
     shared?.length
       ? h(
           "table.rows.work",

@@ -119,7 +119,9 @@ function ownWork(own, showsAll) {
   if (!own) return section(askWho());
   if (own instanceof Refusal) return section(empty("Your jobs cannot be shown.", sentence(own.message)));
   if (own.rows.length === 0)
-    return section(empty("You have no jobs here.", "See ", h("a", { href: link(["fit"]) }, "what could start now"), "."));
+    return section(
+      empty("You have no jobs here.", "See ", h("a", { href: link(["fit"]) }, "what could start now"), "."),
+    );
   const all = h("a", { href: changed({ work: "all" }) }, `All ${number(own.page.total)} →`);
   return section(workTable(own, showsAll ? Infinity : OWN_PIECES), !showsAll && own.rows.length > OWN_PIECES && all);
 }

@@ -34,7 +34,8 @@ export function finish({ forecast, planned_finish, finished, finish_condition, t
     const pace = task_s !== null && `at ${duration(task_s)} a task`;
     return [`≈ ${time(forecast.p50, clock)}`, dotted(pace, latest && `${latest} at the limits`)];
   }
-  if (planned_finish) return [`by ${time(planned_finish, clock)}`, dotted("at the limits", fromNow(planned_finish, clock))];
+  if (planned_finish)
+    return [`by ${time(planned_finish, clock)}`, dotted("at the limits", fromNow(planned_finish, clock))];
   return [finish_condition?.code === "never" ? "never" : "unknown", finish_condition?.text ?? ""];
 }
 
