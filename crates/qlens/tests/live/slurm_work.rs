@@ -61,7 +61,7 @@ fn a_failed_task_dooms_the_follower_at_once_and_outcomes_outlast_the_controllers
 #[test]
 fn the_finish_that_is_given_after_a_quarter_of_the_tasks_holds() {
     let lab = Lab::enter();
-    let sweep = array(&lab, "1-60%5", "sleep 5");
+    let sweep = array(&lab, "1-60%5", "sleep 8");
     until("a quarter of the tasks", || {
         lab.submitted_in("COMPLETED") >= 15 && work(&lab, &sweep)["succeeded"].as_u64() >= Some(15)
     });

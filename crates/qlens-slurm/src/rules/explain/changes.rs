@@ -336,7 +336,9 @@ impl Editor<'_> {
     fn ranked_anew(&self, changed: Changed) -> Changed {
         let priority =
             new_job::fresh_priority(self.cluster, self.partition, &changed.job).or(Some(priority::LOWEST));
-        let job = Job { priority, priorities: Vec::new(), submitted: Some(self.cluster.now), ..changed.job };
+        let is_new_job = matches!(changed.change, Change::Model { is_new_job: true, .. });
+        let submitted = if is_new_job { Some(self.cluster.now) } else { changed.job.submitted };
+        let job = Job { priority, priorities: Vec::new(), submitted, ..changed.job };
         Changed { is_ranked_anew: true, job, ..changed }
     }
 }

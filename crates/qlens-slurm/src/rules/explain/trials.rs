@@ -1,7 +1,7 @@
 //! Trying changes to a job, each at the turn that it would then have.
 
 use jiff::Timestamp;
-use qlens_model::Trial;
+use qlens_model::{AdviceKind, Trial};
 
 use super::changes::Changed;
 use super::costs;
@@ -109,8 +109,13 @@ impl<'a> Trials<'a> {
             finishes: None,
             size: Some(size_of(&changed.job)).filter(|size| *size != size_of(own.job)),
         };
-        // A shorter limit does not make a task run any faster.
-        Some((trial, (knows_run || !is_shorter).then(|| finish(timed, turn, previews)).flatten()))
+        // A shorter limit does not make a task run any faster, and other resources may make it run slower.
+        let keeps_run = match trial.kind {
+            AdviceKind::TimeLimit => knows_run,
+            AdviceKind::Hardware => !knows_run,
+            kind => kind != AdviceKind::Size,
+        };
+        Some((trial, keeps_run.then(|| finish(timed, turn, previews)).flatten()))
     }
 }
 
