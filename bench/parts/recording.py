@@ -5,7 +5,7 @@ import subprocess
 import sys
 from collections.abc import Iterator, Mapping
 
-from cost import once
+from cost import once, side_by_side
 from inputs import history, slurm
 from setting import Setting, require
 from target import Target
@@ -42,6 +42,10 @@ def targets(setting: Setting) -> Iterator[Target]:
     forecasts = sum(bool(row["forecast"]) for row in queue)
     require(forecasts >= 14_000, f"only {forecasts} jobs have a forecast")
     yield from conformance(setting, ", with forecasts", {"QLENS_HISTORY": str(past)})
+
+    plain = [setting.qlens, "queue", "--from", slurm.recorded(setting), "--json"]
+    without, forecasting = side_by_side(setting, [plain, [*plain, "--history", past]], 7)
+    yield Target.ratio("queue with forecasts / without, CPU", forecasting.cpu_s, without.cpu_s, "s", 2)
 
     saved = slurm.queue_json(setting)
     cost = once(setting, [setting.qlens, "queue", "--from", saved, "--json"])

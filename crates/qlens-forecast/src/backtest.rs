@@ -5,13 +5,13 @@ use std::collections::HashMap;
 use qlens_model::{JobRecord, PoolSize};
 use serde::Serialize;
 
-use crate::TooLittleHistory;
 use crate::calibration::LEVELS;
-use crate::encoding::PastRun;
+use crate::encoding::{JobEncoder, StartAndEnd};
 use crate::hazard::PROMPT_S;
-use crate::learner::Effort;
 use crate::replay::Replay;
 use crate::training::require_history;
+use crate::walk::{Effort, Walk};
+use crate::{Comparison, TooLittleHistory};
 
 /// Rolling quantiles are those of this many of the pool's latest starts.
 const ROLLING_STARTS: usize = 200;
@@ -23,6 +23,8 @@ pub struct Backtest {
     pub predictions: Vec<Prediction>,
     pub forecast: Scores,
     pub rolling: Scores,
+    /// For jobs that have waited, with networks that are up to a day old.
+    pub in_use: Comparison,
 }
 
 /// The wait forecast for a job when it arrived.
@@ -65,15 +67,17 @@ pub(crate) fn backtest_with(
     effort: Effort,
 ) -> Result<Backtest, TooLittleHistory> {
     require_history(records, i64::MAX)?;
-    let mut replay = Replay::new(records, pools, effort);
-    replay.run(i64::MAX, |done| progress(done, records.len()));
+    let mut walk = Walk::new(Replay::new(records, &JobEncoder::new(pools)), effort, 1.0);
+    let end = records.iter().map(|record| record.eligible.as_second() + 1).max().unwrap_or(0);
+    walk.run(end, |done| progress(done, records.len()));
 
     let starts = starts_by_pool(records);
     let (mut predictions, mut ours, mut rolling) = (Vec::new(), Vec::new(), Vec::new());
-    for (index, forecast) in replay.forecasts().skip(records.len() / 5) {
+    for (index, forecast) in walk.on_arrival.into_iter().skip(records.len() / 5) {
+        let forecast = forecast.map(|wait| wait.round() as i64);
         let record = &records[index];
         let eligible = record.eligible.as_second();
-        let wait_s = PastRun::of(record).started.map(|at| at - eligible);
+        let wait_s = StartAndEnd::of(record).started.map(|at| at - eligible);
         let [p10_s, p50_s, p90_s] = forecast;
         predictions.push(Prediction { id: record.id.clone(), p10_s, p50_s, p90_s, wait_s });
         if let Some(wait) = wait_s {
@@ -81,14 +85,19 @@ pub(crate) fn backtest_with(
             rolling.push((wait, rolling_quantiles(&starts[record.pool.as_str()], eligible)));
         }
     }
-    Ok(Backtest { predictions, forecast: Scores::of(&ours), rolling: Scores::of(&rolling) })
+    Ok(Backtest {
+        predictions,
+        forecast: Scores::of(&ours),
+        rolling: Scores::of(&rolling),
+        in_use: Comparison::after_warm_up(&walk.looks, end),
+    })
 }
 
 /// Each start and the wait that it ended, in order.
 fn starts_by_pool(records: &[JobRecord]) -> HashMap<&str, Vec<(i64, i64)>> {
     let mut starts = HashMap::<_, Vec<_>>::new();
     for record in records {
-        let start = PastRun::of(record).started.map(|at| (at, at - record.eligible.as_second()));
+        let start = StartAndEnd::of(record).started.map(|at| (at, at - record.eligible.as_second()));
         starts.entry(record.pool.as_str()).or_default().extend(start);
     }
     starts.values_mut().for_each(|starts| starts.sort_by_key(|&(at, _)| at));

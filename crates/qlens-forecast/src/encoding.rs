@@ -37,12 +37,12 @@ pub(crate) struct EncodedJob {
 
 /// When a job started and ended, in Unix seconds, never out of order.
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct PastRun {
+pub(crate) struct StartAndEnd {
     pub(crate) started: Option<i64>,
     pub(crate) ended: Option<i64>,
 }
 
-impl PastRun {
+impl StartAndEnd {
     pub(crate) fn of(record: &JobRecord) -> Self {
         let eligible = record.eligible.as_second();
         let started = record.started.map(|at| at.as_second().max(eligible));

@@ -4,13 +4,15 @@ use std::f32::consts::TAU;
 
 use rustc_hash::FxHashMap;
 
+use crate::draws::{DRAWN_HINTS, DrawnQueue, Slots};
 use crate::encoding::{CLASS, EncodedJob, GROUPS, GroupKey, MACHINE, POOL, REQUEST, USER};
 use crate::group_stats::{GroupStats, RATE_SPANS_S, Recent};
-use crate::hazard::{CandidateWaits, HINTS, log_time};
+use crate::hazard::{CandidateWaits, HINTS, PROMPT_S, log_time};
+use crate::latest_starts::LatestStarts;
 use crate::peers::{self, PEER_INPUTS};
 use crate::timetable::Timetable;
 
-const PER_GROUP: usize = 26;
+const PER_GROUP: usize = 31;
 pub(crate) const INPUTS: usize = 28 + PEER_INPUTS + HINTS + GROUPS * PER_GROUP;
 /// Jobs further back in line count only as work ahead.
 const BOOKED_JOBS: usize = 200;
@@ -22,7 +24,8 @@ const DEFAULT_RUN_S: f32 = 3600.0;
 pub(crate) struct Features {
     pub(crate) inputs: [f32; INPUTS],
     pub(crate) candidates: CandidateWaits,
-    pub(crate) has_waited: bool,
+    /// The longest wait that its machine has known, or that any job there has had so far.
+    pub(crate) longest_s: f32,
     /// How many of the user's jobs wait or have just started, so that bursts can be discounted.
     pub(crate) burst: f32,
 }
@@ -53,6 +56,8 @@ struct GroupLoad {
     oldest_age: f32,
     newest_age: f32,
     total_age: f32,
+    /// Those ahead and behind alike.
+    waiting: f32,
 }
 
 /// A pass along the line. A job is described by what stands ahead of it, so one pass serves all.
@@ -71,10 +76,14 @@ struct Sweep<'a> {
     last_booked: [f32; 2],
     unbooked_work: f32,
     smallest_ahead: Option<f32>,
+    drawn: Option<DrawnQueue<'a>>,
+    /// By user, with every job running to its limit.
+    slots: FxHashMap<GroupKey, Slots>,
 }
 
 impl MachineQueue {
-    /// The features of the waiting jobs at these rising indices. They are large, so each is made when it is drawn.
+    /// The features of the waiting jobs at these rising indices. They are large, so each is made when it is taken.
+    /// Drawn plays are slow, so they are made only for jobs that have waited, which must be all of `wanted` or none.
     pub(crate) fn describe(
         &self,
         stats: &GroupStats,
@@ -101,11 +110,23 @@ impl<'a> Sweep<'a> {
         let keys = wanted.iter().flat_map(|&index| queue.waiting[index].keys);
         let mut tallies: FxHashMap<GroupKey, GroupLoad> =
             keys.map(|key| (key, GroupLoad::default())).collect();
+        let has_waited = queue.waiting[wanted[0]].eligible < now;
+        // Nothing stands behind a job that has just arrived.
+        if has_waited {
+            for job in queue.waiting.iter().filter(|job| job.eligible < now) {
+                for key in &job.keys {
+                    tallies.entry(*key).and_modify(|tally| tally.waiting += job.tasks);
+                }
+            }
+        }
+        let mut slots: FxHashMap<GroupKey, Slots> =
+            wanted.iter().map(|&index| (queue.waiting[index].keys[USER], Slots::default())).collect();
         let mut ends = Vec::with_capacity(queue.running.len());
         for (job, started) in &queue.running {
             let age = (now - started).max(0) as f32;
             let left = time_left(job, stats, age);
             ends.push((job.size, left));
+            slots.entry(job.keys[USER]).and_modify(|slots| slots.add(left[1]));
             for key in &job.keys {
                 let Some(tally) = tallies.get_mut(key) else { continue };
                 tally.running += 1.0;
@@ -138,6 +159,11 @@ impl<'a> Sweep<'a> {
             last_booked: [0.0; 2],
             unbooked_work: 0.0,
             smallest_ahead: None,
+            drawn: has_waited.then(|| {
+                let running = queue.running.iter().map(|(job, started)| (job, (now - started).max(0) as f32));
+                DrawnQueue::new(&stats.runs, seen, running, slots.keys().copied())
+            }),
+            slots,
         }
     }
 
@@ -163,6 +189,10 @@ impl<'a> Sweep<'a> {
             tally.newest_age = age;
             tally.total_age += job.tasks * age;
         }
+        self.slots.entry(job.keys[USER]).and_modify(|slots| slots.book(job.tasks * runs[1]));
+        if let Some(drawn) = &mut self.drawn {
+            drawn.pass(job, book);
+        }
         self.smallest_ahead = Some(self.smallest_ahead.map_or(job.size, |size| size.min(job.size)));
         self.unbooked_work += (job.tasks - f32::from(book)) * work;
         if book {
@@ -178,7 +208,9 @@ impl<'a> Sweep<'a> {
     fn describe(&self, job: &EncodedJob, runs: [f32; 2], ahead: &[EncodedJob], behind: usize) -> Features {
         let tallies = job.keys.map(|key| self.tallies[&key]);
         let recents = job.keys.map(|key| self.stats.of(key));
-        let hints = self.hints(job, runs, &tallies, &recents).map(log_time);
+        let latest =
+            job.keys.map(|key| LatestStarts::of(self.stats.latest_waits(key), self.now, self.age(job)));
+        let hints = self.hints(job, runs, &tallies, &recents, &latest).map(log_time);
         let week = self.now.rem_euclid(7 * 86_400) as f32 / (7.0 * 86_400.0) * TAU;
         let age = self.age(job);
         let size = job.size.max(0.5);
@@ -208,7 +240,8 @@ impl<'a> Sweep<'a> {
         ];
         let clock =
             [1.0, 2.0, 7.0, 14.0].into_iter().flat_map(|turns| <[f32; 2]>::from((turns * week).sin_cos()));
-        let groups = tallies.iter().zip(&recents).flat_map(|(tally, recent)| self.group(job, tally, recent));
+        let groups =
+            (0..GROUPS).flat_map(|group| self.group(job, &tallies[group], &recents[group], &latest[group]));
         let peers = peers::compare(job, ahead, self.stats.latest_starts(job.keys[MACHINE]), self.now);
         let mut inputs = [0.0; INPUTS];
         for (input, value) in
@@ -219,7 +252,7 @@ impl<'a> Sweep<'a> {
         Features {
             inputs,
             candidates: CandidateWaits::new(hints, week),
-            has_waited: age > 0.0,
+            longest_s: recents[MACHINE].longest_wait.max(tallies[MACHINE].oldest_age).max(age).max(PROMPT_S),
             burst: tallies[USER].ahead + recents[USER].start_counts(self.now)[0],
         }
     }
@@ -231,6 +264,7 @@ impl<'a> Sweep<'a> {
         runs: [f32; 2],
         tallies: &[GroupLoad],
         recents: &[Recent],
+        latest: &[LatestStarts],
     ) -> [f32; HINTS] {
         let overflow = self.unbooked_work / self.capacity;
         let drain = |group: usize| {
@@ -250,7 +284,19 @@ impl<'a> Sweep<'a> {
         };
         let as_before = |wait: f32| (60.0 * wait.exp_m1() - self.age(job)).max(0.0);
         let own_end = tallies[USER].next_end.unwrap_or_default();
-        [
+        let at_latest_pace = |group: usize| (tallies[group].ahead + 1.0) * latest[group].gap;
+        let drawn =
+            self.drawn.as_ref().map_or([0.0; DRAWN_HINTS], |drawn| drawn.hints(job, runs[0], overflow));
+        let hints: [f32; HINTS - DRAWN_HINTS] = [
+            self.age(job),
+            self.slots[&job.keys[USER]].next_free(),
+            at_latest_pace(CLASS),
+            at_latest_pace(USER),
+            at_latest_pace(REQUEST),
+            latest[POOL].remained,
+            latest[CLASS].remained,
+            latest[USER].remained,
+            latest[REQUEST].remained,
             self.running_only[0].earliest(job.size, 0.0),
             self.running_only[1].earliest(job.size, 0.0),
             self.plans[0].earliest(job.size, runs[0]) + overflow,
@@ -269,10 +315,17 @@ impl<'a> Sweep<'a> {
             at_recent_pace(REQUEST),
             as_before(recents[REQUEST].last_wait),
             as_before(recents[CLASS].short_wait),
-        ]
+        ];
+        std::array::from_fn(|hint| hints.get(hint).copied().unwrap_or_else(|| drawn[hint - hints.len()]))
     }
 
-    fn group(&self, job: &EncodedJob, tally: &GroupLoad, recent: &Recent) -> [f32; PER_GROUP] {
+    fn group(
+        &self,
+        job: &EncodedJob,
+        tally: &GroupLoad,
+        recent: &Recent,
+        latest: &LatestStarts,
+    ) -> [f32; PER_GROUP] {
         let since =
             |count: u32, at: i64| if count == 0 { 12.0 } else { log_time((self.now - at).max(0) as f32) };
         let size = job.size.max(0.5);
@@ -280,6 +333,11 @@ impl<'a> Sweep<'a> {
         let [quick_starts, slow_starts] = recent.start_counts(self.now);
         [
             tally.ahead.ln_1p(),
+            (tally.waiting - tally.ahead - job.tasks).max(0.0).ln_1p(),
+            3.0 * latest.overtook,
+            3.0 * latest.outwaited,
+            log_time(latest.remained),
+            log_time(latest.gap),
             (20.0 * tally.ahead_units / self.capacity).ln_1p(),
             log_time(tally.ahead_work / self.capacity),
             log_time(tally.oldest_age),

@@ -1,20 +1,27 @@
 //! What has lately happened to each group of jobs: the part of history that features need.
 
+use std::collections::VecDeque;
+
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use crate::encoding::{CLASS, EncodedJob, GROUPS, GroupKey, KIND, MACHINE, POOL, REQUEST, USER};
+use crate::encoding::{CLASS, EncodedJob, GROUPS, GroupKey, KIND, MACHINE, POOL, REQUEST, StartAndEnd, USER};
+use crate::events::{self, GroupUsage, JobEvent, Usage};
 use crate::hazard::{PROMPT_S, log_time};
 use crate::peers::{PEERS, Started};
+use crate::recent_waits::RecentWaits;
 use crate::run_times::RunLog;
 
 const FORGET_AFTER_S: i64 = 90 * 86_400;
 const PEAK_FADES_S: f32 = 10.0 * 86_400.0;
+/// A machine keeps this many of its latest starts, for the baseline, and any other group this many.
+const MACHINE_STARTS: usize = 1000;
+const GROUP_STARTS: usize = 24;
 /// Starts are counted over about these spans.
 pub(crate) const RATE_SPANS_S: [f32; 2] = [900.0, 21_600.0];
 
 /// Waits and run times are moving averages on the scale of [`log_time`].
-#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Recent {
     pub(crate) starts: u32,
     pub(crate) last_start: i64,
@@ -28,6 +35,8 @@ pub(crate) struct Recent {
     pub(crate) ceiling: f32,
     /// The same in jobs.
     pub(crate) job_ceiling: f32,
+    /// In seconds.
+    pub(crate) longest_wait: f32,
     peak: f32,
     start_counts: [f32; 2],
     pub(crate) ends: u32,
@@ -54,20 +63,16 @@ impl Recent {
     }
 }
 
-/// What a group is running.
-#[derive(Debug, Clone, Copy, Default)]
-pub(crate) struct GroupUsage {
-    pub(crate) jobs: f32,
-    pub(crate) units: f32,
-}
-
 /// The recent waits and run times of each group of similar jobs.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub(crate) struct GroupStats {
     groups: FxHashMap<GroupKey, Recent>,
     /// By machine, the latest last.
     starts: FxHashMap<GroupKey, Vec<Started>>,
+    /// By group, each of its latest starts and the wait that it ended, the latest last.
+    waits: FxHashMap<GroupKey, VecDeque<(i64, f32)>>,
     pub(crate) runs: RunLog,
+    pub(crate) all_starts: u64,
 }
 
 impl GroupStats {
@@ -79,14 +84,43 @@ impl GroupStats {
         self.starts.get(&machine).map_or(&[], Vec::as_slice)
     }
 
-    /// `in_use` is for each of the job's groups, itself included, where that is known.
-    pub(crate) fn started(&mut self, job: &EncodedJob, at: i64, in_use: Option<[GroupUsage; GROUPS]>) {
+    /// Each of the group's latest starts with its wait, the latest first.
+    pub(crate) fn latest_waits(&self, key: GroupKey) -> impl Iterator<Item = (i64, f32)> {
+        self.waits.get(&key).into_iter().flat_map(|waits| waits.iter().rev().take(GROUP_STARTS).copied())
+    }
+
+    pub(crate) fn recent_waits(&self, machine: GroupKey) -> RecentWaits {
+        RecentWaits::new(self.waits.get(&machine).into_iter().flatten().map(|(_, wait)| *wait))
+    }
+
+    /// Takes in the starts and ends from `since` on. Jobs that started before then tell what else was running.
+    pub(crate) fn take_in(&mut self, jobs: &[(EncodedJob, StartAndEnd)], since: i64) {
+        let mut usage = Usage::default();
+        for (at, event, index) in events::in_order(jobs.iter().map(|(_, run)| *run)) {
+            let (job, StartAndEnd { started: Some(started), .. }) = &jobs[index] else { continue };
+            let in_use = usage.count(job, if event == JobEvent::Start { 1.0 } else { -1.0 });
+            match event {
+                _ if at < since => {}
+                JobEvent::Start => self.started(job, at, in_use),
+                _ => self.ended(job, *started, at),
+            }
+        }
+    }
+
+    /// `in_use` is for each of the job's groups, itself included.
+    pub(crate) fn started(&mut self, job: &EncodedJob, at: i64, in_use: [GroupUsage; GROUPS]) {
         let starts = self.starts.entry(job.keys[MACHINE]).or_default();
         starts.push(Started::new(job, at));
         starts.drain(..starts.len().saturating_sub(PEERS));
 
         let wait = (at - job.eligible) as f32;
+        self.all_starts += 1;
         for (group, key) in job.keys.into_iter().enumerate() {
+            let waits = self.waits.entry(key).or_default();
+            if waits.len() == if group == MACHINE { MACHINE_STARTS } else { GROUP_STARTS } {
+                waits.pop_front();
+            }
+            waits.push_back((at, wait));
             let recent = self.groups.entry(key).or_default();
             recent.peak = recent.peak(at);
             recent.start_counts = recent.start_counts(at).map(|count| count + 1.0);
@@ -97,7 +131,8 @@ impl GroupStats {
             blend(&mut recent.short_wait, recent.last_wait, 0.25, recent.starts);
             blend(&mut recent.long_wait, recent.last_wait, 0.03, recent.starts);
             blend(&mut recent.prompt_share, f32::from(wait <= PROMPT_S), 0.1, recent.starts);
-            let Some(GroupUsage { jobs, units }) = in_use.map(|in_use| in_use[group]) else { continue };
+            recent.longest_wait = recent.longest_wait.max(wait);
+            let GroupUsage { jobs, units } = in_use[group];
             recent.peak = recent.peak.max(units);
             if wait > PROMPT_S {
                 let rate = if recent.job_ceiling == 0.0 { 1.0 } else { 0.3 };
@@ -142,6 +177,7 @@ impl GroupStats {
 
     pub(crate) fn forget_idle_groups(&mut self, now: i64) {
         self.groups.retain(|_, recent| now - recent.last_start.max(recent.last_end) < FORGET_AFTER_S);
+        self.waits.retain(|key, _| self.groups.contains_key(key));
         self.runs.retain(|key| self.groups.contains_key(&key));
     }
 }

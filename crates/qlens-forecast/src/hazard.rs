@@ -12,7 +12,7 @@ use ndarray::aview1;
 /// A wait of no more than this is as good as none.
 pub(crate) const PROMPT_S: f32 = 60.0;
 const SPANS: usize = 32;
-pub(crate) const HINTS: usize = 18;
+pub(crate) const HINTS: usize = 39;
 /// Turns a week of the rhythms that starts may follow: weekly, daily and twice daily.
 const RHYTHMS: [f32; 3] = [1.0, 7.0, 14.0];
 const SHAPES: usize = 2 * HINTS + 2 * RHYTHMS.len();

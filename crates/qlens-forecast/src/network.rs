@@ -1,6 +1,6 @@
 //! A small neural network, and its gradient.
 //!
-//! Boosted trees must be grown afresh to take in new jobs; a network takes them in as they come.
+//! Boosted trees did worse on the same inputs, and must be grown afresh to take in new jobs.
 //! The matrix products are `ndarray`'s. The rest is written here because the frameworks that offer
 //! it are many times the size of qlens.
 
@@ -19,6 +19,8 @@ const VARIANCE_FLOOR: f32 = 0.5;
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Network {
     layers: [Layer; 3],
+    /// The slope of a unit below zero. With none, a unit that strong weight decay has silenced never recovers.
+    leak: f32,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -91,13 +93,13 @@ impl Layer {
 }
 
 impl Network {
-    pub(crate) fn random([first, second]: [usize; 2], rng: &mut Rng) -> Self {
+    pub(crate) fn random([first, second]: [usize; 2], leak: f32, rng: &mut Rng) -> Self {
         let layers = [
             Layer::random(INPUTS, first, 0.7, rng),
             Layer::random(first, second, 1.0, rng),
             Layer::random(second, OUTPUTS, 0.1, rng),
         ];
-        Self { layers }
+        Self { layers, leak }
     }
 
     pub(crate) fn zeroed(&self) -> Self {
@@ -117,8 +119,8 @@ impl Network {
     }
 
     pub(crate) fn forward(&self, scaled: Array2<f32>) -> ForwardPass {
-        let first = self.layers[0].apply(&scaled).mapv_into(|sum| sum.max(0.0));
-        let second = self.layers[1].apply(&first).mapv_into(|sum| sum.max(0.0));
+        let first = self.layers[0].apply(&scaled).mapv_into(|sum| sum.max(self.leak * sum));
+        let second = self.layers[1].apply(&first).mapv_into(|sum| sum.max(self.leak * sum));
         let outputs = self.layers[2].apply(&second);
         ForwardPass { inputs: [scaled, first, second], outputs }
     }
@@ -130,7 +132,9 @@ impl Network {
             gradient.layers[depth].set_gradient(inputs.view(), &slopes);
             if depth > 0 {
                 slopes = slopes.dot(&self.layers[depth].weights.t());
-                slopes.zip_mut_with(inputs, |slope, &input| *slope = if input > 0.0 { *slope } else { 0.0 });
+                slopes.zip_mut_with(inputs, |slope, &input| {
+                    *slope *= if input > 0.0 { 1.0 } else { self.leak }
+                });
             }
         }
     }

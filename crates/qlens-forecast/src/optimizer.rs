@@ -3,8 +3,8 @@
 use crate::network::Network;
 
 const LEARNING_RATE: f32 = 0.003;
-/// Strong, because each job is studied many times and a site keeps changing.
-const WEIGHT_DECAY: f32 = 0.5;
+/// The bias of the outputs is how far each guess is trusted on the whole, which is the first thing to learn.
+const OUTPUT_BIAS_RATE: f32 = 3.0;
 
 pub(crate) struct Optimizer {
     pub(crate) network: Network,
@@ -27,16 +27,22 @@ impl Optimizer {
     }
 
     /// Steps down the gradient, then moves `averaged` this `share` of the way to the new weights.
-    pub(crate) fn descend(&mut self, averaged: &mut Network, share: f32) {
+    /// `decay` pulls the weights towards zero. If it spares the outputs' bias, a strong one leaves one mix of guesses.
+    pub(crate) fn descend(&mut self, averaged: &mut Network, share: f32, decay: f32, spares_bias: bool) {
         self.steps += 1;
         let rate = LEARNING_RATE * (1.0 - 0.995f32.powi(self.steps)).sqrt();
-        let kept = 1.0 - LEARNING_RATE * WEIGHT_DECAY;
+        let output_bias = self.network.parts().count() - 1;
         let share = (5.0 / self.steps as f32).clamp(share, 1.0);
         let weights = self.network.parts_mut().zip(averaged.parts_mut());
         let moments = self.momentum.parts_mut().zip(self.energy.parts_mut());
-        for (((weights, averaged), (momentum, energy)), gradient) in
-            weights.zip(moments).zip(self.gradient.parts())
+        for (part, (((weights, averaged), (momentum, energy)), gradient)) in
+            weights.zip(moments).zip(self.gradient.parts()).enumerate()
         {
+            let (rate, kept) = if spares_bias && part == output_bias {
+                (rate * OUTPUT_BIAS_RATE, 1.0)
+            } else {
+                (rate, 1.0 - LEARNING_RATE * decay)
+            };
             let state = weights.iter_mut().zip(averaged).zip(momentum.iter_mut().zip(energy));
             for (((weight, averaged), (momentum, energy)), slope) in state.zip(gradient) {
                 // The tiny terms keep idle weights from decaying into subnormal numbers, which are slow.

@@ -52,9 +52,10 @@ fn a_week_of_ci_jobs_beats_rolling_quantiles() -> Result<()> {
     let records: Vec<JobRecord> = jobs.into_iter().filter_map(CiJob::into_record).collect();
 
     let result = backtest(&records, &[], |_, _| ())?;
-    println!("forecast {:?}\nrolling  {:?}", result.forecast, result.rolling);
+    println!("forecast {:?}\nrolling  {:?}\nin use   {:?}", result.forecast, result.rolling, result.in_use);
     assert!(result.forecast.jobs > 10_000);
     assert!(result.forecast.loss.unwrap() < 0.8 * result.rolling.loss.unwrap());
+    assert!(result.forecast.mean_error_s <= result.rolling.mean_error_s);
     assert!((0.86..0.94).contains(&result.forecast.within_p90.unwrap()));
     Ok(())
 }

@@ -46,7 +46,7 @@ pub(crate) fn for_job(fleet: &Fleet, jobs: &[Job], job: usize, run_times: &dyn R
     match (start(run_times), start(&cancelled)) {
         (Some(present @ Start::At(_)), Some(start)) => {
             let Advice { kind, text, command, .. } = cancel;
-            let trial = Trial { kind, text, command, start, finishes: None, size: None };
+            let trial = Trial { kind, text, command, start, finishes: None };
             advice.extend(Advice::choose(fleet.now, &present, [vec![trial]]));
         }
         (_, Some(Start::At(start))) => advice.push(Advice { planned_start: Some(start), ..cancel }),

@@ -12,5 +12,16 @@ ALTER TABLE jobs ADD COLUMN preempted INTEGER;
 -- The other name of an array's task or a heterogeneous job's part, such as 10_3. Saved output may have no id but this.
 ALTER TABLE jobs ADD COLUMN label TEXT;
 
+-- The two halves of each job's first forecast that had both, from which `sync` learns how to weigh them.
+CREATE TABLE forecast_parts (
+    source INTEGER NOT NULL REFERENCES sources,
+    submitted INTEGER NOT NULL,
+    job TEXT NOT NULL,
+    at INTEGER NOT NULL,
+    -- JSON: `learned` and `played`, each the p10, p50 and p90 in seconds from `at`.
+    parts TEXT NOT NULL,
+    PRIMARY KEY (source, submitted, job)
+) STRICT, WITHOUT ROWID;
+
 -- The past is read again, to fill these in.
 UPDATE sources SET synced_from = NULL, synced_until = NULL;

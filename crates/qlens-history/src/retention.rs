@@ -28,6 +28,7 @@ impl History {
                     before,
                 )?;
                 transaction.execute("DELETE FROM forecasts WHERE source = ? AND submitted < ?", before)?;
+transaction.execute("DELETE FROM forecast_parts WHERE source = ? AND submitted < ?", before)?;
             }
             let newest_sample = "SELECT max(at) FROM pool_samples WHERE source = ? AND at <= ?";
             if let Some(newest) = confirmed_newest(transaction, newest_sample, source, now)? {

@@ -3,7 +3,6 @@
 use std::collections::HashSet;
 
 use jiff::Timestamp;
-use qlens_forecast::Model;
 use qlens_model::{Job, JobFacts, JobRecord, JobState, Snapshot, Visibility};
 use rusqlite::{Transaction, params};
 
@@ -93,18 +92,16 @@ impl History {
         })
     }
 
-    /// Keeps a reading of the present: its jobs, a sample of each pool and share, and the forecasts for it.
+    /// Keeps a reading of the present: its jobs, and a sample of each pool and share.
     /// `counts` has one item for each of the snapshot's pools.
     pub fn add_present(
         &mut self,
         key: &SourceKey,
         snapshot: &Snapshot,
         counts: &[JobCounts],
-        model: Option<&Model>,
         recency: Recency,
         stretch: Option<SyncedSpan>,
     ) -> Result<Changes, Error> {
-        let forecasts = model.map(|model| model.forecasts(snapshot)).unwrap_or_default();
         self.write(key, |transaction, source| {
             extend_stretch(transaction, source, stretch)?;
             let labels =
@@ -115,26 +112,12 @@ impl History {
             let Changes(kept) = keep_jobs(transaction, source, jobs, recency != Recency::Files)?;
             let closed = close_vanished(transaction, source, snapshot, recency)?;
             samples::keep(transaction, source, snapshot, counts, recency)?;
-            let mut keep =
-                transaction.prepare("INSERT OR IGNORE INTO forecasts VALUES (?, ?, ?, ?, ?, ?, ?, ?)")?;
-            for (job, forecasts) in snapshot.jobs.iter().zip(&forecasts) {
-                for (place, given) in job
-                    .places
-                    .iter()
-                    .zip(forecasts)
-                    .filter_map(|(place, given)| Some((place, given.as_ref().ok()?)))
-                {
-                    let [at, p10, p50, p90] =
-                        [snapshot.taken_at, given.p10, given.p50, given.p90].map(Timestamp::as_second);
-                    keep.execute((source, submitted(job), &job.id, &place.pool, at, p10, p50, p90))?;
-                }
-            }
             Ok(Changes(kept + closed))
         })
     }
 }
 
-fn submitted(job: &Job) -> i64 {
+pub(crate) fn submitted(job: &Job) -> i64 {
     job.submitted.or(job.eligible).map_or(0, Timestamp::as_second)
 }
 

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::zone::Rfc3339;
-use crate::{JobSize, Reason, Start};
+use crate::{Reason, Start};
 
 const MOST_ADVICE: usize = 5;
 /// A change must save this much, and a twentieth of the wait, to be worth making.
@@ -66,7 +66,6 @@ pub struct Trial {
     pub start: Start,
     /// For work of many tasks, when all are done without the change, and with it.
     pub finishes: Option<[Timestamp; 2]>,
-    pub size: Option<JobSize>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -89,9 +88,6 @@ pub struct Advice {
     /// How much sooner that is.
     #[serde(default)]
     pub finish_gain_s: Option<i64>,
-    /// The job after the change, if the change is to what a forecast goes by.
-    #[serde(skip)]
-    pub size: Option<JobSize>,
 }
 
 impl Advice {
@@ -124,7 +120,7 @@ impl Advice {
     }
 
     fn if_helpful(now: Timestamp, present: &Start, trial: Trial) -> Option<Self> {
-        let Trial { kind, text, command, start, finishes, size } = trial;
+        let Trial { kind, text, command, start, finishes } = trial;
         let planned_start = if let Start::At(instant) = start { Some(instant) } else { None };
         let worthwhile = |before: Timestamp, after: Timestamp| {
             let least = LEAST_GAIN_S.max(before.duration_since(now).as_secs() / 20);
@@ -141,7 +137,7 @@ impl Advice {
             _ => return None,
         };
         let finish = finishes.filter(|_| finish_gain_s.is_some()).map(|[_, after]| after);
-        Some(Self { kind, text, command, gain_s, planned_start, finish, finish_gain_s, size })
+        Some(Self { kind, text, command, gain_s, planned_start, finish, finish_gain_s })
     }
 }
 
@@ -163,7 +159,6 @@ mod tests {
                 text: format!("{name}{place}"),
                 command: String::new(),
                 start: start.clone(),
-                size: None,
             };
             starts.iter().enumerate().map(trial).collect()
         };

@@ -61,6 +61,15 @@ pub struct Fit {
     pub details: Details,
 }
 
+impl Fit {
+    /// Whether the shape cannot start now, but surely fits the pool, and needs nothing but time.
+    pub fn only_waits(&self) -> bool {
+        self.now.unwrap_or(0) == 0
+            && self.exists > Some(0)
+            && !self.start.as_ref().is_some_and(Start::needs_action)
+    }
+}
+
 /// One cell of the table of all shapes: jobs of `size` units on one class of hardware.
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Availability {

@@ -48,7 +48,7 @@ pub use job::{Basis, Handoff, Job, JobFacts, JobState, Place};
 pub use limits::{Access, LimitRow, LimitScope, ShareStanding, UserAmount, UserLimits};
 pub use note::{Note, NoteKind};
 pub use past::{JobRecord, PastJob, PastJobs, PastRun, PoolSize};
-pub use plan::{Arrival, Awaited, Plan, RunTimes, Scenario, Start, TimeLimits};
+pub use plan::{Arrival, Awaited, ClosedPeriods, InstantEnds, Plan, RunTimes, Scenario, Start, TimeLimits};
 pub use pool::{Capacity, Node, OtherPools, Pool, PoolPart, Share, ShareKind, Unit};
 pub use pseudonyms::Pseudonyms;
 pub use samples::{PoolPoint, PoolSample, Samples, SharePoint, ShareSample};

@@ -1,6 +1,8 @@
 //! What a scheduler's engine is given, and the starts that it gives back.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
 
@@ -43,6 +45,16 @@ pub trait RunTimes {
 pub struct TimeLimits;
 
 impl RunTimes for TimeLimits {}
+
+/// Every job ends at once, so that only the rules hold another back.
+#[derive(Debug, Clone, Copy)]
+pub struct InstantEnds;
+
+impl RunTimes for InstantEnds {
+    fn reserved(&self, _job: &Job) -> Option<SignedDuration> {
+        Some(SignedDuration::from_secs(1))
+    }
+}
 
 /// A job that is submitted after the snapshot. The scheduler knows nothing of it until then.
 #[derive(Debug, Clone)]
@@ -105,4 +117,26 @@ pub struct Plan {
     pub preempts: BTreeMap<usize, Vec<usize>>,
     /// What the plan leaves out.
     pub leaves_out: Vec<Note>,
+}
+
+/// The times at which the rules forbid a job to start, whatever other jobs do. It is cheap to clone.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct ClosedPeriods(Arc<[Range<Timestamp>]>);
+
+impl ClosedPeriods {
+    pub fn new(mut periods: Vec<Range<Timestamp>>) -> Self {
+        periods.sort_by_key(|period| period.start);
+        Self(periods.into())
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// The first instant from this one on that is in none of them.
+    pub fn next_open(&self, instant: Timestamp) -> Timestamp {
+        self.0
+            .iter()
+            .fold(instant, |instant, period| if period.contains(&instant) { period.end } else { instant })
+    }
 }

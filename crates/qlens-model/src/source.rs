@@ -1,8 +1,8 @@
 //! What a scheduler's crate offers to the rest of qlens.
 
 use crate::{
-    Availability, Capture, Classes, Error, Explanation, Fits, Needs, Plan, Pseudonyms, RunTimes, Scenario,
-    Shape, ShareStanding, Simulated, Simulation, SiteChange, Snapshot, UserLimits,
+    Availability, Capture, Classes, ClosedPeriods, Error, Explanation, Fits, Needs, Plan, Pseudonyms,
+    RunTimes, Scenario, Shape, ShareStanding, Simulated, Simulation, SiteChange, Snapshot, UserLimits,
 };
 
 /// One scheduler with its settings. Only [`Source::fetch`] may reach outside the process.
@@ -62,6 +62,11 @@ pub trait Rules: Send + Sync {
 
     /// When a job is done, where that is not one run after its start, as for an array.
     fn ends(&self, _run_times: &dyn RunTimes) -> std::collections::BTreeMap<usize, Option<jiff::Timestamp>> {
+        Default::default()
+    }
+
+    /// By index in [`Snapshot::jobs`], for the queued jobs that have any.
+    fn closed_periods(&self) -> std::collections::BTreeMap<usize, ClosedPeriods> {
         Default::default()
     }
 

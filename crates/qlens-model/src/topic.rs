@@ -57,6 +57,8 @@ pub struct Needs {
     /// Where it ends, for a source that reads it in windows.
     pub until: Option<Timestamp>,
     pub work_of: WorkOf,
+    /// When the forecast was trained. A source adds the jobs that have ended since, as far as it can cheaply.
+    pub catch_up_since: Option<Timestamp>,
 }
 
 impl Needs {

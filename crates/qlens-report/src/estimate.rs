@@ -1,7 +1,10 @@
-use jiff::Timestamp;
-use qlens_forecast::{Forecast, NoForecast};
+use std::collections::BTreeMap;
+use std::sync::OnceLock;
+
+use jiff::{SignedDuration, Timestamp};
+use qlens_forecast::{Forecast, Forecaster, JobForecast, NoForecast};
 use qlens_model::zone::Rfc3339;
-use qlens_model::{Awaited, Code, Note, Plan, Reason, Snapshot, Start};
+use qlens_model::{Awaited, Code, Note, Plan, Reason, Rules, Start};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -30,9 +33,7 @@ impl StartEstimate {
             Some(Start::Unknown(cause)) => (None, Some(Reason::new(Code::Unknown, cause))),
             None => (None, None),
         };
-        // The past knows how long queues take, but not when someone will mend a node or a request.
-        let needs_action = start.is_some_and(Start::needs_action);
-        Self { planned_start, start_condition, forecast: forecast.filter(|_| !needs_action) }
+        Self { planned_start, start_condition, forecast }
     }
 
     pub fn is_never(&self) -> bool {
@@ -45,22 +46,27 @@ impl StartEstimate {
     }
 }
 
+type ByPlace = Vec<Result<JobForecast, NoForecast>>;
+
 /// The plan and the forecasts for all of a source's jobs.
 #[derive(Default)]
 pub(crate) struct Predictions {
     pub plan: Plan,
-    /// By job, and then by place.
-    forecasts: Vec<Vec<Result<Forecast, NoForecast>>>,
+    /// By job. `None` where there is no model.
+    forecasts: Option<Result<Vec<ByPlace>, NoForecast>>,
+    /// By job, from the start of an array's next task to the end of its last, at learned run times.
+    pub array_spans: OnceLock<BTreeMap<usize, SignedDuration>>,
 }
 
 impl Predictions {
-    pub(crate) fn new(snapshot: &Snapshot, history: &SourceHistory, mut plan: Plan) -> Self {
-        let model = history.model.as_ref();
+    pub(crate) fn new(rules: &dyn Rules, history: &SourceHistory, mut plan: Plan) -> Self {
+        let (snapshot, model) = (rules.snapshot(), history.model.as_ref());
         if model.is_some() && snapshot.jobs.iter().any(|job| job.time_limit.is_none() && job.ended.is_none())
         {
             plan.leaves_out.push(Caveat::LearnedRunTimes.into());
         }
-        Self { plan, forecasts: model.map(|model| model.forecasts(snapshot)).unwrap_or_default() }
+        let forecasts = model.map(|model| Ok(Forecaster::new(model, rules)?.of_queue(&plan)));
+        Self { plan, forecasts, array_spans: OnceLock::new() }
     }
 
     pub(crate) fn estimate(&self, job: usize, place: usize) -> StartEstimate {
@@ -70,36 +76,33 @@ impl Predictions {
         )
     }
 
+    /// Whether there is a model, and it can answer for this reading.
+    pub(crate) fn has_forecasts(&self) -> bool {
+        matches!(self.forecasts, Some(Ok(_)))
+    }
+
     pub(crate) fn forecast(&self, job: usize, place: usize) -> Option<Result<Forecast, NoForecast>> {
-        self.forecasts.get(job)?.get(place).copied()
+        match self.forecasts.as_ref()? {
+            Ok(forecasts) => Some(forecasts.get(job)?.get(place)?.map(|given| given.forecast)),
+            Err(cause) => Some(Err(*cause)),
+        }
     }
 }
 
-/// Why a job that is in line has no forecast.
-pub(crate) fn why_no_forecast(
+/// Why a job that is in line has no forecast, or not the learned one.
+pub(crate) fn forecast_note(
     history: &SourceHistory,
     forecast: Option<Result<Forecast, NoForecast>>,
 ) -> Option<Note> {
     match forecast {
         None => history.why_no_model.clone(),
-        Some(Ok(_) | Err(NoForecast::NotInLine)) => None,
+        Some(Err(NoForecast::NotInLine)) => None,
+        Some(Ok(_)) => {
+            let quotes_baseline =
+                history.model.as_ref().is_some_and(|model| !model.comparison().favours_learned());
+            quotes_baseline.then(|| Caveat::RecentWaitsQuoted.into())
+        }
         Some(Err(cause @ NoForecast::Stale { .. })) => Some(Caveat::OldForecast(cause).into()),
         Some(Err(cause)) => Some(Caveat::NoForecast(cause).into()),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_forecast_is_kept_only_where_waiting_is_enough() {
-        let at = Timestamp::UNIX_EPOCH;
-        let forecast = Some(Forecast { p10: at, p50: at, p90: at, samples: 1 });
-        let keeps = |start: Start| StartEstimate::new(Some(&start), forecast).forecast.is_some();
-        assert!(keeps(Start::At(at)) && keeps(Start::Unknown(String::new())));
-        assert!(keeps(Start::After(Awaited::Jobs("once job 7 ends".into()))));
-        assert!(!keeps(Start::After(Awaited::Action("after its queue is resumed".into()))));
-        assert!(!keeps(Start::Never(Reason::new(Code::TooLong, ""))));
     }
 }

@@ -3,8 +3,9 @@
 use std::cmp::Reverse;
 
 use jiff::Timestamp;
+use qlens_forecast::Forecaster;
 use qlens_model::words::shell_word;
-use qlens_model::{Advice, Availability, Classes, Error, Fit, Job, Note, NoteKind, Shape, Start};
+use qlens_model::{Advice, Availability, Classes, Error, Fit, Job, Note, NoteKind, Shape};
 use qlens_sbatch::SbatchCall;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -112,24 +113,25 @@ impl ReportScope<'_> {
                 account: shape.account.clone(),
                 ..Job::default()
             };
-            let row = |mut fit: Fit| {
+            let forecasts =
+                source.history.model.as_deref().map(|model| {
+                    Ok(Forecaster::new(model, source.rules)?.of_shape(shape, &owner, &fits.rows))
+                });
+            let row = |(index, mut fit): (usize, Fit)| {
                 fit.advice = Advice::shortlist(fit.advice, source.advice_off);
                 fit.left_out.extend(shape.unmodelled.iter().cloned());
-                // The past cannot tell when a shape starts in a pool that may not hold it at all.
-                let only_waits = fit.now.unwrap_or(0) == 0
-                    && fit.exists > Some(0)
-                    && !fit.start.as_ref().is_some_and(Start::needs_action);
-                let forecast = only_waits
-                    .then(|| source.history.forecast_new(source.snapshot, &shape.size_in(&fit.pool), &owner));
+                let forecast = forecasts.as_ref().map(|all: &Result<Vec<_>, _>| {
+                    all.as_ref().map_or_else(|cause| Err(*cause), |all| all[index])
+                });
                 notes.extend(
-                    forecast.and_then(|forecast| estimate::why_no_forecast(source.history, forecast)),
+                    fit.only_waits().then(|| estimate::forecast_note(source.history, forecast)).flatten(),
                 );
                 FitRow {
-                    estimate: StartEstimate::new(fit.start.as_ref(), forecast.flatten().and_then(Result::ok)),
+                    estimate: StartEstimate::new(fit.start.as_ref(), forecast.and_then(Result::ok)),
                     fit,
                 }
             };
-            Ok(fits.rows.into_iter().map(row).collect())
+            Ok(fits.rows.into_iter().enumerate().map(row).collect())
         })?;
         rank(&mut report);
         Ok(report)

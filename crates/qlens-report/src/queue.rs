@@ -8,7 +8,7 @@ use qlens_model::{Basis, Details, Error, JobState, Note, Place, Reason, Snapshot
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::estimate::{Predictions, why_no_forecast};
+use crate::estimate::{Predictions, forecast_note};
 use crate::position::{Ahead, JobInPool, jobs_in_pools, waited_s};
 use crate::reading::AnsweredSource;
 use crate::wording::{Caveat, Obstacle};
@@ -179,11 +179,10 @@ impl ReportScope<'_> {
         let shown = all_queued.iter().filter(is_shown);
         rows.reserve(shown.clone().count());
         rows.extend(shown.clone().map(|queued| row(source, predictions, queued)));
-        if rows.iter().all(|row| row.estimate.forecast.is_none()) {
-            notes.extend(shown.into_iter().find_map(|queued| {
-                why_no_forecast(source.history, predictions.forecast(queued.index, queued.place_index))
-            }));
-        }
+        let has_forecast = rows.iter().any(|row| row.estimate.forecast.is_some());
+        let forecasts = shown.map(|queued| predictions.forecast(queued.index, queued.place_index));
+        let mut telling = forecasts.filter(|forecast| !has_forecast || matches!(forecast, Some(Ok(_))));
+        notes.extend(telling.find_map(|forecast| forecast_note(source.history, forecast)));
         if needs_sorting {
             rows.sort_by_cached_key(|row| snapshot.pools.iter().position(|pool| pool.name == row.pool));
         }

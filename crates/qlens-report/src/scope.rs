@@ -41,7 +41,7 @@ impl<'a> ReportScope<'a> {
         }
         source.predictions.get_or_init(|| {
             Predictions::new(
-                source.snapshot,
+                source.rules,
                 source.history,
                 source.rules.plan(Scenario::of(&source.run_times())),
             )
@@ -65,7 +65,7 @@ impl<'a> ReportScope<'a> {
             return source.rules.explain(job, &source.run_times());
         }
         let (plan, explanation) = source.rules.plan_and_explain(job, &source.run_times());
-        source.predictions.get_or_init(|| Predictions::new(source.snapshot, source.history, plan));
+        source.predictions.get_or_init(|| Predictions::new(source.rules, source.history, plan));
         explanation
     }
 

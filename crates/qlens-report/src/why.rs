@@ -4,19 +4,19 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use qlens_forecast::{Forecast, Model};
+use qlens_forecast::Forecast;
 use qlens_model::zone::Rfc3339;
 use qlens_model::{Advice, Code, Ending, Error, Explanation, Job, JobState, Note, Reason, Start};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::estimate::why_no_forecast;
+use crate::estimate::forecast_note;
 use crate::lookup::NamedJob;
 use crate::position::{self, JobInPool};
 use crate::reading::AnsweredSource;
 use crate::timeline::JobTimeline;
 use crate::wording::Obstacle;
-use crate::{QueueRow, Report, ReportScope, Step, Work, queue};
+use crate::{QueueRow, Report, ReportScope, Step, TrackRecord, Work, queue};
 
 /// The job's row of the queue, with its explanation. A job in several pools has a row for each.
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
@@ -65,23 +65,8 @@ pub struct WhyRow {
 pub struct AdviceRow {
     #[serde(flatten)]
     pub advice: Advice,
-    /// For the changed job.
+    /// Always null: advice goes by the plan.
     pub forecast: Option<Forecast>,
-}
-
-#[derive(Debug, Clone, Copy, Serialize, Deserialize, JsonSchema)]
-pub struct TrackRecord {
-    pub samples: u64,
-    pub median_error_s: i64,
-    /// The share of jobs that started by their p90.
-    pub within_p90: Option<f64>,
-}
-
-impl TrackRecord {
-    pub fn of(model: &Model) -> Self {
-        let own = model.track_record();
-        Self { samples: own.samples, median_error_s: own.median_error.as_secs(), within_p90: own.within_p90 }
-    }
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -150,7 +135,7 @@ impl ReportScope<'_> {
         let Explanation { obstacles, advice } = self.explanation(source, index);
         let (predictions, all_queued) = (self.predictions(source), position::jobs_in_pools(snapshot));
         let advice: Vec<AdviceRow> =
-            advice.into_iter().map(|advice| AdviceRow::new(source, job, advice)).collect();
+            advice.into_iter().map(|advice| AdviceRow { advice, forecast: None }).collect();
         let row = |queued: &JobInPool| {
             let is_ahead = |other: &&JobInPool| {
                 other.place.pool == queued.place.pool
@@ -159,7 +144,7 @@ impl ReportScope<'_> {
             };
             let ahead: Vec<&JobInPool> = all_queued.iter().filter(is_ahead).collect();
             let job = queue::row(source, predictions, queued);
-            notes.extend(why_no_forecast(source.history, predictions.forecast(index, queued.place_index)));
+            notes.extend(forecast_note(source.history, predictions.forecast(index, queued.place_index)));
             let track_record =
                 job.estimate.forecast.and(source.history.model.as_deref()).map(TrackRecord::of);
             let mut obstacles = obstacles.clone();
@@ -185,19 +170,6 @@ impl ReportScope<'_> {
             all_queued.iter().filter(|queued| queued.index == index).map(row).collect();
         rows.sort_by_key(|row| row.job.position.unwrap_or(u64::MAX));
         rows
-    }
-}
-
-impl AdviceRow {
-    /// Advice never leaves a job in need of action, so the past can tell of the changed job. Its forecast is
-    /// dropped where even the plan has it start sooner.
-    fn new(source: AnsweredSource, job: &Job, advice: Advice) -> Self {
-        let forecast = advice
-            .size
-            .as_ref()
-            .and_then(|size| source.history.forecast_new(source.snapshot, size, job)?.ok());
-        let is_sooner = |forecast: &Forecast| advice.planned_start.is_none_or(|start| forecast.p50 < start);
-        Self { forecast: forecast.filter(is_sooner), advice }
     }
 }
 

@@ -14,6 +14,8 @@ pub(crate) enum Caveat<'a> {
     LearnedRunTimes,
     #[display("No forecast: {_0}.")]
     NoForecast(NoForecast),
+    #[display("Forecasts go by recent waits, since the learned model has not been shown to beat them here.")]
+    RecentWaitsQuoted,
     #[display("No forecast: {_0}. Run `qlens sync`.")]
     OldForecast(NoForecast),
     #[display("There is no trend: {_0}.")]
@@ -44,7 +46,7 @@ impl From<Caveat<'_>> for Note {
         use Caveat::*;
         let kind = match caveat {
             UnmodelledOptions(_) | WithoutPriority { .. } => NoteKind::LeftOut,
-            LearnedRunTimes => NoteKind::Assumed,
+            LearnedRunTimes | RecentWaitsQuoted => NoteKind::Assumed,
             NoForecast(qlens_forecast::NoForecast::QueueUnseen) => NoteKind::Partial,
             NoForecast(_) | OldForecast(_) | NoTrend(_) | NoSamples | NoEarlierJobs(_) => NoteKind::NoHistory,
             OwnJobsUnknown(_) | SecondQueueUnread { .. } => NoteKind::Unread,

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use jiff::Timestamp;
 use qlens_history::{History, JobCounts, SourceKey, StoredJobs, StoredSamples};
 use qlens_model::{Capture, Error, Needs, Snapshot, Topic};
 use qlens_report::{Reading, SourceHistory, StatusRow};
@@ -42,6 +43,12 @@ pub(crate) fn recall(path: Option<&PathBuf>, readings: &mut [Reading], needs: &N
     }
     let history = History::open(path);
     for reading in readings.iter_mut().filter(|reading| reading.outcome.is_ok()) {
+        let is_behind = needs.catch_up_since.is_some()
+            && reading
+                .outcome
+                .as_ref()
+                .is_ok_and(|rules| rules.snapshot().is_partial && !rules.snapshot().misses_open_jobs);
+        reading.notes.extend(is_behind.then(|| Caveat::NotCaughtUp.into()));
         let recalled = match &history {
             Ok(Some(history)) => recalled(history, path, key_of(reading)).map_err(|error| error.to_string()),
             Ok(None) => {
@@ -56,6 +63,21 @@ pub(crate) fn recall(path: Option<&PathBuf>, readings: &mut [Reading], needs: &N
             Err(error) => reading.notes.push(Caveat::HistoryFailed(&error).into()),
         }
     }
+}
+
+/// Of the stalest model of these sources. One that has not told its name yet is taken for the freshest of its kind.
+pub(crate) fn trained_at(path: &Path, inputs: &[Input]) -> Option<Timestamp> {
+    let mut live = inputs.iter().filter(|input| input.is_live()).peekable();
+    live.peek()?;
+    let history = History::open(path).ok()??;
+    let keys = history.sources().ok()?;
+    let of_input = |input: &Input| {
+        let may_be_it = |key: &&SourceKey| {
+            key.kind == input.source.kind() && input.name.as_ref().is_none_or(|name| *name == key.name)
+        };
+        keys.iter().filter(may_be_it).filter_map(|key| Some(history.model(key).ok()??.trained_at())).max()
+    };
+    live.filter_map(of_input).min()
 }
 
 pub(crate) fn key_of(reading: &Reading) -> SourceKey {

@@ -11,8 +11,14 @@ pub(crate) enum Caveat<'a> {
         "The demo's past is simulated, so its trends, past waits and forecasts describe no real cluster."
     )]
     DemoPast,
-    #[display("No forecast yet: `qlens sync` learns one from this source's past.")]
+    #[display(
+        "For likely start times, run `qlens sync` once: it learns them from the last 30 days, in about a minute."
+    )]
     NotSynced,
+    #[display(
+        "The jobs that have ended lately could not all be read, so forecasts go by those of the last sync."
+    )]
+    NotCaughtUp,
     #[display("No forecast yet: the server's history is too short.")]
     ServerHistoryShort,
     #[display("There is no forecast, because the server cannot use its history.")]
@@ -31,6 +37,7 @@ impl From<Caveat<'_>> for Note {
         let kind = match caveat {
             Demo | DemoPast => NoteKind::Demo,
             NotSynced | ServerHistoryShort | ServerHistoryFailed | HistoryFailed(_) => NoteKind::NoHistory,
+            NotCaughtUp => NoteKind::Partial,
             Stale(_) => NoteKind::Stale,
             NoCycleMatches => NoteKind::Other,
         };

@@ -2,7 +2,10 @@
 
 use fastrand::Rng;
 use jiff::{SignedDuration, Timestamp};
-use qlens_model::{Job, JobRecord, JobState, Place, PoolSize, Snapshot, Unit, Visibility};
+use qlens_model::{
+    Availability, Classes, Error, Explanation, Fits, Job, JobRecord, JobState, Place, Plan, PoolSize, Rules,
+    RunTimes, Scenario, Shape, Snapshot, Start, Unit, Visibility,
+};
 
 pub(super) fn pools() -> Vec<PoolSize> {
     vec![PoolSize { name: "gpu".into(), unit: Unit::Gpu, total: Some(16), overlaps: Vec::new() }]
@@ -35,7 +38,7 @@ pub(super) fn history(seed: u64, jobs: usize) -> Vec<JobRecord> {
         JobRecord {
             id: id.to_string(),
             pool: pool.into(),
-            user: gpus.map(|_| format!("user{}", rng.u8(..3))),
+            user: gpus.map(|_| format!("user{}", rng.u8(..9))),
             name: name.into(),
             gpus,
             tasks: 1,
@@ -59,9 +62,49 @@ pub(super) fn known_at(records: &[JobRecord], now: Timestamp) -> Vec<JobRecord> 
     records.iter().filter(|record| record.eligible <= now).map(known).collect()
 }
 
-pub(super) fn snapshot(records: &[JobRecord], now: Timestamp) -> Snapshot {
-    let jobs = known_at(records, now).iter().filter(|record| record.ended.is_none()).map(job).collect();
-    Snapshot { taken_at: now, jobs, visibility: Visibility::All, ..Snapshot::default() }
+/// The site's scheduler, at one instant. It plans only for the GPUs.
+#[derive(Clone)]
+pub(super) struct FirstCome(pub Snapshot);
+
+impl FirstCome {
+    /// With the jobs that are open at `now`, or have ended since `since`.
+    pub(super) fn at(records: &[JobRecord], since: Timestamp, now: Timestamp) -> Self {
+        let known = known_at(records, now);
+        let jobs = known.iter().filter(|record| record.ended.is_none_or(|at| at >= since)).map(job).collect();
+        Self(Snapshot { taken_at: now, jobs, visibility: Visibility::All, ..Snapshot::default() })
+    }
+}
+
+impl Rules for FirstCome {
+    fn snapshot(&self) -> &Snapshot {
+        &self.0
+    }
+
+    fn plan(&self, scenario: Scenario) -> Plan {
+        let now = self.0.taken_at;
+        let mut free_at = [now; 16];
+        let start = |job: &Job| {
+            let gpus = job.gpus.filter(|_| job.state != JobState::Ended)? as usize;
+            free_at.sort_unstable();
+            let start = job.started.unwrap_or(free_at[gpus - 1]);
+            free_at.iter_mut().for_each(|at| *at = start.max(*at));
+            free_at[..gpus].fill(now.max(start + scenario.run_times.real(job)?));
+            job.started.is_none().then_some(Start::At(start))
+        };
+        Plan { starts: self.0.jobs.iter().map(start).collect(), ..Plan::default() }
+    }
+
+    fn fit(&self, _shape: &Shape, _run_times: &dyn RunTimes) -> Result<Fits, Error> {
+        Ok(Fits::default())
+    }
+
+    fn availability(&self, _classes: &Classes, _user: Option<&str>) -> Result<Vec<Availability>, Error> {
+        Ok(Vec::new())
+    }
+
+    fn explain(&self, _job: usize, _run_times: &dyn RunTimes) -> Explanation {
+        Explanation::default()
+    }
 }
 
 pub(super) fn job(record: &JobRecord) -> Job {

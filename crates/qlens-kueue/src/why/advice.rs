@@ -4,7 +4,7 @@
 
 use std::collections::BTreeSet;
 
-use qlens_model::{Advice, Awaited, JobSize, Start, Trial};
+use qlens_model::{Advice, Awaited, Start, Trial};
 
 use crate::cluster::{Cluster, WorkloadInfo};
 use crate::engine::{AddedWorkload, Engine, NEW_WORKLOAD, SHARED_EFFORT};
@@ -108,16 +108,12 @@ fn trial(
         true => start,
         false => Start::Unknown(Gap::UncheckedSelector),
     };
-    let has_forecast =
-        (resizes || *pool != before.pool) && unchecked.is_empty() && !start.clone().worded().needs_action();
-    let (gpus, cpus, time_limit) = (info.size.gpus(), info.size.cpus(), info.workload.time_limit());
     Some(Trial {
         kind: change.kind(),
         finishes: None,
         text: change.text(&unchecked, &victims),
         command: change.command(&info.workload),
         start: comparable(start),
-        size: has_forecast.then_some(JobSize { pool: info.pool, gpus, cpus, time_limit }),
     })
 }
 

@@ -33,7 +33,6 @@ pub(crate) fn sooner_shapes(engine: &Engine, shape: &Shape, row: &Fit) -> Option
                 .start
                 .worded(),
             finishes: None,
-            size: None,
         })
     };
     Some(Advice::choose(cluster.now, present, [counts.into_iter().filter_map(trial).collect()]))

@@ -1,10 +1,14 @@
-//! When work is done: at the latest by its limits, and likely by its pace.
+//! When work is done: at the latest by its limits, and likely by its pace or by the history.
+
+use std::collections::BTreeMap;
 
 use jiff::{SignedDuration, Timestamp};
 use qlens_forecast::Forecast;
 use qlens_model::{Code, Completions, JobState, Plan, Reason, RunTimes, Scenario, Start, TimeLimits};
 
 use super::pace::Pace;
+use crate::estimate::Predictions;
+use crate::history::LearnedRunTimes;
 use crate::reading::AnsweredSource;
 use crate::wording::NoFinish;
 
@@ -70,6 +74,62 @@ pub(super) fn likely(
     let spread = NINE_IN_TEN * pace.deviation * (rounds.powi(2) / pace.samples as f64 + 1.0).sqrt();
     let p10 = later(p50, -spread)?.max(source.snapshot.taken_at);
     Some(Forecast { p10, p50, p90: later(p50, spread)?, samples: pace.samples })
+}
+
+/// That of the job that ends last, each from its likely start and the run times of jobs like it.
+pub(super) fn learned(source: AnsweredSource, predictions: &Predictions, open: &[usize]) -> Option<Forecast> {
+    let ends = open.iter().map(|index| learned_end(source, predictions, *index));
+    ends.collect::<Option<Vec<_>>>()?.into_iter().reduce(|a, b| Forecast {
+        p10: a.p10.max(b.p10),
+        p50: a.p50.max(b.p50),
+        p90: a.p90.max(b.p90),
+        samples: a.samples.min(b.samples),
+    })
+}
+
+/// The doubts in the start and in the run are taken to be independent, so they add as squares.
+fn learned_end(source: AnsweredSource, predictions: &Predictions, index: usize) -> Option<Forecast> {
+    let (job, now) = (&source.snapshot.jobs[index], source.snapshot.taken_at);
+    let started = job.started.filter(|_| job.state == JobState::Running);
+    let so_far = started.map_or(SignedDuration::ZERO, |start| now.duration_since(start));
+    let model = source.history.model.as_deref().filter(|_| predictions.has_forecasts())?;
+    let run = model.run_range(job, so_far)?;
+    let starts = match started {
+        Some(start) => [start; 3],
+        None => {
+            let places =
+                (0..job.places.len()).filter_map(|place| predictions.estimate(index, place).forecast);
+            places.min_by_key(|start| start.p50).map(|start| [start.p10, start.p50, start.p90])?
+        }
+    };
+    let runs = [run.p10, run.p50, run.p90].map(|run| run.as_secs_f64());
+    let span = match job.tasks {
+        ..=1 => runs[1],
+        _ => predictions.array_spans.get_or_init(|| array_spans(source)).get(&index)?.as_secs_f64(),
+    };
+    let doubt = |quantile: usize| {
+        let of_run = (runs[quantile] - runs[1]) * span / runs[1].max(1.0);
+        starts[quantile].duration_since(starts[1]).as_secs_f64().hypot(of_run)
+    };
+    let end = |doubt: f64| {
+        Some(
+            later(starts[1], span + doubt)?
+                .min(job.ends_by.unwrap_or(Timestamp::MAX))
+                .max(starts[0])
+                .max(now),
+        )
+    };
+    Some(Forecast { p10: end(-doubt(0))?, p50: end(0.0)?, p90: end(doubt(2))?, samples: run.samples })
+}
+
+fn array_spans(source: AnsweredSource) -> BTreeMap<usize, SignedDuration> {
+    let run_times = LearnedRunTimes(source.run_times());
+    let plan = source.rules.plan(Scenario::of(&run_times));
+    let span = |(index, end): (usize, Option<Timestamp>)| match plan.starts.get(index)? {
+        Some(Start::At(start)) => Some((index, end?.duration_since(*start))),
+        _ => None,
+    };
+    source.rules.ends(&run_times).into_iter().filter_map(span).collect()
 }
 
 /// Kubernetes gives only counts. Whole rounds of pods have ended since the start, and the next has not.

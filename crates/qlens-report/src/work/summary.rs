@@ -96,10 +96,18 @@ impl ReportScope<'_> {
                 Some((finish::likely(source, &open, *pace, running, running + queued)?, pace.mean))
             }),
         };
-        if let Some((Forecast { p10, p50, p90, samples }, task_s)) = likely {
-            let [p10, p50, p90] = [p10, p50, p90].map(|time| time.min(work.planned_finish.unwrap_or(time)));
-            (work.forecast, work.task_s) =
-                (Some(Forecast { p10, p50, p90, samples }), Some(task_s.round() as i64));
+        work.task_s = likely.map(|(_, task_s)| task_s.round() as i64);
+        // A run and a Kubernetes Job have work to come that no listed job stands for.
+        let is_all_listed = kind != WorkKind::Run && completions.is_none();
+        let learned =
+            || is_all_listed.then(|| finish::learned(source, self.predictions(source), &open)).flatten();
+        match likely.map(|(forecast, _)| forecast) {
+            Some(Forecast { p10, p50, p90, samples }) => {
+                let [p10, p50, p90] =
+                    [p10, p50, p90].map(|time| time.min(work.planned_finish.unwrap_or(time)));
+                work.forecast = Some(Forecast { p10, p50, p90, samples });
+            }
+            None => work.forecast = learned(),
         }
         work
     }

@@ -160,18 +160,18 @@ function starts(job, clock) {
         "Likely start",
         `≈ ${start(forecast.p50, clock)}`,
         fromNow(forecast.p50, clock),
-        `Nine times in ten by ${start(forecast.p90, clock)}`,
+        `Hardly before ${start(forecast.p10, clock)}, and nine times in ten by ${start(forecast.p90, clock)}`,
       ),
     planned_start
       ? fact(
           tasks > 1 ? "First task planned" : "Planned start",
           start(planned_start, clock),
-          fromNow(planned_start, clock),
+          dotted(fromNow(planned_start, clock), "if every job runs to its limit"),
           theirs,
         )
       : fact("Planned start", isNever ? "never" : "unknown", !isNever && condition && sentence(condition)),
     !planned_start && estimate && fact("The scheduler's estimate", time(estimate, clock), fromNow(estimate, clock)),
-    job.work.kind === "job" && job.work.planned_finish && fact("Done", ...finish(job.work, clock)),
+    job.work.kind === "job" && (job.work.forecast || job.work.planned_finish) && fact("Done", ...finish(job.work, clock)),
   ];
 }
 

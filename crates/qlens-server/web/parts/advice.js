@@ -1,16 +1,13 @@
 // What would help, each change with its gain and its command.
 
 import { h } from "../dom.js";
-import { dotted, duration, start, time } from "../words.js";
+import { duration, start, time } from "../words.js";
 import { command } from "./controls.js";
 
-/** @param {Api.Advice & {forecast?: Api.Forecast | null}} advice @param {Clock} clock */
-export function adviceItem({ text, command: line, planned_start, gain_s, finish, finish_gain_s, forecast }, clock) {
+/** @param {Api.Advice} advice @param {Clock} clock */
+export function adviceItem({ text, command: line, planned_start, gain_s, finish, finish_gain_s }, clock) {
   const gain = finish_gain_s ?? gain_s;
-  const starts = dotted(
-    planned_start ? `Planned start: ${start(planned_start, clock)}` : "It then waits in line, with no planned start",
-    forecast && `likely ≈ ${start(forecast.p50, clock)}`,
-  );
+  const starts = planned_start ? `Planned start: ${start(planned_start, clock)}` : "It then waits in line, with no planned start";
   return h(
     "li",
     { key: text },

@@ -31,7 +31,7 @@ export function finish({ forecast, planned_finish, finished, finish_condition, t
   const latest = planned_finish && `by ${time(planned_finish, clock)}`;
   if (finished) return [time(finished, clock), "ended"];
   if (forecast) {
-    const pace = task_s !== null && `at ${duration(task_s)} a task`;
+    const pace = task_s === null ? `9 in 10 by ${time(forecast.p90, clock)}` : `at ${duration(task_s)} a task`;
     return [`≈ ${time(forecast.p50, clock)}`, dotted(pace, latest && `${latest} at the limits`)];
   }
   if (planned_finish)

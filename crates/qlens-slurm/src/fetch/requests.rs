@@ -40,6 +40,9 @@ const SPARE_PAST_COLUMNS: [&str; 2] = ["Priority", "ExitCode"];
 /// How far back "all of the past" reaches.
 const LONGEST_PAST: SignedDuration = SignedDuration::from_hours(366 * 24);
 const DAY: SignedDuration = SignedDuration::from_hours(24);
+/// A younger model has missed little, and an older one gives no forecast.
+const WORTH_CATCHING_UP: std::ops::Range<SignedDuration> =
+    SignedDuration::from_mins(10)..SignedDuration::from_hours(31 * 24);
 const MOST_WINDOWS: i32 = 60;
 
 #[derive(Debug, Clone)]
@@ -191,8 +194,12 @@ fn lists_several_partitions(jobs: &Reply) -> bool {
     text.lines().any(|line| line.split_once(',').is_some_and(|(head, _)| !head.contains(suffix)))
 }
 
-/// The past as windows of a day, or of as many days as keep them few.
+/// The past as windows of a day, or of as many days as keep them few. Catching up takes one day at most.
 pub(super) fn windows(needs: &Needs, now: Timestamp) -> Vec<(Timestamp, Timestamp)> {
+    if let Some(since) = needs.catch_up_since.filter(|_| !needs.any(&[Topic::Past])) {
+        let from = since.max(now.checked_sub(DAY).unwrap_or(now));
+        return Vec::from_iter(WORTH_CATCHING_UP.contains(&now.duration_since(since)).then_some((from, now)));
+    }
     let until = needs.until.unwrap_or(now).min(now);
     let earliest = until.checked_sub(LONGEST_PAST).unwrap_or(until);
     let since = needs.since.unwrap_or(earliest).clamp(earliest, until);

@@ -30,12 +30,13 @@ mod tests;
 mod user_limits;
 mod work;
 
+use std::collections::BTreeMap;
 use std::sync::OnceLock;
 
 use jiff::SignedDuration;
 use qlens_model::{
-    Arrival, Availability, Classes, Error, Explanation, Fits, Needs, Plan, Rules, RunTimes, Scenario, Shape,
-    ShareStanding, Snapshot, TimeLimits, Topic, UserLimits,
+    Arrival, Availability, Classes, ClosedPeriods, Error, Explanation, Fits, InstantEnds, Needs, Plan, Rules,
+    RunTimes, Scenario, Shape, ShareStanding, Snapshot, TimeLimits, Topic, UserLimits,
 };
 
 use crate::cluster::{Bound, Cluster, Job, Phase};
@@ -170,6 +171,10 @@ impl Rules for SlurmRules {
     fn availability(&self, classes: &Classes, user: Option<&str>) -> Result<Vec<Availability>, Error> {
         self.require_nodes()?;
         Ok(availability::availability(&self.cluster, classes, user))
+    }
+
+    fn closed_periods(&self) -> BTreeMap<usize, ClosedPeriods> {
+        self.engine(Bound::Most, &InstantEnds).closed_periods()
     }
 
     fn plan(&self, Scenario { run_times, arrivals }: Scenario) -> Plan {

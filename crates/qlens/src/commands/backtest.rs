@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Context, Result, bail};
 use indicatif::{ProgressBar, ProgressStyle};
 use jiff::Timestamp;
-use qlens_forecast::{Prediction, Scores, Trace};
+use qlens_forecast::{Backtest, Prediction, Scores, Trace, WaitingScores};
 use qlens_history::History;
 use qlens_model::{Error, Note, NoteKind, words};
 use qlens_report::{Report, SourceState, Sourced};
@@ -19,8 +19,9 @@ use crate::{Outcome, history, saved};
 
 #[derive(Debug, Default, Serialize)]
 struct Measured {
-    /// `forecast` or `rolling`.
+    /// On arrival, `forecast` or `rolling`; for jobs that have waited, `in_use` or `recent_waits`.
     method: &'static str,
+    /// For jobs that have waited, the looks at them.
     jobs: u64,
     loss: Option<f64>,
     mean_error_s: Option<f64>,
@@ -68,14 +69,7 @@ pub(super) fn run(
                         .with_context(|| format!("cannot write {}", path.display()))
                 })
                 .transpose()?;
-            let row = |(method, scores)| {
-                let Scores { jobs, loss, mean_error_s, median_error_s, within_p90, .. } = scores;
-                Sourced {
-                    source: name.clone(),
-                    row: Measured { method, jobs, loss, mean_error_s, median_error_s, within_p90 },
-                }
-            };
-            report.rows.extend([("forecast", backtest.forecast), ("rolling", backtest.rolling)].map(row));
+            report.rows.extend(measured(backtest).map(|row| Sourced { source: name.clone(), row }));
         }
         let notes =
             Vec::from_iter(backtest.as_ref().err().map(|cause| Note::new(NoteKind::NoHistory, &[], cause)));
@@ -92,6 +86,25 @@ pub(super) fn run(
     }
     say_notes(&report.sources);
     Ok(Outcome::of_sources(report.sources.len(), report.sources.iter().filter(|source| !source.ok).count()))
+}
+
+fn measured(backtest: &Backtest) -> impl Iterator<Item = Measured> {
+    let on_arrival = |(method, scores)| {
+        let Scores { jobs, loss, mean_error_s, median_error_s, within_p90 } = scores;
+        Measured { method, jobs, loss, mean_error_s, median_error_s, within_p90 }
+    };
+    let in_use = backtest.in_use;
+    let waiting = move |(method, scores): (_, WaitingScores)| Measured {
+        method,
+        jobs: in_use.looks,
+        loss: Some(scores.loss),
+        mean_error_s: Some(scores.mean_error_s),
+        median_error_s: Some(scores.median_error_s),
+        within_p90: scores.within_p90,
+    };
+    let waiting = [("in_use", in_use.learned), ("recent_waits", in_use.baseline)].map(waiting);
+    let on_arrival = [("forecast", backtest.forecast), ("rolling", backtest.rolling)].map(on_arrival);
+    on_arrival.into_iter().chain(waiting.into_iter().filter(|row| row.jobs > 0))
 }
 
 fn traced(path: &Path) -> Result<NamedTrace, Error> {
@@ -133,8 +146,14 @@ fn write(path: &Path, predictions: &[Prediction]) -> Result<()> {
 fn page(rows: &[Sourced<Measured>]) -> Page {
     let table = TableBuilder::of(rows)
         .section("SOURCE", |row| row.source.clone())
-        .column("METHOD", |row| row.method)
-        .number("JOBS", |row| words::grouped(row.jobs))
+        .column(
+            "JOBS",
+            |row| if matches!(row.method, "forecast" | "rolling") { "on arrival" } else { "that wait" },
+        )
+        .column("METHOD", |row| {
+            if matches!(row.method, "forecast" | "in_use") { "learned" } else { "recent waits" }
+        })
+        .number("SCORED", |row| words::grouped(row.jobs))
         .number("LOSS", |row| row.loss.map(|loss| format!("{loss:.3}")).unwrap_or_default())
         .number("MEDIAN ERROR", |row| span(row.median_error_s))
         .number("MEAN ERROR", |row| span(row.mean_error_s.map(|seconds| seconds as i64)))
@@ -142,7 +161,7 @@ fn page(rows: &[Sourced<Measured>]) -> Page {
             row.within_p90.map(|share| format!("{:.1}%", share * 100.0)).unwrap_or_default()
         });
     Page::default().table(table).aside(
-        "Each job is forecast on arrival from what was known then; rolling quotes the last 200 waits of its pool. \
-         A lower LOSS is better, and WITHIN P90 should be 90%.",
+        "Each is forecast from what was known then, and jobs that wait as after a daily sync, with each user's day \
+         counted once. The scheduler's rules play no part here. A lower LOSS is better, and WITHIN P90 should be 90%.",
     )
 }

@@ -18,7 +18,7 @@ use std::mem::ManuallyDrop;
 
 use anyhow::Result;
 use jiff::Timestamp;
-use qlens_model::{Error, Needs};
+use qlens_model::{Error, Needs, Topic};
 use qlens_report::questions::{self, Question, Terms};
 use qlens_report::{Answer, Reading, Report};
 use qlens_server::Unanswered;
@@ -128,13 +128,13 @@ impl<'a> Invocation<'a> {
         readings
     }
 
-    fn read_for<A>(&self, question: &Question<A>, terms: &Terms) -> Vec<Reading> {
+    fn needs_of<A>(&self, question: &Question<A>, terms: &Terms) -> Needs {
         let since = terms.since.instant(self.cli.reading.now.unwrap_or_else(Timestamp::now), &terms.zone());
-        self.read(&Needs { work_of: terms.work_of(), ..Needs::of(question.topics).since(since) })
+        Needs { work_of: terms.work_of(), ..Needs::of(question.topics).since(since) }
     }
 
     fn ask<A: Answer>(&self, question: &Question<A>, terms: &Terms) -> Result<A, Unanswered> {
-        let readings = self.read_for(question, terms);
+        let readings = self.read(&self.needs_of(question, terms));
         qlens_server::ask(question, terms, &readings, &self.sources.servers, &self.sources.picked)
     }
 
@@ -144,8 +144,12 @@ impl<'a> Invocation<'a> {
         terms: &Terms,
         view: impl FnOnce(&A, &Context) -> Page,
     ) -> Result<Outcome> {
+        let mut needs = self.needs_of(question, terms);
+        // A command that asks again and again does not catch up, which would strain accounting.
+        let history = history::path(self.cli, &self.config).filter(|_| needs.any(&[Topic::Plan]));
+        needs.catch_up_since = history.and_then(|path| history::trained_at(&path, &self.sources.inputs));
         // The program ends with this answer, and freeing a long queue piece by piece is slow.
-        let readings = self.read_for(question, terms).leak();
+        let readings = self.read(&needs).leak();
         let answer =
             qlens_server::ask(question, terms, readings, &self.sources.servers, &self.sources.picked);
         let answer = ManuallyDrop::new(answer.map_err(|unanswered| unanswered.error)?);

@@ -148,7 +148,6 @@ impl Poller {
                 &key,
                 snapshot,
                 &crate::history::job_counts(snapshot),
-                model.as_ref(),
                 Recency::Live,
                 None,
             )?;

@@ -3,9 +3,12 @@
 use anyhow::{Result, bail};
 use indicatif::{ProgressBar, ProgressStyle};
 use jiff::{SignedDuration, Timestamp};
+use qlens_forecast::{Forecaster, Model};
 use qlens_history::{Changes, History, Recency, SourceKey, SyncedSpan};
-use qlens_model::Topic::{Capacity, Jobs, Order, Past};
-use qlens_model::{Capture, Error, Needs, Note, NoteKind, Origin, Rules, Snapshot, Visibility, words};
+use qlens_model::Topic::{Capacity, Jobs, Order, Past, Plan};
+use qlens_model::{
+    Capture, Error, Needs, Note, NoteKind, Origin, Rules, Scenario, Snapshot, TimeLimits, Visibility, words,
+};
 use qlens_report::{Report, SourceState, Sourced};
 use serde::Serialize;
 
@@ -166,7 +169,7 @@ impl Sync<'_> {
         }
 
         self.progress.set_message("reading the queue");
-        let present = self.read(&Needs::of(&[Jobs, Order, Capacity, Past]).since(Some(from)))?;
+        let present = self.read(&Needs::of(&[Jobs, Order, Capacity, Past, Plan]).since(Some(from)))?;
         let snapshot = present.snapshot();
         self.note_gaps(snapshot);
         // A read that may have missed something is kept, but is not counted as whole.
@@ -175,20 +178,22 @@ impl Sync<'_> {
         let stretch = is_whole.then_some(SyncedSpan { from, until });
         let model = self.history.model(self.key)?;
         let counts = crate::history::job_counts(snapshot);
-        let Changes(changed) =
-            self.history.add_present(self.key, snapshot, &counts, model.as_ref(), recency, stretch)?;
+        let Changes(changed) = self.history.add_present(self.key, snapshot, &counts, recency, stretch)?;
         self.changed += changed;
         self.history.prune(self.key, retention, snapshot.taken_at)?;
         self.progress.inc(1);
 
         self.progress.set_message("training the forecast");
-        let is_current = |model: &qlens_forecast::Model| {
+        let is_current = |model: &Model| {
             self.changed == 0 && snapshot.taken_at.duration_since(model.trained_at()).as_hours() < 24
         };
         let training = match model.filter(is_current) {
             Some(model) => Ok(model),
             None => self.history.train(self.key, snapshot.taken_at)?,
         };
+        if let Ok(model) = &training {
+            self.keep_forecasts(model, present.as_ref())?;
+        }
         let forecast = match &training {
             Ok(model) => crate::views::track_record(&qlens_report::TrackRecord::of(model)),
             Err(lack) => {
@@ -201,6 +206,18 @@ impl Sync<'_> {
             has_forecast: training.is_ok(),
             forecast,
         })
+    }
+
+    /// What becomes of them teaches later models how far to trust the engine's plays.
+    fn keep_forecasts(&mut self, model: &Model, rules: &dyn Rules) -> Result<()> {
+        let (snapshot, Ok(forecaster)) = (rules.snapshot(), Forecaster::new(model, rules)) else {
+            return Ok(());
+        };
+        let forecasts = forecaster.of_queue(&rules.plan(Scenario::of(&TimeLimits)));
+        let given = snapshot.jobs.iter().zip(forecasts).flat_map(|(job, forecasts)| {
+            job.places.iter().zip(forecasts).filter_map(move |(place, given)| Some((job, place, given.ok()?)))
+        });
+        Ok(self.history.keep_forecasts(self.key, snapshot.taken_at, given)?)
     }
 
     /// From its newest end, so that what is known stays in one piece.

@@ -1,19 +1,12 @@
 //! What would help, each change with its gain and its command.
 
-use jiff::Timestamp;
 use qlens_model::Advice;
 
 use super::{Context, span};
 use crate::output::Page;
 
-/// `likely_start` is the changed job's forecast. An array's finish is likely if it `has_pace`, and else the latest.
-pub(super) fn add(
-    page: Page,
-    (advice, likely_start): (&Advice, Option<Timestamp>),
-    has_pace: bool,
-    source: &str,
-    context: &Context,
-) -> Page {
+/// An array's finish is likely if it `has_pace`, and else the latest.
+pub(super) fn add(page: Page, advice: &Advice, has_pace: bool, source: &str, context: &Context) -> Page {
     let time = |start| if start <= context.now_at(source) { "now".into() } else { context.time(start) };
     let gain = match (advice.finish, advice.planned_start.map(time), advice.gain_s) {
         (Some(finish), ..) => {
@@ -28,7 +21,5 @@ pub(super) fn add(
         (None, Some(start), None) => format!("Start: {start}"),
         (None, None, _) => "It then waits in line, with no planned start".into(),
     };
-    let likely =
-        likely_start.filter(|_| advice.finish.is_none()).map(|start| format!("; probably {}", time(start)));
-    page.text(format!("{} {gain}{}.", advice.text, likely.unwrap_or_default())).command(&advice.command)
+    page.text(format!("{} {gain}.", advice.text)).command(&advice.command)
 }

@@ -83,7 +83,7 @@ pub(crate) fn fit(report: &Report<FitRow>, call: &SbatchCall, context: &Context)
             .iter()
             .take(MOST_ADVICE)
             .fold(page.title(format!("What starts sooner in {}", pool(row))), |page, one| {
-                advice::add(page, (one, None), false, &row.source, context)
+                advice::add(page, one, false, &row.source, context)
             }),
         None => page,
     }

@@ -109,7 +109,7 @@ impl<'a> Context<'a> {
         self.starts(table, |row| (&row.source, &row.estimate), |row| self.fallback_start(&row.source, row))
     }
 
-    /// The columns for when jobs start. Beside a forecast, the plan is the first to give way.
+    /// The columns for when jobs start. The plan is the first to give way, if every row that has one has a forecast.
     fn starts<'t, Row>(
         &self,
         table: TableBuilder<'t, Row>,
@@ -127,12 +127,20 @@ impl<'a> Context<'a> {
                 .map(pick)
                 .map(|time| if time <= self.now_at(source) { "now".into() } else { self.time(time) })
         };
-        table
-            .number("PROBABLY", |row| forecast(row, |forecast| forecast.p50).unwrap_or_else(|| planned(row)))
+        let is_only_planned = |row| {
+            estimate(row).1.forecast.is_none()
+                && (estimate(row).1.planned_start.is_some() || fallback(row).is_some())
+        };
+        let needs_plan = table.rows().iter().any(is_only_planned);
+        let without_forecast = |row| if is_only_planned(row) { String::new() } else { planned(row) };
+        let table = table
+            .number("PROBABLY", |row| {
+                forecast(row, |forecast| forecast.p50).unwrap_or_else(|| without_forecast(row))
+            })
             .number("9 IN 10 BY", |row| forecast(row, |forecast| forecast.p90).unwrap_or_default())
             .optional(6)
-            .number("PLANNED", planned)
-            .optional(2)
+            .number("PLANNED", planned);
+        if needs_plan { table } else { table.optional(2) }
     }
 
     /// An instant in a sentence: `at 14:20, in 2h 20m`.

@@ -1,7 +1,7 @@
 //! One job's explanation, on one screen.
 
 use qlens_model::{Basis, Code, JobState, Reason, WorkKind, words};
-use qlens_report::{Report, Sourced, Step, TrackRecord, WhyRow};
+use qlens_report::{ForecastBasis, Report, Sourced, Step, TrackRecord, WhyRow};
 
 use super::{Context, advice, jobs, span, work};
 use crate::output::Page;
@@ -38,23 +38,15 @@ pub(crate) fn why(report: &Report<WhyRow>, context: &Context) -> Page {
         let title = if job.estimate.is_never() { "Also in its way" } else { "In its way" };
         page = page.title(title).items(obstacles.iter().map(|obstacle| ("•", &obstacle.text)));
     }
-    let has_pace = row.work.as_ref().is_some_and(|work| work.forecast.is_some());
+    let has_pace = row.work.as_ref().is_some_and(|work| work.task_s.is_some());
     for (index, one) in row.advice.iter().enumerate() {
         page = if index == 0 { page.title("What would help") } else { page };
-        page = advice::add(
-            page,
-            (&one.advice, one.forecast.map(|range| range.p50)),
-            has_pace,
-            &row.source,
-            context,
-        );
+        page = advice::add(page, &one.advice, has_pace, &row.source, context);
     }
     let is_planned = job.estimate.planned_start.is_some() || !row.advice.is_empty();
-    if is_planned && !row.plan_leaves_out.is_empty() {
-        page.aside(row.plan_leaves_out.join(" "))
-    } else {
-        page
-    }
+    let leaves_out = row.plan_leaves_out.iter().filter(|_| is_planned).cloned();
+    let asides = Vec::from_iter(row.track_record.iter().map(track_record).chain(leaves_out));
+    if asides.is_empty() { page } else { page.aside(asides.join(" ")) }
 }
 
 fn title(row: &WhyRow) -> String {
@@ -74,7 +66,7 @@ fn title(row: &WhyRow) -> String {
     format!("Job {}{name}{owner}{size}", job.label)
 }
 
-/// A job by itself has only a finish, and only while it waits for a known start.
+/// A job by itself has only a finish, if that is forecast or it waits for a known start.
 fn of_work(row: &WhyRow, context: &Context) -> Vec<Item> {
     let Some(whole) = &row.work else { return Vec::new() };
     let (finish, tally) = (work::finish(whole, context), work::tally(&whole.tally, true));
@@ -86,7 +78,8 @@ fn of_work(row: &WhyRow, context: &Context) -> Vec<Item> {
             ]
         }
         WorkKind::Job => {
-            vec![("Done", finish.filter(|_| row.job.state.is_queued() && whole.planned_finish.is_some()))]
+            let is_planned = row.job.state.is_queued() && whole.planned_finish.is_some();
+            vec![("Done", finish.filter(|_| is_planned || whole.forecast.is_some()))]
         }
         WorkKind::Chain => vec![
             ("Chain", Some(format!("{tally}."))),
@@ -203,6 +196,9 @@ fn place(row: &WhyRow) -> String {
 fn start(row: &Sourced<WhyRow>, context: &Context) -> Option<String> {
     let job = &row.job;
     let ours = match (job.estimate.planned_start, &job.estimate.start_condition) {
+        (Some(start), _) if job.estimate.forecast.is_some() => {
+            Some(format!("If every job runs to its limit: {}.", context.when(&row.source, start)))
+        }
         (Some(start), _) if job.tasks > 1 => {
             Some(format!("Its next task is planned for {}.", context.when(&row.source, start)))
         }
@@ -220,18 +216,33 @@ fn start(row: &Sourced<WhyRow>, context: &Context) -> Option<String> {
 
 fn forecast(row: &Sourced<WhyRow>, context: &Context) -> Option<String> {
     let forecast = row.job.estimate.forecast?;
-    let record = row.track_record.as_ref().map(track_record).unwrap_or_default();
-    Some(format!(
-        "Probably about {}; nine times in ten by {}. {record}",
-        context.time(forecast.p50),
-        context.time(forecast.p90)
-    ))
+    let subject = if row.job.tasks > 1 { "Its next task probably" } else { "Probably" };
+    let likely = match context.when(&row.source, forecast.p50) {
+        now if forecast.p50 <= context.now_at(&row.source) => now,
+        later => format!("about {later}"),
+    };
+    let (earliest, latest) = (context.time(forecast.p10), context.time(forecast.p90));
+    Some(format!("{subject} {likely}. Hardly before {earliest}, and nine times in ten by {latest}."))
 }
 
 pub(crate) fn track_record(record: &TrackRecord) -> String {
+    let Some(ratio) = record.loss_ratio else {
+        return "The history is too short for a track record.".into();
+    };
     let held = record
         .within_p90
         .map(|share| format!(", and \"nine times in ten\" held {:.0}% of the time", share * 100.0));
-    let (forecasts, error) = (words::count(record.samples, "forecast"), span(Some(record.median_error_s)));
-    format!("Over {forecasts} here, the median error was {error}{}.", held.unwrap_or_default())
+    let rival = match record.basis {
+        ForecastBasis::Learned => {
+            format!("That is {:.0}% better than quoting recent waits.", 100.0 - ratio * 100.0)
+        }
+        ForecastBasis::RecentWaits => {
+            "That is by quoting recent waits, which the learned model does not beat.".into()
+        }
+    };
+    let (days, error) = (words::count(record.user_days, "user-day"), span(Some(record.median_error_s)));
+    format!(
+        "For jobs that waited here, over {days}, the median error was {error}{}. {rival}",
+        held.unwrap_or_default()
+    )
 }

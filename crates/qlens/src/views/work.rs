@@ -49,7 +49,8 @@ pub(super) fn finish(work: &Work, context: &Context) -> Option<String> {
     let limits = if work.kind == WorkKind::Job { "its limit" } else { "their limits" };
     let likely = work.forecast.map(|range| {
         let pace = work.task_s.map(|seconds| format!(", at {} a task", span(Some(seconds))));
-        format!("About {}{}.", context.time(range.p50), pace.unwrap_or_default())
+        let doubt = || format!(", and nine times in ten by {}", context.time(range.p90));
+        format!("About {}{}.", context.time(range.p50), pace.unwrap_or_else(doubt))
     });
     let latest = match (work.planned_finish, &work.finish_condition) {
         (Some(end), _) => Some(format!("By {} at {limits}.", context.time(end))),

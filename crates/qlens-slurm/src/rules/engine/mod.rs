@@ -4,6 +4,7 @@
 //! every job, in the queue's order, the earliest start that delays no job before it, and holds until a
 //! job ends early or arrives. So where all jobs run to their limits, the second pass is the last.
 
+mod closed_periods;
 mod copies;
 mod dependencies;
 mod depth;

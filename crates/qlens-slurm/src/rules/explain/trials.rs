@@ -99,7 +99,6 @@ impl<'a> Trials<'a> {
         };
         let starts =
             previews.iter_mut().map(|preview| preview.outcome_after_change(timed, turn).start(cluster));
-        let size_of = |job: &Job| job.request.shape.size_in(&job.partitions[0]);
         let costs = costs::of(cluster, own.job, &changed.job).map(|cost| format!(" {cost}"));
         let trial = Trial {
             kind: changed.change.kind(),
@@ -107,7 +106,6 @@ impl<'a> Trials<'a> {
             command: changed.command.clone(),
             start: agreed(cluster, &changed.job, starts).worded(),
             finishes: None,
-            size: Some(size_of(&changed.job)).filter(|size| *size != size_of(own.job)),
         };
         // A shorter limit does not make a task run any faster, and other resources may make it run slower.
         let keeps_run = match trial.kind {
