@@ -8,7 +8,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from parts import live, recording, scale, server
+from parts import live, recording, scale, server, simulation
 from setting import CannotMeasure, Setting
 from target import Target
 
@@ -19,6 +19,7 @@ PARTS: dict[str, Callable[[Setting], Iterator[Target]]] = {
     "kueue": scale.kueue,
     "kueue-nodes": scale.kueue_nodes,
     "history": scale.history,
+    "simulation": simulation.targets,
     "latency": server.latency,
     "strain": server.strain,
     "polls": server.polls,

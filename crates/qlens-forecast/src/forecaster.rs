@@ -94,7 +94,7 @@ impl<'a> Forecaster<'a> {
         let played = plays.map(|plays| plays.of_queue(&self.model.arrivals)).unwrap_or_default();
         let (closed, always_open) = (self.rules.closed_periods(), ClosedPeriods::default());
 
-        let of_job = |(index, (job, learned)): (usize, (&Job, Vec<Option<[f32; 3]>>))| {
+        let of_job = |(index, (job, learned)): (usize, (&Job, Vec<_>))| {
             let start = plan.starts.get(index).and_then(Option::as_ref);
             // The past knows how long queues take, but not when someone will mend a node or a request.
             let only_waits = job.state.is_queued() && !start.is_some_and(Start::needs_action);

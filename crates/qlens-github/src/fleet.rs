@@ -15,7 +15,7 @@ use crate::wording::{Exclusion, Scopes, StatusReason};
 pub(crate) const PICK_UP: SignedDuration = SignedDuration::from_secs(60);
 
 /// Its parts name each other by their indices here.
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub(crate) struct Fleet {
     pub now: Timestamp,
     pub runners: Vec<Runner>,
@@ -43,7 +43,7 @@ pub(crate) struct Fleet {
     pub unread_groups: UnreadScopes,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(crate) struct Runner {
     pub listed: wire::Runner,
     /// Where it is registered; empty if that is unknown.
@@ -78,7 +78,7 @@ impl Runner {
     }
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(crate) struct WorkflowJob {
     pub listed: wire::Job,
     pub state: JobState,
@@ -92,7 +92,7 @@ pub(crate) struct WorkflowJob {
 }
 
 /// The `runs-on` labels that some jobs of one repository share.
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub(crate) struct LabelSet {
     pub repo: Option<String>,
     pub labels: BTreeSet<String>,
@@ -132,7 +132,7 @@ pub(crate) enum Supply {
     Group,
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub(crate) struct RunnerPool {
     pub name: String,
     pub supply: Supply,

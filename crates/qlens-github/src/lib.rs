@@ -29,6 +29,7 @@ mod rows;
 mod rules;
 mod settings;
 mod sightings;
+mod simulation;
 mod status;
 mod wording;
 

@@ -2,7 +2,7 @@
 
 use qlens_model::{
     Availability, Capture, Classes, Error, Explanation, Fits, Note, Plan, Rules, RunTimes, Scenario, Shape,
-    Snapshot, Visibility,
+    Simulated, Simulation, SiteChange, Snapshot, Visibility,
 };
 
 use crate::engine::Engine;
@@ -10,12 +10,13 @@ use crate::fleet::Fleet;
 use crate::join::join;
 use crate::policy::PoolPolicy;
 use crate::read::{ListingKind, Listings};
-use crate::{explain, fit, notes, rows};
+use crate::{explain, fit, notes, rows, simulation};
 
 /// The runners and jobs of one instant.
 #[derive(Debug)]
 pub(crate) struct Runners {
     fleet: Fleet,
+    policy: PoolPolicy,
     /// Its jobs and pools have the same indices as the fleet's.
     snapshot: Snapshot,
 }
@@ -49,7 +50,7 @@ impl Runners {
             shares: None,
             notes,
         };
-        Ok(Self { fleet, snapshot })
+        Ok(Self { fleet, policy: policy.clone(), snapshot })
     }
 }
 
@@ -69,6 +70,22 @@ impl Rules for Runners {
 
     fn plan(&self, scenario: Scenario) -> Plan {
         Engine::play(&self.fleet, &self.snapshot.jobs, scenario).into_plan()
+    }
+
+    fn changed(&self, change: &SiteChange) -> Result<Option<Box<dyn Rules>>, Error> {
+        let SiteChange::AddRunners { pool, count } = change else { return Ok(None) };
+        let fleet = simulation::with_runners(&self.fleet, pool, *count)?;
+        let snapshot = Snapshot {
+            pools: rows::pools(&fleet),
+            nodes: self.snapshot.nodes.as_ref().map(|_| rows::nodes(&fleet)),
+            jobs: rows::jobs(&fleet, &self.policy),
+            ..self.snapshot.clone()
+        };
+        Ok(Some(Box::new(Self { fleet, policy: self.policy.clone(), snapshot })))
+    }
+
+    fn simulate(&self, simulation: &Simulation) -> Result<Simulated, Error> {
+        Ok(simulation::simulate(&self.fleet, simulation))
     }
 
     fn explain(&self, job: usize, run_times: &dyn RunTimes) -> Explanation {

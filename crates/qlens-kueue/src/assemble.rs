@@ -43,7 +43,7 @@ pub(crate) fn cluster(
     cluster.inventory.ignored_resources = evidence::ignored_resources(&cluster, &objects);
     let mut infos = workload_infos(&cluster, objects);
     elastic::link_slices(&cluster, &mut infos);
-    evidence::count_pods(&mut infos, &std::mem::take(&mut cluster.inventory.pods));
+    evidence::count_pods(&mut infos, &cluster.inventory.pods);
     evidence::link_preemptors(&mut infos);
     cluster.inventory.matches_by_group |= evidence::matches_by_group(&cluster, &infos);
     infos.iter_mut().for_each(|info| info.placed = evidence::placed_pods(&cluster, info));
@@ -54,6 +54,14 @@ pub(crate) fn cluster(
     let hides_pending = mark_gaps(&mut cluster);
     order::sort_pending(&mut cluster, &hides_pending);
     cluster
+}
+
+/// What the cluster was made from, less its workloads.
+pub(crate) fn site_objects(cluster: &Cluster) -> Inventory {
+    let queues =
+        cluster.queues.iter().map(|queue| (queue.object.metadata.name.clone(), queue.object.clone()));
+    let nodes = cluster.nodes.objects.iter().map(|node| (node.metadata.name.clone(), node.clone()));
+    Inventory { cluster_queues: queues.collect(), nodes: nodes.collect(), ..cluster.inventory.clone() }
 }
 
 fn fault(queue: &ClusterQueue, node: usize, tree: &Tree, inventory: &Inventory) -> Option<Obstacle> {

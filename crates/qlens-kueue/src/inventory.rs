@@ -12,7 +12,7 @@ use crate::wording::{Caveat, MissingList};
 use crate::{QUOTA_TOPICS, Settings, WORKLOAD_TOPICS};
 
 /// Namespaced objects are keyed by `namespace/name`. An object given twice counts once.
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub(crate) struct Inventory {
     pub(crate) workloads: BTreeMap<String, Workload>,
     pub(crate) suspended_jobs: Vec<BatchJob>,
@@ -46,7 +46,7 @@ pub(crate) struct Inventory {
 }
 
 /// Which lists were read, so that an object's absence means something.
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub(crate) struct ListsRead {
     pub(crate) workloads: Visibility,
     pub(crate) cluster_queues: bool,
@@ -119,7 +119,7 @@ impl Inventory {
         Ok(inventory)
     }
 
-    fn add(&mut self, mut object: Object) {
+    pub(crate) fn add(&mut self, mut object: Object) {
         let (name, id) = (object.metadata_mut().name.clone(), object.metadata_mut().id());
         match object {
             Object::Workload(workload) => drop(self.workloads.insert(id, *workload)),

@@ -15,6 +15,7 @@ mod elastic;
 mod engine;
 mod evidence;
 mod fit;
+mod idle;
 mod inventory;
 mod limits;
 mod live;
@@ -27,18 +28,20 @@ mod quota;
 mod reasons;
 mod request;
 mod settings;
+mod simulation;
 mod size;
 mod submission;
 mod suspended;
 mod topology;
 pub mod tournament;
 mod views;
+mod what_if;
 mod why;
 mod wording;
 
 use qlens_model::{
     Availability, Capture, Classes, Error, Explanation, Fits, Needs, Plan, Pseudonyms, Rules, RunTimes,
-    Scenario, Shape, Snapshot, Source, Topic, UserLimits,
+    Scenario, Shape, Simulated, Simulation, SiteChange, Snapshot, Source, Topic, UserLimits,
 };
 
 pub use objects::PreemptionStrategy;
@@ -162,6 +165,15 @@ impl Rules for KueueRules {
 
     fn limits(&self, user: &str) -> Result<UserLimits, Error> {
         limits::of(&self.cluster, &self.snapshot.jobs, user)
+    }
+
+    fn changed(&self, change: &SiteChange) -> Result<Option<Box<dyn Rules>>, Error> {
+        let rules = |cluster| Self { snapshot: views::snapshot(&cluster, self.snapshot.me.clone()), cluster };
+        Ok(what_if::changed(&self.cluster, change)?.map(|cluster| Box::new(rules(cluster)) as _))
+    }
+
+    fn simulate(&self, simulation: &Simulation) -> Result<Simulated, Error> {
+        simulation::simulate(&self.cluster, simulation)
     }
 
     fn plan_and_explain(&self, job: usize, run_times: &dyn RunTimes) -> (Plan, Explanation) {

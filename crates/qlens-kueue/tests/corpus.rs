@@ -43,6 +43,12 @@ fn the_plan_predicts_what_kueue_did_next() {
 }
 
 #[test]
+fn a_simulation_of_the_finishes_admits_what_kueue_did() {
+    let continued = all().into_iter().filter(|recording| recording.0.join("then.json").exists());
+    assert_eq!(continued.map(|recording| common::check_simulated_steps(&recording)).sum::<usize>(), 42);
+}
+
+#[test]
 fn reasons_do_not_depend_on_kueues_detailed_ones() {
     let reasons = |name: &str| {
         let rules = Recording(recordings().join(name)).rules();

@@ -115,6 +115,8 @@ pub struct Plan {
     pub arrivals: Vec<Start>,
     /// For a job that starts by preempting, the running jobs that it preempts. All are indexes as for `starts`.
     pub preempts: BTreeMap<usize, Vec<usize>>,
+    /// When a job is done, where that is not one run after its start, as for an array. `None` is unknown.
+    pub ends: BTreeMap<usize, Option<Timestamp>>,
     /// What the plan leaves out.
     pub leaves_out: Vec<Note>,
 }

@@ -1,5 +1,7 @@
 //! What a scheduler's crate offers to the rest of qlens.
 
+use std::collections::BTreeMap;
+
 use crate::{
     Availability, Capture, Classes, ClosedPeriods, Error, Explanation, Fits, Needs, Plan, Pseudonyms,
     RunTimes, Scenario, Shape, ShareStanding, Simulated, Simulation, SiteChange, Snapshot, UserLimits,
@@ -60,13 +62,8 @@ pub trait Rules: Send + Sync {
     /// What holds back the job at this index of [`Snapshot::jobs`], and what would help.
     fn explain(&self, job: usize, run_times: &dyn RunTimes) -> Explanation;
 
-    /// When a job is done, where that is not one run after its start, as for an array.
-    fn ends(&self, _run_times: &dyn RunTimes) -> std::collections::BTreeMap<usize, Option<jiff::Timestamp>> {
-        Default::default()
-    }
-
     /// By index in [`Snapshot::jobs`], for the queued jobs that have any.
-    fn closed_periods(&self) -> std::collections::BTreeMap<usize, ClosedPeriods> {
+    fn closed_periods(&self) -> BTreeMap<usize, ClosedPeriods> {
         Default::default()
     }
 

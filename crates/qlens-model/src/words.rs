@@ -35,6 +35,14 @@ pub fn duration(span: SignedDuration) -> String {
     }
 }
 
+/// As [`duration`], with the seconds of a span of a few minutes: `2m 30s`.
+pub fn short_duration(seconds: f64) -> String {
+    match seconds.round() as i64 {
+        seconds @ 60..600 if seconds % 60 > 0 => format!("{}m {}s", seconds / 60, seconds % 60),
+        seconds => duration(SignedDuration::from_secs(seconds)),
+    }
+}
+
 /// Rounded down, so that the figure can be asked for: `500M`, `62G`.
 pub fn memory(mebibytes: u64) -> String {
     if mebibytes >= 10 * 1024 || (mebibytes > 0 && mebibytes.is_multiple_of(1024)) {

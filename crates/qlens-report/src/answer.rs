@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 
 use crate::{
     FitRow, Limits, Overview, PoolTrend, Priorities, PriorityRow, QueueRow, Report, RunningRow, ShareTrend,
-    SourceState, Sourced, StatusRow, WaitsRow, WhyRow, WorkRow,
+    SimulateRow, SourceState, Sourced, StatusRow, UsageRow, WaitsRow, WhyRow, WorkRow,
 };
 
 pub trait Answer: JsonSchema + Serialize + DeserializeOwned + Send + 'static {
@@ -261,6 +261,8 @@ impl Row for ShareTrend {}
 impl Row for Availability {}
 impl Row for PriorityRow {}
 impl Row for WaitsRow {}
+impl Row for UsageRow {}
+impl Row for SimulateRow {}
 
 impl Row for StatusRow {
     fn details(&mut self) -> Vec<&mut Details> {

@@ -2,11 +2,11 @@
 //! other view only present it. Nothing here does I/O or knows one scheduler from another.
 
 mod answer;
-
 mod estimate;
 mod filter;
 mod fit;
 mod history;
+mod idle_diagnosis;
 mod limits;
 mod listings;
 mod lookup;
@@ -18,13 +18,17 @@ pub mod questions;
 mod queue;
 mod reading;
 mod report;
+mod runs;
 mod scope;
 mod second_queue;
+mod simulate;
 mod status;
 mod timeline;
 mod trends;
+mod usage;
 mod waits;
 mod watch;
+mod what_if;
 mod why;
 mod wording;
 mod work;
@@ -36,7 +40,7 @@ pub use fit::FitRow;
 pub use history::{ForecastBasis, SourceHistory, TrackRecord};
 pub use limits::Limits;
 pub use listings::RunningRow;
-pub use moment::{Moment, parse_span};
+pub use moment::{Moment, Period, parse_span};
 pub use overview::Overview;
 pub use position::Ahead;
 pub use priority::{Priorities, PriorityRow, Rival};
@@ -45,10 +49,12 @@ pub use reading::{Provenance, Reading};
 pub use report::{Report, SourceState, Sourced};
 pub use scope::ReportScope;
 pub use second_queue::SecondQueue;
+pub use simulate::{SimulateRow, SimulatedWaits, SimulationControl};
 pub use status::StatusRow;
-
 pub use trends::{PoolTrend, ShareTrend};
+pub use usage::{UsageRow, Used};
 pub use waits::{Grouping, WaitsRow};
 pub use watch::{JobEvent, Watch};
+pub use what_if::{AskedDifference, AskedStart, Hypothetical, PoolDifference, StartDifference};
 pub use why::{AdviceRow, WhyRow};
 pub use work::{Step, Tally, Work, WorkRow};

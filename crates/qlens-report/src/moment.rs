@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Span, SpanRelativeTo, Timestamp, civil};
+use qlens_model::Error;
 
 #[derive(Debug, Clone, Copy, Default)]
 pub enum Moment {
@@ -56,6 +57,40 @@ impl Moment {
             Self::At(instant) => Some(instant),
             Self::Local(time) => zone.to_timestamp(time).ok(),
         }
+    }
+}
+
+/// A stretch of the past.
+#[derive(Debug, Clone, Copy)]
+pub struct Period {
+    /// `None` for as far back as anything is known.
+    pub since: Option<Timestamp>,
+    pub until: Timestamp,
+}
+
+impl Period {
+    /// It ends no later than `now`.
+    pub fn new(since: Moment, until: Moment, now: Timestamp, zone: &TimeZone) -> Result<Self, Error> {
+        let (since, end) = (since.instant(now, zone), until.instant(now, zone));
+        if end.is_some() && since >= end {
+            return Err(Error::Usage("--until is not after --since; give an earlier --since".into()));
+        }
+        Ok(Self { since, until: end.map_or(now, |end| end.min(now)) })
+    }
+
+    pub(crate) fn contains(self, instant: Timestamp) -> bool {
+        Some(instant) >= self.since && instant <= self.until
+    }
+
+    /// The one of the same length that ends as this begins.
+    pub(crate) fn previous(self) -> Option<Self> {
+        let until = self.since?;
+        Some(Self { since: Some(until.checked_sub(self.until.duration_since(until)).ok()?), until })
+    }
+
+    /// How many seconds from `start` to `end` lie within it.
+    pub(crate) fn overlap_s(self, start: Timestamp, end: Timestamp) -> i64 {
+        end.min(self.until).duration_since(start.max(self.since.unwrap_or(start))).as_secs().max(0)
     }
 }
 

@@ -1,14 +1,16 @@
 //! Every question, with what it needs read and the report that answers it. The command line and the
 //! server both go through these, so they cannot disagree.
 
+use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use qlens_model::Topic::{Capacity, Fit, Jobs, Order, Past, Plan, Priority, Shares, Work};
-use qlens_model::{Availability, Classes, Error, Node, Shape, Share, Topic, WorkOf};
+use qlens_model::{Availability, Classes, Error, Needs, Node, Shape, Share, SiteChange, Topic, WorkOf};
 use qlens_sbatch::SbatchCall;
 
 use crate::{
-    FitRow, Grouping, Limits, Moment, Overview, Owner, PoolTrend, Priorities, QueueRow, Report, ReportScope,
-    RowFilter, RunningRow, ShareTrend, StatusRow, WaitsRow, WhyRow, WorkRow,
+    AskedStart, FitRow, Grouping, Limits, Moment, Overview, Owner, Period, PoolTrend, Priorities, QueueRow,
+    Report, ReportScope, RowFilter, RunningRow, ShareTrend, SimulateRow, SimulationControl, StatusRow,
+    UsageRow, WaitsRow, WhyRow, WorkRow,
 };
 
 pub struct Question<Answer> {
@@ -32,7 +34,15 @@ pub struct Terms {
     pub call: SbatchCall,
     pub classes: Classes,
     pub since: Moment,
+    pub until: Moment,
     pub by: Grouping,
+    /// Only jobs of exactly so many GPUs.
+    pub size: Option<u64>,
+    /// Only jobs that will never start.
+    pub never: bool,
+    /// What to suppose of the site, each with its alternatives.
+    pub changes: Vec<Vec<SiteChange>>,
+    pub control: SimulationControl,
     /// The share whose children are asked about; `None` for the roots.
     pub parent: Option<String>,
     /// By default UTC.
@@ -52,7 +62,40 @@ impl Terms {
     pub fn zone(&self) -> TimeZone {
         self.zone.clone().unwrap_or(TimeZone::UTC)
     }
+
+    pub(crate) fn period(&self, now: Timestamp) -> Result<Period, Error> {
+        Period::new(self.since, self.until, now, &self.zone())
+    }
 }
+
+impl<Answer> Question<Answer> {
+    /// Whether it can be put to a changed site.
+    pub fn takes_changes(&self) -> bool {
+        [STATUS.name, QUEUE.name, WHY.name, FIT.name, SHAPES.name, SIMULATE.name].contains(&self.name)
+    }
+
+    /// What must be read to answer it at about this instant.
+    pub fn needs(&self, terms: &Terms, now: Timestamp) -> Needs {
+        let mut topics = self.topics.to_vec();
+        if !terms.changes.is_empty() {
+            // A changed site's priorities and plan are compared with the real one's.
+            topics.extend(SITE.iter().filter(|topic| !self.topics.contains(topic)));
+        }
+        let period = terms.period(now).ok();
+        // Usage is compared with the period before.
+        let period =
+            period.and_then(|period| if self.name == USAGE.name { period.previous() } else { Some(period) });
+        Needs {
+            topics,
+            since: period.and_then(|period| period.since),
+            work_of: terms.work_of(),
+            ..Needs::default()
+        }
+    }
+}
+
+/// All that the rules of a site are read from.
+const SITE: [Topic; 8] = [Capacity, Jobs, Order, Fit, Plan, Priority, Shares, Topic::Limits];
 
 pub const OVERVIEW: Question<Overview> = Question {
     name: "overview",
@@ -60,11 +103,17 @@ pub const OVERVIEW: Question<Overview> = Question {
     answer: |scope, _| scope.overview(),
 };
 
-pub const STATUS: Question<Report<StatusRow>> =
-    Question { name: "status", topics: &[Capacity, Jobs], answer: |scope, terms| scope.status(terms.all) };
+pub const STATUS: Question<Report<StatusRow>> = Question {
+    name: "status",
+    topics: &[Capacity, Jobs],
+    answer: |scope, terms| scope.what_if(&terms.changes, |scope| scope.status(terms.all), None),
+};
 
-pub const QUEUE: Question<Report<QueueRow>> =
-    Question { name: "queue", topics: &[Jobs, Order, Plan], answer: |scope, _| scope.queue() };
+pub const QUEUE: Question<Report<QueueRow>> = Question {
+    name: "queue",
+    topics: &[Jobs, Order, Plan],
+    answer: |scope, terms| scope.what_if(&terms.changes, |scope| scope.queue(terms.never), None),
+};
 
 pub const RUNNING: Question<Report<RunningRow>> =
     Question { name: "running", topics: &[Jobs], answer: |scope, _| scope.running() };
@@ -75,16 +124,37 @@ pub const NODES: Question<Report<Node>> =
 pub const SHAPES: Question<Report<Availability>> = Question {
     name: "shapes",
     topics: &[Fit],
-    answer: |scope, terms| scope.availability(&terms.classes, terms.shape.user.as_deref()),
+    answer: |scope, terms| {
+        scope.what_if(
+            &terms.changes,
+            |scope| scope.availability(&terms.classes, terms.shape.user.as_deref()),
+            None,
+        )
+    },
 };
 
-pub const FIT: Question<Report<FitRow>> =
-    Question { name: "fit", topics: &[Fit, Plan], answer: |scope, terms| scope.fit(&terms.shape) };
+pub const FIT: Question<Report<FitRow>> = Question {
+    name: "fit",
+    topics: &[Fit, Plan],
+    answer: |scope, terms| {
+        let start = |row: &FitRow| {
+            (row.fit.pool.clone(), AskedStart { estimate: row.estimate.clone(), now: row.fit.now })
+        };
+        scope.what_if(&terms.changes, |scope| scope.fit(&terms.shape), Some(start))
+    },
+};
 
 pub const WHY: Question<Report<WhyRow>> = Question {
     name: "why",
     topics: &[Jobs, Order, Plan, Priority, Work],
-    answer: |scope, terms| terms.job.as_ref().map_or_else(|| scope.why_next(), |job| scope.why(job)),
+    answer: |scope, terms| {
+        let why =
+            |scope: &ReportScope| terms.job.as_ref().map_or_else(|| scope.why_next(), |job| scope.why(job));
+        let start = |row: &WhyRow| {
+            (row.job.pool.clone(), AskedStart { estimate: row.job.estimate.clone(), now: None })
+        };
+        scope.what_if(&terms.changes, why, Some(start))
+    },
 };
 
 pub const WORK: Question<Report<WorkRow>> =
@@ -113,21 +183,29 @@ pub const SHARES: Question<Report<Share>> =
 pub const WAITS: Question<Report<WaitsRow>> = Question {
     name: "waits",
     topics: &[Jobs, Past],
-    answer: |scope, terms| {
-        scope.waits(|now| terms.since.instant(now, &terms.zone()), terms.by, &terms.zone())
-    },
+    answer: |scope, terms| scope.waits(|now| terms.period(now), terms.by, terms.size, &terms.zone()),
+};
+
+pub const USAGE: Question<Report<UsageRow>> = Question {
+    name: "usage",
+    topics: &[Capacity, Jobs, Shares, Past],
+    answer: |scope, terms| scope.usage(|now| terms.period(now), terms.by),
+};
+
+pub const SIMULATE: Question<Report<SimulateRow>> = Question {
+    name: "simulate",
+    topics: &[Capacity, Jobs, Order, Fit, Priority, Shares, Topic::Limits, Past],
+    answer: |scope, terms| scope.simulate(terms),
 };
 
 pub const TRENDS: Question<Report<PoolTrend>> = Question {
     name: "trends",
     topics: &[Capacity, Jobs],
-    answer: |scope, terms| scope.pool_trends(|now| terms.since.instant(now, &terms.zone())),
+    answer: |scope, terms| scope.pool_trends(|now| terms.period(now)),
 };
 
 pub const SHARE_TRENDS: Question<Report<ShareTrend>> = Question {
     name: "share-trends",
     topics: &[Shares],
-    answer: |scope, terms| {
-        scope.share_trends(terms.parent.as_deref(), |now| terms.since.instant(now, &terms.zone()))
-    },
+    answer: |scope, terms| scope.share_trends(terms.parent.as_deref(), |now| terms.period(now)),
 };

@@ -123,14 +123,16 @@ pub(crate) fn row_out_of_line(source: AnsweredSource, index: usize, second: Opti
 }
 
 impl ReportScope<'_> {
-    pub fn queue(&self) -> Result<Report<QueueRow>, Error> {
+    /// With `only_never`, just the jobs that will never start.
+    pub fn queue(&self, only_never: bool) -> Result<Report<QueueRow>, Error> {
         self.gather(|source, notes| {
             let predictions = self.predictions(source);
-            let rows = self.queue_rows(source, predictions, &self.filter.owner, notes)?;
+            let mut rows = self.queue_rows(source, predictions, &self.filter.owner, notes)?;
+            rows.retain(|row| !only_never || row.estimate.is_never());
             if rows.iter().any(|row| row.estimate.planned_start.is_some()) {
                 notes.extend(predictions.plan.leaves_out.clone());
             }
-            if rows.is_empty() && self.filter.narrows_pools() {
+            if rows.is_empty() && !only_never && self.filter.narrows_pools() {
                 notes.extend(self.waiting_beside(source.snapshot));
             }
             Ok(rows)

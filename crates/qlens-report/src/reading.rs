@@ -75,6 +75,22 @@ impl Reading {
         }
     }
 
+    /// The same source, for a changed site. What was learned of the real one's waits does not hold for it.
+    pub(crate) fn supposing(&self, rules: Arc<dyn Rules>, note: Note) -> Self {
+        Self {
+            outcome: Ok(rules),
+            history: SourceHistory::default(),
+            notes: [note].into_iter().chain(self.notes.iter().cloned()).collect(),
+            predictions: Arc::default(),
+            work: Arc::default(),
+            ..self.clone()
+        }
+    }
+
+    pub(crate) fn in_background(&self) -> Self {
+        Self { is_background: true, ..self.clone() }
+    }
+
     pub(crate) fn answered<'a>(&'a self, filter: &'a RowFilter) -> Result<AnsweredSource<'a>, Error> {
         let rules = self.outcome.as_deref().map_err(Error::clone)?;
         let snapshot = rules.snapshot();

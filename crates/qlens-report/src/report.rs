@@ -6,7 +6,7 @@ use qlens_model::{Error, Note};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Provenance, Reading};
+use crate::{Hypothetical, Provenance, Reading};
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Report<Row> {
@@ -32,6 +32,9 @@ pub struct SourceState {
     pub partial: bool,
     #[schemars(with = "Option<Rfc3339>")]
     pub taken_at: Option<Timestamp>,
+    /// Its rows are for a changed site, and not for the real one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub hypothetical: Option<Box<Hypothetical>>,
     /// If the source failed, the first says why.
     #[serde(flatten, with = "two_lists")]
     #[schemars(with = "two_lists::NoteLists")]

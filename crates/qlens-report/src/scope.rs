@@ -136,13 +136,14 @@ impl<'a> ReportScope<'a> {
                     .is_ok_and(|rules| rules.snapshot().visibility == Visibility::Own),
                 partial: reading.outcome.as_ref().is_ok_and(|rules| rules.snapshot().misses_open_jobs),
                 taken_at,
+                hypothetical: None,
                 notes,
             });
         }
         if gaps.len() == self.asked().count() { Err(self.failure(gaps.into_iter())) } else { Ok(report) }
     }
 
-    fn failure(&self, errors: impl Iterator<Item = (&'a Reading, Error)>) -> Error {
+    pub(crate) fn failure(&self, errors: impl Iterator<Item = (&'a Reading, Error)>) -> Error {
         let mut errors: Vec<_> = errors.collect();
         if errors.len() == 1 {
             return errors.remove(0).1;

@@ -3,14 +3,14 @@
 use std::collections::{HashMap, HashSet};
 
 use qlens_model::{
-    Capacity, Details, Error, JobState, OtherPools, PoolPart, Reason, Snapshot, Unit, Visibility,
+    Capacity, Details, Error, IdleGpus, JobState, OtherPools, PoolPart, Reason, Snapshot, Unit, Visibility,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::position::waited_s;
 use crate::wording::Diagnosis;
-use crate::{Report, ReportScope};
+use crate::{Report, ReportScope, idle_diagnosis};
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct StatusRow {
@@ -29,6 +29,12 @@ pub struct StatusRow {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub in_second_queue: Option<u64>,
     pub oldest_wait_s: Option<i64>,
+    /// The units that the waiting jobs ask for.
+    #[serde(default)]
+    pub wanted: Option<u64>,
+    /// The GPUs that no job holds, by cause. `None` where that is unknown, or the pool counts no GPUs.
+    #[serde(default)]
+    pub idle: Option<Vec<IdleGpus>>,
     #[schemars(with = "Reason")]
     pub diagnosis: Option<Reason>,
     /// MIG slices, which are never added to whole GPUs.
@@ -48,6 +54,35 @@ struct JobsByState {
     blocked: u64,
     stuck: u64,
     oldest_wait_s: Option<i64>,
+    gpus: Asked,
+    cpus: Asked,
+}
+
+/// What the waiting jobs ask for of one unit.
+#[derive(Default, Clone, Copy)]
+struct Asked {
+    total: u64,
+    /// Of the jobs that ask for any.
+    smallest: Option<u64>,
+}
+
+impl Asked {
+    fn add(&mut self, each: Option<u64>, tasks: u64) {
+        if let Some(each @ 1..) = each {
+            self.total = self.total.saturating_add(each.saturating_mul(tasks));
+            self.smallest = Some(self.smallest.map_or(each, |smallest| smallest.min(each)));
+        }
+    }
+}
+
+impl JobsByState {
+    fn asked(self, unit: Unit) -> Asked {
+        match unit {
+            Unit::Gpu => self.gpus,
+            Unit::Cpu => self.cpus,
+            Unit::Runner => Asked { total: self.waiting, smallest: Some(1) },
+        }
+    }
 }
 
 fn demand(snapshot: &Snapshot) -> HashMap<&str, JobsByState> {
@@ -62,6 +97,8 @@ fn demand(snapshot: &Snapshot) -> HashMap<&str, JobsByState> {
                 JobState::Stuck => &mut demand.stuck,
                 JobState::Waiting if !place.barred => {
                     demand.oldest_wait_s = demand.oldest_wait_s.max(waited_s(snapshot, job));
+                    demand.gpus.add(job.gpus, job.tasks);
+                    demand.cpus.add(job.cpus, job.tasks);
                     &mut demand.waiting
                 }
                 JobState::Waiting | JobState::Blocked => &mut demand.blocked,
@@ -93,6 +130,8 @@ fn rows(snapshot: &Snapshot) -> Vec<StatusRow> {
             blocked: demand.map(|demand| demand.blocked),
             stuck: demand.map(|demand| demand.stuck),
             oldest_wait_s: demand.and_then(|demand| demand.oldest_wait_s),
+            wanted: demand.map(|demand| demand.asked(pool.unit).total),
+            idle: pool.idle.clone(),
             in_second_queue: None,
             diagnosis: None,
             slices: pool.slices,
@@ -101,6 +140,10 @@ fn rows(snapshot: &Snapshot) -> Vec<StatusRow> {
             details: pool.details.clone(),
         };
         row.diagnosis = Some(pool.diagnosis.clone().unwrap_or_else(|| row.diagnose().into()));
+        let smallest = demand.and_then(|demand| demand.asked(pool.unit).smallest);
+        if let Some(refined) = idle_diagnosis::refined(&row, smallest) {
+            row.diagnosis = Some(refined.into());
+        }
         row
     };
     snapshot.pools.iter().map(row).collect()

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::reading::AnsweredSource;
 use crate::wording::Caveat;
-use crate::{Report, ReportScope, StatusRow};
+use crate::{Period, Report, ReportScope, StatusRow};
 
 /// A longer stretch is cut into about so many steps.
 const MOST_POINTS: i64 = 96;
@@ -66,22 +66,23 @@ fn kept<Sample>(
 }
 
 impl ReportScope<'_> {
-    /// `since` gives the window's start for a source's own instant. The present is the last sample.
+    /// `period` gives it for a source's own instant. If it reaches the present, that is the last sample.
     pub(crate) fn pool_trends(
         &self,
-        since: impl Fn(Timestamp) -> Option<Timestamp>,
+        period: impl Fn(Timestamp) -> Result<Period, Error>,
     ) -> Result<Report<PoolTrend>, Error> {
         self.gather(|source, notes| {
-            let now = source.snapshot.taken_at;
-            let kept = kept(source, notes, |samples| samples.of_pools(since(now)));
-            let step_s = step_s(kept.first().map(|sample| sample.point.at), now, PoolSample::PERIOD_S);
+            let (now, Period { since, until }) =
+                (source.snapshot.taken_at, period(source.snapshot.taken_at)?);
+            let kept = kept(source, notes, |samples| samples.of_pools(since));
+            let step_s = step_s(kept.first().map(|sample| sample.point.at), until, PoolSample::PERIOD_S);
             let mut by_pool: BTreeMap<String, Vec<PoolPoint>> = BTreeMap::new();
-            for PoolSample { pool, point } in kept.into_iter().filter(|sample| sample.point.at < now) {
+            for PoolSample { pool, point } in kept.into_iter().filter(|sample| sample.point.at < until) {
                 by_pool.entry(pool).or_default().push(point);
             }
             let trend = |row: StatusRow| {
                 let mut all = by_pool.remove(&row.pool).unwrap_or_default();
-                all.push(present_point(&row, now));
+                all.extend((until == now).then(|| present_point(&row, now)));
                 let point = |(at, step): (Timestamp, &[PoolPoint])| {
                     let of =
                         |field: fn(&PoolPoint) -> Option<f64>| step.iter().filter_map(field).reduce(f64::max);
@@ -102,21 +103,22 @@ impl ReportScope<'_> {
     pub(crate) fn share_trends(
         &self,
         parent: Option<&str>,
-        since: impl Fn(Timestamp) -> Option<Timestamp>,
+        period: impl Fn(Timestamp) -> Result<Period, Error>,
     ) -> Result<Report<ShareTrend>, Error> {
         self.gather(|source, notes| {
             let (snapshot, now) = (source.snapshot, source.snapshot.taken_at);
+            let Period { since, until } = period(now)?;
             snapshot.shares.as_ref().ok_or_else(|| Error::Unavailable("no shares were read".into()))?;
-            let kept = kept(source, notes, |samples| samples.of_shares(parent, since(now)));
+            let kept = kept(source, notes, |samples| samples.of_shares(parent, since));
             let step_s =
-                step_s(kept.first().map(|sample| sample.point.at), now, ShareSample::period_s(snapshot));
+                step_s(kept.first().map(|sample| sample.point.at), until, ShareSample::period_s(snapshot));
             let mut by_name: BTreeMap<String, Vec<SharePoint>> = BTreeMap::new();
-            for ShareSample { name, point, .. } in kept.into_iter().filter(|sample| sample.point.at < now) {
+            for ShareSample { name, point, .. } in kept.into_iter().filter(|sample| sample.point.at < until) {
                 by_name.entry(name).or_default().push(point);
             }
             let trend = |ShareSample { parent, name, point }| {
                 let mut all = by_name.remove(&name).unwrap_or_default();
-                all.push(point);
+                all.extend((until == now).then_some(point));
                 let point = |(at, step): (Timestamp, &[SharePoint])| {
                     Some(SharePoint { at, used: step.iter().map(|point| point.used).reduce(f64::max)? })
                 };

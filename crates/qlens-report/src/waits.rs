@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use crate::position::waited_s;
 use crate::reading::AnsweredSource;
 use crate::wording::Caveat;
-use crate::{Report, ReportScope, TrackRecord};
+use crate::{Period, Report, ReportScope, TrackRecord};
 
 /// The upper ends of the histogram's bins; a last bin takes the rest.
 const BIN_ENDS_S: [i64; 7] = [60, 300, 900, 3600, 4 * 3600, 12 * 3600, 86_400];
@@ -40,7 +40,7 @@ impl Grouping {
     }
 
     /// A number and a name, by which groups sort. It is worked out for every job, so it allocates nothing.
-    fn key<'a>(self, job: &PastJob<'a>, zone: &TimeZone) -> (i64, &'a str) {
+    pub(crate) fn key<'a>(self, job: &PastJob<'a>, zone: &TimeZone) -> (i64, &'a str) {
         let class = |size: u64| size.min(1 << 31).next_power_of_two().cast_signed();
         match self {
             Self::Pool => (0, ""),
@@ -60,7 +60,7 @@ impl Grouping {
     }
 
     /// The name of the job's group.
-    fn label(self, job: &PastJob, zone: &TimeZone) -> Option<String> {
+    pub(crate) fn label(self, job: &PastJob, zone: &TimeZone) -> Option<String> {
         Some(match (self, self.key(job, zone)) {
             (Self::Pool, _) => return None,
             (Self::Hour, (hour, _)) => format!("{hour:02}:00"),
@@ -120,7 +120,7 @@ pub struct Bin {
 }
 
 /// For each wait in seconds, how many jobs had it.
-type Waits = BTreeMap<i64, u64>;
+pub(crate) type Waits = BTreeMap<i64, u64>;
 
 #[derive(Default)]
 struct WaitCounts {
@@ -131,7 +131,7 @@ struct WaitCounts {
 }
 
 /// By nearest rank, so that the figure is a wait that some job really had.
-fn quantile(waits: &Waits, percent: u64) -> Option<i64> {
+pub(crate) fn quantile(waits: &Waits, percent: u64) -> Option<i64> {
     let (rank, mut seen) = ((waits.values().sum::<u64>() * percent).div_ceil(100), 0);
     waits.iter().find_map(|(wait, jobs)| {
         seen += jobs;
@@ -172,6 +172,9 @@ type WaitsGroup = (String, i64, String);
 struct GroupedWaits<'a> {
     by: Grouping,
     zone: &'a TimeZone,
+    period: Period,
+    /// Only jobs of exactly so many GPUs count.
+    size: Option<u64>,
     all: BTreeMap<WaitsGroup, WaitCounts>,
     /// Its buffers serve every look-up.
     sought: WaitsGroup,
@@ -179,6 +182,9 @@ struct GroupedWaits<'a> {
 
 impl GroupedWaits<'_> {
     fn add(&mut self, job: &PastJob, state: JobState, wait: i64) {
+        if job.eligible > self.period.until || self.size.is_some_and(|size| job.gpus != Some(size)) {
+            return;
+        }
         let (number, name) = self.by.key(job, self.zone);
         job.pool.clone_into(&mut self.sought.0);
         self.sought.1 = number;
@@ -198,17 +204,12 @@ impl GroupedWaits<'_> {
         }
     }
 
-    fn add_listed(
-        &mut self,
-        snapshot: &Snapshot,
-        since: Option<Timestamp>,
-        owns: impl Fn(Option<&str>) -> bool,
-    ) {
+    fn add_listed(&mut self, snapshot: &Snapshot, owns: impl Fn(Option<&str>) -> bool) {
         for job in snapshot.jobs.iter().filter(|job| owns(job.user.as_deref())) {
             let Some((eligible, wait)) = job.eligible.zip(waited_s(snapshot, job)) else { continue };
             let counts = match job.state {
                 JobState::Waiting => true,
-                JobState::Running | JobState::Ended => Some(eligible) >= since,
+                JobState::Running | JobState::Ended => Some(eligible) >= self.period.since,
                 JobState::Blocked | JobState::Stuck => false,
             };
             let qlens_model::Job { ref id, gpus, cpus, tasks, started, ended, .. } = *job;
@@ -225,12 +226,11 @@ impl GroupedWaits<'_> {
     fn add_forgotten(
         &mut self,
         source: AnsweredSource,
-        since: Option<Timestamp>,
         owns: impl Fn(Option<&str>) -> bool,
     ) -> Result<(), Error> {
         let Some(past) = &source.history.jobs else { return Ok(()) };
         let listed: HashSet<_> = source.snapshot.jobs.iter().map(|job| (&*job.id, job.started)).collect();
-        past.each(since, &mut |job| {
+        past.each(self.period.since, &mut |job| {
             if let Some(left) = job.started.or(job.ended).filter(|left| job.eligible <= *left)
                 && owns(job.user)
                 && !listed.contains(&(job.id, job.started))
@@ -242,26 +242,28 @@ impl GroupedWaits<'_> {
 }
 
 impl ReportScope<'_> {
-    /// `since` gives the window's start for a source's own instant. A job counts if it joined the
-    /// line within the window, or is still in it.
+    /// `period` gives it for a source's own instant. A job counts if it joined the line within it, or did so before
+    /// and is still there.
     pub fn waits(
         &self,
-        since: impl Fn(Timestamp) -> Option<Timestamp>,
+        period: impl Fn(Timestamp) -> Result<Period, Error>,
         by: Grouping,
+        size: Option<u64>,
         zone: &TimeZone,
     ) -> Result<Report<WaitsRow>, Error> {
         self.gather(|source, notes| {
             let snapshot = source.snapshot;
             source.check_jobs(&self.filter.owner)?;
-            let since = since(snapshot.taken_at);
+            let period = period(snapshot.taken_at)?;
             let owns = |user: Option<&str>| source.is_user(&self.filter.owner, user);
-            let mut tallies = GroupedWaits { by, zone, all: BTreeMap::new(), sought: WaitsGroup::default() };
-            if let Err(cause) = tallies.add_forgotten(source, since, owns) {
+            let mut tallies =
+                GroupedWaits { by, zone, period, size, all: BTreeMap::new(), sought: WaitsGroup::default() };
+            if let Err(cause) = tallies.add_forgotten(source, owns) {
                 // A part of the past would pass for all of it.
                 tallies.all.clear();
                 notes.push(Caveat::NoEarlierJobs(cause).into());
             }
-            tallies.add_listed(snapshot, since, owns);
+            tallies.add_listed(snapshot, owns);
             let record = source.history.model.as_deref().map(TrackRecord::of);
             let shown = tallies.all.into_iter().filter(|((pool, ..), _)| self.filter.shows_pool(pool));
             Ok(shown.map(|((pool, ..), tally)| tally.row(pool, record)).collect())

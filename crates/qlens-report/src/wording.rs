@@ -1,9 +1,12 @@
 //! The sentences of the notes, diagnoses and reasons that the reports add to a scheduler's own.
 
 use derive_more::Display;
+use jiff::SignedDuration;
 use qlens_forecast::NoForecast;
-use qlens_model::words::{count, grouped, list, tally};
+use qlens_model::words::{count, duration, grouped, list, short_duration, tally};
 use qlens_model::{Code, Ending, Error, Job, Note, NoteKind, Reason};
+
+use crate::SimulatedWaits;
 
 /// A note on a report.
 #[derive(Display)]
@@ -39,14 +42,31 @@ pub(crate) enum Caveat<'a> {
     WaitingInOtherPools(Vec<(String, u64)>),
     #[display("Running jobs may still wait in {source}, which could not be read: {cause}.")]
     SecondQueueUnread { source: &'a str, cause: Error },
+    #[display("This answer is hypothetical: it is for the site with {}.", list(_0, usize::MAX))]
+    Hypothetical(&'a [String]),
+    #[display(
+        "This is a simulation of the jobs that really came{}.",
+        if *has_changes { "; on a changed site, users would have submitted differently" } else { "" }
+    )]
+    Simulated { has_changes: bool },
+    #[display("Left out: {} that the site as it is could not run.", count(*_0, "job"))]
+    Unplayable(u64),
+    #[display("Left out: {} that left the queue without starting.", count(*_0, "job"))]
+    Withdrawn(u64),
+    #[display("For {} not yet ended, the run time is that of like jobs.", count(*_0, "job"))]
+    OpenJobs(u64),
+    #[display("The known past reaches back only {}, and may not cover the period.", duration(*_0))]
+    ShortPast(SignedDuration),
 }
 
 impl From<Caveat<'_>> for Note {
     fn from(caveat: Caveat) -> Self {
         use Caveat::*;
         let kind = match caveat {
-            UnmodelledOptions(_) | WithoutPriority { .. } => NoteKind::LeftOut,
-            LearnedRunTimes | RecentWaitsQuoted => NoteKind::Assumed,
+            UnmodelledOptions(_) | WithoutPriority { .. } | Unplayable(_) | Withdrawn(_) => NoteKind::LeftOut,
+            Hypothetical(_) | Simulated { .. } => NoteKind::Hypothetical,
+            ShortPast(_) => NoteKind::Partial,
+            LearnedRunTimes | RecentWaitsQuoted | OpenJobs(_) => NoteKind::Assumed,
             NoForecast(qlens_forecast::NoForecast::QueueUnseen) => NoteKind::Partial,
             NoForecast(_) | OldForecast(_) | NoTrend(_) | NoSamples | NoEarlierJobs(_) => NoteKind::NoHistory,
             OwnJobsUnknown(_) | SecondQueueUnread { .. } => NoteKind::Unread,
@@ -71,6 +91,21 @@ pub(crate) enum Diagnosis {
     IdleWithQueue { noun: &'static str, free: u64, waiting: u64 },
     #[display("No job waits, with {} free.", count(*free, noun))]
     Healthy { noun: &'static str, free: u64 },
+    #[display("{out} of its {} are out of service, with {} waiting.", count(*total, noun), count(*waiting, "job"))]
+    Degraded { noun: &'static str, out: u64, total: u64, waiting: u64 },
+    #[display(
+        "{} of the {} wanted must be {model}, of which {free} are free. The free ones are {}.",
+        grouped(*named),
+        count(*wanted, "GPU"),
+        tally(others.iter().cloned())
+    )]
+    ScarceModel { model: String, named: u64, wanted: u64, free: u64, others: Vec<(String, u64)> },
+    #[display("No waiting job asks for {} of its {}: they are {}.", grouped(*unwanted), count(*free, "free GPU"), list(models, 4))]
+    UnwantedModel { free: u64, unwanted: u64, models: Vec<String> },
+    #[display("It has {}, and the smallest waiting job needs {}.", count(*free, &format!("free {noun}")), grouped(*smallest))]
+    Shortage { noun: &'static str, free: u64, smallest: u64 },
+    #[display("Most of its {} lack the CPUs or memory that the waiting jobs need.", count(*free, "free GPU"))]
+    Stranded { free: u64 },
     #[display("Its queue cannot be seen.")]
     QueueUnknown,
     #[display("Its free capacity cannot be seen.")]
@@ -83,6 +118,10 @@ impl From<Diagnosis> for Reason {
             Diagnosis::Down { .. } => Code::Down,
             Diagnosis::Saturated { .. } => Code::Saturated,
             Diagnosis::IdleWithQueue { .. } => Code::IdleWithQueue,
+            Diagnosis::Degraded { .. } => Code::Degraded,
+            Diagnosis::ScarceModel { .. } | Diagnosis::UnwantedModel { .. } => Code::UnwantedModel,
+            Diagnosis::Shortage { .. } => Code::Shortage,
+            Diagnosis::Stranded { .. } => Code::Stranded,
             Diagnosis::Healthy { .. } => Code::Healthy,
             Diagnosis::QueueUnknown | Diagnosis::CapacityUnknown => Code::Unknown,
         };
@@ -195,4 +234,38 @@ pub(crate) fn ended_reason(job: &Job) -> Reason {
         Some(Ending::Failed) | None => Code::Failed,
     };
     Reason::new(code, format!("It ended as {}.", outcome.to_uppercase()))
+}
+
+/// What a simulation shows for one pool.
+pub(crate) struct SimulationVerdict {
+    pub real: SimulatedWaits,
+    pub replayed: SimulatedWaits,
+    pub changed: Option<SimulatedWaits>,
+    pub refused: u64,
+    pub trusted: bool,
+}
+
+impl std::fmt::Display for SimulationVerdict {
+    fn fmt(&self, text: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let mean = |waits: SimulatedWaits| short_duration(waits.mean_s.unwrap_or(0.0));
+        let p90 = |waits: SimulatedWaits| short_duration(waits.p90_s.unwrap_or(0) as f64);
+        let (real, replayed) = (mean(self.real), mean(self.replayed));
+        match self.changed.filter(|_| self.trusted) {
+            None => write!(
+                text,
+                "Replayed, the mean wait is {replayed}, and it really was {real}. That gap is {}.",
+                if self.trusted { "small enough to conclude from" } else { "too wide to conclude anything" }
+            ),
+            Some(changed) if changed.mean_s.is_none() => write!(text, "None of the jobs could run."),
+            Some(changed) => {
+                let (after, before) = (p90(changed), p90(self.replayed));
+                write!(text, "The mean wait is {}, not {replayed}; ", mean(changed))?;
+                write!(text, "nine in ten wait {after} or less, not {before}.")?;
+                match self.refused {
+                    0 => Ok(()),
+                    refused => write!(text, " {} could not run at all.", count(refused, "job")),
+                }
+            }
+        }
+    }
 }

@@ -13,9 +13,9 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use jiff::Timestamp;
 use qlens_export::Metrics;
-use qlens_model::{Body, Cells, Classes, Error, Needs, Topic, words};
+use qlens_model::{Body, Cells, Classes, Error, Topic, words};
 use qlens_report::questions::{self, Question};
-use qlens_report::{Answer, Reading};
+use qlens_report::{Answer, Reading, SimulationControl};
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, timeout_at};
 
@@ -33,6 +33,8 @@ const ANSWER_TIME: Duration = Duration::from_secs(20);
 /// The questions that have a row for each job or node, and so wait for room in the outbox.
 const LONG_ANSWERS: [&str; 4] =
     [questions::QUEUE.name, questions::RUNNING.name, questions::PRIORITY.name, questions::NODES.name];
+/// A simulation gives up in time to say so.
+const SIMULATION_TIME: Duration = Duration::from_secs(18);
 /// Servers that name each other would otherwise pass a question round for ever.
 const MOST_HOPS: usize = 3;
 
@@ -44,6 +46,8 @@ pub(crate) struct Api {
     recall: Recall,
     /// For reading requests, which can hold a pattern or a manifest.
     parsers: Workers,
+    /// The one for simulations and changed sites, which take long.
+    simulator: Workers,
     outbox: Arc<Outbox>,
 }
 
@@ -102,7 +106,16 @@ impl Api {
         recall: Recall,
     ) -> Self {
         let peers = others.into_iter().map(Peer::new).collect();
-        Self { cache, peers, classes, read_shape, recall, parsers: Workers::new(), outbox: Arc::default() }
+        Self {
+            cache,
+            peers,
+            classes,
+            read_shape,
+            recall,
+            parsers: Workers::new(),
+            simulator: Workers(Semaphore::new(1)),
+            outbox: Arc::default(),
+        }
     }
 
     pub(crate) fn router(self: Arc<Self>) -> Router {
@@ -122,6 +135,8 @@ impl Api {
             route(&questions::PRIORITY),
             route(&questions::SHARES),
             route(&questions::WAITS),
+            route(&questions::USAGE),
+            route(&questions::SIMULATE),
             route(&questions::TRENDS),
             route(&questions::SHARE_TRENDS),
         ];
@@ -159,10 +174,22 @@ impl Api {
         }
         let deadline = Instant::now() + ANSWER_TIME;
         let work = async move {
-            let query = self.parse(query, document, deadline).await?;
+            let mut query = self.parse(query, document, deadline).await?;
+            let is_slow = !query.terms.changes.is_empty() || route.question.name == questions::SIMULATE.name;
+            if is_slow && !route.question.takes_changes() {
+                return Err(JsonReply::refusal(
+                    StatusCode::BAD_REQUEST,
+                    "this question takes no change to the site",
+                ));
+            }
+            query.terms.control = bounded(deadline - (ANSWER_TIME - SIMULATION_TIME));
             let (served, is_lasting) = self.ask_peers(route.question, &query, timed_out).await?;
             let is_listing = query.limit > DEFAULT_LIMIT;
-            let workers = if is_listing { &route.for_listings } else { &route.for_pages };
+            let workers = match (is_slow, is_listing) {
+                (true, _) => &self.simulator,
+                (false, true) => &route.for_listings,
+                (false, false) => &route.for_pages,
+            };
             let room = async {
                 if is_listing && LONG_ANSWERS.contains(&route.question.name) {
                     self.outbox.wait_for_room().await;
@@ -238,11 +265,7 @@ impl Api {
     ) -> Result<JsonReply, JsonReply> {
         let mut readings = self.picked(state, &query.sources)?;
         if question.topics.contains(&Topic::Past) {
-            (self.recall)(
-                &mut readings,
-                &Needs::of(question.topics)
-                    .since(query.terms.since.instant(Timestamp::now(), &query.terms.zone())),
-            );
+            (self.recall)(&mut readings, &question.needs(&query.terms, Timestamp::now()));
         }
         let (peers, outcomes): (Vec<_>, Vec<_>) = served.into_iter().unzip();
         let served = peers.iter().map(|peer| &peer.client).zip(outcomes);
@@ -303,6 +326,15 @@ impl Api {
         }
         Ok(readings)
     }
+}
+
+/// One core, until the deadline.
+fn bounded(deadline: Instant) -> SimulationControl {
+    let observer = move |_| match Instant::now() < deadline {
+        true => Ok(()),
+        false => Err(Error::Usage(Gap::SimulationTooLong.to_string())),
+    };
+    SimulationControl { threads: Some(1), observer: Some(Arc::new(observer)) }
 }
 
 /// `own_age` is that of this server's reads, where a job was looked for in them.

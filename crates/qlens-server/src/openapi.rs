@@ -1,5 +1,6 @@
 //! The API's OpenAPI description. The schemas are made from the types that the answers are written from.
 
+use qlens_model::SiteChange;
 use qlens_report::Answer;
 use qlens_report::questions::{self, Question};
 use qlens_sbatch::SHAPE_OPTIONS;
@@ -31,6 +32,16 @@ fn parameter(name: &str) -> Value {
             "The `followed_as` of an earlier answer; repeatable. One that is not listed is no error".into(),
         ),
         "since" => ("string", "A span such as 7d (the default), a date, an instant or `all`".into()),
+        "until" => ("string", "The period's end, in the same forms; by default the present".into()),
+        "size" => ("integer", "Only jobs of exactly so many GPUs".into()),
+        "never" => ("boolean", "Only jobs that will never start".into()),
+        "add-nodes" => {
+            ("string", "NODE:N, for N more like it; a simulation takes a list of counts. Repeatable".into())
+        }
+        "remove-nodes" => ("string", "A host list to drain. Repeatable".into()),
+        "add-runners" => ("string", "POOL:N; a simulation takes a list of counts. Repeatable".into()),
+        "apply" => ("string", "Kueue's objects, as YAML or JSON. Repeatable".into()),
+        "set" => ("string", "KEY=VALUE, as for `--set`. Repeatable".into()),
         "by" => ("string", "pool, size, user, account, hour or day".into()),
         "parent" => ("string", "The name of a share; by default the roots are meant".into()),
         "search" => (
@@ -64,8 +75,9 @@ fn route<A: Answer>(
 ) -> (String, Value) {
     let takes_shape = question.name == questions::FIT.name;
     let shape = SHAPE_OPTIONS.iter().filter(|_| takes_shape).map(|option| option.long);
+    let changes = SiteChange::FLAGS.into_iter().filter(|_| question.takes_changes());
     let parameters: Vec<Value> =
-        own.iter().copied().chain(shape).chain(COMMON_PARAMETERS).map(parameter).collect();
+        own.iter().copied().chain(shape).chain(changes).chain(COMMON_PARAMETERS).map(parameter).collect();
     let refusal = types.subschema_for::<Refusal>();
     let mut get = json!({"operationId": question.name, "summary": summary, "parameters": parameters, "responses": {
         "200": response("The answer. A source may have failed, or be stale", &types.subschema_for::<Sent<A>>()),
@@ -115,7 +127,7 @@ pub(crate) fn document() -> Value {
     let paths = Map::from_iter([
         route(types, &questions::OVERVIEW, "One person's jobs, and the pools", &["user"]),
         route(types, &questions::STATUS, "Each pool's capacity, demand and diagnosis", &["match", "all"]),
-        route(types, &questions::QUEUE, "Waiting jobs in order", &["match", "user", "mine", "search", "sort"]),
+        route(types, &questions::QUEUE, "Waiting jobs in order", &["match", "user", "mine", "search", "sort", "never"]),
         route(types, &questions::RUNNING, "Running jobs", &["match", "user", "mine", "search"]),
         route(types, &questions::NODES, "Nodes or runners", &["match"]),
         route(types, &questions::SHAPES, "The table of all shapes", &["user"]),
@@ -126,9 +138,11 @@ pub(crate) fn document() -> Value {
         route(types, &questions::LIMITS, "The limits that bind one person", &["user"]),
         route(types, &questions::PRIORITY, "The factors of each priority, or of one job's", &["job", "user", "mine"]),
         route(types, &questions::SHARES, "The fair-share tree", &["user", "mine"]),
-        route(types, &questions::WAITS, "Past waits", &["match", "user", "mine", "since", "by", "timezone"]),
-        route(types, &questions::TRENDS, "Each pool's use and queue over time", &["match", "since", "timezone"]),
-        route(types, &questions::SHARE_TRENDS, "The usage of one share's children over time", &["parent", "since", "timezone"]),
+        route(types, &questions::WAITS, "Past waits", &["match", "user", "mine", "since", "until", "size", "by", "timezone"]),
+        route(types, &questions::USAGE, "What was used in a period", &["match", "user", "mine", "since", "until", "by", "timezone"]),
+        route(types, &questions::SIMULATE, "The past played again, as the site is and with changes", &["match", "user", "mine", "since", "until", "by", "timezone"]),
+        route(types, &questions::TRENDS, "Each pool's use and queue over time", &["match", "since", "until", "timezone"]),
+        route(types, &questions::SHARE_TRENDS, "The usage of one share's children over time", &["parent", "since", "until", "timezone"]),
         ("/api/v1/about".into(), json!({"get": {"operationId": "about", "responses": {"200": about}}})),
         ("/healthz".into(), plain("Whether the server runs; needs no token")),
         ("/readyz".into(), plain("Whether every source has been tried, and one has answered; needs no token")),

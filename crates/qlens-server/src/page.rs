@@ -15,6 +15,7 @@ const FILES: &[(&str, &str)] = files![
     "icon.svg", "styles/base.css", "styles/frame.css", "styles/controls.css", "styles/charts.css", "styles/tables.css",
     "styles/overview.css", "styles/job.css", "styles/fit.css", "styles/shares.css", "styles/waits.css", "styles/narrow.css",
     "styles/work.css", "parts/advice.js", "parts/work.js", "pages/limits.js",
+    "styles/figures.css", "pages/usage.js", "pages/what-if.js",
     "main.js", "api.js", "dom.js", "frame.js", "route.js", "viewer.js", "words.js",
     "parts/controls.js", "parts/jobs.js", "parts/lines.js", "parts/nodes.js", "parts/shapes.js", "parts/starts.js",
     "parts/states.js", "parts/timeline.js",

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use qlens_model::{Begin, Cells, Error, Shape};
-use qlens_report::Owner;
+use qlens_model::{Begin, Cells, Error, Shape, SiteChange};
 use qlens_report::questions::Terms;
+use qlens_report::{Moment, Owner};
 use qlens_sbatch::{SHAPE_OPTIONS, Submission};
 use regex::RegexBuilder;
 use schemars::JsonSchema;
@@ -81,7 +81,7 @@ impl ApiQuery {
     /// not the asker's, and play no part.
     pub(crate) fn parse(text: &str, mut submission: Submission) -> Result<Self, Error> {
         let mut query = Self { limit: DEFAULT_LIMIT, ..Self::default() };
-        query.terms.since = qlens_report::Moment::Ago(std::time::Duration::from_secs(7 * 86_400));
+        query.terms.since = Moment::Ago(std::time::Duration::from_secs(7 * 86_400));
         // Whoever the server runs as, that is not the asker.
         query.terms.filter.viewer = Some(BTreeMap::new());
         for (name, value) in form_urlencoded::parse(text.as_bytes()) {
@@ -90,6 +90,10 @@ impl ApiQuery {
                 .map_err(|cause| Error::Usage(format!("{name}: {cause}")))?;
         }
         let terms = &mut query.terms;
+        // So that the other changes can name the nodes that are added.
+        terms
+            .changes
+            .sort_by_key(|change| SiteChange::FLAGS.iter().position(|flag| *flag == change[0].flag()));
         let (shape, call) = submission.resolve(&Timestamp::now().to_zoned_datetime(terms.zone()), None)?;
         let Shape { pools, user, begin, .. } = std::mem::take(&mut terms.shape);
         let pools = if pools.is_empty() { shape.pools } else { pools };
@@ -124,6 +128,12 @@ impl ApiQuery {
             "job" => self.terms.job = Some(value.to_owned()),
             "id" => self.terms.ids.push(value.to_owned()),
             "since" => self.terms.since = value.parse()?,
+            "until" => self.terms.until = value.parse()?,
+            "size" => self.terms.size = Some(value.parse()?),
+            "never" => self.terms.never = value.parse()?,
+            _ if SiteChange::FLAGS.contains(&name) => {
+                self.terms.changes.push(SiteChange::alternatives(name, value)?)
+            }
             "by" => self.terms.by = value.parse()?,
             "parent" => self.terms.parent = Some(value.to_owned()),
             "search" => self.search = value.to_owned(),
@@ -143,7 +153,9 @@ impl ApiQuery {
     }
 
     pub(crate) fn encode(&self) -> String {
-        let Terms { filter, shape, all, job, ids, since, by, parent, zone, .. } = &self.terms;
+        let Terms {
+            filter, shape, all, job, ids, since, until, by, size, never, changes, parent, zone, ..
+        } = &self.terms;
         let list = |items: &[String]| (!items.is_empty()).then(|| items.join(","));
         let pairs = [
             ("source", list(&self.sources)),
@@ -154,6 +166,10 @@ impl ApiQuery {
             ("all", all.then(|| "true".into())),
             ("job", job.clone()),
             ("since", Some(since.to_string())),
+            // An older server knows none of these three.
+            ("until", (!matches!(until, Moment::All)).then(|| until.to_string())),
+            ("size", size.map(|size| size.to_string())),
+            ("never", never.then(|| "true".into())),
             ("by", Some(by.name().into())),
             ("parent", parent.clone()),
             ("timezone", zone.as_ref().and_then(|zone| qlens_model::zone::written(zone, Timestamp::now()))),
@@ -171,6 +187,7 @@ impl ApiQuery {
         text.extend_pairs(
             filter.viewer.iter().flatten().map(|(kind, user)| ("me", format!("{kind}:{user}"))),
         );
+        text.extend_pairs(changes.iter().filter_map(|alternatives| SiteChange::written(alternatives)));
         text.extend_pairs(ids.iter().map(|id| ("id", id)));
         text.extend_pairs(shape.unmodelled.iter().map(|option| ("unmodelled", option)));
         text.extend_pairs(&shape.given).finish()

@@ -15,6 +15,10 @@ pub(crate) enum Caveat {
 pub(crate) enum Gap<'a> {
     #[display("the server's next read of it is overdue")]
     Overdue,
+    #[display(
+        "the simulation takes longer than a server allows; give a shorter period, or run it on the history itself"
+    )]
+    SimulationTooLong,
     #[display("The server's read is {} old, so a newer job would be missing", words::duration(*age))]
     NewerJobs { age: SignedDuration },
     #[display("the server cannot tell yet whether its {kind} source is {name:?}: {cause}")]

@@ -14,6 +14,8 @@ const PAGES = {
   limits: "Limits",
   shares: "Shares",
   waits: "Waits",
+  usage: "Usage",
+  "what-if": "What if",
 };
 /** However seldom the server polls, older data than this is not called live. */
 const LIVE_FOR_S = 600;

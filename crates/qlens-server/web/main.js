@@ -9,7 +9,9 @@ import * as limits from "./pages/limits.js";
 import * as overview from "./pages/overview.js";
 import * as queue from "./pages/queue.js";
 import * as shares from "./pages/shares.js";
+import * as usage from "./pages/usage.js";
 import * as waits from "./pages/waits.js";
+import * as whatIf from "./pages/what-if.js";
 import { chosenFilters } from "./parts/controls.js";
 import { banner, refused } from "./parts/states.js";
 import { changed, current } from "./route.js";
@@ -17,7 +19,7 @@ import * as viewer from "./viewer.js";
 import { sentence } from "./words.js";
 
 /** @type {Map<string, {view(route: Route): Promise<View>}>} */
-const PAGES = new Map(Object.entries({ overview, queue, job, fit, limits, shares, waits }));
+const PAGES = new Map(Object.entries({ overview, queue, job, fit, limits, shares, waits, usage, "what-if": whatIf }));
 const [SHORTEST_PAUSE_S, LONGEST_PAUSE_S] = [2, 15];
 const TYPING_PAUSE_MS = 200;
 
@@ -145,7 +147,7 @@ addEventListener("click", (event) => {
   // The browser would restore the scroll before the page that it belongs to is back.
   if (target?.closest("a")) history.replaceState({ ...history.state, scroll: scrollY }, "");
   // Choosing a pool or a page of nodes is about the same script.
-  const within = target?.closest(".ranked a, .pool-detail a");
+  const within = target?.closest(".ranked a, .pool-detail a, .keeps-script a");
   if (within instanceof HTMLAnchorElement && !event.ctrlKey && !event.metaKey) {
     event.preventDefault();
     history.pushState({ script: history.state?.script }, "", within.href);

@@ -30,6 +30,11 @@ export function decimal(value) {
   return value > 0 && value < 0.001 ? value.toExponential(1) : value.toFixed(value < 10 ? 3 : 1);
 }
 
+/** A part of a whole, in per cent. @param {Count} value */
+export function part(value) {
+  return value === null ? "" : `${number(value * 100)}%`;
+}
+
 /** The two largest units. @param {Count} seconds */
 export function duration(seconds) {
   if (seconds === null) return "";

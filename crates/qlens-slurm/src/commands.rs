@@ -1,29 +1,35 @@
 //! The commands that answers print, addressed to the cluster that was read.
 
+use std::collections::BTreeMap;
+
 use qlens_model::words::shell_word;
 use qlens_model::{
-    Availability, Classes, Error, Explanation, Fits, Plan, Rules, RunTimes, Scenario, Shape, ShareStanding,
-    Snapshot, UserLimits,
+    Availability, Classes, ClosedPeriods, Error, Explanation, Fits, Plan, Rules, RunTimes, Scenario, Shape,
+    ShareStanding, Simulated, Simulation, SiteChange, Snapshot, UserLimits,
 };
 
 /// A cluster's rules, whose commands reach it from where qlens read it.
-pub(crate) struct Addressed<R> {
-    pub rules: R,
+pub(crate) struct Addressed {
+    pub rules: Box<dyn Rules>,
     /// `None` for the cluster that Slurm's commands reach by default.
     pub cluster: Option<String>,
 }
 
-impl<R> Addressed<R> {
-    /// `sbatch` and `scontrol` both take the flag first. A resubmission pipes the one into the other.
+/// `sbatch` and `scontrol` both take the flag first. A resubmission pipes the one into the other.
+fn addressed(command: &str, cluster: Option<&str>) -> String {
+    let (Some(cluster), Some((program, rest))) = (cluster, command.split_once(' ')) else {
+        return command.to_owned();
+    };
+    let flag = format!("--clusters={}", shell_word(cluster));
+    match rest.split_once(" | sbatch ").filter(|_| program == "scontrol") {
+        Some((script, flags)) => format!("{program} {flag} {script} | sbatch {flag} {flags}"),
+        None => format!("{program} {flag} {rest}"),
+    }
+}
+
+impl Addressed {
     fn addressed(&self, command: &str) -> String {
-        let (Some(cluster), Some((program, rest))) = (&self.cluster, command.split_once(' ')) else {
-            return command.to_owned();
-        };
-        let flag = format!("--clusters={}", shell_word(cluster));
-        match rest.split_once(" | sbatch ").filter(|_| program == "scontrol") {
-            Some((script, flags)) => format!("{program} {flag} {script} | sbatch {flag} {flags}"),
-            None => format!("{program} {flag} {rest}"),
-        }
+        addressed(command, self.cluster.as_deref())
     }
 
     fn with_addresses(&self, mut explanation: Explanation) -> Explanation {
@@ -32,7 +38,7 @@ impl<R> Addressed<R> {
     }
 }
 
-impl<R: Rules> Rules for Addressed<R> {
+impl Rules for Addressed {
     fn snapshot(&self) -> &Snapshot {
         self.rules.snapshot()
     }
@@ -58,8 +64,17 @@ impl<R: Rules> Rules for Addressed<R> {
         self.with_addresses(self.rules.explain(job, run_times))
     }
 
-    fn ends(&self, run_times: &dyn RunTimes) -> std::collections::BTreeMap<usize, Option<jiff::Timestamp>> {
-        self.rules.ends(run_times)
+    fn closed_periods(&self) -> BTreeMap<usize, ClosedPeriods> {
+        self.rules.closed_periods()
+    }
+
+    fn changed(&self, change: &SiteChange) -> Result<Option<Box<dyn Rules>>, Error> {
+        let addressed = |rules| Box::new(Self { rules, cluster: self.cluster.clone() }) as _;
+        Ok(self.rules.changed(change)?.map(addressed))
+    }
+
+    fn simulate(&self, simulation: &Simulation) -> Result<Simulated, Error> {
+        self.rules.simulate(simulation)
     }
 
     fn limits(&self, user: &str) -> Result<UserLimits, Error> {
@@ -82,9 +97,8 @@ mod tests {
 
     #[test]
     fn both_ends_of_a_resubmission_name_the_cluster() {
-        let rules = Addressed { rules: (), cluster: Some("west".into()) };
         assert_eq!(
-            rules.addressed("scontrol write batch_script 7 - | sed -E 's/a|b//' | sbatch -G1"),
+            addressed("scontrol write batch_script 7 - | sed -E 's/a|b//' | sbatch -G1", Some("west")),
             "scontrol --clusters=west write batch_script 7 - | sed -E 's/a|b//' | sbatch --clusters=west -G1"
         );
     }

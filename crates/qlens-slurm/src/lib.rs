@@ -87,7 +87,10 @@ impl Source for Slurm {
     fn parse(&self, capture: &Capture, needs: &Needs) -> Result<Box<dyn Rules>, Error> {
         let cluster = cluster::Cluster::new(formats::Records::read(capture)?, capture, needs)?;
         let rules = rules::SlurmRules::new(cluster, needs);
-        Ok(Box::new(commands::Addressed { rules, cluster: self.settings.cluster().map(str::to_owned) }))
+        Ok(Box::new(commands::Addressed {
+            rules: Box::new(rules),
+            cluster: self.settings.cluster().map(str::to_owned),
+        }))
     }
 
     fn anonymize(&self, capture: &Capture, names: &mut Pseudonyms) -> Result<Capture, Error> {

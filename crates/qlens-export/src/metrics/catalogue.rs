@@ -46,6 +46,8 @@ catalogue! {
     OnlineGpus "qlens_pool_online_gpus" "GPUs in service, busy or not.",
     BusyGpus "qlens_pool_busy_gpus" "GPUs in use.",
     UsableGpus "qlens_pool_usable_gpus" "GPUs that a new job could really get.",
+    IdleGpus "qlens_pool_idle_gpus" "GPUs that no job holds, by what keeps them idle.",
+    WantedGpus "qlens_pool_wanted_gpus" "GPUs that waiting jobs ask for and that only this model could give them.",
     Diagnosis "qlens_pool_diagnosis" "Always 1, with the code of the pool's diagnosis as a label.",
 
     Jobs "qlens_pool_jobs" "Jobs by state. Each task of an array counts.",

@@ -55,7 +55,7 @@ impl Metrics {
         pools::capacity(&mut series, &status);
         pools::nodes(&mut series, &rows(scope.nodes()));
         pools::demand(&mut series, readings, &status);
-        pools::reasons(&mut series, readings, &rows(unplanned.queue()));
+        pools::reasons(&mut series, readings, &rows(unplanned.queue(false)));
         pools::shares(&mut series, &rows(scope.shares()));
         shapes::fits(&mut series, &scope, classes);
         let starts = previous.starts.after(readings);

@@ -45,6 +45,14 @@ pub(super) fn capacity(series: &mut Series, status: &[Sourced<StatusRow>]) {
         for part in row.parts.iter().filter(|_| row.unit == Unit::Gpu) {
             add(GPUS, ("model", &part.name), part.capacity);
         }
+        let (source, pool) = (("source", &*row.source), ("pool", &*row.pool));
+        for part in &row.parts {
+            series.count(Metric::WantedGpus, &[source, pool, ("model", &part.name)], part.wanted);
+        }
+        for idle in row.idle.iter().flatten() {
+            let labels = [source, pool, ("model", &idle.model), ("cause", idle.cause.into())];
+            series.count(Metric::IdleGpus, &labels, Some(idle.gpus));
+        }
     }
 }
 

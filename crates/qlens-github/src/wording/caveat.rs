@@ -74,6 +74,10 @@ pub(crate) enum Caveat<'a> {
     PlanOmitsOthers,
     #[display("Runners that could not be listed are left out.")]
     PlanOmitsUnreadRunners,
+    #[display(
+        "The past is played on today's runners, oldest job first. Only pools with a fixed set of them are played."
+    )]
+    SimulatedFleet,
 }
 
 impl From<Caveat<'_>> for Note {
@@ -95,7 +99,7 @@ impl From<Caveat<'_>> for Note {
             C::HeldRuns { .. } => (NoteKind::LeftOut, &[Jobs]),
             C::RankByPriority | C::RankByAge => (NoteKind::Assumed, &[Order]),
             C::Unregistered(_) => (NoteKind::LeftOut, &[Capacity]),
-            C::WholeRunners | C::PlanAssumesOrder => (NoteKind::Assumed, &[]),
+            C::WholeRunners | C::SimulatedFleet | C::PlanAssumesOrder => (NoteKind::Assumed, &[]),
             C::IgnoredOptions(_) | C::PlanOmitsHolds | C::PlanOmitsOthers | C::PlanOmitsUnreadRunners => {
                 (NoteKind::LeftOut, &[])
             }

@@ -165,7 +165,7 @@ impl From<Shortage<'_>> for Reason {
 }
 
 /// Why a job neither waits for a runner nor runs, by its own status.
-#[derive(Debug, Display)]
+#[derive(Debug, Clone, Display)]
 pub(crate) enum StatusReason {
     Approval(Environments),
     Concurrency(ConcurrencyGroups),
@@ -189,7 +189,7 @@ pub(crate) enum StatusReason {
 }
 
 /// What shows that GitHub has lost a queued job.
-#[derive(Debug, Display)]
+#[derive(Debug, Clone, Display)]
 pub(crate) enum StuckSign {
     #[display("GitHub ends a real wait after {} hours", _0.as_hours())]
     PastQueueLimit(SignedDuration),

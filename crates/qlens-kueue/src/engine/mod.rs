@@ -88,11 +88,15 @@ impl<'a> Engine<'a> {
                 lines[queue].push(candidate);
             }
         }
-        for (id, job) in jobs.iter().enumerate() {
-            let is_away = job.state.is_queued() && cluster.workloads[id].state != AdmissionState::Pending;
-            if let Some((queue, candidate)) = is_away.then(|| engine.queued_candidate(id)).flatten() {
-                candidate.insert_into(&mut lines[queue]);
-            }
+        let is_away = |id: &usize| {
+            jobs[*id].state.is_queued() && cluster.workloads[*id].state != AdmissionState::Pending
+        };
+        let mut away =
+            Vec::from_iter((0..jobs.len()).filter(is_away).filter_map(|id| engine.queued_candidate(id)));
+        // A simulation has many, and in this order each goes in near the end.
+        away.sort_by(|(_, a), (_, b)| a.rank.cmp(&b.rank));
+        for (queue, candidate) in away {
+            candidate.insert_into(&mut lines[queue]);
         }
         for (id, queue, info) in cluster.holders() {
             if info.request.is_some() && reasons::exclusions(cluster, &info.workload, &info.pool).is_empty() {
@@ -259,7 +263,13 @@ impl<'a> Engine<'a> {
             }
         }
         let arrivals = starts.split_off(self.jobs.len()).into_iter().flatten().collect();
-        Plan { starts, arrivals, preempts, leaves_out: self.leaves_out(has_skipped_cycles) }
+        Plan {
+            starts,
+            arrivals,
+            preempts,
+            leaves_out: self.leaves_out(has_skipped_cycles),
+            ..Plan::default()
+        }
     }
 
     /// The plan's start for one queued workload, and whom it preempts, from a replay that goes no further.

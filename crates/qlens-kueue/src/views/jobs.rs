@@ -10,7 +10,7 @@ use crate::objects::Workload;
 use crate::quantity::{self, CPU, is_gpu, is_slice};
 use crate::size::Size;
 use crate::wording::{BeingPreempted, Caveat};
-use crate::{order, reasons};
+use crate::{order, reasons, simulation};
 
 const NAMESPACE: Key<&str> = Key::new("namespace");
 const LOCAL_QUEUE: Key<&str> = Key::new("local_queue");
@@ -119,6 +119,7 @@ fn facts(WorkloadInfo { workload, size, .. }: &WorkloadInfo) -> JobFacts {
     JobFacts {
         qos: workload.priority_class().map(str::to_owned),
         gpu_model: (size.total(is_gpu) > 0 && !models.is_empty()).then_some(models),
+        requested: simulation::summary(workload, size),
         outcome: end.map(|end| {
             if end.reason == "Succeeded" { "completed".into() } else { end.reason.to_lowercase() }
         }),

@@ -1,12 +1,13 @@
 //! ClusterQueues as pools.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use qlens_model::{Capacity, Code, Details, Job, Key, OtherPools, Pool, PoolPart, Reason, Unit};
 use serde_json::{Map, Value, json};
 
 use super::nodes::{self, FlavorFigures, LargestDomain, NodeFigures};
 use crate::cluster::{Cluster, NO_POOL};
+use crate::idle;
 use crate::quantity::{Amount, CPU, in_units, is_gpu, is_slice, unsigned};
 use crate::quota::{Cell, CellName};
 use crate::wording::Diagnosis;
@@ -22,12 +23,8 @@ pub(super) fn all(cluster: &Cluster, jobs: &[Job]) -> Vec<Pool> {
     let on_nodes = nodes::by_flavor(cluster);
     let mut pools: Vec<Pool> =
         (0..cluster.queues.len()).map(|queue| pool(cluster, &on_nodes, queue, jobs)).collect();
-    let mut trees: BTreeMap<usize, Vec<usize>> = BTreeMap::new();
-    (0..pools.len()).for_each(|queue| trees.entry(cluster.tree.root(queue)).or_default().push(queue));
-    for queues in trees.values() {
-        let all: OtherPools = queues.iter().map(|queue| cluster.name(*queue)).collect();
-        queues.iter().for_each(|queue| pools[*queue].overlaps = all.without(&pools[*queue].name));
-    }
+    pools.iter_mut().enumerate().for_each(|(queue, pool)| idle::add_to(pool, cluster, queue, jobs));
+    mark_overlaps(cluster, &mut pools);
     let mut unread: BTreeMap<&str, bool> = BTreeMap::new();
     for local in cluster.inventory.local_queues.values() {
         unread.entry(&local.spec.cluster_queue).or_default();
@@ -48,6 +45,21 @@ pub(super) fn all(cluster: &Cluster, jobs: &[Job]) -> Vec<Pool> {
         pools.push(Pool { name: name.into(), unit, diagnosis: Some(diagnosis.into()), ..Pool::default() });
     }
     pools
+}
+
+/// Queues overlap where one can borrow what the other shows as free: in one cohort tree, on the nodes of one flavor.
+fn mark_overlaps(cluster: &Cluster, pools: &mut [Pool]) {
+    let mut alike: BTreeMap<(usize, Vec<Cell>), Vec<usize>> = BTreeMap::new();
+    for queue in 0..pools.len() {
+        alike.entry((cluster.tree.root(queue), cluster.unit_cells(queue))).or_default().push(queue);
+    }
+    for ((root, cells), queues) in &alike {
+        let tree = alike.range((*root, Vec::new())..(root + 1, Vec::new()));
+        let sharing = tree.filter(|((_, theirs), _)| theirs.iter().any(|cell| cells.contains(cell)));
+        let sharing = BTreeSet::from_iter(sharing.flat_map(|(_, queues)| queues));
+        let all: OtherPools = sharing.into_iter().map(|queue| cluster.name(*queue)).collect();
+        queues.iter().for_each(|queue| pools[*queue].overlaps = all.without(&pools[*queue].name));
+    }
 }
 
 /// Sums over some cells of one queue, in whole GPUs or CPUs.

@@ -7,6 +7,7 @@ mod manifest;
 mod note;
 mod obstacle;
 mod running;
+mod simulation;
 mod start;
 
 pub(crate) use allowance::Allowance;
@@ -18,6 +19,7 @@ pub(crate) use obstacle::{
     Gap, HeldQuota, Inactivity, Misfit, NodeShortage, NodesWhen, Obstacle, ShortageCause,
 };
 pub(crate) use running::{BeingPreempted, Reclaimable};
+pub(crate) use simulation::SimulationCaveat;
 pub(crate) use start::{Action, Condition, LATER_WORKLOAD};
 
 /// A start before it is worded.

@@ -9,7 +9,8 @@ use std::path::{Path, PathBuf};
 use jiff::{SignedDuration, Timestamp};
 use qlens_kueue::{Kueue, Settings};
 use qlens_model::{
-    Body, Capture, Job, Key, Needs, Origin, Reply, Rules, RunTimes, Shape, Snapshot, Source, Start,
+    Body, Capture, Job, JobKind, JobState, Key, Needs, Origin, Reply, Rules, RunTimes, Shape, SimulatedJob,
+    SimulatedStart, Simulation, Snapshot, Source, Start,
 };
 use serde_json::Value;
 
@@ -171,4 +172,43 @@ pub(crate) fn shape(flags: &str) -> Shape {
         qlens_sbatch::set_option(&mut shape, long, value).unwrap();
     }
     shape
+}
+
+/// The same for a simulation, which is asked an hour later and is given the recording's finishes as run times.
+pub(crate) fn check_simulated_steps(recording: &Recording) -> usize {
+    let (mut capture, steps) = (recording.capture(), recording.json("then.json"));
+    let (from, steps) = (capture.taken_at + SignedDuration::from_secs(1), steps.as_array().unwrap());
+    capture.taken_at += SignedDuration::from_hours(1);
+    let (mut ends, mut starts) = (BTreeMap::new(), BTreeMap::new());
+    for (minutes, step) in (1..).zip(steps) {
+        let instant = from + SignedDuration::from_mins(minutes);
+        ends.insert(step["finish"].as_str().unwrap(), instant);
+        starts.extend(step["reserved"].as_object().unwrap().keys().map(|id| (id.as_str(), instant)));
+    }
+    let rules = parse(&capture);
+    let listed = &rules.snapshot().jobs;
+    let open = listed
+        .iter()
+        .enumerate()
+        .filter(|(_, job)| matches!(job.state, JobState::Waiting | JobState::Running));
+    let jobs = Vec::from_iter(open.map(|(index, job)| {
+        let started = job.started.or(starts.get(&*job.id).copied());
+        let run = ends.get(&*job.id).zip(started).map(|(end, start)| end.duration_since(start));
+        let (arrives, run_time) = (job.eligible.unwrap(), run.unwrap_or(SignedDuration::from_hours(100)));
+        SimulatedJob { kind: 0, listed: Some(index), priority: None, arrives, started, run_time }
+    }));
+    let simulation = Simulation {
+        from,
+        until: capture.taken_at,
+        kinds: &[JobKind::default()],
+        jobs: &jobs,
+        progress: &|_| true,
+    };
+    let admitted =
+        jobs.iter().zip(rules.simulate(&simulation).unwrap().starts).filter_map(|(job, start)| match start {
+            SimulatedStart::At(start) if start >= from => Some((&*listed[job.listed?].id, start)),
+            _ => None,
+        });
+    assert_eq!(admitted.collect::<BTreeMap<_, _>>(), starts);
+    steps.len()
 }

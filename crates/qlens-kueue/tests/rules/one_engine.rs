@@ -166,7 +166,10 @@ fn advice_promises_the_start_that_the_plan_gives_once_it_is_taken() {
         let rules = cluster.rules();
         let id = index_of(rules.snapshot(), "w");
         for advice in rules.explain(id, &TimeLimits).advice {
-            let Some(queue) = advice.size.map(|size| size.pool).filter(|pool| pool != "q3") else { continue };
+            let queue = QUEUES[..3].iter().find(|queue| advice.command.contains(*queue));
+            let Some(queue) = queue.filter(|_| advice.kind == qlens_model::AdviceKind::Pool) else {
+                continue;
+            };
             let moved = cluster.clone().set("/spec/queueName", json!(queue)).rules();
             let start = moved.plan(Scenario::of(&TimeLimits)).starts.swap_remove(id).unwrap();
             assert_eq!(

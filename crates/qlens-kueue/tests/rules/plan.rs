@@ -39,6 +39,7 @@ fn strict(mut queue: [Value; 2]) -> [Value; 2] {
 fn the_plan_predicts_what_kueue_did_next() {
     for name in ["fifo-order", "fair-tree"] {
         assert_eq!(check_steps(&*fixture(name).rules(), &fixture(name).json("then.json")), 14);
+        assert_eq!(crate::common::check_simulated_steps(&fixture(name)), 14);
     }
 }
 

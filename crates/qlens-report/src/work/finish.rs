@@ -34,16 +34,15 @@ fn end_in(
         _ => return Err(NoFinish::NoStart(label())),
     };
     let run = run_times.real(job);
-    let end =
-        (job.tasks > 1).then(|| source.rules.ends(run_times).remove(&index)).flatten().unwrap_or_else(|| {
-            let by_run = start.zip(run).and_then(|(start, run)| start.checked_add(run).ok());
-            // The scheduler's own end allows for a suspension, a grace time and a budget.
-            if run == job.time_limit {
-                job.ends_by.or(by_run)
-            } else {
-                by_run.into_iter().chain(job.ends_by).min()
-            }
-        });
+    let end = plan.ends.get(&index).copied().unwrap_or_else(|| {
+        let by_run = start.zip(run).and_then(|(start, run)| start.checked_add(run).ok());
+        // The scheduler's own end allows for a suspension, a grace time and a budget.
+        if run == job.time_limit {
+            job.ends_by.or(by_run)
+        } else {
+            by_run.into_iter().chain(job.ends_by).min()
+        }
+    });
     let gap = || if run.is_none() { NoFinish::NoLimit(label()) } else { NoFinish::UnplannedRuns(label()) };
     Ok(end.ok_or_else(gap)?.max(source.snapshot.taken_at))
 }
@@ -125,11 +124,11 @@ fn learned_end(source: AnsweredSource, predictions: &Predictions, index: usize) 
 fn array_spans(source: AnsweredSource) -> BTreeMap<usize, SignedDuration> {
     let run_times = LearnedRunTimes(source.run_times());
     let plan = source.rules.plan(Scenario::of(&run_times));
-    let span = |(index, end): (usize, Option<Timestamp>)| match plan.starts.get(index)? {
+    let span = |(&index, &end): (&usize, &Option<Timestamp>)| match plan.starts.get(index)? {
         Some(Start::At(start)) => Some((index, end?.duration_since(*start))),
         _ => None,
     };
-    source.rules.ends(&run_times).into_iter().filter_map(span).collect()
+    plan.ends.iter().filter_map(span).collect()
 }
 
 /// Kubernetes gives only counts. Whole rounds of pods have ended since the start, and the next has not.

@@ -2,12 +2,12 @@
 
 import { Refusal, ask, clockOf, noteOf, orRefusal } from "../api.js";
 import { h, percent } from "../dom.js";
-import { choice, filters, headings, legend, mine } from "../parts/controls.js";
+import { choice, filters, headings, legend, mine, search } from "../parts/controls.js";
 import { area, calendarAxis, spanOf } from "../parts/lines.js";
 import { askWho, clearFilters, empty } from "../parts/states.js";
 import { changed } from "../route.js";
 import { isKnown } from "../viewer.js";
-import { count, decimal, dotted, sentence, spaced } from "../words.js";
+import { count, decimal, dotted, part, sentence, spaced, time } from "../words.js";
 
 /** A larger tree opens only along the chosen branch. */
 const SMALL_TREE = 60;
@@ -21,23 +21,20 @@ export async function view(route) {
   const answer = isMine && !isKnown() ? null : await orRefusal(ask("shares", { mine: isMine, limit: 100_000 }));
   const { rows = [], sources = [] } = answer instanceof Refusal || !answer ? {} : answer;
   const trees = await Promise.all(
-    [...Map.groupBy(rows, (share) => share.source)].map(([source, shares]) =>
-      section(route, source, shares, clockOf(sources, source)),
-    ),
+    [...Map.groupBy(rows, (share) => share.source)]
+      .filter(([, shares]) => found(shares, route.filters.search).size > 0)
+      .map(([source, shares]) => section(route, source, shares, clockOf(sources, source))),
   );
   const reason =
     answer instanceof Refusal
       ? `${sentence(answer.message)} Slurm needs accounting for them, and GitHub has none.`
       : [clearFilters(route), " to see the whole tree."];
   const body = [
-    h(
-      "div.heading",
-      null,
-      h("h1", null, "Shares"),
-      filters(
-        mine(route, "My branches"),
-        choice(route, "since", "Trends", { "24h": "24 hours", "7d": "7 days" }, "7d"),
-      ),
+    h("div.heading", null, h("h1", null, "Shares")),
+    filters(
+      search(route, "Find an account or user"),
+      mine(route, "My branches"),
+      choice(route, "since", "Trends", { "24h": "24 hours", "7d": "7 days" }, "7d"),
     ),
     !answer ? askWho() : trees.length ? trees : empty("There are no shares to show.", reason),
   ];
@@ -49,15 +46,70 @@ function hasChildren(shares, index) {
   return (shares[index + 1]?.depth ?? 0) > (shares[index]?.depth ?? 0);
 }
 
+/** Those whose names hold the text, with all above them. @param {Row<"shares">[]} shares @param {string} [text] */
+function found(shares, text = "") {
+  /** @type {Row<"shares">[]} */
+  const ancestors = [];
+  const shown = new Set();
+  for (const share of shares) {
+    ancestors.splice(share.depth, Infinity, share);
+    if (share.name.toLowerCase().includes(text.trim().toLowerCase())) ancestors.forEach((one) => shown.add(one));
+  }
+  return shown;
+}
+
+/** The level above which it has more than its due. A Kueue share counts only what is borrowed. @param {Row<"shares">} share */
+function dueOf(share) {
+  return share.effective_usage === undefined ? 0 : share.share;
+}
+
+/** Whether it is over or under, and since when. @param {Row<"shares">} share @param {Api.ShareTrend | undefined} trend @param {Clock} clock */
+function standing(share, trend, clock) {
+  const [due, used] = [dueOf(share), share.unbounded ? Infinity : (share.effective_usage ?? share.share)];
+  if (due === null || used === null) return "";
+  const [isOver, points] = [used > due, trend?.points ?? []];
+  const turn = points.findLastIndex((point) => point.used > due !== isOver);
+  const first = points.length > 1 && points[turn + 1];
+  const since = first ? `, ${turn < 0 ? "at least " : ""}since ${time(first.at, clock)}` : "";
+  if (share.effective_usage === undefined) return `${isOver ? "over" : "within"} its quota${since}`;
+  return used === due ? "at its share" : `${isOver ? "over" : "under"} its share${since}`;
+}
+
+/** The chosen one's own chart. @param {Row<"shares">} share @param {Answer<Api.ShareTrend> | Refusal} trends @param {import("../parts/lines.js").Span} span @param {Clock} clock */
+function own(share, trends, span, clock) {
+  const trend = trends instanceof Refusal ? undefined : trends.rows.find((trend) => trend.name === share.name);
+  const [words, rule] = [standing(share, trend, clock), dueOf(share) || null];
+  const points = trend?.points.map(({ at, used }) => ({ at, value: used })) ?? [];
+  const top = Math.max(rule ?? 0, ...points.map(({ value }) => value)) * 1.1;
+  const chart =
+    trend && points.length > 1 && area(points, { span, stepS: trend.step_s, top, label: words, kind: "busy", rule });
+  return (
+    words &&
+    h(
+      "div.standing",
+      null,
+      h("h3", null, `${share.name} is ${words}.`),
+      rule !== null &&
+        h("p.soft", null, `It has used ${part(share.effective_usage ?? null)}, against a share of ${part(rule)}.`),
+      chart && [h("ul.multiples", null, h("li", null, chart)), calendarAxis(span, clock)],
+    )
+  );
+}
+
 /** @param {Route} route @param {string} source @param {Row<"shares">[]} shares @param {Clock} clock */
 async function section(route, source, shares, clock) {
   const under =
     (route.filters.source === source && route.filters.under) ||
     (shares.find((_, index) => hasChildren(shares, index))?.name ?? ROOTS);
   const since = route.filters.since === "24h" ? "24h" : "7d";
-  const trends = await orRefusal(
-    ask("share-trends", { source, parent: under !== ROOTS && under, since, limit: 100_000 }),
+  const named = route.filters.source === source && route.filters.name;
+  const chosen = shares.find((share) =>
+    named ? share.name === named && (share.parent ?? ROOTS) === under : share.name === under,
   );
+  const within = (/** @type {string} */ parent) =>
+    orRefusal(ask("share-trends", { source, parent: parent !== ROOTS && parent, since, limit: 100_000 }));
+  const [trends, beside] = await Promise.all([within(under), chosen?.parent && !named ? within(chosen.parent) : null]);
+  const children = shares.filter((share) => (share.parent ?? ROOTS) === under);
   const span = spanOf(since, clock);
   const hasUsage = shares.some((share) => typeof share.effective_usage === "number");
   const title = `${hasUsage ? "Usage" : "Shares"} ${under === ROOTS ? "of the roots" : `within ${under}`}`;
@@ -68,14 +120,21 @@ async function section(route, source, shares, clock) {
     h(
       "div.columns.shares",
       null,
-      h("div.panel", { key: "tree" }, tree(shares, under, hasUsage)),
-      h("div.panel", { key: "charts" }, h("h3", null, title), charts(trends, span, clock)),
+      h("div.panel", { key: "tree" }, tree(shares, under, hasUsage, route.filters.search)),
+      h(
+        "div.panel",
+        { key: "charts" },
+        chosen?.parent && own(chosen, beside ?? trends, span, clock),
+        h("h3", null, title),
+        charts(trends, children, span, clock),
+      ),
     ),
   );
 }
 
-/** @param {Row<"shares">[]} shares @param {string} under @param {boolean} hasUsage */
-function tree(shares, under, hasUsage) {
+/** @param {Row<"shares">[]} shares @param {string} under @param {boolean} hasUsage @param {string} [sought] */
+function tree(shares, under, hasUsage, sought) {
+  const shown = sought ? found(shares, sought) : null;
   const parents = new Map(
     shares.filter((_, index) => hasChildren(shares, index)).map((share) => [share.name, share.parent]),
   );
@@ -85,10 +144,14 @@ function tree(shares, under, hasUsage) {
   const isOpen = (/** @type {string} */ name) => shares.length <= SMALL_TREE || open.has(name);
   const top = hasUsage ? 1 : shares.reduce((most, share) => Math.max(most, share.share ?? 0), 0);
   const row = (/** @type {Row<"shares">} */ share, /** @type {number} */ index) => {
-    if (share.depth > 0 && !isOpen(share.parent ?? "")) return null;
+    if (shown ? !shown.has(share) : share.depth > 0 && !isOpen(share.parent ?? "")) return null;
     const isParent = hasChildren(shares, index);
     const isChosen = isParent && share.name === under;
-    const href = changed({ source: share.source, under: isParent ? share.name : (share.parent ?? ROOTS) });
+    const href = changed({
+      source: share.source,
+      under: isParent ? share.name : (share.parent ?? ROOTS),
+      name: !isParent && share.name,
+    });
     const used = share.unbounded ? top || 1 : ((hasUsage ? share.effective_usage : share.share) ?? 0);
     const due = hasUsage && share.share !== null && h("i.median", { style: `left: ${percent(share.share)}` });
     return h(
@@ -136,8 +199,8 @@ function tree(shares, under, hasUsage) {
   ];
 }
 
-/** One chart each, on one scale. @param {Answer<Api.ShareTrend> | Refusal} trends @param {import("../parts/lines.js").Span} span @param {Clock} clock */
-function charts(trends, span, clock) {
+/** One chart each, on one scale. @param {Answer<Api.ShareTrend> | Refusal} trends @param {Row<"shares">[]} shares @param {import("../parts/lines.js").Span} span @param {Clock} clock */
+function charts(trends, shares, span, clock) {
   const most = (/** @type {Api.ShareTrend} */ trend) => Math.max(...trend.points.map((point) => point.used));
   const all = trends instanceof Refusal ? [] : trends.rows.toSorted((a, b) => most(b) - most(a));
   if (!all.some((trend) => trend.points.length > 1)) {
@@ -153,21 +216,22 @@ function charts(trends, span, clock) {
       ),
     );
   }
-  const top = Math.max(...all.slice(0, 1).map(most));
+  const top = Math.max(...all.slice(0, 1).map(most), ...shares.map((share) => dueOf(share) ?? 0));
   const chart = (/** @type {Api.ShareTrend} */ trend) => {
     const points = trend.points.map(({ at, used }) => ({ at, value: used }));
-    const label = `at most ${decimal(most(trend))}`;
+    const share = shares.find((share) => share.name === trend.name);
+    const label = (share && standing(share, trend, clock)) || `at most ${decimal(most(trend))}`;
     return h(
       "li",
       { key: trend.name },
       h("div.title", null, h("span", null, trend.name), h("span.soft", null, label)),
-      area(points, { span, stepS: trend.step_s, top, label, kind: "busy" }),
+      area(points, { span, stepS: trend.step_s, top, label, kind: "busy", rule: (share && dueOf(share)) || null }),
     );
   };
   const more = all.length > MOST_CHARTS ? ` ${count(all.length - MOST_CHARTS, "smaller one")} left out.` : "";
   return [
     h("ul.multiples", null, all.slice(0, MOST_CHARTS).map(chart)),
     calendarAxis(span, clock),
-    h("p.aside", null, `All on one scale, from 0 to ${decimal(top)}.${more}`),
+    h("p.aside", null, `All on one scale, from 0 to ${decimal(top)}. A dashed line is its share.${more}`),
   ];
 }

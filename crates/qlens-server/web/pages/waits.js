@@ -13,15 +13,19 @@ const PAGE = 200;
 
 /** @param {Route} route @returns {Promise<View>} */
 export async function view(route) {
-  const { source, pool, since, by, offset } = route.filters;
+  const { source, pool, since, by, size, offset } = route.filters;
   const [isMine, timezone] = [Boolean(route.filters.mine), Intl.DateTimeFormat().resolvedOptions().timeZone];
   const [status, waits] = await Promise.all([
     askPools(),
     isMine && !isKnown()
       ? null
-      : ask("waits", { source, pool, since, by, timezone, mine: isMine, offset, limit: PAGE }),
+      : ask("waits", { source, pool, since, by, size, timezone, mine: isMine, offset, limit: PAGE }),
   ]);
-  const longer = h("a", { href: changed({ since: "all", mine: null }) }, "Look at everyone's, over all time");
+  const longer = h(
+    "a",
+    { href: changed({ since: "all", mine: null, size: null }) },
+    "Look at everyone's, over all time",
+  );
   const body = [
     h("div.heading", null, h("h1", null, "Waits")),
     filters(
@@ -29,6 +33,14 @@ export async function view(route) {
       mine(route, "My jobs"),
       choice(route, "since", "Period", { "24h": "24 hours", "7d": "7 days", "30d": "30 days", all: "All" }, "7d"),
       choice(route, "by", "Split", { pool: "By pool", size: "Size", day: "Day", hour: "Hour", user: "User" }),
+      h("input", {
+        type: "number",
+        name: "size",
+        min: 0,
+        value: size,
+        placeholder: "Exact GPUs",
+        "aria-label": "Exact GPUs",
+      }),
     ),
     !waits
       ? askWho()

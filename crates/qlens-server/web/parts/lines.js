@@ -22,15 +22,16 @@ export function along({ from, to }, at) {
 /**
  * An area chart. It breaks where nothing was seen, rather than joining across the gap.
  * @param {{at: Api.Instant, value: Count}[]} points
- * @param {{span: Span, stepS: number, top: number, label: string, kind: string}} options
+ * @param {{span: Span, stepS: number, top: number, label: string, kind: string, rule?: Count}} options `rule` is a level to draw across
  */
-export function area(points, { span, stepS, top, label, kind }) {
+export function area(points, { span, stepS, top, label, kind, rule = null }) {
+  const height = (/** @type {number} */ value) => 98 - (value / (top || 1)) * 94;
   /** @type {[number, number][][]} */
   const runs = [];
   let last = -Infinity;
   for (const { at, value } of points) {
     if (value === null) continue;
-    const [begins, y] = [Date.parse(at), 98 - (value / (top || 1)) * 94];
+    const [begins, y] = [Date.parse(at), height(value)];
     // One missed sample is a slow poll, not an outage.
     if (begins - last > 2 * stepS * 1000) runs.push([]);
     runs.at(-1)?.push([Math.max(along(span, begins), 0) * 100, y]);
@@ -44,6 +45,7 @@ export function area(points, { span, stepS, top, label, kind }) {
     { class: kind, viewBox: "0 0 100 100", preserveAspectRatio: "none", role: "img", "aria-label": label },
     h("path.fill", { d: runs.map(fill).join("") }),
     h("path.line", { d: runs.map(line).join("") }),
+    rule !== null && h("path.line.level", { d: `M0 ${height(rule).toFixed(2)}H100` }),
   );
 }
 

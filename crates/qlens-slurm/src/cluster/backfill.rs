@@ -13,6 +13,8 @@ pub(crate) struct Backfill {
     pub max_job_part: Option<u32>,
     pub max_job_assoc: Option<u32>,
     pub max_job_user_part: Option<u32>,
+    /// The time between two of its passes.
+    pub interval_s: i64,
     /// How far ahead it sets nodes aside for a job.
     pub window_s: i64,
     /// It rounds such a start down to a multiple of this since the epoch.
@@ -23,6 +25,13 @@ pub(crate) struct Backfill {
 }
 
 impl Backfill {
+    /// All that it is read from.
+    #[rustfmt::skip]
+    pub(super) const PARAMETERS: [&str; 10] = [
+        "bf_max_job_test", "bf_max_job_user", "bf_max_job_part", "bf_max_job_assoc", "bf_max_job_user_part",
+        "bf_interval", "bf_window", "bf_resolution", "bf_min_prio_reserve", "bf_min_age_reserve",
+    ];
+
     pub(super) fn new(parameters: &str) -> Self {
         let number = |name| parameter(parameters, name);
         let positive = |name| number(name).filter(|number| *number > 0);
@@ -32,6 +41,7 @@ impl Backfill {
             max_job_part: positive("bf_max_job_part"),
             max_job_assoc: positive("bf_max_job_assoc"),
             max_job_user_part: positive("bf_max_job_user_part"),
+            interval_s: positive("bf_interval").unwrap_or(30).into(),
             window_s: i64::from(number("bf_window").unwrap_or(1440)) * 60,
             resolution_s: positive("bf_resolution").unwrap_or(60).into(),
             min_prio_reserve: number("bf_min_prio_reserve").unwrap_or(0).into(),

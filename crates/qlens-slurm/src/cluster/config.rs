@@ -51,6 +51,8 @@ pub(crate) struct SlurmConf {
     pub backfill: Option<Backfill>,
     pub select_type: SelectType,
     pub memory: MemoryPolicy,
+    /// What it was read from, so that it can be read again with one key changed.
+    pub(super) record: Record<ConfigField>,
 }
 
 /// What a job is given at the least, and whether memory is counted.
@@ -157,6 +159,7 @@ impl SlurmConf {
         let unmodelled = plugins.into_iter().chain(others.into_iter().flatten());
         let mut version = record.raw(F::Version).split('.').map(|number| number.parse().ok());
         Self {
+            record: record.clone(),
             preempt_mode: PreemptMode::parse(record.raw(F::PreemptMode)),
             preempt_exempt_s: record.time_limit(F::PreemptExemptTime).map_or(0, |time| time.as_secs()),
             preempts_youngest_first: parameters.contains("youngest_first"),

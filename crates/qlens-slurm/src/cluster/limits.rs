@@ -73,6 +73,10 @@ pub(crate) struct Qos {
     pub usage_factor: Option<f64>,
     pub has_no_decay: bool,
     pub limits: LimitSet,
+    /// A reply told its limits on each user, if only that there are none.
+    pub has_user_limits: bool,
+    /// Those that a change to the site has set or lifted.
+    pub set_limits: Vec<(Scope, Measure)>,
     pub held_by_user: HashMap<String, LimitSet>,
     pub held_by_account: HashMap<String, LimitSet>,
 }
@@ -100,7 +104,7 @@ impl Cluster {
     }
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub(crate) struct Accounting {
     /// By account, user and partition.
     associations: BTreeMap<(String, Option<String>, Option<String>), Association>,
@@ -186,6 +190,7 @@ impl Accounting {
         if row.has(F::Preempts) {
             qos.preempts = Some(row.list(F::Preempts));
         }
+        qos.has_user_limits |= row.has(F::UserTres);
         let limits = &mut qos.limits;
         limits.read(
             row,
@@ -225,6 +230,22 @@ impl Accounting {
 
     pub(crate) fn associations(&self) -> impl Iterator<Item = &Association> {
         self.associations.values()
+    }
+
+    /// Those of the account and all below it, each with whether it is the account's own.
+    pub(super) fn associations_within(
+        &mut self,
+        account: &str,
+    ) -> impl Iterator<Item = (bool, &mut Association)> {
+        let within = Vec::from_iter(self.associations().map(|one| self.is_within(&one.account, account)));
+        let associations = self.associations.values_mut().zip(within).filter(|(_, is_within)| *is_within);
+        associations.map(move |(one, _)| (one.account == account && one.user.is_none(), one))
+    }
+
+    /// The limits of every association and QOS.
+    pub(crate) fn limit_sets(&mut self) -> impl Iterator<Item = &mut LimitSet> {
+        let of_qos = self.qos.values_mut().map(|qos| &mut qos.limits);
+        self.associations.values_mut().map(|association| &mut association.limits).chain(of_qos)
     }
 
     pub(crate) fn associations_of<'a>(&'a self, user: &'a str) -> impl Iterator<Item = &'a Association> {

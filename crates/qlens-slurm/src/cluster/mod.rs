@@ -8,11 +8,13 @@ mod job;
 mod job_lists;
 mod limits;
 mod node;
+mod node_changes;
 mod partition;
 mod priority;
 mod request;
 mod reservation;
 mod room;
+mod settings;
 mod shares;
 mod state;
 mod topology;
@@ -35,6 +37,8 @@ pub(crate) use partition::Partition;
 pub(crate) use request::Request;
 pub(crate) use reservation::Reservation;
 pub(crate) use room::{Bound, Room};
+pub(crate) use settings::SettingEffect;
+pub(crate) use shares::{PARTITION as SHARE_PARTITION, USAGE as SHARE_USAGE};
 pub(crate) use state::Service;
 pub(crate) use topology::{Topology, TopologyLevel};
 pub(crate) use weights::PriorityWeights;
@@ -52,7 +56,7 @@ pub(crate) struct License {
     pub reserved: u64,
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub(crate) struct Cluster {
     pub now: Timestamp,
     pub viewer: Option<String>,
@@ -85,6 +89,8 @@ pub(crate) struct Cluster {
     pub fair_shares: HashMap<(String, String, Option<String>), f64>,
     pub shares: Option<Vec<Share>>,
     pub caveats: Vec<Caveat>,
+    /// Those that a change to the site has set, and that a simulation would not follow.
+    pub unsimulated_keys: Vec<String>,
 }
 
 impl Cluster {

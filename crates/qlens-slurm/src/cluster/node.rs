@@ -44,6 +44,17 @@ impl Node {
         &self.free[bound as usize]
     }
 
+    /// The same hardware with no job on it, in service unless `stays_out`.
+    pub(super) fn vacated(&self, stays_out: bool) -> Self {
+        let state = if stays_out { self.state.clone() } else { NodeState::parse("idle") };
+        let reason = self.reason.clone().filter(|_| stays_out);
+        Self { state, reason, owner: None, free: self.total.clone(), ..self.clone() }
+    }
+
+    pub(super) fn renamed(&self, name: String) -> Self {
+        Self { name, ..self.clone() }
+    }
+
     /// The fewest that can be in use.
     pub(crate) fn busy_cpus(&self) -> u64 {
         self.total(Bound::Most)[Room::CPUS] - self.unallocated(Bound::Most)[Room::CPUS]

@@ -126,6 +126,11 @@ impl Cluster {
         let missing: Vec<Partition> =
             missing.map(|name| Partition { is_unlisted: true, ..self.bare(name) }).collect();
         self.partitions.extend(missing);
+        self.find_members();
+        Ok(())
+    }
+
+    pub(super) fn find_members(&mut self) {
         for (index, partition) in self.partitions.iter_mut().enumerate() {
             partition.index = index;
             let members =
@@ -134,7 +139,6 @@ impl Cluster {
             partition.is_unlisted &= partition.nodes.is_empty();
             partition.is_unlisted |= !self.has_nodes;
         }
-        Ok(())
     }
 
     fn bare(&self, name: &str) -> Partition {

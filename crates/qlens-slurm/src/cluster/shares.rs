@@ -7,10 +7,10 @@ use qlens_model::{Details, Key, Share, ShareKind, words};
 use crate::formats::fields::ShareField as F;
 use crate::formats::record::Record;
 
-const USAGE: Key<Option<u64>> = Key::new("usage");
+pub(crate) const USAGE: Key<Option<u64>> = Key::new("usage");
 const FAIR_SHARE: Key<Option<f64>> = Key::new("fair_share");
 const LEVEL_FAIR_SHARE: Key<Option<f64>> = Key::new("level_fair_share");
-const PARTITION: Key<Option<String>> = Key::new("partition");
+pub(crate) const PARTITION: Key<Option<String>> = Key::new("partition");
 
 /// Both forms list parents first. Text gives the depth by indenting; JSON names the parent.
 pub(super) fn tree(rows: &[Record<F>]) -> Vec<Share> {

@@ -7,7 +7,7 @@ use crate::formats::fields::TopologyField as F;
 use crate::formats::record::Record;
 
 /// A division of the nodes into groups.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(crate) struct TopologyLevel {
     /// By node. Those that are in none have [`u32::MAX`].
     pub group_of: Vec<u32>,
@@ -15,7 +15,7 @@ pub(crate) struct TopologyLevel {
     pub size: u64,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(crate) enum Topology {
     /// `tops` are the switches with none above them, highest first.
     Tree { leaves: TopologyLevel, tops: TopologyLevel },

@@ -32,6 +32,10 @@ pub(crate) struct PriorityWeights {
     pub tres: Vec<(String, Weight)>,
     /// `None` if usage does not decay.
     pub half_life_s: Option<i64>,
+    /// How often usage and priorities are worked out anew.
+    pub calc_period_s: i64,
+    /// If not, fair share is by the classic formula.
+    pub is_fair_tree: bool,
 }
 
 impl PriorityWeights {
@@ -62,6 +66,8 @@ impl PriorityWeights {
             qos: weight(number(F::WeightQos), "NO_NORMAL_QOS"),
             tres: record.raw(F::WeightTres).split(',').filter_map(term).collect(),
             half_life_s: seconds(F::HalfLife),
+            calc_period_s: seconds(F::CalcPeriod).unwrap_or(300),
+            is_fair_tree: !flagged("NO_FAIR_TREE") && !flagged("DEPTH_OBLIVIOUS"),
         })
     }
 }

@@ -204,6 +204,7 @@ fields! {
         MaxAge = "PriorityMaxAge",
         FavorSmall = "PriorityFavorSmall",
         HalfLife = "PriorityDecayHalfLife",
+        CalcPeriod = "PriorityCalcPeriod",
         SiteFactor = "PrioritySiteFactorPlugin",
         Preempt = "PreemptType",
         PreemptMode = "PreemptMode",

@@ -8,6 +8,7 @@ use qlens_model::{Capacity, Code, Details, Key, OtherPools, Pool, PoolPart, Unit
 
 use super::access::NodeAccess;
 use super::demand::Demand;
+use super::idle::{GpuDemand, model_name};
 use super::packing::place_one;
 use super::queue::QueueRecord;
 use super::space::NodeSpace;
@@ -103,6 +104,8 @@ pub(super) fn pools(
     queue: &[QueueRecord],
     with_diagnoses: bool,
 ) -> Vec<Pool> {
+    let mut gpu_demand =
+        present.last().filter(|_| with_diagnoses).map(|space| GpuDemand::new(cluster, space, queue));
     let pool = |partition: &Partition| {
         let viewer = ViewerRoom::new(cluster, present, Some(partition));
         let mut pool = Pool { name: partition.name.clone(), ..Pool::default() };
@@ -114,6 +117,13 @@ pub(super) fn pools(
             pool.unit = if wants_gpus { Unit::Gpu } else { Unit::Cpu };
         } else {
             count(&viewer, partition, &mut pool);
+        }
+        if let Some(demand) = gpu_demand.as_mut().filter(|_| pool.unit == Unit::Gpu) {
+            pool.idle = pool.capacity.busy.map(|_| demand.idle(partition));
+            let wanted = (cluster.visibility == Visibility::All).then(|| demand.wanted(partition));
+            for part in &mut pool.parts {
+                part.wanted = wanted.as_ref().map(|wanted| wanted.get(&*part.name).copied().unwrap_or(0));
+            }
         }
         let diagnosis = partition.closed.as_deref().map(|state| Diagnosis::Closed { state });
         pool.diagnosis = diagnosis
@@ -154,7 +164,7 @@ fn count(viewer: &ViewerRoom, partition: &Partition, pool: &mut Pool) {
     for model in gpus().map(|kind| &kind.model).collect::<BTreeSet<_>>() {
         let is_model = |kind: &Gres| kind.is_gpu() && kind.model == *model;
         pool.parts.push(PoolPart {
-            name: model.clone().unwrap_or_else(|| "untyped".into()),
+            name: model_name(model.as_deref()).into(),
             capacity: of(Tallied::Devices(&is_model)),
             ..PoolPart::default()
         });

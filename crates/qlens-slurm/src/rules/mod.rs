@@ -10,7 +10,9 @@ mod demand;
 mod early_end;
 mod engine;
 mod explain;
+mod fair_share;
 mod fit;
+mod idle;
 mod jobs;
 mod licenses;
 mod limits;
@@ -22,12 +24,14 @@ mod preemption;
 mod priority;
 mod queue;
 mod shortage;
+mod simulation;
 mod space;
 mod standing;
 mod submitter;
 #[cfg(test)]
 mod tests;
 mod user_limits;
+mod what_if;
 mod work;
 
 use std::collections::BTreeMap;
@@ -36,7 +40,8 @@ use std::sync::OnceLock;
 use jiff::SignedDuration;
 use qlens_model::{
     Arrival, Availability, Classes, ClosedPeriods, Error, Explanation, Fits, InstantEnds, Needs, Plan, Rules,
-    RunTimes, Scenario, Shape, ShareStanding, Snapshot, TimeLimits, Topic, UserLimits,
+    RunTimes, Scenario, Shape, ShareStanding, Simulated, Simulation, SiteChange, Snapshot, TimeLimits, Topic,
+    UserLimits,
 };
 
 use crate::cluster::{Bound, Cluster, Job, Phase};
@@ -46,6 +51,8 @@ use queue::QueueRecord;
 
 pub(crate) struct SlurmRules {
     cluster: Cluster,
+    /// What was read, which is also what a changed site must answer.
+    needs: Needs,
     queue: Vec<QueueRecord>,
     /// Its jobs have the indexes of the cluster's.
     snapshot: Snapshot,
@@ -63,7 +70,7 @@ impl SlurmRules {
         for (index, _, left) in &early_ends {
             cluster.jobs[*index].early_end = cluster.now.checked_add(SignedDuration::from_secs(*left)).ok();
         }
-        let caveats = std::mem::take(&mut cluster.caveats).into_iter().chain(queue::caveat(&cluster, &queue));
+        let caveats = cluster.caveats.iter().cloned().chain(queue::caveat(&cluster, &queue));
         let present = space::NodeSpace::present(&cluster);
         let snapshot = Snapshot {
             taken_at: cluster.now,
@@ -82,8 +89,9 @@ impl SlurmRules {
         };
         drop(present);
         Self {
-            snapshot: Snapshot { shares: cluster.shares.take(), ..snapshot },
+            snapshot: Snapshot { shares: cluster.shares.clone(), ..snapshot },
             cluster,
+            needs: needs.clone(),
             queue,
             handicaps: OnceLock::new(),
         }
@@ -143,7 +151,13 @@ impl SlurmRules {
             let victims = Vec::from_iter(victims.filter(|victim| *victim < starts.len()));
             (!victims.is_empty()).then_some((index, victims))
         };
+        let end = |(index, job): (usize, &Job)| {
+            let ends = plays.iter().map(|play| play.outcomes[index].end(cluster, job));
+            (job.phase != Phase::Ended && plays[0].outcomes[index].runs(job) > 1)
+                .then(|| (index, ends.reduce(|least, most| least.filter(|_| least == most)).flatten()))
+        };
         Plan {
+            ends: cluster.jobs.iter().enumerate().filter_map(end).collect(),
             preempts: (0..starts.len()).filter_map(victims).collect(),
             starts,
             arrivals: Vec::new(),
@@ -198,15 +212,13 @@ impl Rules for SlurmRules {
         self.plan_and_explain(job, run_times).1
     }
 
-    fn ends(&self, run_times: &dyn RunTimes) -> std::collections::BTreeMap<usize, Option<jiff::Timestamp>> {
-        let (cluster, engines) = (&self.cluster, self.engines(run_times));
-        let plays: Vec<Pass> = engines.iter().map(Engine::play).collect();
-        let end = |(index, job): (usize, &Job)| {
-            let ends = plays.iter().map(|play| play.outcomes[index].end(cluster, job));
-            (job.phase != Phase::Ended && plays[0].outcomes[index].runs(job) > 1)
-                .then(|| (index, ends.reduce(|least, most| least.filter(|_| least == most)).flatten()))
-        };
-        cluster.jobs.iter().enumerate().filter_map(end).collect()
+    fn changed(&self, change: &SiteChange) -> Result<Option<Box<dyn Rules>>, Error> {
+        let cluster = what_if::changed(&self.cluster, change)?;
+        Ok(cluster.map(|cluster| Box::new(Self::new(cluster, &self.needs)) as _))
+    }
+
+    fn simulate(&self, simulation: &Simulation) -> Result<Simulated, Error> {
+        simulation::simulate(&self.cluster, simulation)
     }
 
     fn limits(&self, user: &str) -> Result<UserLimits, Error> {

@@ -20,8 +20,9 @@ pub(super) fn at_submission(candidate: &Candidate) -> Result<Option<i64>, Factor
     }
     let (weights, accounting) = (cluster.weights().ok_or(Factor::Weights)?, cluster.accounting.as_ref());
     // A factor with no weight need not be known.
-    let known =
-        |weight: f64, term: Option<f64>, factor| if weight == 0.0 { Ok(0.0) } else { term.ok_or(factor) };
+    let known = |weight: f64, term: &dyn Fn() -> Option<f64>, factor| {
+        if weight == 0.0 { Ok(0.0) } else { term().ok_or(factor) }
+    };
     let fair_share = || {
         let find = |partition| cluster.fair_shares.get(&(job.user.clone()?, job.account.clone()?, partition));
         find(Some(partition.name.clone())).or_else(|| find(None)).map(|factor| weights.fair_share * factor)
@@ -39,9 +40,9 @@ pub(super) fn at_submission(candidate: &Candidate) -> Result<Option<i64>, Factor
     let has_accounting = cluster.config.as_ref().is_some_and(|config| config.has_accounting);
     let by_accounting = match has_accounting {
         true => {
-            known(weights.fair_share, fair_share(), Factor::FairShare)?
-                + known(weights.qos.weight, qos(), Factor::Qos)?
-                + known(weights.association.weight, association(), Factor::Association)?
+            known(weights.fair_share, &fair_share, Factor::FairShare)?
+                + known(weights.qos.weight, &qos, Factor::Qos)?
+                + known(weights.association.weight, &association, Factor::Association)?
         }
         false => 0.0,
     };
@@ -108,6 +109,15 @@ fn size_factor(
 /// In seconds, as far as it counts.
 pub(super) fn age(cluster: &Cluster, weights: &PriorityWeights, job: &Job) -> Option<i64> {
     Some(cluster.now.duration_since(job.accrued?).as_secs().clamp(0, weights.max_age_s))
+}
+
+/// What its age adds to a pending job's priority.
+pub(super) fn by_age(cluster: &Cluster, job: &Job) -> i64 {
+    let gained = |(weights, since): (&PriorityWeights, _)| {
+        let age = cluster.now.duration_since(since).as_secs().clamp(0, weights.max_age_s);
+        (weights.age * age as f64 / weights.max_age_s as f64) as i64
+    };
+    cluster.weights().zip(job.accrued.or(job.eligible)).map_or(0, gained)
 }
 
 /// All waiting jobs gain alike until one reaches `PriorityMaxAge`. This is how far a job has then fallen

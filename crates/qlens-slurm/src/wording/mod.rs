@@ -7,6 +7,7 @@ mod limit;
 mod nodes;
 mod obstacle;
 mod running;
+mod simulation;
 mod start;
 mod state_reason;
 
@@ -17,5 +18,6 @@ pub(crate) use limit::{QosTerms, allowance, setting};
 pub(crate) use nodes::{Misfit, NodeGroup, NodeStatus, Resource};
 pub(crate) use obstacle::{AwaitedJob, Denial, Event, Holders, Obstacle, Outlook};
 pub(crate) use running::{EarlyEnd, RunState};
+pub(crate) use simulation::SimulationCaveat;
 pub(crate) use start::{Condition, Gap, Start};
 pub(crate) use state_reason::{Precedence, ReasonFacts, StateReason, ending};

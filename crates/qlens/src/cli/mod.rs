@@ -1,5 +1,6 @@
 //! The command line.
 
+mod changes;
 mod continuous;
 
 use std::ffi::OsString;
@@ -17,6 +18,7 @@ use regex::{Regex, RegexBuilder};
 
 use crate::output::Format;
 use crate::shape_flags::ShapeFlags;
+pub(crate) use changes::ChangeFlags;
 pub(crate) use continuous::{
     CollectArgs, LogLevel, RecordKind, SHORTEST_TOP_INTERVAL, ServeArgs, SprioArgs, TopArgs,
 };
@@ -59,6 +61,8 @@ pub(crate) enum Command {
         wait: bool,
         #[command(flatten)]
         patience: Patience,
+        #[command(flatten)]
+        changes: ChangeFlags,
     },
     /// Block until jobs start, or are done. Exits with 4 if one is cancelled first, 5 on --timeout, and 6 if one fails
     Wait(WaitArgs),
@@ -114,9 +118,19 @@ pub(crate) enum ReportCommand {
         /// Also show pools with no capacity and no jobs
         #[arg(long)]
         all: bool,
+        #[command(flatten)]
+        changes: ChangeFlags,
     },
     /// Waiting jobs, in the order that the scheduler tries them
-    Queue(PoolPattern),
+    Queue {
+        #[command(flatten)]
+        pools: PoolPattern,
+        /// Only the jobs that will never start, with their owners
+        #[arg(long)]
+        never: bool,
+        #[command(flatten)]
+        changes: ChangeFlags,
+    },
     /// Running jobs, the first to end first
     Running(PoolPattern),
     /// Nodes or runners, with the GPUs that a new job could really use
@@ -125,6 +139,8 @@ pub(crate) enum ReportCommand {
     Why {
         /// Its id, a form such as 111_7, its name, or its URL [default: your next]
         job: Option<String>,
+        #[command(flatten)]
+        changes: ChangeFlags,
     },
     /// The limits and budgets that bind you, and the accounts, QOS or queues that you may use
     Limits,
@@ -136,12 +152,36 @@ pub(crate) enum ReportCommand {
     Waits {
         #[command(flatten)]
         pools: PoolPattern,
-        /// A span such as 24h, a date, or `all`
-        #[arg(long, default_value = "7d", value_name = "WHEN")]
-        since: Moment,
+        #[command(flatten)]
+        period: PeriodFlags,
         /// Split each pool's waits further
-        #[arg(long, default_value = "pool", value_parser = PossibleValuesParser::new(Grouping::NAMES).try_map(|name| name.parse::<Grouping>()))]
+        #[arg(long, default_value = "pool", value_parser = grouping(&Grouping::NAMES))]
         by: Grouping,
+        /// Only jobs of exactly so many GPUs
+        #[arg(long, value_name = "GPUS")]
+        size: Option<u64>,
+    },
+    /// GPU-hours, CPU-hours or runner-hours, with each one's share and the change from the period before
+    Usage {
+        #[command(flatten)]
+        pools: PoolPattern,
+        #[command(flatten)]
+        period: PeriodFlags,
+        /// Whose hours are summed
+        #[arg(long, default_value = "account", value_parser = grouping(&["account", "user", "pool"]))]
+        by: Grouping,
+    },
+    /// Play the past again, on the site as it is and with changes
+    Simulate {
+        #[command(flatten)]
+        pools: PoolPattern,
+        #[command(flatten)]
+        period: PeriodFlags,
+        /// Split each pool's waits, to show who gains and who loses
+        #[arg(long, default_value = "pool", value_parser = grouping(&Grouping::NAMES))]
+        by: Grouping,
+        #[command(flatten)]
+        changes: ChangeFlags,
     },
     /// Each pool's use and queue over time, from the history
     Trends {
@@ -150,10 +190,27 @@ pub(crate) enum ReportCommand {
         /// A span such as 7d, a date, or `all`
         #[arg(long, default_value = "24h", value_name = "WHEN")]
         since: Moment,
+        /// The end of the period [default: now]
+        #[arg(long, value_name = "WHEN")]
+        until: Option<Moment>,
         /// Show the usage of this share's children instead; with no name, that of the roots
         #[arg(long, value_name = "NAME", conflicts_with = "pattern")]
         shares: Option<Option<String>>,
     },
+}
+
+fn grouping(names: &[&'static str]) -> impl TypedValueParser<Value = Grouping> {
+    PossibleValuesParser::new(names).try_map(|name| name.parse::<Grouping>())
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct PeriodFlags {
+    /// A span such as 24h, a date, or `all`
+    #[arg(long, default_value = "7d", value_name = "WHEN")]
+    pub since: Moment,
+    /// The end of the period [default: now]
+    #[arg(long, value_name = "WHEN")]
+    pub until: Option<Moment>,
 }
 
 #[derive(Debug, Args)]

@@ -7,7 +7,7 @@ use qlens_report::questions;
 use qlens_sbatch::Submission;
 
 use super::{Invocation, wait};
-use crate::cli::Patience;
+use crate::cli::{ChangeFlags, Patience};
 use crate::schedulers::SchedulerSettings;
 use crate::shape_flags::ShapeFlags;
 use crate::sources::Sources;
@@ -21,9 +21,14 @@ pub(super) fn run(
     mut invocation: Invocation,
     script: Option<&Path>,
     flags: &ShapeFlags,
+    changes: &ChangeFlags,
     patience: Option<&Patience>,
 ) -> Result<Outcome> {
     let (cli, mut terms) = (invocation.cli, invocation.terms(None));
+    terms.changes = changes.read()?;
+    if patience.is_some() && !terms.changes.is_empty() {
+        return Err(Error::Usage("--wait is for the real site, and takes no change to it".into()).into());
+    }
     let plugin_options = &invocation.config.fit.plugin_options;
     let mut submission =
         script.map(|path| submission_in(path, plugin_options)).transpose()?.unwrap_or_default();

@@ -8,6 +8,7 @@ mod manual;
 mod poller;
 mod query;
 mod serve;
+mod simulate;
 mod snapshot;
 mod sprio;
 mod sync;
@@ -47,8 +48,8 @@ pub(crate) fn run(cli: &Cli) -> Result<Outcome> {
     };
     match command {
         Command::Report(query) => query::run(&invocation()?, query),
-        Command::Fit { script, shape, wait, patience } => {
-            fit::run(invocation()?, script.as_deref(), shape, wait.then_some(patience))
+        Command::Fit { script, shape, wait, patience, changes } => {
+            fit::run(invocation()?, script.as_deref(), shape, changes, wait.then_some(patience))
         }
         Command::Wait(args) => wait::for_jobs(&invocation()?, args),
         Command::Top(args) => {
@@ -120,7 +121,14 @@ impl<'a> Invocation<'a> {
         let history = history::path(self.cli, &self.config);
         history::recall(history.as_ref(), &mut readings, needs);
         if history.is_none()
-            && matches!(self.cli.command, Some(Command::Report(ReportCommand::Trends { .. })))
+            && matches!(
+                self.cli.command,
+                Some(Command::Report(
+                    ReportCommand::Trends { .. }
+                        | ReportCommand::Usage { .. }
+                        | ReportCommand::Simulate { .. }
+                ))
+            )
         {
             let demos = readings.iter_mut().zip(&self.sources.inputs).filter(|(_, input)| input.is_demo);
             demos.for_each(|(reading, _)| demo_past::invent(reading, needs));
@@ -129,8 +137,7 @@ impl<'a> Invocation<'a> {
     }
 
     fn needs_of<A>(&self, question: &Question<A>, terms: &Terms) -> Needs {
-        let since = terms.since.instant(self.cli.reading.now.unwrap_or_else(Timestamp::now), &terms.zone());
-        Needs { work_of: terms.work_of(), ..Needs::of(question.topics).since(since) }
+        question.needs(terms, self.cli.reading.now.unwrap_or_else(Timestamp::now))
     }
 
     fn ask<A: Answer>(&self, question: &Question<A>, terms: &Terms) -> Result<A, Unanswered> {
@@ -164,7 +171,9 @@ impl<'a> Invocation<'a> {
         view: impl FnOnce(&Context) -> Page,
     ) -> Result<Outcome> {
         let context = Context::new(report, self.cli.reading.zone());
-        self.printer.print(whole, &report.rows, || view(&context).headed(context.heading()))?;
+        self.printer.print(whole, &report.rows, || {
+            views::what_if(&context).then(view(&context)).headed(context.heading())
+        })?;
         crate::output::say_notes(&report.sources);
         Ok(if report.is_partial() { Outcome::Partial } else { Outcome::Answered })
     }

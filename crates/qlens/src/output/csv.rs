@@ -8,7 +8,9 @@ use serde_json::{Map, Value};
 use super::inert::for_spreadsheet;
 
 /// Objects that can be null. Their columns are the same either way.
-const NULLABLE: [(&str, &[&str]); 8] = [
+const NULLABLE: [(&str, &[&str]); 10] = [
+    ("changed", &["mean_s", "p50_s", "p90_s", "unstarted", "utilization"]),
+    ("previous", &["jobs", "failed", "gpu_hours", "cpu_hours", "runner_hours"]),
     ("track_record", &["samples", "median_error_s", "within_p90"]),
     ("start_condition", &["code", "text"]),
     ("ahead", &["jobs", "gpus", "pods"]),

@@ -5,13 +5,17 @@ mod availability;
 mod fit;
 mod jobs;
 mod limits;
+mod never;
 mod nodes;
 mod overview;
 mod priority;
+mod simulate;
 mod status;
 mod tournament;
 mod trends;
+mod usage;
 mod waits;
+mod what_if;
 mod why;
 mod work;
 
@@ -26,13 +30,17 @@ pub(crate) use availability::availability;
 pub(crate) use fit::{fit, fit_progress};
 pub(crate) use jobs::{queue, queue_table, running, running_table};
 pub(crate) use limits::limits;
+pub(crate) use never::never;
 pub(crate) use nodes::nodes;
 pub(crate) use overview::{first_screen, overview, work};
 pub(crate) use priority::{priorities, priority_comparison, share_table, shares, standings};
+pub(crate) use simulate::simulate;
 pub(crate) use status::{GAUGE_MARKS, pool_grid, status};
 pub(crate) use tournament::round;
 pub(crate) use trends::{pool_trends, share_trends};
+pub(crate) use usage::usage;
 pub(crate) use waits::waits;
+pub(crate) use what_if::what_if;
 pub(crate) use why::{track_record, why};
 pub(crate) use work::{lead_row, progress};
 
@@ -174,6 +182,10 @@ pub(crate) fn count(number: Option<u64>) -> String {
 
 pub(crate) fn span(seconds: Option<i64>) -> String {
     seconds.map(|seconds| words::duration(SignedDuration::from_secs(seconds))).unwrap_or_default()
+}
+
+fn percent(part: Option<f64>) -> String {
+    part.map(|part| format!("{:.0}%", part * 100.0)).unwrap_or_default()
 }
 
 /// A code that qlens does not know is shown as the scheduler wrote it.

@@ -1,4 +1,4 @@
-use qlens_model::{Capacity, Code, Details, Key, Pool, PoolPart, words};
+use qlens_model::{Capacity, Code, Details, IdleCause, IdleGpus, Key, Pool, PoolPart, words};
 use qlens_report::{Report, Sourced, StatusRow};
 
 use super::{Context, brief, count, span};
@@ -51,12 +51,32 @@ pub(crate) fn status(report: &Report<StatusRow>, context: &Context) -> Page {
     };
     let page = summary(Page::default(), &report.rows, true, context)
         .items(report.rows.iter().filter(is_notable).map(sentence));
+    let page = page.then(idle_gpus(&report.rows, context));
     let overlapping: Vec<&str> =
         report.rows.iter().filter(|row| !row.overlaps.is_empty()).map(|row| row.pool.as_str()).collect();
     match overlapping[..] {
         [] => page,
         _ => page.aside(format!("Shared capacity, so do not add up: {}.", words::list(&overlapping, 10))),
     }
+}
+
+/// For the pools in which some GPUs are idle for another cause than that no job wants any.
+fn idle_gpus(rows: &[Sourced<StatusRow>], context: &Context) -> Page {
+    let is_telling = |idle: &IdleGpus| !matches!(idle.cause, IdleCause::NoDemand | IdleCause::Unknown);
+    let pools = rows.iter().filter_map(|row| Some((row, row.idle.as_ref()?)));
+    let lines = pools.filter(|(_, idle)| idle.iter().any(is_telling));
+    let lines = Vec::from_iter(lines.flat_map(|(row, idle)| idle.iter().map(move |idle| (row, idle))));
+    if lines.is_empty() {
+        return Page::default();
+    }
+    let table = TableBuilder::of(&lines)
+        .section("POOL", |(row, _)| format!("Idle GPUs in {}", context.pool(&row.source, &row.pool)))
+        .number("IDLE", |(_, idle)| words::grouped(idle.gpus))
+        .column("MODEL", |(_, idle)| &idle.model)
+        .cut_to(10)
+        .column("CAUSE", |(_, idle)| &idle.text)
+        .cut_to(30);
+    Page::default().table(table)
 }
 
 /// One line a pool, with a picture of its use.
@@ -126,6 +146,8 @@ fn table<'a>(
         .number("BUSY", |line| line.amount(line.capacity().busy, Pool::BUSY_AT_LEAST))
         .optional(8)
         .number("FREE", |line| count(line.capacity().free) + &line.own(slices))
+        .number("WANTED", |line| unless_zero(line.part.map_or(line.pool.wanted, |part| part.wanted)))
+        .optional(8)
         .number("RUN", |line| line.own(|row| count(row.running)))
         .optional(7)
         .number("WAIT", |line| line.own(|row| count(row.waiting)))
@@ -141,7 +163,7 @@ fn table<'a>(
         .details(2, PoolOrPart::details)
         .tones(|line| match line.pool.diagnosis.as_ref().map(|diagnosis| &diagnosis.code) {
             _ if line.part.is_some() => Tone::Faint,
-            Some(Code::Down | Code::NoRunner) => Tone::Trouble,
+            Some(Code::Down | Code::Degraded | Code::NoRunner) => Tone::Trouble,
             _ => Tone::Plain,
         })
 }

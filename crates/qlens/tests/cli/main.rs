@@ -38,6 +38,7 @@ mod server_access;
 mod server_api;
 mod server_load;
 mod server_polling;
+mod simulate;
 mod simulated_slurm;
 mod slurm_answers;
 mod slurm_blind_spots;
@@ -58,8 +59,10 @@ mod top_terminal;
 mod tournament;
 mod transports;
 mod trends;
+mod usage;
 mod verbose;
 mod wait;
+mod what_if;
 mod work;
 
 /// The Slurm recording that is built in.

@@ -9,6 +9,7 @@ mod support;
 
 mod history;
 mod kueue;
+mod operating;
 mod second_queue;
 mod server;
 mod slurm_advice;

@@ -308,6 +308,11 @@ impl<'a> LimitSpace<'a> {
         counter
     }
 
+    /// Of making its counters, in units of one look at a node.
+    pub(super) fn effort(&self) -> usize {
+        self.counters.len() * self.started.len() / 8
+    }
+
     /// A budget bears on the start alone.
     fn checked_run(&self, need: &Need, run: Time) -> Time {
         if self.counters[need.counter].is_never_returned { 0 } else { run }

@@ -16,6 +16,7 @@ mod pass;
 mod placement;
 mod preview;
 mod set_aside;
+mod starts_now;
 mod victims;
 
 use std::borrow::Cow;
@@ -29,6 +30,7 @@ pub(super) use dependencies::{Targets, Term};
 pub(super) use outcome::JobOutcome;
 pub(super) use pass::Pass;
 pub(super) use preview::Preview;
+pub(super) use starts_now::{JobInLine, JobOnNodes, JobStart, starts_now};
 
 use super::priority;
 use super::queue::{self, QueueRecord};

@@ -11,7 +11,7 @@ use super::eligibility::{admitted, doubt_of_now, eligible_at, is_just_submitted}
 use super::limit_space::LimitSpace;
 use super::outcome::{JobOutcome, Unbooked};
 use super::placement::{Bookings, Eligible, NoSlot, Placement, window};
-use super::set_aside::set_aside;
+use super::set_aside::{RunningEnds, set_aside};
 use super::victims::{NodeViews, Victim};
 use super::{Engine, TimedJob};
 use crate::cluster::Job;
@@ -47,7 +47,10 @@ pub(in crate::rules) struct Pass<'a> {
     pub outcomes: Vec<JobOutcome>,
     /// What runs as the pass begins, and then what it has booked.
     pub allocations: Vec<Allocation<'a>>,
-    bookings: Bookings<'a>,
+    pub(super) bookings: Bookings<'a>,
+    /// How many jobs it has found to wait for nothing but nodes.
+    pub(super) counted: usize,
+    pub(super) running_ends: RunningEnds,
     /// By job, the nodes that the first pass set aside for it, each with the time.
     set_aside: HashMap<usize, Vec<(usize, Time)>>,
     /// By job, its slots in the partitions where it has had its turn, while it hopes for a sooner one.
@@ -58,7 +61,7 @@ pub(in crate::rules) struct Pass<'a> {
     requeued: HashMap<usize, Time>,
     /// By job, those that can be tried only after it.
     awaiting: HashMap<usize, Vec<QueueRecord>>,
-    limits: HashMap<(usize, Submitter<'a>), Rc<[Limit]>>,
+    pub(super) limits: HashMap<(usize, Submitter<'a>), Rc<[Limit]>>,
     /// Slow to work out, and the same for all jobs of a kind.
     diagnoses: HashMap<(NodeAccess, Demand, Option<Time>), Rc<Start>>,
 }
@@ -68,6 +71,11 @@ impl<'a> Pass<'a> {
     pub(super) fn first(engine: &'a Engine<'a>) -> Self {
         let allocations =
             running(engine.cluster, engine.bound, |job| engine.jobs[job].span_so_far(engine.cluster));
+        Self::first_beside(engine, allocations)
+    }
+
+    /// The same, where these run.
+    pub(super) fn first_beside(engine: &'a Engine<'a>, allocations: Vec<Allocation<'a>>) -> Self {
         let mut outcomes = vec![JobOutcome::default(); engine.jobs.len()];
         for (job, span) in
             allocations.iter().filter_map(|allocation| Some((allocation.job?, allocation.span)))
@@ -92,6 +100,8 @@ impl<'a> Pass<'a> {
             horizon: early_ends.chain(arrivals).min().unwrap_or(FOREVER),
             position: 0,
             skipped: None,
+            counted: 0,
+            running_ends: RunningEnds::default(),
             outcomes,
             bookings: Bookings {
                 nodes: NodeViews::new(engine.cluster, engine.bound, &allocations, |job| engine.jobs[job].job),
@@ -386,11 +396,14 @@ impl<'a> Pass<'a> {
                 task > 0 || matches!(depth.by_backfill(candidate.job, partition), 0 | FOREVER);
             if waits_for_nodes && task == 0 {
                 depth.count(candidate.job, partition, start);
+                self.counted += 1;
             }
             if self.now > 0 || start == 0 {
                 self.book(index, job.timed, placement, waits_for_nodes);
             } else if waits_for_nodes && is_backfilled && tasks_set_aside < TASKS_SET_ASIDE {
-                let Some((nodes, from)) = set_aside(candidate, slot, task == 0) else { break };
+                let Some((nodes, from)) = set_aside(candidate, slot, task == 0, &self.running_ends) else {
+                    break;
+                };
                 for node in nodes {
                     self.bookings.nodes.each().for_each(|space| space.set_aside(node, from, run));
                     self.set_aside.entry(index).or_default().push((node, from));

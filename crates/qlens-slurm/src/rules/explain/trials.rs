@@ -5,7 +5,7 @@ use qlens_model::{AdviceKind, Trial};
 
 use super::changes::Changed;
 use super::costs;
-use crate::cluster::{Cluster, Job};
+use crate::cluster::Cluster;
 use crate::rules::engine::{Engine, Preview, TimedJob, Turn, agreed};
 
 /// The tasks that are booked for all trials together. The changes that keep a job as it is come first.

@@ -13,7 +13,7 @@ mod timeline;
 
 use foldhash::HashMap;
 
-pub(super) use allocation::{Allocation, Span, running};
+pub(super) use allocation::{Allocation, Parts, Span, running};
 pub(super) use node::Closed;
 pub(super) use search::Slot;
 pub(super) use timeline::{FOREVER, SOON, Time, Timeline, offset, seconds};
@@ -37,6 +37,10 @@ struct KindIndex {
     by_run: HashMap<Time, Soonest>,
 }
 
+/// Which nodes suit each kind of job. That holds for any load, so one pass can leave it to the next.
+#[derive(Default)]
+pub(super) struct KindIndexes(HashMap<(NodeAccess, Demand), KindIndex>);
+
 #[derive(Clone)]
 pub(super) struct NodeSpace<'a> {
     cluster: &'a Cluster,
@@ -45,6 +49,8 @@ pub(super) struct NodeSpace<'a> {
     indexes: HashMap<(NodeAccess, Demand), KindIndex>,
     /// The nodes as they were before [`NodeSpace::book_for_trial`].
     before_trial: Vec<(usize, NodePlan<'a>)>,
+    /// How often its searches have looked at a node.
+    pub looks: u64,
 }
 
 impl<'a> NodeSpace<'a> {
@@ -57,7 +63,8 @@ impl<'a> NodeSpace<'a> {
         {
             partition.nodes.iter().for_each(|node| nodes[*node].cap_cpus(partition.index, most));
         }
-        let mut space = Self { cluster, bound, nodes, indexes: HashMap::default(), before_trial: Vec::new() };
+        let (indexes, before_trial) = Default::default();
+        let mut space = Self { cluster, bound, nodes, indexes, before_trial, looks: 0 };
         allocations.iter().for_each(|allocation| space.book(allocation));
         space
     }
@@ -75,6 +82,16 @@ impl<'a> NodeSpace<'a> {
     /// A copy, which makes its own indexes.
     pub(super) fn unindexed(&self) -> Self {
         Self { nodes: self.nodes.clone(), indexes: HashMap::default(), before_trial: Vec::new(), ..*self }
+    }
+
+    /// Gives its indexes in exchange for these, and forgets the times in them.
+    pub(super) fn swap_indexes(&mut self, other: &mut KindIndexes) {
+        const MOST_KEPT: usize = 2_000;
+        self.indexes.values_mut().for_each(|index| index.by_run.clear());
+        if self.indexes.len() > MOST_KEPT {
+            self.indexes.clear();
+        }
+        std::mem::swap(&mut self.indexes, &mut other.0);
     }
 
     pub(super) fn lasting_reservation(&self, node: usize, candidate: &Candidate) -> Option<&'a Reservation> {
@@ -237,6 +254,7 @@ impl<'a> NodeSpace<'a> {
         let mut drawn = Vec::new();
         let slot = loop {
             let next = search.next();
+            self.looks += 1;
             match (next > search.start).then(|| soonest.first(floor)).flatten() {
                 Some((place, bound)) if bound <= next => {
                     let (node, part) = (nodes[place].0 as usize, &parts[nodes[place].1 as usize]);

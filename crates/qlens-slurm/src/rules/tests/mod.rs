@@ -2,6 +2,7 @@
 
 mod brute_force;
 mod builder;
+mod operating;
 mod owners;
 mod properties;
 mod sites;
