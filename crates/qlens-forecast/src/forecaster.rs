@@ -38,6 +38,15 @@ pub struct Forecast {
     pub samples: u64,
 }
 
+impl Forecast {
+    /// For two things that must both have happened.
+    #[must_use]
+    pub fn or_later(self, other: Self) -> Self {
+        let (p10, p50, p90) = (self.p10.max(other.p10), self.p50.max(other.p50), self.p90.max(other.p90));
+        Self { p10, p50, p90, samples: self.samples.min(other.samples) }
+    }
+}
+
 /// A forecast, with its two halves if it has both.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct JobForecast {

@@ -6,6 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 use qlens_model::{Capacity, JobState};
 
 use crate::labels::is_hosted_runner;
+use crate::precedents::Precedents;
 use crate::read::{RunHolds, RunnerGroup, UnreadScopes, owner, wire};
 use crate::sightings::Sightings;
 use crate::status::{QUEUE_LIMIT, SERVER_QUEUE_LIMIT};
@@ -19,6 +20,7 @@ pub(crate) const PICK_UP: SignedDuration = SignedDuration::from_secs(60);
 pub(crate) struct Fleet {
     pub now: Timestamp,
     pub runners: Vec<Runner>,
+    /// In the order of their ids.
     pub jobs: Vec<WorkflowJob>,
     pub runs: BTreeMap<u64, wire::Run>,
     /// By run.
@@ -29,6 +31,9 @@ pub(crate) struct Fleet {
     /// Each label that was made for one run, as it is for any.
     pub run_labels: BTreeMap<String, String>,
     pub sightings: Sightings,
+    pub precedents: Precedents,
+    /// By run, the names of the jobs of its latest attempt that were skipped, or kept from an earlier one.
+    pub settled_jobs: BTreeMap<u64, BTreeSet<String>>,
     pub is_enterprise_server: bool,
     pub label_sets: Vec<LabelSet>,
     pub pools: Vec<RunnerPool>,

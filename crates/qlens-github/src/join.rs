@@ -9,6 +9,7 @@ use crate::groups::exclusion;
 use crate::labels::{for_any_run, in_kubernetes, is_hosted_image, scale_set};
 use crate::policy::{LabelRules, PoolPolicy};
 use crate::pools;
+use crate::precedents::Precedents;
 use crate::read::{Listings, wire};
 use crate::status::{Circumstances, JobStatus, is_copy, status_of};
 
@@ -30,6 +31,8 @@ pub(crate) fn join(listings: &mut Listings, policy: &PoolPolicy) -> Result<Fleet
         hosted_labels: std::mem::take(&mut listings.side.hosted_labels),
         ..Fleet::default()
     };
+    let all_jobs = listings.jobs.values().chain(&listings.earlier_jobs);
+    fleet.precedents = Precedents::new(&fleet.runs, all_jobs.map(|(job, _)| job));
     add_jobs(&mut fleet, listings, &rules);
     add_earlier_jobs(&mut fleet, listings, &rules);
     let asked = fleet.label_sets.iter().flat_map(|set| &set.labels);
@@ -55,6 +58,9 @@ fn add_jobs(fleet: &mut Fleet, listings: &mut Listings, rules: &LabelRules) {
         let (run, holds) = (fleet.runs.get(&listed.run_id), fleet.holds.get(&listed.run_id));
         let circumstances = Circumstances { now: fleet.now, queue_limit: fleet.queue_limit(), run, holds };
         let Some(JobStatus { state, eligible, started, reason }) = status_of(&listed, &circumstances) else {
+            if run.is_none_or(|run| listed.run_attempt >= run.run_attempt) {
+                fleet.settled_jobs.entry(listed.run_id).or_default().insert(listed.name);
+            }
             continue;
         };
         let labels = rules.kept(&listed.labels);

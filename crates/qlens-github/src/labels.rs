@@ -70,6 +70,11 @@ pub(crate) fn in_kubernetes(scale_set: &str) -> String {
     scale_set.replace('_', "-")
 }
 
+/// A regular expression for the names of a scale set's runners, and of their pods.
+pub(crate) fn runner_names(scale_set: &str) -> String {
+    format!("^{}{RUNNER_SUFFIX}$", regex::escape(&in_kubernetes(scale_set)))
+}
+
 /// What stands for a run's id in the name of a pool whose labels are made for one run.
 pub(crate) const ANY_RUN: &str = "{run}";
 

@@ -12,36 +12,38 @@ mod diagnosis;
 mod engine;
 mod explain;
 mod fetch;
+mod finish;
 mod fit;
 mod fleet;
 mod groups;
 mod handoff;
 mod holds;
-mod inbox;
 mod join;
 mod labels;
 mod notes;
 mod policy;
 mod pools;
 mod pools_file;
+mod precedents;
 mod read;
 mod rows;
 mod rules;
+mod runs;
 mod settings;
 mod sightings;
 mod simulation;
 mod status;
+mod waits;
 mod wording;
 
 use std::sync::Arc;
 
-use qlens_model::{Capture, Error, Needs, Pseudonyms, Rules, Source};
+use qlens_model::{Capture, Error, Inbox, Needs, Pseudonyms, Rules, Source};
 
-pub use inbox::{Delivery, Inbox, Receipt};
 pub use settings::{App, KueueLink, Settings, SlurmLink};
 
 use fetch::{Environment, Fetcher};
-use policy::PoolPolicy;
+use policy::{CaptureSetup, PoolPolicy};
 use read::Listings;
 use rules::Runners;
 
@@ -68,10 +70,6 @@ impl GitHub {
     ) -> Self {
         Self { settings, fetcher: Fetcher::new(Environment::new(variables)) }
     }
-
-    pub fn inbox(&self) -> Result<Option<Arc<dyn Inbox>>, Error> {
-        self.fetcher.inbox(&self.settings)
-    }
 }
 
 impl Source for GitHub {
@@ -91,7 +89,7 @@ impl Source for GitHub {
         let listings = Listings::read(capture)?;
         let policy = PoolPolicy::from_settings(&self.settings)?.or(listings.setup.policy.clone());
         notes::require(&listings, needs)?;
-        Ok(Box::new(Runners::new(listings, &policy, capture)?))
+        Ok(Box::new(Runners::new(listings, &policy, capture, needs)?))
     }
 
     fn anonymize(&self, capture: &Capture, names: &mut Pseudonyms) -> Result<Capture, Error> {
@@ -100,5 +98,16 @@ impl Source for GitHub {
 
     fn demo(&self) -> Capture {
         demo::capture()
+    }
+
+    fn second_queues(&self, recorded: Option<&Capture>) -> Vec<String> {
+        let recorded = recorded.and_then(CaptureSetup::of).unwrap_or_default().policy;
+        let slurm = self.settings.slurm.clone().or(recorded.slurm).map(|link| link.source);
+        let kueue = self.settings.kueue.clone().or(recorded.kueue).map(|link| link.source);
+        slurm.into_iter().chain(kueue).collect()
+    }
+
+    fn inbox(&self) -> Result<Option<Arc<dyn Inbox>>, Error> {
+        self.fetcher.inbox(&self.settings)
     }
 }

@@ -7,7 +7,8 @@ use qlens_model::{Error, JobState, Needs, Origin};
 use crate::fetch::POLL_PERIOD;
 use crate::fleet::Fleet;
 use crate::read::{FailedRequest, ListingKind, Listings, OF_JOBS, OF_RUNNERS, wire};
-use crate::wording::{Caveat, HeldRun, cause_and_remedy};
+use crate::status::hold_on_run;
+use crate::wording::{Caveat, HeldRun, StatusReason, cause_and_remedy};
 
 pub(crate) fn require(listings: &Listings, needs: &Needs) -> Result<(), Error> {
     let fatal = if needs.any(OF_JOBS) {
@@ -52,26 +53,26 @@ pub(crate) fn on_reading(listings: &Listings) -> Vec<Caveat<'_>> {
         (true, is_empty) => is_empty.then_some(Caveat::NoRunners),
     });
     let held = held_runs_without_jobs(listings);
-    let links = held.iter().filter_map(|run| run.html_url.as_ref()).collect();
+    let links = held.iter().filter_map(|(run, _)| run.html_url.as_ref()).collect();
     caveats.extend((!held.is_empty()).then_some(Caveat::HeldRuns { runs: held.len() as u64, links }));
     caveats
 }
 
 /// The answer for each held run that has no jobs yet, by its id and by its URL.
 pub(crate) fn held_runs_by_name(listings: &Listings) -> BTreeMap<String, String> {
-    let named = |run: &wire::Run| {
-        let text = HeldRun(run.id).to_string();
+    let named = |(run, hold): (&wire::Run, StatusReason)| {
+        let text = HeldRun(run.id, hold).to_string();
         run.html_url.clone().into_iter().chain([run.id.to_string()]).map(move |name| (name, text.clone()))
     };
     held_runs_without_jobs(listings).into_iter().flat_map(named).collect()
 }
 
-fn held_runs_without_jobs(listings: &Listings) -> Vec<&wire::Run> {
+fn held_runs_without_jobs(listings: &Listings) -> Vec<(&wire::Run, StatusReason)> {
     let with_jobs: BTreeSet<u64> = listings.jobs.values().map(|(job, _)| job.run_id).collect();
-    let held = listings.runs.values().filter(|run| {
-        matches!(run.status.as_deref(), Some("waiting" | "pending")) || run.awaits_maintainer()
-    });
-    held.filter(|run| !with_jobs.contains(&run.id)).collect()
+    let without_jobs = listings.runs.values().filter(|run| !with_jobs.contains(&run.id));
+    without_jobs
+        .filter_map(|run| Some((run, hold_on_run(run, listings.side.holds.get(&run.id), listings.now)?)))
+        .collect()
 }
 
 /// Notes on how to take the answers.

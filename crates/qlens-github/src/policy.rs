@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use qlens_model::{Error, Reply};
+use qlens_model::{Capture, Error, Reply};
 use regex::{Regex, RegexBuilder};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -51,9 +51,16 @@ pub(crate) struct OrgCoverage {
 
 impl CaptureSetup {
     pub(crate) const KEY: &str = "qlens_github_setup";
+    const FILE: &str = "setup.json";
+
+    /// Without reading any other reply.
+    pub(crate) fn of(capture: &Capture) -> Option<Self> {
+        let reply = capture.replies.iter().find(|reply| reply.file.ends_with(Self::FILE))?;
+        reply.json::<BTreeMap<String, Self>>().ok()?.remove(Self::KEY)
+    }
 
     pub(crate) fn reply(&self) -> Reply {
-        Reply::new("setup.json", Vec::new(), format!("{:#}\n", json!({ Self::KEY: self })))
+        Reply::new(Self::FILE, Vec::new(), format!("{:#}\n", json!({ Self::KEY: self })))
     }
 }
 

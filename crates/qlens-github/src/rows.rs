@@ -107,14 +107,10 @@ pub(crate) fn jobs(fleet: &Fleet, policy: &PoolPolicy) -> Vec<Job> {
     let row = |job: &WorkflowJob| {
         let (listed, label_set) = (&job.listed, &fleet.label_sets[job.label_set]);
         let run = fleet.runs.get(&listed.run_id);
-        let run_url = run.and_then(|run| run.html_url.clone());
         Job {
             id: listed.id.to_string(),
             label: listed.id.to_string(),
-            aliases: [listed.html_url.clone(), listed.url.clone(), run_url, Some(listed.run_id.to_string())]
-                .into_iter()
-                .flatten()
-                .collect(),
+            aliases: [listed.html_url.clone(), listed.url.clone()].into_iter().flatten().collect(),
             name: listed.name.clone(),
             user: run.and_then(Run::user).map(str::to_owned),
             account: label_set.repo.clone(),
@@ -131,7 +127,7 @@ pub(crate) fn jobs(fleet: &Fleet, policy: &PoolPolicy) -> Vec<Job> {
             started: job.started,
             ended: listed.completed_at.filter(|_| job.state == JobState::Ended),
             reason: job.reason.as_ref().map(Reason::from),
-            handoff: handoff(job, policy).map(Box::new),
+            handoff: handoff(fleet, job, policy).map(Box::new),
             facts: Some(facts(job).into()),
             details: job_details(job, label_set.repo.as_deref(), run, repos.len() > 1),
             ..Job::default()

@@ -1,16 +1,18 @@
 //! The answers for one reading of GitHub.
 
 use qlens_model::{
-    Availability, Capture, Classes, Error, Explanation, Fits, Note, Plan, Rules, RunTimes, Scenario, Shape,
-    Simulated, Simulation, SiteChange, Snapshot, Visibility,
+    Availability, Capture, Classes, Error, Explanation, Fits, Needs, Note, Plan, Rules, RunTimes, Scenario,
+    Shape, Simulated, Simulation, SiteChange, Snapshot, Topic, Visibility,
 };
 
 use crate::engine::Engine;
 use crate::fleet::Fleet;
 use crate::join::join;
 use crate::policy::PoolPolicy;
+use crate::precedents::OrUsual;
 use crate::read::{ListingKind, Listings};
-use crate::{explain, fit, notes, rows, simulation};
+use crate::wording::Caveat;
+use crate::{explain, fit, notes, rows, runs, simulation};
 
 /// The runners and jobs of one instant.
 #[derive(Debug)]
@@ -22,7 +24,12 @@ pub(crate) struct Runners {
 }
 
 impl Runners {
-    pub(crate) fn new(mut listings: Listings, policy: &PoolPolicy, capture: &Capture) -> Result<Self, Error> {
+    pub(crate) fn new(
+        mut listings: Listings,
+        policy: &PoolPolicy,
+        capture: &Capture,
+        needs: &Needs,
+    ) -> Result<Self, Error> {
         let mut notes = Vec::from_iter(notes::on_reading(&listings).into_iter().map(Note::from));
         let held_without_jobs = notes::held_runs_by_name(&listings);
         let refused = listings.runners.is_empty() && listings.runner_failures().next().is_some();
@@ -33,6 +40,7 @@ impl Runners {
                 > 0;
         let fleet = join(&mut listings, policy)?;
         notes.extend(notes::on_fleet(&fleet, capture.origin).map(Note::from));
+        let groups = runs::groups(&fleet, needs.any(&[Topic::Work]));
         let snapshot = Snapshot {
             taken_at: fleet.now,
             me: capture.user.clone(),
@@ -44,13 +52,18 @@ impl Runners {
             is_public: listings.setup.anonymous && !listings.has_deliveries,
             is_partial,
             misses_open_jobs: fleet.has_queue && !fleet.unread_queues.is_empty(),
-            groups: Vec::new(),
+            branches: runs::branches(&fleet, &groups),
+            groups: groups.into_values().collect(),
             dependencies: Vec::new(),
             held_without_jobs,
             shares: None,
             notes,
         };
         Ok(Self { fleet, policy: policy.clone(), snapshot })
+    }
+
+    fn or_usual<'a>(&'a self, given: &'a dyn RunTimes) -> OrUsual<'a> {
+        OrUsual { fleet: &self.fleet, given }
     }
 }
 
@@ -60,7 +73,7 @@ impl Rules for Runners {
     }
 
     fn fit(&self, shape: &Shape, run_times: &dyn RunTimes) -> Result<Fits, Error> {
-        let engine = Engine::play(&self.fleet, &self.snapshot.jobs, Scenario::of(run_times));
+        let engine = Engine::play(&self.fleet, &self.snapshot.jobs, Scenario::of(&self.or_usual(run_times)));
         Ok(fit::fit(&self.fleet, &engine, shape))
     }
 
@@ -69,7 +82,11 @@ impl Rules for Runners {
     }
 
     fn plan(&self, scenario: Scenario) -> Plan {
-        Engine::play(&self.fleet, &self.snapshot.jobs, scenario).into_plan()
+        let run_times = &self.or_usual(scenario.run_times);
+        let mut plan =
+            Engine::play(&self.fleet, &self.snapshot.jobs, Scenario { run_times, ..scenario }).into_plan();
+        plan.leaves_out.extend((!self.fleet.precedents.is_empty()).then(|| Caveat::UsualRunTimes.into()));
+        plan
     }
 
     fn changed(&self, change: &SiteChange) -> Result<Option<Box<dyn Rules>>, Error> {
@@ -79,6 +96,7 @@ impl Rules for Runners {
             pools: rows::pools(&fleet),
             nodes: self.snapshot.nodes.as_ref().map(|_| rows::nodes(&fleet)),
             jobs: rows::jobs(&fleet, &self.policy),
+            groups: runs::groups(&fleet, false).into_values().collect(),
             ..self.snapshot.clone()
         };
         Ok(Some(Box::new(Self { fleet, policy: self.policy.clone(), snapshot })))
@@ -89,6 +107,6 @@ impl Rules for Runners {
     }
 
     fn explain(&self, job: usize, run_times: &dyn RunTimes) -> Explanation {
-        explain::explain(&self.fleet, &self.snapshot.jobs, job, run_times)
+        explain::explain(&self.fleet, &self.snapshot.jobs, job, &self.or_usual(run_times))
     }
 }

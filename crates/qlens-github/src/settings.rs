@@ -23,7 +23,6 @@ pub struct Settings {
     /// How recent a push or a run makes a repository of `OWNER/*` active. By default 7.
     pub active_days: Option<NonZeroU16>,
     /// The secret that signs the webhooks for `serve`. By default that in `QLENS_WEBHOOK_SECRET`.
-    #[serde(skip)]
     pub webhook_secret_file: Option<PathBuf>,
     /// By default `GITHUB_API_URL`, else that of the repositories' host.
     pub api_url: Option<String>,
@@ -41,7 +40,6 @@ pub struct Settings {
     /// A pattern for a label whose first group is the job's priority. Higher goes first.
     pub priority_label: Option<String>,
     pub slurm: Option<SlurmLink>,
-    #[serde(skip)]
     pub kueue: Option<KueueLink>,
     /// By default `qlens/github` in the user's cache folder.
     pub cache_dir: Option<PathBuf>,

@@ -51,6 +51,15 @@ pub(crate) fn status_of(job: &Job, circumstances: &Circumstances) -> Option<JobS
     })
 }
 
+/// What keeps a run as a whole from making its jobs.
+pub(crate) fn hold_on_run(run: &Run, holds: Option<&RunHolds>, now: Timestamp) -> Option<StatusReason> {
+    match run.status.as_deref() {
+        Some("waiting") => Some(StatusReason::Approval(environments(holds, now))),
+        Some("pending") => Some(StatusReason::Concurrency(concurrency_groups(holds, None))),
+        _ => run.awaits_maintainer().then_some(StatusReason::ForkApproval),
+    }
+}
+
 fn queued(job: &Job, &Circumstances { now, queue_limit, run, .. }: &Circumstances) -> JobStatus {
     // While a job is queued, `started_at` only repeats the time of its creation.
     let eligible = job.created_at.or(job.started_at);

@@ -5,6 +5,8 @@
 
 #[path = "source/app_key.rs"]
 mod app_key;
+#[path = "corpus/week.rs"]
+mod week;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
@@ -101,19 +103,7 @@ fn the_real_pools_files_are_read() {
 
 #[test]
 fn a_week_of_real_jobs_gives_its_real_waits() {
-    let log = Body::File(corpus("github/iree-jobs-2026-04-22_29.csv.gz"));
-    let mut jobs = Vec::new();
-    for row in csv::Reader::from_reader(log.reader().unwrap()).deserialize::<BTreeMap<String, String>>() {
-        let row = row.unwrap();
-        let mut job: Value =
-            row.iter().map(|(key, text)| (key, (text != "\\N").then_some(&**text))).collect();
-        for (field, column) in [("id", "job_id"), ("run_id", "run_id"), ("run_attempt", "run_attempt")] {
-            job[field] = row[column].parse::<u64>().unwrap().into();
-        }
-        job["labels"] = row["labels"].split_terminator('|').collect();
-        jobs.push(job);
-    }
-    // The log holds each job several times, as it moved on.
+    let jobs = week::logged_jobs();
     let snapshot =
         read(Settings::default(), json!({ "jobs": jobs }).to_string().into(), "2026-04-30T00:00:00Z");
     let timed = || snapshot.jobs.iter().filter(|job| job.eligible.is_some());

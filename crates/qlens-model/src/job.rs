@@ -122,13 +122,21 @@ pub enum Basis {
     Age,
 }
 
-/// Where a running job submits its real work, which may then wait in a second queue.
+/// A second queue, in which a job's work or its runner may wait.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Handoff {
     /// The other source's name.
     pub source: String,
-    /// The names that the submitted job may have.
-    pub job_names: Vec<String>,
-    /// Who submits it, if that is known.
+    pub job: HandedOn,
+    /// Whose job it is there, and in which account or namespace, if that is known.
     pub user: Option<String>,
+    pub account: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum HandedOn {
+    /// What a running job has submitted, by the names that it may have.
+    Work(Vec<String>),
+    /// Any runner that is being made for a waiting job, by a regular expression for its name.
+    Runner(String),
 }

@@ -19,6 +19,8 @@ pub struct Snapshot {
     pub groups: Vec<JobGroup>,
     /// By index, a job and one that it waits for. Any job of a group stands for the group.
     pub dependencies: Vec<(usize, usize)>,
+    /// For each branch or pull request, the jobs of its latest commit's runs. Each is also in its run's group.
+    pub branches: Vec<JobGroup>,
     /// Work that has no job yet, by each id or URL that names it, with a sentence on what holds it.
     pub held_without_jobs: BTreeMap<String, String>,
     pub visibility: Visibility,

@@ -1,9 +1,10 @@
 //! What a scheduler's crate offers to the rest of qlens.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use crate::{
-    Availability, Capture, Classes, ClosedPeriods, Error, Explanation, Fits, Needs, Plan, Pseudonyms,
+    Availability, Capture, Classes, ClosedPeriods, Error, Explanation, Fits, Inbox, Needs, Plan, Pseudonyms,
     RunTimes, Scenario, Shape, ShareStanding, Simulated, Simulation, SiteChange, Snapshot, UserLimits,
 };
 
@@ -37,6 +38,16 @@ pub trait Source: Send + Sync {
     /// Whether [`Capture::name`] is only a stand-in, because the reply that tells the name did not come.
     fn lacks_name(&self, _capture: &Capture) -> bool {
         false
+    }
+
+    /// The names of the sources to which its jobs hand their work, by its settings or else by this recording.
+    fn second_queues(&self, _recorded: Option<&Capture>) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// Where the scheduler's own events go, if it is set up to take any.
+    fn inbox(&self) -> Result<Option<Arc<dyn Inbox>>, Error> {
+        Ok(None)
     }
 
     /// The shape in a file of the scheduler's own, such as a manifest; `None` if it is not one.

@@ -33,6 +33,30 @@ pub struct JobGroup {
     /// Some that have ended may be missing.
     pub lacks_ended: bool,
     pub completions: Option<Completions>,
+    /// It may get further jobs, even when all that it has are ended.
+    pub is_open: bool,
+    pub projection: Option<Projection>,
+    /// For several runs that are one piece of work.
+    pub runs_of: Option<RunsOf>,
+    pub url: Option<String>,
+}
+
+/// What the runs of one commit are for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum RunsOf {
+    PullRequest,
+    Branch,
+}
+
+/// The rest of an open run, as the earlier runs of its workflow went.
+#[derive(Debug, Clone, Copy)]
+pub struct Projection {
+    /// Its p10, p50 and p90.
+    pub finish: [Timestamp; 3],
+    /// Those that do not exist yet.
+    pub jobs_to_come: u64,
+    pub earlier_runs: u64,
 }
 
 /// The counts of a job whose tasks are not listed one by one.

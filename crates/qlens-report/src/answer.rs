@@ -250,6 +250,11 @@ impl Row for WorkRow {
         self.job.other_source()
     }
 
+    fn texts(&self) -> Option<Vec<&str>> {
+        let names = self.work.iter().flat_map(|work| [work.id.as_str(), &work.name]);
+        Some(self.job.texts()?.into_iter().chain(names).collect())
+    }
+
     fn reorder(report: &mut Report<Self>) {
         crate::work::rank(&mut report.rows);
     }

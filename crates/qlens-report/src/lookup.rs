@@ -6,19 +6,29 @@ use qlens_model::{Error, Job, JobGroup, JobState, Note, Snapshot, WorkKind, word
 
 use crate::reading::AnsweredSource;
 use crate::wording::{Caveat, ended_reason};
+use crate::work::lead_of;
 use crate::{Owner, Report, ReportScope};
 
 /// A source, and a job's index in its snapshot.
 pub(crate) type Found<'a> = (AnsweredSource<'a>, usize);
 
 /// What a name stands for in one snapshot.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(crate) struct NamedJob {
     pub index: usize,
     /// It means the job's whole group.
     pub is_whole: bool,
     /// It means only this one of the job's tasks.
     pub task: Option<u32>,
+    /// It means all the jobs of this one of the snapshot's branches.
+    pub branch: Option<usize>,
+}
+
+impl NamedJob {
+    pub(crate) fn of_branch(snapshot: &Snapshot, branch: usize) -> Self {
+        let index = lead_of(snapshot, &snapshot.branches[branch].jobs).unwrap_or_default();
+        Self { index, is_whole: true, task: None, branch: Some(branch) }
+    }
 }
 
 /// The task of `111_7`, if the job has it.
@@ -72,7 +82,7 @@ fn named(source: AnsweredSource, index: usize, typed: &str) -> NamedJob {
     };
     let is_whole = group.is_some_and(means);
     let index = if is_whole { source.work().lead_job(source.snapshot, index) } else { index };
-    NamedJob { index, is_whole, task }
+    NamedJob { index, is_whole, task, branch: None }
 }
 
 /// The history's jobs as a snapshot of their own.
@@ -99,6 +109,11 @@ impl<'a> ReportScope<'a> {
         typed: &str,
         rows_of: impl Fn(AnsweredSource, NamedJob, &mut Vec<Note>) -> Vec<Row>,
     ) -> Result<Report<Row>, Error> {
+        if let Some((source, branch)) = self.branch(typed)? {
+            return self.report_of(source, |notes| {
+                rows_of(source, NamedJob::of_branch(source.snapshot, branch), notes)
+            });
+        }
         if let Some((source, index)) = self.listed(typed)? {
             return self.report_of(source, |notes| rows_of(source, named(source, index, typed), notes));
         }
@@ -139,6 +154,33 @@ impl<'a> ReportScope<'a> {
 
     pub(crate) fn find(&self, typed: &str) -> Result<Found<'a>, Error> {
         self.listed(typed)?.ok_or_else(|| self.no_such_job(typed.trim()))
+    }
+
+    /// The branch or pull request that is meant, by its index, unless that is also the id of a job or a run.
+    fn branch(&self, typed: &str) -> Result<Option<Found<'a>>, Error> {
+        let typed = readings_of(typed).next().unwrap_or(typed);
+        let branches = self.answered().flat_map(|source| {
+            let all = source.snapshot.branches.iter().enumerate();
+            all.filter(|(_, branch)| is_id_of(branch, typed)).map(move |(index, _)| (source, index))
+        });
+        let is_id = |source: AnsweredSource| {
+            let Snapshot { jobs, groups, .. } = source.snapshot;
+            jobs.iter().any(|job| job.id == typed) || groups.iter().any(|group| group.id == typed)
+        };
+        match &Vec::from_iter(branches)[..] {
+            [] => Ok(None),
+            _ if self.answered().any(is_id) => Ok(None),
+            [only] => Ok(Some(*only)),
+            several => {
+                let ids = Vec::from_iter(
+                    several.iter().map(|(source, index)| &source.snapshot.branches[*index].id),
+                );
+                Err(Error::Unavailable(format!(
+                    "{typed:?} is in several repositories: {}",
+                    words::list(&ids, 8)
+                )))
+            }
+        }
     }
 
     /// The error is for a name that several jobs have.

@@ -160,6 +160,9 @@ pub const WHY: Question<Report<WhyRow>> = Question {
 pub const WORK: Question<Report<WorkRow>> =
     Question { name: "work", topics: &[Jobs, Order, Plan, Work], answer: |scope, _| scope.work() };
 
+pub const RUNS: Question<Report<WorkRow>> =
+    Question { name: "runs", topics: WORK.topics, answer: |scope, _| scope.held_runs() };
+
 pub const PROGRESS: Question<Report<WorkRow>> = Question {
     name: "progress",
     topics: WORK.topics,

@@ -47,7 +47,7 @@ pub struct QueueRow {
     /// The ids of the running jobs that it starts by preempting.
     #[serde(default)]
     pub preempts: Vec<String>,
-    /// For a job that has a runner, and waits in another scheduler.
+    /// For a job whose work or runner waits in another scheduler.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub second_queue: Option<Box<SecondQueue>>,
     #[serde(flatten)]
@@ -56,6 +56,22 @@ pub struct QueueRow {
 }
 
 impl QueueRow {
+    /// While it waits in a second queue, that has its reason and its start.
+    pub(crate) fn beside(self, second: Option<SecondQueue>) -> Self {
+        match second {
+            Some(second) if second.state.is_queued() => Self {
+                state: JobState::Waiting,
+                waited_s: second.total_wait_s,
+                reason: Some(second.as_reason()),
+                scheduler_start: second.scheduler_start,
+                estimate: second.estimate.clone(),
+                second_queue: Some(Box::new(second)),
+                ..self
+            },
+            second => Self { second_queue: second.map(Box::new), ..self },
+        }
+    }
+
     /// The scheduler's estimate, where the plan has no start and does not rule one out.
     pub fn fallback_start(&self) -> Option<Timestamp> {
         self.scheduler_start.filter(|_| self.estimate.planned_start.is_none() && !self.estimate.is_never())
@@ -107,19 +123,7 @@ pub(crate) fn row_out_of_line(source: AnsweredSource, index: usize, second: Opti
         ahead: None,
         line_length: None,
     };
-    let row = row(source, &Predictions::default(), &queued);
-    match second {
-        Some(second) if second.state.is_queued() => QueueRow {
-            state: JobState::Waiting,
-            waited_s: second.total_wait_s,
-            reason: Some(second.as_reason()),
-            scheduler_start: second.scheduler_start,
-            estimate: second.estimate.clone(),
-            second_queue: Some(Box::new(second)),
-            ..row
-        },
-        second => QueueRow { second_queue: second.map(Box::new), ..row },
-    }
+    row(source, &Predictions::default(), &queued).beside(second)
 }
 
 impl ReportScope<'_> {
@@ -162,7 +166,8 @@ impl ReportScope<'_> {
     ) -> Result<Vec<QueueRow>, Error> {
         let snapshot = source.snapshot;
         source.check_jobs(owner)?;
-        let mut handed_on: Vec<_> = self.second_queues(source, notes).into_iter().collect();
+        let mut runners = self.second_queues(source, notes);
+        let mut handed_on = Vec::from_iter(runners.extract_if(|_, second| !second.is_runner));
         handed_on.retain(|(index, second)| {
             second.state.is_queued() && source.is_of(owner, &snapshot.jobs[*index])
         });
@@ -180,7 +185,11 @@ impl ReportScope<'_> {
         let all_queued = jobs_in_pools(snapshot);
         let shown = all_queued.iter().filter(is_shown);
         rows.reserve(shown.clone().count());
-        rows.extend(shown.clone().map(|queued| row(source, predictions, queued)));
+        rows.extend(
+            shown
+                .clone()
+                .map(|queued| row(source, predictions, queued).beside(runners.remove(&queued.index))),
+        );
         let has_forecast = rows.iter().any(|row| row.estimate.forecast.is_some());
         let forecasts = shown.map(|queued| predictions.forecast(queued.index, queued.place_index));
         let mut telling = forecasts.filter(|forecast| !has_forecast || matches!(forecast, Some(Ok(_))));

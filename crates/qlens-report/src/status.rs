@@ -193,8 +193,10 @@ impl ReportScope<'_> {
     pub fn status(&self, with_empty: bool) -> Result<Report<StatusRow>, Error> {
         self.gather(|source, notes| {
             let mut rows = rows(source.snapshot);
-            for (index, _) in
-                self.second_queues(source, notes).into_iter().filter(|(_, second)| second.state.is_queued())
+            for (index, _) in self
+                .second_queues(source, notes)
+                .into_iter()
+                .filter(|(_, second)| second.state.is_queued() && !second.is_runner)
             {
                 let is_its = |row: &&mut StatusRow| {
                     source.snapshot.jobs[index].places.iter().any(|place| place.pool == row.pool)

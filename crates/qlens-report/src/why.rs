@@ -37,7 +37,7 @@ pub struct WhyRow {
     #[serde(default)]
     #[schemars(with = "Work")]
     pub work: Option<Work>,
-    /// The whole array or run was asked about, and the row is that of its next task.
+    /// The whole array, run, pull request or branch was asked about, and the row is that of its next task.
     #[serde(default)]
     pub about_work: bool,
     /// The first hundred jobs and arrays that it waits for, directly or not.
@@ -95,14 +95,13 @@ impl ReportScope<'_> {
         let index = source.snapshot.jobs.iter().position(is_it).unwrap_or_default();
         let is_whole = source.work().group(source.snapshot, index).is_some();
         self.report_of(source, |notes| {
-            self.with_work(source, NamedJob { index, is_whole, task: None }, notes)
+            self.with_work(source, NamedJob { index, is_whole, ..NamedJob::default() }, notes)
         })
     }
 
     fn with_work(&self, source: AnsweredSource, named: NamedJob, notes: &mut Vec<Note>) -> Vec<WhyRow> {
         let (rows, job) = (self.rows_of(source, named.index, notes), &source.snapshot.jobs[named.index]);
-        let (work, [after, then]) =
-            (self.work_of(source, named.index), self.steps_around(source, named.index));
+        let (work, [after, then]) = (self.work_named(source, named), self.steps_around(source, named.index));
         let complete = |row| WhyRow {
             ending: job.ending(),
             exit_code: job.facts.as_ref().and_then(|facts| facts.exit_code),
@@ -117,8 +116,8 @@ impl ReportScope<'_> {
 
     fn rows_of(&self, source: AnsweredSource, index: usize, notes: &mut Vec<Note>) -> Vec<WhyRow> {
         let (snapshot, job) = (source.snapshot, &source.snapshot.jobs[index]);
-        if !job.state.is_queued() {
-            let second = self.second_queues(source, notes).remove(&index);
+        let second = job.handoff.as_ref().and_then(|_| self.second_queues(source, notes).remove(&index));
+        if !job.state.is_queued() || second.is_some() {
             let behind = second.as_ref().filter(|second| second.state.is_queued()).and_then(|second| {
                 self.rows_of(self.source_named(&second.source).ok()?, second.index, notes).into_iter().next()
             });

@@ -135,10 +135,12 @@ pub(crate) enum Obstacle<'a> {
     #[display("This pool will not start it; it waits in another.")]
     Barred,
     #[display(
-        "It has a runner, but its work waits in {source} as job {id}, {}in {pool}.",
+        "{} waits in {source} as {}{id}, {}in {pool}.",
+        if *is_runner { "A runner's pod" } else { "It has a runner, but its work" },
+        if *is_runner { "" } else { "job " },
         position.map(|position| format!("number {} ", grouped(position))).unwrap_or_default()
     )]
-    SecondQueue { source: &'a str, id: &'a str, pool: &'a str, position: Option<u64> },
+    SecondQueue { source: &'a str, id: &'a str, pool: &'a str, position: Option<u64>, is_runner: bool },
     /// `lead` and `theirs` are means over the `jobs` of higher priority.
     #[display(
         "Its priority, {}, trails {} by {} on average, mostly on {}: {own:.0} against {theirs:.0}.",
@@ -177,7 +179,7 @@ pub(crate) enum WhyAhead<'a> {
 }
 
 /// Why work has no planned finish. Jobs are given by their labels.
-#[derive(Display)]
+#[derive(Clone, Display)]
 pub(crate) enum NoFinish {
     #[display("Job {_0} will never start.")]
     Never(String),
@@ -187,6 +189,14 @@ pub(crate) enum NoFinish {
     NoLimit(String),
     #[display("The plan does not reach the last run of job {_0}.")]
     UnplannedRuns(String),
+    #[display("Job {_0} is held, and nothing tells for how long.")]
+    Held(String),
+    #[display("Job {_0} waits in a second queue.")]
+    SecondQueue(String),
+    #[display("No earlier run of its workflow was read.")]
+    NoEarlierRun,
+    #[display("A run has no limit that bounds its finish.")]
+    Unbounded,
 }
 
 impl From<NoFinish> for Reason {

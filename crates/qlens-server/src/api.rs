@@ -130,6 +130,7 @@ impl Api {
             route(&questions::FIT),
             route(&questions::WHY),
             route(&questions::WORK),
+            route(&questions::RUNS),
             route(&questions::PROGRESS),
             route(&questions::LIMITS),
             route(&questions::PRIORITY),

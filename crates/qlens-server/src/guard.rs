@@ -16,11 +16,11 @@ use axum::middleware::{Next, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
 use subtle::ConstantTimeEq;
 
-use crate::page;
 use crate::reply::JsonReply;
+use crate::{page, webhook};
 
-/// They tell nothing of the queue, and a load balancer has no token.
-const OPEN_ROUTES: [&str; 2] = ["/healthz", "/readyz"];
+/// They tell nothing of the queue, and neither a load balancer nor GitHub has the token.
+const OPEN_ROUTES: [&str; 3] = ["/healthz", "/readyz", webhook::ROUTE];
 /// For a request's body to arrive and its answer to be made.
 const REQUEST_TIME: Duration = Duration::from_secs(30);
 

@@ -14,13 +14,14 @@ mod outbox;
 mod page;
 mod peer;
 mod reply;
+mod webhook;
 mod wire;
 mod wording;
 
 use std::net::TcpListener;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use qlens_model::{Classes, Error, Needs};
+use qlens_model::{Classes, Error, Inbox, Needs};
 use qlens_report::Reading;
 use qlens_sbatch::Submission;
 
@@ -38,6 +39,8 @@ pub struct ApiServer {
     pub sources: Vec<PolledSource>,
     /// Other servers, whose answers are joined to this one's.
     pub others: Vec<ServerClient>,
+    /// Of the sources that take events.
+    pub inboxes: Vec<Arc<dyn Inbox>>,
     pub guard: Guard,
     pub classes: Classes,
     pub read_shape: ShapeReader,
@@ -49,10 +52,11 @@ pub struct ApiServer {
 impl ApiServer {
     /// Serves until SIGTERM or SIGINT, and lets the requests in hand finish.
     pub fn run(self, socket: TcpListener) -> std::io::Result<()> {
-        let Self { sources, others, guard, classes, read_shape, recall, log } = self;
+        let Self { sources, others, inboxes, guard, classes, read_shape, recall, log } = self;
         listener::serve(socket, || {
             let cache = cache::ReadingCache::start(sources, classes.clone(), log);
-            guard.protect(Arc::new(api::Api::new(cache, others, classes, read_shape, recall)).router())
+            let api = Arc::new(api::Api::new(cache, others, classes, read_shape, recall));
+            guard.protect(api.router().merge(webhook::router(inboxes)))
         })
     }
 }

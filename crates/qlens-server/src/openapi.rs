@@ -9,6 +9,7 @@ use schemars::transform::RecursiveTransform;
 use schemars::{Schema, SchemaGenerator};
 use serde_json::{Map, Value, json};
 
+use crate::webhook;
 use crate::wire::{About, DEFAULT_LIMIT, LARGEST_LIMIT, Refusal, Sent};
 
 const COMMON_PARAMETERS: [&str; 5] = ["source", "pool", "me", "offset", "limit"];
@@ -134,6 +135,7 @@ pub(crate) fn document() -> Value {
         route(types, &questions::FIT, "Where a shape would start, best first", &["user"]),
         route(types, &questions::WHY, "The explanation for one job, by default the asker's next", &["job"]),
         route(types, &questions::WORK, "One person's work, a row for each piece", &["user"]),
+        route(types, &questions::RUNS, "The pull requests and CI runs that have a job in a queue", &["match", "user", "mine", "search"]),
         route(types, &questions::PROGRESS, "Each task of some jobs, or of one person's", &["job", "id", "user"]),
         route(types, &questions::LIMITS, "The limits that bind one person", &["user"]),
         route(types, &questions::PRIORITY, "The factors of each priority, or of one job's", &["job", "user", "mine"]),
@@ -144,6 +146,10 @@ pub(crate) fn document() -> Value {
         route(types, &questions::TRENDS, "Each pool's use and queue over time", &["match", "since", "until", "timezone"]),
         route(types, &questions::SHARE_TRENDS, "The usage of one share's children over time", &["parent", "since", "until", "timezone"]),
         ("/api/v1/about".into(), json!({"get": {"operationId": "about", "responses": {"200": about}}})),
+        (webhook::ROUTE.into(), json!({"post": {
+            "summary": "Takes GitHub's workflow_job and workflow_run events; needs their signature, and no token",
+            "responses": {"200": {"description": "Taken, or ignored"}, "400": {"description": "It cannot be read"}, "401": {"description": "The signature is missing or wrong"}},
+        }})),
         ("/healthz".into(), plain("Whether the server runs; needs no token")),
         ("/readyz".into(), plain("Whether every source has been tried, and one has answered; needs no token")),
         ("/metrics".into(), plain("Metrics for Prometheus")),

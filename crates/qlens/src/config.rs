@@ -187,7 +187,8 @@ impl ConfigFile {
 
 /// A relative path is from the configuration's own folder, wherever qlens is run.
 fn resolve_paths(key: &str, value: &mut toml::Value, folder: &Path) {
-    const PATHS: [&str; 6] = ["path", "kubeconfig", "token_file", "key_file", "pools_file", "cache_dir"];
+    const PATHS: [&str; 7] =
+        ["path", "kubeconfig", "token_file", "webhook_secret_file", "key_file", "pools_file", "cache_dir"];
     match value {
         toml::Value::Table(table) => {
             table.iter_mut().for_each(|(key, value)| resolve_paths(key, value, folder))

@@ -45,15 +45,17 @@ impl SchedulerSettings {
             let namespace = flags.namespace.clone().or(own.namespace.clone());
             Self::Kueue(qlens_kueue::Settings { context, namespace, ..own })
         };
+        let repos =
+            Vec::from_iter(flags.repo.iter().cloned().chain(flags.org.iter().map(|org| format!("{org}/*"))));
         let github = || {
             let same = configured().find_map(|one| match one {
-                Self::GitHub(own) if flags.repo.iter().all(|repo| own.repos.contains(repo)) => Some(own),
+                Self::GitHub(own) if repos.iter().all(|repo| own.repos.contains(repo)) => Some(own),
                 _ => None,
             });
             let mut own = same.unwrap_or_default();
             own.pools_file = flags.pools.clone().or(own.pools_file);
-            if !flags.repo.is_empty() {
-                own.repos.clone_from(&flags.repo);
+            if !repos.is_empty() {
+                own.repos.clone_from(&repos);
             }
             Self::GitHub(own)
         };
@@ -62,7 +64,7 @@ impl SchedulerSettings {
             flags.ssh.clone().map(|host| slurm(Some(host), None)),
             flags.slurmrestd.clone().map(|url| slurm(None, Some(url))),
             (flags.kueue || flags.context.is_some() || flags.namespace.is_some()).then(kueue),
-            (!flags.repo.is_empty() || flags.pools.is_some()).then(github),
+            (!repos.is_empty() || flags.pools.is_some()).then(github),
         ];
         asked.into_iter().flatten().collect()
     }
@@ -104,13 +106,5 @@ impl SchedulerSettings {
 
     pub(crate) fn kind(&self) -> &'static str {
         self.clone().source(None).kind()
-    }
-
-    /// The source to which its jobs hand their work.
-    pub(crate) fn second_queue(&self) -> Option<&str> {
-        match self {
-            Self::GitHub(own) => own.slurm.as_ref().map(|link| link.source.as_str()),
-            Self::Slurm(_) | Self::Kueue(_) => None,
-        }
     }
 }

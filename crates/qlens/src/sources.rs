@@ -25,7 +25,7 @@ pub(crate) struct Input {
     settings: SchedulerSettings,
     /// Why its clusters could not be listed.
     failure: Option<Error>,
-    second_queue: Option<String>,
+    second_queues: Vec<String>,
     advice_off: Vec<AdviceKind>,
     pub is_demo: bool,
     /// It was not asked for, and is read only as another's second queue.
@@ -85,8 +85,8 @@ impl Sources {
         if !inputs.is_empty() {
             // Beside recordings, a flag such as --kueue picks among them.
             let kinds: Vec<&str> = flagged.iter().map(SchedulerSettings::kind).collect();
-            inputs.retain(|input| !flags.demo || kinds.is_empty() || kinds.contains(&input.source.kind()));
-            let inputs = picked(picked(inputs, &flags.source)?, &cluster_sources)?;
+            let kinds = Vec::from_iter(kinds.into_iter().filter(|_| flags.demo).map(str::to_owned));
+            let inputs = picked(picked(picked(inputs, &kinds)?, &flags.source)?, &cluster_sources)?;
             return Ok(Self { inputs, servers: Vec::new(), picked: Vec::new() });
         }
         let configured =
@@ -123,7 +123,7 @@ impl Sources {
         inputs.retain(|_| flags.source.is_empty() || !own_names.is_empty());
         inputs.retain(|input| clusters.is_empty() || !uses_config || input.is_slurm());
         let mut inputs = by_cluster(cli, picked(inputs, &own_names)?, clusters)?;
-        for name in inputs.iter().filter_map(|input| input.second_queue.clone()).collect::<BTreeSet<_>>() {
+        for name in inputs.iter().flat_map(|input| input.second_queues.clone()).collect::<BTreeSet<_>>() {
             let missing = || {
                 Error::Usage(format!("the configuration links to a source {name:?} that it does not define"))
             };
@@ -165,7 +165,7 @@ impl Sources {
             && self
                 .inputs
                 .iter()
-                .any(|other| other.second_queue.is_some() && other.second_queue == input.name)
+                .any(|other| input.name.as_ref().is_some_and(|name| other.second_queues.contains(name)))
         {
             needs.topics.push(Topic::Order);
         }
@@ -212,10 +212,11 @@ impl Sources {
 impl Input {
     fn new(cli: &Cli, name: Option<&String>, settings: SchedulerSettings, recorded: Option<Capture>) -> Self {
         let settings = settings.unattended(matches!(cli.command, Some(Command::Top(_))));
+        let source = settings.clone().source(cli.reading.source_timeout);
         Self {
             name: name.cloned().or(recorded.as_ref().map(|capture| capture.name.clone())),
-            second_queue: settings.second_queue().map(str::to_owned),
-            source: settings.clone().source(cli.reading.source_timeout),
+            second_queues: source.second_queues(recorded.as_ref()),
+            source,
             recorded,
             settings,
             failure: None,
@@ -342,10 +343,12 @@ fn picked(mut inputs: Vec<Input>, names: &[String]) -> Result<Vec<Input>, Error>
         )));
     }
     for input in &mut inputs {
-        input.is_background = !names.is_empty() && !names.iter().any(|name| goes_by(input, name));
+        input.is_background |= !names.is_empty() && !names.iter().any(|name| goes_by(input, name));
     }
-    let linked: Vec<Option<String>> =
-        inputs.iter().filter(|input| !input.is_background).map(|input| input.second_queue.clone()).collect();
-    inputs.retain(|input| !input.is_background || (input.name.is_some() && linked.contains(&input.name)));
+    let picked = inputs.iter().filter(|input| !input.is_background);
+    let linked = Vec::from_iter(picked.flat_map(|input| input.second_queues.clone()));
+    inputs.retain(|input| {
+        !input.is_background || input.name.as_ref().is_some_and(|name| linked.contains(name))
+    });
     Ok(inputs)
 }

@@ -13,15 +13,15 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::Instant;
 
 use jiff::{SignedDuration, Timestamp};
-use qlens_model::{Capture, Error, Needs, Token, Topic, secret_file};
+use qlens_model::{Capture, Error, Inbox, Needs, Token, Topic, WorkOf, secret_file};
 use tempfile::TempDir;
 
 pub(crate) use environment::Environment;
 pub(crate) use webhooks::POLL_PERIOD;
 
+use crate::Settings;
 use crate::policy::{CaptureSetup, OrgCoverage, PoolPolicy};
 use crate::read::{OF_JOBS, OF_RUNNERS, owner};
-use crate::{Inbox, Settings};
 use cache::Cache;
 use client::Client;
 use crawl::{Crawl, FinishedRuns};
@@ -147,8 +147,12 @@ impl Fetcher {
     }
 
     fn read_jobs(&self, crawl: &mut Crawl, setup: &mut CaptureSetup, needs: &Needs) {
+        let named = match &needs.work_of {
+            WorkOf::Jobs(typed) if needs.any(&[Topic::Work]) => &typed[..],
+            _ => &[],
+        };
         for repo in &setup.repos {
-            let read = |crawl: &mut Crawl| crawl.jobs(repo, finished_runs(needs));
+            let read = |crawl: &mut Crawl| crawl.jobs(repo, finished_runs(needs), named);
             setup.relies_on_webhooks |= self.unless_delivered(crawl, repo, needs, read);
         }
         if let Some(webhooks) = self.webhooks.get() {

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use crate::{Delivery, Inbox, Receipt};
 use jiff::SignedDuration;
+use qlens_model::{Delivery, Inbox, Receipt};
 use ring::hmac;
 use serde::Deserialize;
 

@@ -6,6 +6,7 @@ use qlens_model::Topic::{Capacity, Jobs, Order};
 use qlens_model::words::{count, duration, grouped, list};
 use qlens_model::{Note, NoteKind, Topic};
 
+use super::obstacle::StatusReason;
 use crate::policy::OrgCoverage;
 use crate::read::{OF_JOBS, OF_RUNNERS};
 
@@ -68,6 +69,10 @@ pub(crate) enum Caveat<'a> {
     IgnoredOptions(Vec<String>),
     #[display("GitHub promises no order, and often starts a newer job before an older one.")]
     PlanAssumesOrder,
+    #[display(
+        "GitHub shows no time limits, so jobs are taken to run as long as in earlier runs of their workflows."
+    )]
+    UsualRunTimes,
     #[display("Max-parallel, blocked jobs and jobs that wait on `needs` are left out.")]
     PlanOmitsHolds,
     #[display("Jobs of other repositories may take the same runners, and offline runners may come back.")]
@@ -99,7 +104,9 @@ impl From<Caveat<'_>> for Note {
             C::HeldRuns { .. } => (NoteKind::LeftOut, &[Jobs]),
             C::RankByPriority | C::RankByAge => (NoteKind::Assumed, &[Order]),
             C::Unregistered(_) => (NoteKind::LeftOut, &[Capacity]),
-            C::WholeRunners | C::SimulatedFleet | C::PlanAssumesOrder => (NoteKind::Assumed, &[]),
+            C::WholeRunners | C::SimulatedFleet | C::UsualRunTimes | C::PlanAssumesOrder => {
+                (NoteKind::Assumed, &[])
+            }
             C::IgnoredOptions(_) | C::PlanOmitsHolds | C::PlanOmitsOthers | C::PlanOmitsUnreadRunners => {
                 (NoteKind::LeftOut, &[])
             }
@@ -110,5 +117,5 @@ impl From<Caveat<'_>> for Note {
 
 /// The answer to someone who asks for a run, by its id, that has no jobs yet.
 #[derive(Debug, Display)]
-#[display("Run {_0} is held by an approval or a concurrency group, with no jobs yet.")]
-pub(crate) struct HeldRun(pub u64);
+#[display("Run {_0} has no jobs yet. {_1}")]
+pub(crate) struct HeldRun(pub u64, pub StatusReason);

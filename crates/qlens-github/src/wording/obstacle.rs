@@ -169,6 +169,8 @@ impl From<Shortage<'_>> for Reason {
 pub(crate) enum StatusReason {
     Approval(Environments),
     Concurrency(ConcurrencyGroups),
+    #[display("It comes from a fork, and a maintainer must approve it.")]
+    ForkApproval,
     #[display("GitHub has created it but not queued it yet.")]
     Requested,
     #[display("GitHub gives its status as {_0}.")]
@@ -202,7 +204,7 @@ pub(crate) enum StuckSign {
 impl From<&StatusReason> for Reason {
     fn from(reason: &StatusReason) -> Self {
         let code = match reason {
-            StatusReason::Approval(_) => Code::Approval,
+            StatusReason::Approval(_) | StatusReason::ForkApproval => Code::Approval,
             StatusReason::Concurrency(_) => Code::Concurrency,
             StatusReason::Requested => Code::Requested,
             StatusReason::Unrecognized(_) => Code::Other,

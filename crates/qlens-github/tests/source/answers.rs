@@ -2,7 +2,7 @@
 
 use github_stand_in::{Run, Runner};
 use jiff::SignedDuration;
-use qlens_model::{Basis, Classes, Handoff, JobState, Shape, TimeLimits};
+use qlens_model::{Basis, Classes, HandedOn, Handoff, JobState, Shape, TimeLimits};
 
 use crate::lab::*;
 
@@ -99,7 +99,12 @@ fn a_running_job_names_the_slurm_job_that_it_may_submit() {
     lab.add(lab.job("lint", &["ubuntu-latest"], 60).running("GitHub Actions 7", lab.api.ago(50)));
     let snapshot = lab.snapshot();
     let job_names = vec!["r_00".into(), "ci-r_00".into()];
-    let expected = Handoff { source: "lab".into(), job_names, user: Some("ci".into()) };
+    let expected = Handoff {
+        source: "lab".into(),
+        job: HandedOn::Work(job_names),
+        user: Some("ci".into()),
+        account: None,
+    };
     let handoffs = ["on r_00", "waiting", "lint"].map(|name| job(&snapshot, name).handoff.clone());
     assert_eq!(handoffs, [Some(Box::new(expected)), None, None]);
 }

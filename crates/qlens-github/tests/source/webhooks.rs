@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use github_stand_in::{Event, Run, Runner};
-use qlens_github::{Delivery, GitHub, Inbox, Receipt};
-use qlens_model::{JobState, Needs, Snapshot, Source};
+use qlens_github::GitHub;
+use qlens_model::{Delivery, Inbox, JobState, Needs, Receipt, Snapshot, Source};
 
 use crate::lab::*;
 

@@ -34,6 +34,7 @@ pub(crate) fn snapshot(cluster: &Cluster, me: Option<String>) -> Snapshot {
         is_public: false,
         is_partial: false,
         misses_open_jobs: false,
+        branches: Vec::new(),
         held_without_jobs: Default::default(),
         shares: shares::all(cluster, &mut notes),
         notes: notes.into_iter().map(Note::from).collect(),

@@ -78,12 +78,7 @@ pub(super) fn likely(
 /// That of the job that ends last, each from its likely start and the run times of jobs like it.
 pub(super) fn learned(source: AnsweredSource, predictions: &Predictions, open: &[usize]) -> Option<Forecast> {
     let ends = open.iter().map(|index| learned_end(source, predictions, *index));
-    ends.collect::<Option<Vec<_>>>()?.into_iter().reduce(|a, b| Forecast {
-        p10: a.p10.max(b.p10),
-        p50: a.p50.max(b.p50),
-        p90: a.p90.max(b.p90),
-        samples: a.samples.min(b.samples),
-    })
+    ends.collect::<Option<Vec<_>>>()?.into_iter().reduce(Forecast::or_later)
 }
 
 /// The doubts in the start and in the run are taken to be independent, so they add as squares.

@@ -47,13 +47,8 @@ impl WorkIndex {
         self.group(snapshot, *step).map_or(std::slice::from_ref(step), |group| &group.jobs)
     }
 
-    /// The job that is shown for a step: what still waits, else what runs, else the last to end.
     pub(crate) fn lead_job(&self, snapshot: &Snapshot, step: usize) -> usize {
-        let weight = |index: &&usize| {
-            let job = &snapshot.jobs[**index];
-            (job.state.is_queued().then_some(job.tasks), job.state == JobState::Running, job.ended)
-        };
-        self.jobs_of(snapshot, &step).iter().rev().max_by_key(weight).copied().unwrap_or(step)
+        lead_of(snapshot, self.jobs_of(snapshot, &step)).unwrap_or(step)
     }
 
     pub(crate) fn upstream(&self, step: usize) -> BTreeSet<usize> {
@@ -70,6 +65,15 @@ impl WorkIndex {
         all.insert(step);
         all
     }
+}
+
+/// The job that is shown for several: what still waits, else what runs, else the last to end.
+pub(crate) fn lead_of(snapshot: &Snapshot, jobs: &[usize]) -> Option<usize> {
+    let weight = |index: &&usize| {
+        let job = &snapshot.jobs[**index];
+        (job.state.is_queued().then_some(job.tasks), job.state == JobState::Running, job.ended)
+    };
+    jobs.iter().rev().max_by_key(weight).copied()
 }
 
 /// Without the step itself.

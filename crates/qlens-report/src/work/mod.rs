@@ -4,10 +4,11 @@ mod finish;
 mod index;
 mod pace;
 mod rows;
+mod runs;
 mod summary;
 mod tally;
 
-pub(crate) use index::WorkIndex;
+pub(crate) use index::{WorkIndex, lead_of};
 pub use rows::WorkRow;
 pub(crate) use rows::rank;
 pub use summary::{Step, Work};

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use jiff::Timestamp;
 use qlens_model::zone::Rfc3339;
-use qlens_model::{Code, Ending, Error, Job, JobState, Note, Reason, WorkKind, WorkOf};
+use qlens_model::{Code, Ending, Error, Job, JobGroup, JobState, Note, Reason, RunsOf, WorkKind, WorkOf};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -59,7 +59,8 @@ impl<'a> RowMaker<'a> {
     fn row(&self, index: usize, followed_as: &str) -> WorkRow {
         let (source, own) = (self.source, &self.source.snapshot.jobs[index]);
         let mut job = match self.best_places.get(&index) {
-            Some(queued) => queue::row(source, self.scope.predictions(source), queued),
+            Some(queued) => queue::row(source, self.scope.predictions(source), queued)
+                .beside(self.second_queues.get(&index).cloned()),
             None => queue::row_out_of_line(source, index, self.second_queues.get(&index).cloned()),
         };
         // Whether its work has started is for the second queue to say.
@@ -84,9 +85,12 @@ impl<'a> RowMaker<'a> {
     }
 
     /// Every task of a group, or the one job.
-    fn followed(&self, NamedJob { index, is_whole, task }: NamedJob) -> Vec<WorkRow> {
+    fn followed(&self, named: NamedJob) -> Vec<WorkRow> {
+        let NamedJob { index, is_whole, task, branch } = named;
         let (snapshot, job) = (self.source.snapshot, &self.source.snapshot.jobs[index]);
-        let Some(group) = self.source.work().group(snapshot, index).filter(|_| is_whole) else {
+        let group =
+            branch.map(|branch| &snapshot.branches[branch]).or(self.source.work().group(snapshot, index));
+        let Some(group) = group.filter(|_| is_whole) else {
             let of_array = job
                 .array
                 .as_ref()
@@ -97,7 +101,7 @@ impl<'a> RowMaker<'a> {
         };
         let others =
             group.jobs.iter().filter(|other| **other != index).map(|other| self.row(*other, &group.id));
-        let work = Some(self.scope.work_of(self.source, index));
+        let work = Some(self.scope.work_named(self.source, named));
         [WorkRow { work, ..self.row(index, &group.id) }].into_iter().chain(others).collect()
     }
 
@@ -249,6 +253,34 @@ impl ReportScope<'_> {
         Ok(report)
     }
 
+    /// Each pull request that has a job in a queue, and each other run that has, the longest wait first.
+    pub fn held_runs(&self) -> Result<Report<WorkRow>, Error> {
+        let mut report = self.gather(|source, notes| {
+            source.check_jobs(&self.filter.owner)?;
+            let (snapshot, maker, mut taken) =
+                (source.snapshot, RowMaker::new(self, source, notes), HashSet::new());
+            let pulls = snapshot.branches.iter().filter(|branch| branch.runs_of == Some(RunsOf::PullRequest));
+            let runs = snapshot.groups.iter().filter(|group| group.kind == WorkKind::Run);
+            let is_shown = |index: &usize| {
+                let (job, second) = (&snapshot.jobs[*index], maker.second_queues.get(index));
+                let waits = matches!(job.state, JobState::Waiting | JobState::Blocked);
+                (waits || second.is_some_and(|second| second.state.is_queued()))
+                    && source.is_of(&self.filter.owner, job)
+                    && job.places.iter().any(|place| self.filter.shows_pool(&place.pool))
+            };
+            let row = |whole: &JobGroup| {
+                let held = Vec::from_iter(
+                    whole.jobs.iter().copied().filter(|job| is_shown(job) && taken.insert(*job)),
+                );
+                let row = maker.row(*held.first()?, &whole.id);
+                Some(WorkRow { work: Some(self.work_of_runs(source, whole)), ..row })
+            };
+            Ok(pulls.chain(runs).filter_map(row).collect())
+        })?;
+        report.rows.sort_by_key(|row| Reverse(row.job.waited_s));
+        Ok(report)
+    }
+
     pub fn progress_of(&self, typed: &str) -> Result<Report<WorkRow>, Error> {
         self.about_job(typed, |source, named, notes| RowMaker::new(self, source, notes).followed(named))
     }
@@ -258,8 +290,11 @@ impl ReportScope<'_> {
         self.gather(|source, notes| {
             let (snapshot, index, maker) =
                 (source.snapshot, source.work(), RowMaker::new(self, source, notes));
-            let whole =
-                |step: usize| NamedJob { index: index.lead_job(snapshot, step), is_whole: true, task: None };
+            let whole = |step: usize| NamedJob {
+                index: index.lead_job(snapshot, step),
+                is_whole: true,
+                ..NamedJob::default()
+            };
             if ids.is_empty() {
                 source.check_jobs(self.owner())?;
                 return Ok(maker
@@ -270,7 +305,9 @@ impl ReportScope<'_> {
             }
             let named = |id: &String| {
                 let group = snapshot.groups.iter().find(|group| group.id == *id);
-                group.map(|group| whole(group.jobs[0])).or_else(|| {
+                let branch = snapshot.branches.iter().position(|branch| branch.id == *id);
+                let branch = branch.map(|branch| NamedJob::of_branch(snapshot, branch));
+                group.map(|group| whole(group.jobs[0])).or(branch).or_else(|| {
                     let runs = snapshot
                         .jobs
                         .iter()
@@ -278,7 +315,7 @@ impl ReportScope<'_> {
                         .filter(|(_, job)| job.id == *id || holds_task(job, id).is_some());
                     let (index, job) =
                         runs.max_by_key(|(_, job)| (job.state != JobState::Ended, job.submitted))?;
-                    Some(NamedJob { index, is_whole: false, task: holds_task(job, id) })
+                    Some(NamedJob { index, is_whole: false, task: holds_task(job, id), branch: None })
                 })
             };
             Ok(ids.iter().filter_map(named).flat_map(|named| maker.followed(named)).collect())

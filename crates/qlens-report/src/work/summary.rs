@@ -5,11 +5,12 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 use qlens_forecast::Forecast;
 use qlens_model::zone::Rfc3339;
-use qlens_model::{Ending, JobState, Reason, WorkKind};
+use qlens_model::{Ending, JobState, Reason, RunsOf, WorkKind};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Tally, finish};
+use crate::lookup::NamedJob;
 use crate::reading::AnsweredSource;
 use crate::{ReportScope, StartEstimate};
 
@@ -36,6 +37,14 @@ pub struct Work {
     /// When the last task ended, once all have.
     #[schemars(with = "Option<Rfc3339>")]
     pub finished: Option<Timestamp>,
+    /// A run that has not finished, even if all its jobs so far have.
+    #[serde(default)]
+    pub is_open_run: bool,
+    /// It is not one run, but all those of a commit.
+    #[serde(default)]
+    pub runs_of: Option<RunsOf>,
+    #[serde(default)]
+    pub url: Option<String>,
 }
 
 /// A job or an array that another waits for, or that waits for another.
@@ -51,10 +60,18 @@ pub struct Step {
 }
 
 impl ReportScope<'_> {
+    pub(crate) fn work_named(&self, source: AnsweredSource, named: NamedJob) -> Work {
+        match named.branch {
+            Some(branch) => self.work_of_runs(source, &source.snapshot.branches[branch]),
+            None => self.work_of(source, named.index),
+        }
+    }
+
     /// Its group if it has one, and else its chain.
     pub(crate) fn work_of(&self, source: AnsweredSource, job: usize) -> Work {
         let (snapshot, index) = (source.snapshot, source.work());
         match index.group(snapshot, job) {
+            Some(group) if group.kind == WorkKind::Run => self.work_of_runs(source, group),
             Some(group) => self.work_in(source, &BTreeSet::from([group.jobs[0]])),
             None => self.work_in(source, &index.chain(job)),
         }
@@ -97,8 +114,8 @@ impl ReportScope<'_> {
             }),
         };
         work.task_s = likely.map(|(_, task_s)| task_s.round() as i64);
-        // A run and a Kubernetes Job have work to come that no listed job stands for.
-        let is_all_listed = kind != WorkKind::Run && completions.is_none();
+        // A Kubernetes Job has work to come that no listed job stands for.
+        let is_all_listed = completions.is_none();
         let learned =
             || is_all_listed.then(|| finish::learned(source, self.predictions(source), &open)).flatten();
         match likely.map(|(forecast, _)| forecast) {

@@ -17,6 +17,9 @@ pub struct Tally {
     pub cancelled: u64,
     pub running: u64,
     pub queued: u64,
+    /// Of a run, about how many jobs do not exist yet. They are in no other count.
+    #[serde(default)]
+    pub to_come: u64,
     /// The first hundred of the other failed ones: task numbers, or jobs' labels.
     pub failed_tasks: Vec<String>,
     /// Attempts that failed, and were or will be made again.

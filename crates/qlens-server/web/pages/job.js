@@ -77,7 +77,7 @@ function fact(term, value, ...notes) {
 /** @param {Api.Work} work @param {Clock} clock */
 function whole(work, clock) {
   const [when, basis] = finish(work, clock);
-  const title = { array: "All its tasks", chain: "Its chain", run: "Its run", job: "" }[work.kind];
+  const title = { array: "All its tasks", chain: "Its chain", run: work.runs_of ? `The runs of its ${spaced(work.runs_of)}` : "Its run", job: "" }[work.kind];
   const failed = work.failed_tasks.length > 0 && `Failed: ${listed(work.failed_tasks)}.`;
   const gaps = work.total === null && "Tasks that have ended may be missing from these counts.";
   return panel(
@@ -95,7 +95,7 @@ function steps(title, all, { source }, clock) {
 
 /** @param {Row<"why">} job */
 function heading(job) {
-  const name = !job.label.includes(job.name) && h("span.name", null, job.name);
+  const name = !job.label.includes(job.name) && h("span.name", null, job.about_work && job.work.kind === "run" ? job.work.name : job.name);
   const isWhole = job.about_work && job.label !== job.name;
   const limit = job.time_limit_s !== null && ` for ${duration(job.time_limit_s)}`;
   const origin =

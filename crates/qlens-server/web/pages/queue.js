@@ -4,6 +4,7 @@ import { ask, askPools } from "../api.js";
 import { h } from "../dom.js";
 import { choice, filters, mine, pager, poolMenu, search } from "../parts/controls.js";
 import { runningTable, waitingTable } from "../parts/jobs.js";
+import { workTable } from "../parts/work.js";
 import { askWho, clearFilters, empty } from "../parts/states.js";
 import { changed, link } from "../route.js";
 import { isKnown } from "../viewer.js";
@@ -18,6 +19,7 @@ export async function view(route) {
     askPools(),
     route.filters.mine && !isKnown() ? null : jobs(route, isRunning),
   ]);
+  const hasRunners = status.rows.some((pool) => pool.unit === "runner");
   const total = found && h("span.soft", null, number(found.answer.page.total));
   const body = [
     h("div.heading", null, h("h1", null, isRunning ? "Running" : "Queue", total)),
@@ -26,7 +28,7 @@ export async function view(route) {
       poolMenu(status.rows, route.filters, { offersAll: true }),
       mine(route, "My jobs"),
       choice(route, "state", "State", { waiting: "Waiting", running: "Running" }),
-      !isRunning && choice(route, "sort", "Order", { line: "By place", start: "By start" }),
+      !isRunning && choice(route, "sort", "Order", { line: "By place", start: "By start", ...(hasRunners && { run: "By CI run" }) }),
     ),
     !found
       ? askWho()
@@ -43,6 +45,10 @@ async function jobs({ filters: { source, pool, search, mine, sort, offset } }, i
   if (isRunning) {
     const answer = await ask("running", params);
     return { answer, table: runningTable(answer) };
+  }
+  if (sort === "run") {
+    const answer = await ask("runs", params);
+    return { answer, table: h("div.panel", null, workTable(answer, PAGE)) };
   }
   const answer = await ask("queue", { ...params, sort });
   return { answer, table: waitingTable(answer, { isByPool: sort !== "start" }) };

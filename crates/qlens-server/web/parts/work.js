@@ -10,9 +10,10 @@ import { schedulerStart, startText } from "./starts.js";
 import { mark } from "./states.js";
 
 /** @param {Api.Work} work */
-export function tally({ total, succeeded, failed, cancelled, running, queued }) {
+export function tally({ total, succeeded, failed, cancelled, running, queued, to_come }) {
   const counts = { done: succeeded, FAILED: (failed ?? 0) - cancelled, cancelled, running, "to go": queued };
   const parts = Object.entries(counts).flatMap(([what, tasks]) => (tasks ? [`${number(tasks)} ${what}`] : []));
+  if (to_come) parts.push(`about ${number(to_come)} still to come`);
   return (total === null && (succeeded || failed) ? "at least " : "") + parts.join(", ");
 }
 
@@ -72,7 +73,7 @@ export function workTable({ rows, sources }, most) {
           "a",
           { href: jobLink({ source: job.source, id: job.followed_as }) },
           h("span.id", null, isGroup ? work.id : job.label),
-          !job.label.includes(job.name) && [" ", h("span.name", null, job.name)],
+          !job.label.includes(job.name) && [" ", h("span.name", null, work.kind === "run" ? work.name : job.name)],
         ),
         h("small", null, dotted(work.kind !== "job" && work.kind, job.pool, sources.length > 1 && job.source)),
       ),
@@ -81,6 +82,7 @@ export function workTable({ rows, sources }, most) {
         null,
         progressBar(work),
         h("small", null, dotted(size, work.retries && `${count(work.retries, "pod")} failed along the way`)),
+        work.kind === "run" && isQueued && !trouble && job.reason && h("p", null, `${job.name}: ${job.reason.text}`),
         trouble && h("p", null, mark("bad"), " ", trouble.text),
       ),
       h(

@@ -128,6 +128,9 @@ pub(crate) enum ReportCommand {
         /// Only the jobs that will never start, with their owners
         #[arg(long)]
         never: bool,
+        /// A line for each job, or for each pull request or CI run that is held
+        #[arg(long, default_value = "job", conflicts_with_all = ["never", "ChangeFlags"])]
+        by: QueueLines,
         #[command(flatten)]
         changes: ChangeFlags,
     },
@@ -137,7 +140,7 @@ pub(crate) enum ReportCommand {
     Nodes(PoolPattern),
     /// Why a job waits, when it will start and be done, and what to change; or how it ended
     Why {
-        /// Its id, a form such as 111_7, its name, or its URL [default: your next]
+        /// Its id, name or URL, a form such as 111_7, or a CI run, pull request or branch [default: your next]
         job: Option<String>,
         #[command(flatten)]
         changes: ChangeFlags,
@@ -222,7 +225,7 @@ pub(crate) struct PoolPattern {
 
 #[derive(Debug, Args)]
 pub(crate) struct WaitArgs {
-    /// Each one's id, a form such as 111_7, its name, or its URL; with --me or --user, all open jobs
+    /// Each one as for `why`; with --me or --user, all open jobs
     #[arg(value_name = "JOB")]
     pub jobs: Vec<String>,
     /// An array has started when any task has, and is done when all are
@@ -233,6 +236,12 @@ pub(crate) struct WaitArgs {
     pub exec: Option<String>,
     #[command(flatten)]
     pub patience: Patience,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub(crate) enum QueueLines {
+    Job,
+    Run,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -326,6 +335,9 @@ pub(crate) struct SourceFlags {
     /// GitHub Actions, for these repositories; . is the checkout's
     #[arg(long, global = true, env = "QLENS_REPO", value_name = "OWNER/NAME", value_delimiter = ',')]
     pub repo: Vec<String>,
+    /// GitHub Actions, for the repositories of these organisations that have been active of late
+    #[arg(long, global = true, env = "QLENS_ORG", value_name = "NAME", value_delimiter = ',')]
+    pub org: Vec<String>,
     /// A runners.yaml that lists each pool's runners
     #[arg(long, global = true, env = "QLENS_POOLS", value_name = "FILE")]
     pub pools: Option<PathBuf>,
@@ -372,8 +384,8 @@ pub(crate) struct ReadingFlags {
 impl Cli {
     /// A source named by a flag replaces all that variables name, instead of joining them.
     pub(crate) fn read() -> Self {
-        const NAMING: [&str; 9] =
-            ["server", "slurm", "ssh", "slurmrestd", "kueue", "context", "repo", "from", "demo"];
+        const NAMING: [&str; 10] =
+            ["server", "slurm", "ssh", "slurmrestd", "kueue", "context", "repo", "org", "from", "demo"];
         // An empty variable, as compose files and CI leave them, is one that is not set.
         let command = Self::command().mut_args(|arg| match arg.get_env().and_then(std::env::var_os) {
             Some(value) if value.is_empty() => arg.env(None),
@@ -387,7 +399,7 @@ impl Cli {
             // These only qualify a source, so they stay if that source is the one named.
             let qualifiers = [
                 ("namespace", is_typed("kueue") || is_typed("context") || is_typed("server")),
-                ("pools", is_typed("repo") || is_typed("from")),
+                ("pools", is_typed("repo") || is_typed("org") || is_typed("from")),
             ];
             let unwanted = qualifiers
                 .into_iter()
@@ -439,7 +451,7 @@ fn subcommand_first(command: &clap::Command) -> Vec<OsString> {
     // Any other word is more likely a mistyped command than a job's name.
     if let Err(error) = command.clone().try_get_matches_from(&words)
         && let Some(ContextValue::String(word)) = error.get(ContextKind::InvalidSubcommand)
-        && (word.starts_with(|c: char| c.is_ascii_digit()) || word.contains("://"))
+        && (word.starts_with(|c: char| c.is_ascii_digit() || c == '#') || word.contains("://"))
     {
         words.insert(1, "why".into());
     }

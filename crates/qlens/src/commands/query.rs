@@ -4,7 +4,7 @@ use anyhow::Result;
 use qlens_report::questions::{self, Terms};
 
 use super::{Invocation, simulate};
-use crate::cli::{PeriodFlags, ReportCommand};
+use crate::cli::{PeriodFlags, QueueLines, ReportCommand};
 use crate::{Outcome, views};
 
 pub(super) fn run(invocation: &Invocation, query: &ReportCommand) -> Result<Outcome> {
@@ -20,7 +20,10 @@ pub(super) fn run(invocation: &Invocation, query: &ReportCommand) -> Result<Outc
             let terms = Terms { all: *all, changes: changes.read()?, ..of(pools) };
             invocation.answer(&questions::STATUS, &terms, views::status)
         }
-        ReportCommand::Queue { pools, never, changes } => {
+        ReportCommand::Queue { pools, by: QueueLines::Run, .. } => {
+            invocation.answer(&questions::RUNS, &of(pools), views::held_runs)
+        }
+        ReportCommand::Queue { pools, never, changes, .. } => {
             let terms = Terms { never: *never, changes: changes.read()?, ..of(pools) };
             invocation.answer(&questions::QUEUE, &terms, if *never { views::never } else { views::queue })
         }

@@ -46,6 +46,8 @@ pub(super) fn run(invocation: Invocation, args: &ServeArgs) -> Result<Outcome> {
     if let Some(unknown) = config.serve.intervals_s.keys().find(|name| !is_named(name)) {
         bail!(Error::Usage(format!("serve.intervals_s names {unknown:?}, which is not a source")));
     }
+    let inboxes = sources.inputs.iter().filter(|input| input.is_live()).map(|input| input.source.inbox());
+    let inboxes = inboxes.filter_map(Result::transpose).collect::<Result<_, _>>()?;
     let socket =
         TcpListener::bind(args.listen).with_context(|| format!("cannot listen on {}", args.listen))?;
     say("serving", &format!("http://{}", socket.local_addr()?));
@@ -73,6 +75,7 @@ pub(super) fn run(invocation: Invocation, args: &ServeArgs) -> Result<Outcome> {
     let server = ApiServer {
         sources: polled_sources,
         others: sources.servers,
+        inboxes,
         guard: Guard { token, hosts: args.allow_host.clone() },
         classes: config.classes(),
         read_shape: Box::new(move |text| fit::read_submission(text, None, &plugin_options)),

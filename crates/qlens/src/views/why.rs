@@ -1,6 +1,6 @@
 //! One job's explanation, on one screen.
 
-use qlens_model::{Basis, Code, JobState, Reason, WorkKind, words};
+use qlens_model::{Basis, Code, JobState, Reason, RunsOf, WorkKind, words};
 use qlens_report::{ForecastBasis, Report, Sourced, Step, TrackRecord, WhyRow};
 
 use super::{Context, advice, jobs, span, work};
@@ -27,7 +27,11 @@ pub(crate) fn why(report: &Report<WhyRow>, context: &Context) -> Page {
     } else {
         let plan_label = if job.estimate.forecast.is_some() { "Plan" } else { "Start" };
         let places = report.rows.iter().map(|row| ("Place", place(row)));
-        let own = places
+        let is_of_run = row.about_work && row.work.as_ref().is_some_and(|work| work.kind == WorkKind::Run);
+        let held = is_of_run.then(|| ("Held by", format!("Job {} ({}).", job.label, job.name)));
+        let own = held
+            .into_iter()
+            .chain(places)
             .chain(forecast(row, context).map(|text| ("Start", text)))
             .chain(start(row, context).map(|text| (plan_label, text)));
         let parts =
@@ -54,6 +58,10 @@ fn title(row: &WhyRow) -> String {
     let owner = job.user.as_ref().map(|user| format!(" of {user}")).unwrap_or_default();
     if let Some(whole) = row.work.as_ref().filter(|_| row.about_work) {
         let name = match whole.kind {
+            _ if whole.runs_of == Some(RunsOf::PullRequest) => {
+                format!("Pull request {} ({})", whole.id, whole.name)
+            }
+            _ if whole.runs_of == Some(RunsOf::Branch) => format!("Branch {}", whole.id),
             WorkKind::Run => format!("Run {} ({})", whole.id, whole.name),
             _ if job.label == whole.name => format!("Job {}", whole.name),
             _ => format!("Array {} ({})", whole.id, whole.name),
@@ -163,6 +171,9 @@ fn place(row: &WhyRow) -> String {
     let waited = job.waited_s.map(|seconds| format!(", after {}", span(Some(seconds)))).unwrap_or_default();
     let length = job.line_length.map(|length| format!(" of {}", words::grouped(length))).unwrap_or_default();
     let standing = match (job.position, job.position_basis, &job.reason) {
+        (.., Some(reason)) if job.second_queue.as_ref().is_some_and(|second| second.is_runner) => {
+            reason.text.clone()
+        }
         (.., Some(reason)) if job.second_queue.is_some() => {
             format!("{} Both waits come to {}.", reason.text, span(job.waited_s))
         }

@@ -32,13 +32,15 @@ pub(super) fn tally(tally: &Tally, names_failures: bool) -> String {
     } else {
         ""
     };
-    format!("{at_least}{}", Vec::from_iter(parts).join(", "))
+    let to_come =
+        (tally.to_come > 0).then(|| format!("about {} still to come", words::grouped(tally.to_come)));
+    format!("{at_least}{}", Vec::from_iter(parts.chain(to_come)).join(", "))
 }
 
 /// What the counts do not say.
 pub(super) fn remarks(tally: &Tally) -> Option<String> {
     match (tally.total, tally.retries) {
-        (None, _) => Some("Tasks that have ended may be missing from these counts.".into()),
+        (None, _) => Some("Those that have ended may be missing from these counts.".into()),
         (_, 0) => None,
         (_, retries) => Some(format!("{} failed along the way.", words::count(retries, "pod"))),
     }

@@ -18,6 +18,8 @@ mod fake_slurm;
 mod forecasts;
 mod generated;
 mod github;
+mod github_fleets;
+mod github_runs;
 mod history;
 mod history_facts;
 mod history_faults;

@@ -9,6 +9,7 @@ mod accounting;
 mod slurm_report;
 mod slurm_sites;
 mod sprio;
+mod webhooks;
 
 /// The absolute path of a file or folder of the corpus, which must exist.
 fn corpus(name: &str) -> String {

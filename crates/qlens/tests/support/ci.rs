@@ -2,9 +2,12 @@
 
 use std::process::Command;
 
-use github_stand_in::{Job, Run, Runner, StandIn, TOKEN};
+use github_stand_in::{Event, Job, Run, Runner, StandIn, TOKEN};
+
+use super::serving::Serving;
 
 pub(crate) const REPO: &str = "acme/ml";
+pub(crate) const SECRET: &str = "what only GitHub and the server know";
 
 /// Points a run of qlens at the stand-in.
 pub(crate) fn on<'a>(api: &StandIn, command: &'a mut Command) -> &'a mut Command {
@@ -27,4 +30,11 @@ pub(crate) fn linked_to_slurm() -> String {
     format!(
         "[sources.hpc]\nkind = 'slurm'\n[sources.ci]\nkind = 'github'\nrepos = ['{REPO}']\nslurm.source = 'hpc'\n"
     )
+}
+
+/// Posts an event as GitHub would, and gives the status.
+pub(crate) fn deliver(server: &Serving, event: &Event, secret: &str) -> u16 {
+    let headers =
+        String::from_iter(event.headers(secret).map(|(name, value)| format!("\r\n{name}: {value}")));
+    server.send(&format!("POST /api/v1/webhook HTTP/1.1\r\nHost: {}{headers}", server.address), &event.body).0
 }

@@ -6,6 +6,7 @@ use jiff::Timestamp;
 
 use super::{Crawl, MOST_PAGES, PAGE_SIZES, Pages, encoded, settled};
 use crate::read::wire::Run;
+use crate::runs::{latest_commits, names_of_branch, run_in_url};
 
 /// A run's status does not summarise its jobs: a run in any of these can hold a queued one. They
 /// stand in the order that runs pass through them, so a run that moves on is met again.
@@ -20,10 +21,24 @@ pub(crate) enum FinishedRuns {
 }
 
 impl Crawl<'_> {
-    /// Says whether every request was answered.
-    pub(crate) fn jobs(&mut self, repo: &str, finished: FinishedRuns) -> bool {
+    /// Says whether every request was answered. What is `named` is read even if it has finished.
+    pub(crate) fn jobs(&mut self, repo: &str, finished: FinishedRuns, named: &[String]) -> bool {
         let before = self.replies.len();
-        let mut runs = Vec::from_iter(self.runs(repo, finished).into_values());
+        let mut runs = self.runs(repo, finished);
+        let mut wanted = BTreeSet::from_iter(named.iter().filter_map(|text| run_in_url(text, repo)));
+        for id in &wanted {
+            if !runs.contains_key(id) {
+                self.follow_up(&format!("/repos/{repo}/actions/runs/{id}"), &mut runs);
+            }
+        }
+        runs.values_mut().for_each(|run| run.set_repo(Some(repo)));
+        wanted.extend(named.iter().filter_map(|text| text.parse::<u64>().ok()));
+        for of_commit in latest_commits(runs.values()) {
+            if names_of_branch(&of_commit).iter().any(|name| named.contains(name)) {
+                wanted.extend(of_commit.iter().map(|run| run.id));
+            }
+        }
+        let mut runs = Vec::from_iter(runs.into_values());
         // If a rate limit cuts the read short, the longest waits are those to have.
         runs.sort_by_key(|run| (!run.is_open(), run.created_at));
         let open = runs.iter().filter(|run| run.is_open() && run.is_for_pull_request());
@@ -37,7 +52,7 @@ impl Crawl<'_> {
             // A pull request's finished checks count towards it, but are not worth the last of a quota.
             let is_beside_open = run.head_sha.as_ref().is_some_and(|sha| commits.contains(sha))
                 && self.client.has_quota_to_spare();
-            if run.is_open() || is_in_window || is_beside_open {
+            if run.is_open() || is_in_window || is_beside_open || wanted.contains(&run.id) {
                 // Earlier attempts waited too.
                 let all_attempts = !matches!(finished, FinishedRuns::None) && run.run_attempt > Some(1);
                 let path = format!("/repos/{repo}/actions/runs/{}/jobs", run.id);
@@ -49,10 +64,7 @@ impl Crawl<'_> {
                 }
             }
         }
-        for mut run in runs {
-            run.set_repo(Some(repo));
-            self.runs.insert(run.id, run);
-        }
+        self.runs.extend(runs.into_iter().map(|run| (run.id, run)));
         self.replies[before..].iter().all(qlens_model::Reply::succeeded)
     }
 

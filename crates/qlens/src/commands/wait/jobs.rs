@@ -70,7 +70,9 @@ impl Followed {
     /// `None` while it is still to come.
     fn outcome(&self, until: Until) -> Option<Outcome> {
         let any = |test: fn(&WorkRow) -> bool| self.rows.iter().any(|row| test(row));
-        let is_open = any(|row| row.job.state != JobState::Ended);
+        let is_open = any(|row| {
+            row.job.state != JobState::Ended || row.work.as_ref().is_some_and(|work| work.is_open_run)
+        });
         let is_whole =
             self.was_whole || !any(|row| row.work.as_ref().is_some_and(|work| work.tally.total.is_none()));
         match until {
