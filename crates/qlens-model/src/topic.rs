@@ -25,6 +25,8 @@ pub enum Topic {
     Work,
     /// One user's limits and budgets.
     Limits,
+    /// The [`JobFacts`](crate::JobFacts) of open jobs, which [`Topic::Past`] gives too.
+    Facts,
 }
 
 /// Whose ended jobs [`Topic::Work`] takes. Accounting is asked for no others.

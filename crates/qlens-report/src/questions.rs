@@ -95,7 +95,7 @@ impl<Answer> Question<Answer> {
 }
 
 /// All that the rules of a site are read from.
-const SITE: [Topic; 8] = [Capacity, Jobs, Order, Fit, Plan, Priority, Shares, Topic::Limits];
+const SITE: [Topic; 9] = [Capacity, Jobs, Order, Fit, Plan, Priority, Shares, Topic::Limits, Topic::Facts];
 
 pub const OVERVIEW: Question<Overview> = Question {
     name: "overview",

@@ -254,7 +254,11 @@ impl ReportScope<'_> {
         self.gather(|source, notes| {
             let snapshot = source.snapshot;
             source.check_jobs(&self.filter.owner)?;
-            let period = period(snapshot.taken_at)?;
+            let mut period = period(snapshot.taken_at)?;
+            if period.until == snapshot.taken_at {
+                // The cluster's clock may be ahead of the one that timed the reading.
+                period.until = Timestamp::MAX;
+            }
             let owns = |user: Option<&str>| source.is_user(&self.filter.owner, user);
             let mut tallies =
                 GroupedWaits { by, zone, period, size, all: BTreeMap::new(), sought: WaitsGroup::default() };

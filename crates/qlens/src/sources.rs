@@ -48,6 +48,10 @@ impl Sources {
     pub(crate) fn of_clusters(cli: &Cli, config: &ConfigFile, clusters: &[String]) -> Result<Self, Error> {
         let mut sources = Self::named(cli, config, clusters)?;
         sources.inputs.iter_mut().for_each(|input| input.advice_off.clone_from(&config.advice.off));
+        // A linked source only adds to answers, and these commands store what they read.
+        if matches!(cli.command, Some(Command::Sync { .. } | Command::Snapshot { .. })) {
+            sources.inputs.retain(|input| !input.is_background);
+        }
         Ok(sources)
     }
 

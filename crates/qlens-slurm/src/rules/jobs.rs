@@ -34,8 +34,8 @@ pub(super) fn neutral(
     let mut known = KnownDetails::default();
     let mut jobs: Vec<_> =
         cluster.jobs.iter().map(|job| unplaced(cluster, job, with_factors, &mut known)).collect();
-    if needs.any(&[Topic::Past, Topic::Work]) {
-        let is_wanted = |own: &Job| own.phase == Phase::Ended || needs.any(&[Topic::Past]);
+    if needs.any(&[Topic::Past, Topic::Facts, Topic::Work]) {
+        let is_wanted = |own: &Job| own.phase == Phase::Ended || needs.any(&[Topic::Past, Topic::Facts]);
         let mut known = HashSet::<Arc<JobFacts>>::default();
         for (job, own) in jobs.iter_mut().zip(&cluster.jobs).filter(|(_, own)| is_wanted(own)) {
             let facts = facts(own, job.started.is_some());

@@ -53,7 +53,7 @@ fn the_forecast_learns_that_jobs_end_long_before_their_limits() {
     let [p10, p50, p90] = ["p10", "p50", "p90"].map(|quantile| seconds_ahead(&job["forecast"][quantile]));
     assert_eq!(seconds_ahead(&job["planned_start"]), 7195);
     assert!(0 <= p10 && p10 <= p50 && p50 <= p90 && (1200..2700).contains(&p50), "{job}");
-    sandbox.run("").shows("PROBABLY");
+    sandbox.run("").shows("starts about 08:");
     sandbox
         .run("why 9005")
         .shows("Probably about 08:")
@@ -157,7 +157,7 @@ fn no_forecast_contradicts_a_bound_of_the_rules() {
             .write("replies/partition", partition("gpu", "") + &partition("stopped", "State=DOWN"))
             .write(
                 "replies/reservation",
-                format!("ReservationName=m StartTime={start} EndTime={end} Nodes=n1 Users=root\n"),
+                format!("ReservationName=m StartTime={start} EndTime={end} Nodes=n1 Users=root Accounts=(null)\n"),
             );
         let queue = cluster.rows("queue --history history.db");
         let mut asked = Vec::from_iter(

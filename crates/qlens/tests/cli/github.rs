@@ -194,10 +194,9 @@ fn github_is_called_only_when_told_to() {
 }
 
 #[test]
-fn a_runs_link_lists_its_queued_jobs_first() {
+fn a_runs_link_means_the_run() {
     let run = Sandbox::new().run("why https://github.example/example/inference/actions/runs/7001 --demo");
-    run.exits(1)
-        .says("could be 7 jobs: 70014 (mixtral tp8, queued), 70016 (llama rocm, queued), 70010 (llama tp2)");
+    run.exits(0).shows("Run 7001 (Sweep) of lab-ada: 5 running, 1 to go").shows("Job 70014 (mixtral tp8)");
 }
 
 impl Repo {
@@ -272,5 +271,5 @@ fn an_empty_pool_names_those_that_wait_for_its_runners() {
 fn a_run_that_is_held_before_it_has_jobs_is_not_said_to_have_ended() {
     let repo = Repo::saturated();
     let held = repo.api.add_run(github_stand_in::Run::new(REPO).status("pending"));
-    repo.run(&format!("why {held}")).exits(1).says("held by an approval or a concurrency group");
+    repo.run(&format!("why {held}")).exits(1).says("has no jobs yet").says("concurrency group");
 }

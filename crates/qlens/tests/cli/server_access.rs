@@ -93,7 +93,7 @@ fn names_can_be_hidden_while_people_still_find_their_jobs() {
         ["queue", "running", "why?job=48", "shares", "priority?job=48", "waits?by=user", "fit?gpus=64"]
     {
         let answer = hiding.json(route).to_string();
-        for name in ["lab-ada", "lab-cy", "vision", "sweep-", "team-half"] {
+        for name in ["lab-ada", "lab-cy", "vision", "vit-", "team-half"] {
             assert!(!answer.contains(name), "{route} shows {name}");
         }
     }

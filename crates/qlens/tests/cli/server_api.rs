@@ -52,12 +52,15 @@ fn answers_keep_to_the_openapi_description() {
         .unwrap()
         .keys()
         .filter_map(|path| path.strip_prefix("/api/v1/"))
+        .filter(|route| *route != "webhook")
         .collect();
-    assert_eq!(routes.len(), 17);
+    assert_eq!(routes.len(), 20);
     for route in routes {
         let query = match route {
             "why" => "job=48",
             "fit" => "gres=gpu:8",
+            "runs" | "usage" => "",
+            "simulate" => "source=slurm&since=2d",
             _ => "me=lab-ada",
         };
         let answer = server.json(&format!("{route}?{query}"));

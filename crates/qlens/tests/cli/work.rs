@@ -116,7 +116,7 @@ fn accounting_is_asked_only_about_the_work_in_question_and_its_failure_is_no_cou
         &cluster.rows("why 1")[0]["work"],
         json!({"total": null, "failed": null, "running": 2, "forecast": null}),
     );
-    cluster.run("why 1").shows("Tasks that have ended may be missing").says("Connection refused");
+    cluster.run("why 1").shows("Those that have ended may be missing").says("Connection refused");
 }
 
 #[test]

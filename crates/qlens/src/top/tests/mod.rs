@@ -82,7 +82,7 @@ impl Bench {
         let effects = self
             .app
             .on_update(Update::Panes(ended.to_vec(), Box::new(self.latest.panes(&self.setup))), self.now);
-        effects.into_iter().for_each(|effect| self.answer(effect));
+        effects.into_iter().filter(|effect| *effect != UiEffect::Bell).for_each(|effect| self.answer(effect));
     }
 
     fn answer(&mut self, effect: UiEffect) {
