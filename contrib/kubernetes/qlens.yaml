@@ -1,4 +1,5 @@
-# qlens serve, reading the Kueue of its own cluster. Set the image to your build of contrib/docker, then:
+# qlens serve, reading the Kueue of its own cluster. Users bring their own tokens; the secret is for operators and
+# Prometheus. Set the image to your build of contrib/docker, then:
 #   kubectl apply -f contrib/kueue/observer.yaml -f contrib/kubernetes/qlens.yaml
 #   openssl rand -hex 32 | kubectl -n qlens create secret generic qlens-token --from-file=token=/dev/stdin
 apiVersion: v1
@@ -20,6 +21,14 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: qlens-ob
 subjects:
   - {kind: ServiceAccount, name: qlens, namespace: qlens}
 ---
+# For TokenReview and SubjectAccessReview, which store nothing.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: qlens-reviews}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "system:auth-delegator"}
+subjects:
+  - {kind: ServiceAccount, name: qlens, namespace: qlens}
+---
 apiVersion: v1
 kind: ConfigMap
 metadata: {name: qlens, namespace: qlens}
@@ -27,8 +36,6 @@ data:
   config.toml: |
     [sources.kueue]
     kind = "kueue"
-    # The metrics of what fits cover the ClusterQueues that this namespace has LocalQueues for.
-    namespace = "default"
 ---
 apiVersion: v1
 kind: PersistentVolumeClaim
@@ -66,6 +73,8 @@ spec:
             - serve
             - --listen=0.0.0.0:9466
             - --token-file=/run/secrets/qlens/token
+            - --kubernetes-tokens
+            - --show-own
             - --history=/var/lib/qlens/history.db
           ports:
             - {name: http, containerPort: 9466}

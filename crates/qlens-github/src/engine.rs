@@ -287,6 +287,7 @@ fn judge_shape<'a>(shape: &Shape) -> Option<Start<'a>> {
         time_limit: shape.time_limit,
         exclusive: shape.exclusive,
         user: shape.user.clone(),
+        groups: shape.groups.clone(),
         given: shape.given.clone(),
         // `fit` names these as left out.
         nice: shape.nice,

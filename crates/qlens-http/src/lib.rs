@@ -26,9 +26,11 @@ pub fn confine(builder: ClientBuilder, url: &Url) -> ClientBuilder {
 }
 
 /// Must come before any TLS connection.
-pub fn choose_cryptography() {
+pub fn choose_cryptography() -> std::sync::Arc<rustls::crypto::CryptoProvider> {
     #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds with a C compiler alone")]
-    let _already_installed = rustls::crypto::ring::default_provider().install_default();
+    let provider = rustls::crypto::ring::default_provider();
+    let _already_installed = provider.clone().install_default();
+    provider.into()
 }
 
 pub fn is_loopback(url: &Url) -> bool {

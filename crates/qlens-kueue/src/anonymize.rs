@@ -9,21 +9,37 @@ use crate::objects::{
 };
 use crate::reasons::KNOWN_MESSAGES;
 
+/// The kinds of names that describe the site, and no team.
+const SITE_KINDS: [&str; 9] =
+    ["node", "label", "value", "class", "set", "topology", "check", "runtime", "cluster"];
+
 pub(crate) fn anonymize(
     capture: &Capture,
     names: &mut Pseudonyms,
     settings: &Settings,
 ) -> Result<Capture, Error> {
+    let read =
+        |reply: &Reply| reply.succeeded().then(|| objects::read(reply, settings.owner_label.as_deref()));
+    let listings =
+        capture.replies.iter().map(|reply| read(reply).transpose()).collect::<Result<Vec<_>, _>>()?;
+    names.keep_for_insiders(&SITE_KINDS);
+    if let Some(namespace) = names.audience().person().map(|person| person.name.clone()) {
+        names.keep("namespace", &namespace);
+        listings
+            .iter()
+            .flatten()
+            .flat_map(|list| &list.objects)
+            .for_each(|one| keep_own(one, &namespace, names));
+    }
     let mut names = Names(names);
     let mut replies = Vec::new();
-    for (index, reply) in capture.replies.iter().enumerate() {
+    for (index, (reply, listing)) in capture.replies.iter().zip(listings).enumerate() {
         let path = reply.path().map(|path| names.path(path));
         let plural = path.as_deref().and_then(|path| path.split('?').next()?.rsplit('/').next());
         let file = format!("{index}-{}.json", plural.unwrap_or("objects"));
         let request = path.map_or_else(Vec::new, |path| vec!["GET".into(), path]);
         let mut copy = Reply { status: reply.status, ..Reply::new(file, request, Vec::new()) };
-        if reply.succeeded() {
-            let mut listing = objects::read(reply, settings.owner_label.as_deref())?;
+        if let Some(mut listing) = listing {
             if listing.objects.is_empty() && listing.foreign > 0 {
                 continue;
             }
@@ -38,6 +54,26 @@ pub(crate) fn anonymize(
     let user = capture.user.as_ref().map(|user| names.0.of(kind, user));
     let namespace = capture.namespace.as_ref().map(|namespace| names.0.of("namespace", namespace));
     Ok(Capture { name: crate::KIND.into(), user, namespace, groups: None, replies, ..capture.clone() })
+}
+
+/// The names of what is in the namespace, and of the ClusterQueues that it submits to.
+fn keep_own(object: &Object, namespace: &str, names: &mut Pseudonyms) {
+    let (kind, metadata) = match object {
+        Object::Workload(workload) => ("workload", &workload.metadata),
+        Object::Job(job) => ("job", &job.metadata),
+        Object::LocalQueue(local) => ("local", &local.metadata),
+        _ => return,
+    };
+    if metadata.namespace() != namespace {
+        return;
+    }
+    names.keep(kind, &metadata.name);
+    metadata.owner_references.iter().for_each(|owner| names.keep("job", &owner.name));
+    match object {
+        Object::Workload(workload) => names.keep("local", &workload.spec.queue_name),
+        Object::LocalQueue(local) => names.keep("queue", &local.spec.cluster_queue),
+        _ => {}
+    }
 }
 
 struct Names<'a>(&'a mut Pseudonyms);

@@ -40,8 +40,9 @@ mod why;
 mod wording;
 
 use qlens_model::{
-    Availability, Capture, Classes, Error, Explanation, Fits, Needs, Plan, Pseudonyms, Rules, RunTimes,
-    Scenario, Shape, Simulated, Simulation, SiteChange, Snapshot, Source, Topic, UserLimits,
+    Availability, Capture, Classes, Clearance, Error, Explanation, Fits, Needs, Plan, Pseudonyms, Rules,
+    RunTimes, Scenario, Shape, Simulated, Simulation, SiteChange, Snapshot, Source, Topic, UserLimits,
+    Visibility,
 };
 
 pub use objects::PreemptionStrategy;
@@ -113,6 +114,9 @@ impl Source for Kueue {
                 (namespace.clone(), namespace)
             }
         };
+        // An account that sees only its own namespace can tell of no other.
+        let namespace =
+            namespace.filter(|_| !needs.is_for_anyone || inventory.seen.workloads != Visibility::All);
         let cluster = assemble::cluster(inventory, settings.clone(), namespace, capture.taken_at);
         Ok(Box::new(KueueRules { snapshot: views::snapshot(&cluster, me), cluster }))
     }
@@ -123,6 +127,10 @@ impl Source for Kueue {
 
     fn demo(&self) -> Capture {
         demo::capture()
+    }
+
+    fn clearance(&self, token: &str, claimed: Option<&str>) -> Result<Clearance, Error> {
+        live::clearance(&self.settings, token, claimed)
     }
 
     fn shape_in(&self, document: &str) -> Option<Result<Shape, Error>> {

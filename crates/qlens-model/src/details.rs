@@ -54,6 +54,11 @@ impl Details {
         T::deserialize(&self.fields.iter().find(|(known, _)| known == name)?.1).ok()
     }
 
+    /// The fields that are texts.
+    pub fn texts(&self) -> impl Iterator<Item = &str> {
+        self.fields.iter().filter_map(|(_, value)| value.as_str())
+    }
+
     pub fn columns(&self) -> &[(Name, String)] {
         &self.cells.0
     }

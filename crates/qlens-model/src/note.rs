@@ -54,6 +54,8 @@ pub enum NoteKind {
     Assumed,
     /// The answer leaves out a rule, an option or some rows.
     LeftOut,
+    /// The asker has given no name, or one that the source does not know.
+    UnknownUser,
     /// There is no history, or too little, for a forecast or a trend.
     NoHistory,
     /// Anything else that bears on the answer, and any kind of a later release.

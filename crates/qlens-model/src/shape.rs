@@ -44,6 +44,8 @@ pub struct Shape {
     pub segment: Option<u64>,
     /// Whose limits apply; by default the viewer's.
     pub user: Option<String>,
+    /// That user's, where a server knows them.
+    pub groups: Option<Vec<String>>,
     /// The scheduler's own file that the shape came from, which can say more than flags can.
     pub document: Option<String>,
     /// The options as given, by long name, for writing the shape back.

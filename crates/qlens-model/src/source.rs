@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use crate::{
-    Availability, Capture, Classes, ClosedPeriods, Error, Explanation, Fits, Inbox, Needs, Plan, Pseudonyms,
-    RunTimes, Scenario, Shape, ShareStanding, Simulated, Simulation, SiteChange, Snapshot, UserLimits,
+    Availability, Capture, Classes, Clearance, ClosedPeriods, Error, Explanation, Fits, Inbox, Needs, Plan,
+    Pseudonyms, RunTimes, Scenario, Shape, ShareStanding, Simulated, Simulation, SiteChange, Snapshot,
+    UserLimits,
 };
 
 /// One scheduler with its settings. Only [`Source::fetch`] may reach outside the process.
@@ -48,6 +49,11 @@ pub trait Source: Send + Sync {
     /// Where the scheduler's own events go, if it is set up to take any.
     fn inbox(&self) -> Result<Option<Arc<dyn Inbox>>, Error> {
         Ok(None)
+    }
+
+    /// Asks the live scheduler whose token this is, and whether they may see the jobs of the `claimed` name.
+    fn clearance(&self, _token: &str, _claimed: Option<&str>) -> Result<Clearance, Error> {
+        Err(Error::Usage("this scheduler checks no tokens".into()))
     }
 
     /// The shape in a file of the scheduler's own, such as a manifest; `None` if it is not one.

@@ -59,6 +59,8 @@ pub struct Needs {
     /// Where it ends, for a source that reads it in windows.
     pub until: Option<Timestamp>,
     pub work_of: WorkOf,
+    /// The reading will serve many people, so the limits of the account that reads it are no one's.
+    pub is_for_anyone: bool,
     /// When the forecast was trained. A source adds the jobs that have ended since, as far as it can cheaply.
     pub catch_up_since: Option<Timestamp>,
 }

@@ -185,7 +185,12 @@ fn job_texts<'a>(
     details: &'a Details,
 ) -> impl Iterator<Item = &'a str> {
     let cells = details.columns().iter().map(|(_, cell)| cell);
-    names.into_iter().chain(owners.into_iter().flatten()).chain(cells).map(String::as_str)
+    names
+        .into_iter()
+        .chain(owners.into_iter().flatten())
+        .chain(cells)
+        .map(String::as_str)
+        .chain(details.texts())
 }
 
 impl Row for QueueRow {

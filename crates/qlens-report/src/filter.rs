@@ -53,5 +53,5 @@ pub fn nearest<'a>(typed: &str, candidates: impl Iterator<Item = &'a str>) -> Op
     let likeness = |candidate: &str| strsim::jaro_winkler(&typed.to_lowercase(), &candidate.to_lowercase());
     candidates
         .filter(|candidate| likeness(candidate) > 0.75)
-        .max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
+        .max_by(|a, b| likeness(a).total_cmp(&likeness(b)).then(b.cmp(a)))
 }

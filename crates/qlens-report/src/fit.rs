@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use jiff::Timestamp;
 use qlens_forecast::Forecaster;
 use qlens_model::words::shell_word;
-use qlens_model::{Advice, Availability, Classes, Error, Fit, Job, Note, NoteKind, Shape};
+use qlens_model::{Advice, Availability, Classes, Error, Fit, Job, Note, NoteKind, Shape, Unit};
 use qlens_sbatch::SbatchCall;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -16,6 +16,9 @@ use crate::{Report, ReportScope, RowFilter, Sourced, StartEstimate, estimate};
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct FitRow {
+    /// It asks for no GPU, and would take CPUs from a pool's GPUs.
+    #[serde(default)]
+    pub strands_gpus: bool,
     /// Of one such job, if it were submitted now.
     #[serde(flatten)]
     pub estimate: StartEstimate,
@@ -44,6 +47,7 @@ impl FitRow {
             starting.unwrap_or(0) == 0,
             !self.fits_now(),
             wait,
+            self.strands_gpus,
             exists.is_none(),
             Reverse(room),
         )
@@ -104,6 +108,10 @@ impl ReportScope<'_> {
                 ..shape.clone()
             };
             let fits = source.rules.fit(shape, &source.run_times())?;
+            let pools = &source.snapshot.pools;
+            let is_for_no_one = self.filter.viewer.is_some() && shape.user.is_none();
+            let has_limits = pools.iter().any(|pool| pool.unit != Unit::Runner);
+            notes.extend((is_for_no_one && has_limits).then(|| Caveat::NoOnesLimits.into()));
             notes.extend(fits.notes);
             if !shape.unmodelled.is_empty() {
                 notes.push(Caveat::UnmodelledOptions(&shape.unmodelled).into());
@@ -126,7 +134,9 @@ impl ReportScope<'_> {
                 notes.extend(
                     fit.only_waits().then(|| estimate::forecast_note(source.history, forecast)).flatten(),
                 );
+                let has_gpus = pools.iter().any(|pool| pool.name == fit.pool && pool.unit == Unit::Gpu);
                 FitRow {
+                    strands_gpus: has_gpus && shape.devices.is_empty() && shape.document.is_none(),
                     estimate: StartEstimate::new(fit.start.as_ref(), forecast.and_then(Result::ok)),
                     fit,
                 }

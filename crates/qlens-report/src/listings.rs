@@ -109,7 +109,7 @@ impl ReportScope<'_> {
             let shares =
                 snapshot.shares.as_ref().ok_or_else(|| Error::Unavailable("no shares were read".into()))?;
             source.check_owner(&self.filter.owner)?;
-            let wanted: Vec<&str> = match &self.filter.owner {
+            let wanted: Vec<&str> = match source.narrowed(&self.filter.owner) {
                 Owner::Anyone => self
                     .filter
                     .pools

@@ -257,7 +257,8 @@ impl<'a> ReportScope<'a> {
             .map(|(_, job)| job.label.as_str())
             .collect();
         let is_name = typed.contains(char::is_alphabetic);
-        match crate::nearest(typed, open().map(|(_, job)| job.name.as_str()).filter(|_| is_name)) {
+        let shown = open().filter(|(source, job)| is_name && source.is_of(&Owner::Anyone, job));
+        match crate::nearest(typed, shown.map(|(_, job)| job.name.as_str())) {
             Some(near) => text += &format!("; did you mean {near:?}?"),
             None if self.misses_open_jobs() => text += ", but the queue was not read whole",
             None if own.is_empty() => text += "; it may have ended, or be hidden from you",
@@ -270,6 +271,6 @@ impl<'a> ReportScope<'a> {
                 text += &format!(". Source {} is stale, so a new job would be missing", reading.name);
             }
         }
-        Error::Unavailable(text)
+        Error::NoSuchJob(text)
     }
 }

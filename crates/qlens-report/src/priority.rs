@@ -163,7 +163,7 @@ impl ReportScope<'_> {
             }
             let all_queued = position::jobs_in_pools(source.snapshot);
             let compared = |queued: &JobInPool| {
-                let rival = rival(&all_queued, queued).map(|rival| Rival {
+                let rival = rival(&all_queued, queued).filter(|_| !source.is_confined).map(|rival| Rival {
                     job: PriorityRow::new(&rival),
                     because: why_ahead(&rival, queued).to_string(),
                 });

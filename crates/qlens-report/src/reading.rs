@@ -1,12 +1,13 @@
 use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 
-use qlens_model::{AdviceKind, Error, Job, Note, Rules, Snapshot, Visibility};
+use qlens_model::{AdviceKind, Audience, Error, Job, Note, Rules, Snapshot, Visibility};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::estimate::Predictions;
 use crate::history::LimitsOrLearned;
+use crate::own_past::OwnPast;
 use crate::work::WorkIndex;
 use crate::{Owner, RowFilter, SourceHistory};
 
@@ -34,6 +35,8 @@ pub struct Reading {
     pub is_stale: bool,
     /// Where people's names are hidden, what each is called instead.
     pub pseudonyms: Arc<HashMap<String, String>>,
+    /// Its rows are only those of this person's jobs, or of no one's. See [`Reading::confined`].
+    confined_to: Option<Audience>,
     /// About the reading itself, such as that it is the demo.
     pub notes: Vec<Note>,
     /// The kinds of advice that the site does not want given.
@@ -52,6 +55,8 @@ pub(crate) struct AnsweredSource<'a> {
     pub history: &'a SourceHistory,
     /// The user of the asker's own jobs.
     pub me: Option<&'a str>,
+    /// The asker may see no others.
+    pub is_confined: bool,
     pub predictions: &'a OnceLock<Predictions>,
     pub work: &'a OnceLock<WorkIndex>,
     pub advice_off: &'a [AdviceKind],
@@ -68,6 +73,7 @@ impl Reading {
             is_background: false,
             is_stale: false,
             pseudonyms: Arc::default(),
+            confined_to: None,
             notes: Vec::new(),
             advice_off: Vec::new(),
             predictions: Arc::default(),
@@ -87,6 +93,26 @@ impl Reading {
         }
     }
 
+    /// The same source for someone who may learn nothing of others but counts. `hidden` are the rules of its
+    /// capture once that is anonymized for this audience, so no sentence or field can hold another's name.
+    #[must_use]
+    pub fn confined(&self, audience: Audience, hidden: Result<Box<dyn Rules>, Error>) -> Self {
+        let user = audience.person().map(|person| person.name.clone());
+        let jobs = self.history.jobs.clone().map(|all| Arc::new(OwnPast { all, user }) as _);
+        Self {
+            outcome: hidden.map(Arc::from),
+            history: SourceHistory { jobs, samples: None, ..self.history.clone() },
+            confined_to: Some(audience),
+            predictions: Arc::default(),
+            work: Arc::default(),
+            ..self.clone()
+        }
+    }
+
+    pub fn is_confined(&self) -> bool {
+        self.confined_to.is_some()
+    }
+
     pub(crate) fn in_background(&self) -> Self {
         Self { is_background: true, ..self.clone() }
     }
@@ -95,6 +121,7 @@ impl Reading {
         let rules = self.outcome.as_deref().map_err(Error::clone)?;
         let snapshot = rules.snapshot();
         let me = match &filter.viewer {
+            _ if let Some(audience) = &self.confined_to => audience.person().map(|person| &person.name),
             Some(names) => {
                 names.get(&self.kind).or(names.get("")).map(|name| self.pseudonyms.get(name).unwrap_or(name))
             }
@@ -106,6 +133,7 @@ impl Reading {
             snapshot,
             history: &self.history,
             me: me.map(String::as_str),
+            is_confined: self.is_confined(),
             predictions: &self.predictions,
             work: &self.work,
             advice_off: &self.advice_off,
@@ -114,12 +142,27 @@ impl Reading {
 }
 
 impl<'a> AnsweredSource<'a> {
+    /// Whose jobs are meant. For someone who may see only their own, that is never anyone's.
+    pub(crate) fn narrowed(self, owner: &Owner) -> &Owner {
+        if self.is_confined { &Owner::Me } else { owner }
+    }
+
+    /// Their own jobs must not pass for those of the people that they named.
+    pub(crate) fn check_confinement(self, owner: &Owner) -> Result<(), Error> {
+        match owner {
+            Owner::Named(names) if self.is_confined && names.iter().any(|name| Some(&**name) != self.me) => {
+                Err(Error::Unavailable("this server shows each person only their own jobs and limits".into()))
+            }
+            _ => Ok(()),
+        }
+    }
+
     pub(crate) fn is_of(self, owner: &Owner, job: &Job) -> bool {
         self.is_user(owner, job.user.as_deref())
     }
 
     pub(crate) fn is_user(self, owner: &Owner, user: Option<&str>) -> bool {
-        match owner {
+        match self.narrowed(owner) {
             Owner::Anyone => true,
             Owner::Me => user.is_some() && user == self.me,
             Owner::Named(names) => user.is_some_and(|user| names.iter().any(|name| name == user)),
@@ -128,7 +171,7 @@ impl<'a> AnsweredSource<'a> {
 
     /// None for anyone.
     pub(crate) fn users(self, owner: &'a Owner) -> Vec<&'a str> {
-        match owner {
+        match self.narrowed(owner) {
             Owner::Anyone => Vec::new(),
             Owner::Me => self.me.into_iter().collect(),
             Owner::Named(names) => names.iter().map(String::as_str).collect(),
@@ -143,7 +186,10 @@ impl<'a> AnsweredSource<'a> {
                 && me != reader.as_deref()
                 && !jobs.iter().any(|job| self.is_of(owner, job))
         };
-        let cause = match (owner, self.me) {
+        let cause = match (self.narrowed(owner), self.me) {
+            (_, None) if self.is_confined => {
+                "this server shows each person only their own jobs, and does not know who you are"
+            }
             (Owner::Me, None) => "this source does not say who you are; use --user NAME",
             (Owner::Me, me) if is_hidden(me) => {
                 "the scheduler hides your jobs from the server's account; read it directly to see them"

@@ -4,11 +4,12 @@ use std::collections::HashSet;
 use std::sync::LazyLock;
 
 use jiff::Timestamp;
-use qlens_model::{Advice, Error, Explanation, Needs, Note, Scenario, Topic, Visibility};
+use qlens_model::{Advice, Error, Explanation, Needs, Note, Scenario, ShareKind, Topic, Visibility};
 
 use crate::estimate::Predictions;
 use crate::reading::AnsweredSource;
-use crate::{Reading, Report, RowFilter, SourceState};
+use crate::wording::Caveat;
+use crate::{Owner, Reading, Report, RowFilter, SourceState, nearest};
 
 /// Readings with the question's scope. Each report is a method of this.
 pub struct ReportScope<'a> {
@@ -100,7 +101,10 @@ impl<'a> ReportScope<'a> {
             let mut notes = reading.notes.clone();
             let taken_at = reading.outcome.as_ref().ok().map(|rules| rules.snapshot().taken_at);
             let rows = reading.answered(self.filter).and_then(|source| {
+                source.check_confinement(&self.filter.owner)?;
+                notes.extend(source.is_confined.then(|| Caveat::Confined.into()));
                 notes.extend(source.snapshot.notes_on(self.needs).cloned());
+                notes.extend(self.unknown_users(source));
                 rows_of(source, &mut notes)
             });
             match rows {
@@ -141,6 +145,34 @@ impl<'a> ReportScope<'a> {
             });
         }
         if gaps.len() == self.asked().count() { Err(self.failure(gaps.into_iter())) } else { Ok(report) }
+    }
+
+    /// A mistyped name must not read as someone with no jobs. With no list of users, only a near miss is told.
+    fn unknown_users(&self, source: AnsweredSource) -> Vec<Note> {
+        let asked = match &self.filter.owner {
+            _ if source.is_confined || source.snapshot.visibility != Visibility::All => Vec::new(),
+            Owner::Named(_) => source.users(&self.filter.owner),
+            // Through a server, it is what someone typed.
+            _ => Vec::from_iter(source.me.filter(|_| self.filter.viewer.is_some())),
+        };
+        let users = source.snapshot.shares.iter().flatten().filter(|share| share.kind == ShareKind::User);
+        let has_list = users.clone().next().is_some();
+        let owners = source.snapshot.jobs.iter().filter_map(|job| job.user.as_deref());
+        let known = users.clone().map(|share| share.name.as_str()).chain(owners);
+        let note = |name: &str| {
+            let near = nearest(name, HashSet::<_>::from_iter(known.clone()).into_iter());
+            (has_list || near.is_some()).then(|| Caveat::UnknownUser { name, near, has_list }.into())
+        };
+        // One filter serves all sources, and a person has another name in each.
+        let has_jobs = |name: &str| {
+            self.answered()
+                .any(|other| other.snapshot.jobs.iter().any(|job| job.user.as_deref() == Some(name)))
+        };
+        asked
+            .into_iter()
+            .filter(|name| !users.clone().any(|user| user.name == *name) && !has_jobs(name))
+            .filter_map(note)
+            .collect()
     }
 
     pub(crate) fn failure(&self, errors: impl Iterator<Item = (&'a Reading, Error)>) -> Error {

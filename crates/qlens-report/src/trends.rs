@@ -108,7 +108,11 @@ impl ReportScope<'_> {
         self.gather(|source, notes| {
             let (snapshot, now) = (source.snapshot, source.snapshot.taken_at);
             let Period { since, until } = period(now)?;
-            snapshot.shares.as_ref().ok_or_else(|| Error::Unavailable("no shares were read".into()))?;
+            snapshot
+                .shares
+                .as_ref()
+                .filter(|_| !source.is_confined)
+                .ok_or_else(|| Error::Unavailable("no shares were read".into()))?;
             let kept = kept(source, notes, |samples| samples.of_shares(parent, since));
             let step_s =
                 step_s(kept.first().map(|sample| sample.point.at), until, ShareSample::period_s(snapshot));

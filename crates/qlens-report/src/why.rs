@@ -153,7 +153,7 @@ impl ReportScope<'_> {
             } else if obstacles.iter().any(|obstacle| matches!(obstacle.code, Code::Queue | Code::Priority)) {
                 obstacles.extend(priority_gap(queued, &ahead));
             }
-            let ahead_by_user = by_user(&ahead);
+            let ahead_by_user = if source.is_confined { Vec::new() } else { by_user(&ahead) };
             WhyRow {
                 job,
                 ahead_by_user,
@@ -161,7 +161,8 @@ impl ReportScope<'_> {
                 advice: advice.clone(),
                 plan_leaves_out: predictions.plan.leaves_out.iter().map(|note| note.text.clone()).collect(),
                 track_record,
-                timeline: Some(JobTimeline::of(source, &predictions.plan, index, &queued.place.pool)),
+                timeline: (!source.is_confined)
+                    .then(|| JobTimeline::of(source, &predictions.plan, index, &queued.place.pool)),
                 ..WhyRow::default()
             }
         };

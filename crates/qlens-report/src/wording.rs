@@ -57,6 +57,16 @@ pub(crate) enum Caveat<'a> {
     OpenJobs(u64),
     #[display("The known past reaches back only {}, and may not cover the period.", duration(*_0))]
     ShortPast(SignedDuration),
+    #[display("This server lists only your own jobs. Other people's are counted, under made-up names.")]
+    Confined,
+    #[display("No one's limits apply, since you have not said who you are. With yours, it may not start.")]
+    NoOnesLimits,
+    #[display(
+        "No job{} has the name {name:?}{}",
+        if *has_list { " or association" } else { "" },
+        near.map_or(".".into(), |near| format!("; did you mean {near}?"))
+    )]
+    UnknownUser { name: &'a str, near: Option<&'a str>, has_list: bool },
 }
 
 impl From<Caveat<'_>> for Note {
@@ -65,6 +75,8 @@ impl From<Caveat<'_>> for Note {
         let kind = match caveat {
             UnmodelledOptions(_) | WithoutPriority { .. } | Unplayable(_) | Withdrawn(_) => NoteKind::LeftOut,
             Hypothetical(_) | Simulated { .. } => NoteKind::Hypothetical,
+            Confined => NoteKind::Hidden,
+            NoOnesLimits | UnknownUser { .. } => NoteKind::UnknownUser,
             ShortPast(_) => NoteKind::Partial,
             LearnedRunTimes | RecentWaitsQuoted | OpenJobs(_) => NoteKind::Assumed,
             NoForecast(qlens_forecast::NoForecast::QueueUnseen) => NoteKind::Partial,

@@ -108,7 +108,10 @@ test("a guarded server shows nothing until it is given its token", async (t) => 
   });
   await page.getByLabel("Token").fill("0123456789abcdef-wrong");
   await page.keyboard.press("Enter");
-  await shows(page, ".token", "not this server's token");
+  await shows(page, ".token", "That token was refused.");
+  await page.getByLabel("Token").fill("0123456789abcdef-also-wrong");
+  await page.keyboard.press("Enter");
+  await shows(page, ".token", "That was try 2.");
   await page.getByLabel("Token").fill("0123456789abcdef-test");
   await page.keyboard.press("Enter");
   await shows(page, "td.job", "train-0");

@@ -29,7 +29,7 @@ test("the demo", async (suite) => {
     await page.keyboard.press("/");
     await page.keyboard.type("SWEEP-12");
     await shows(page, "h1", /^Queue1$/);
-    assert.equal(new URL(page.url()).hash, "#/queue?mine=true&search=SWEEP-12");
+    assert.equal(new URL(page.url()).hash, "#/queue?user=lab-ada%2Cteam-half&search=SWEEP-12");
     assert.equal(await page.locator(".flap").innerText(), "33");
     assert.equal(await page.locator(".waiting .range, .waiting .planned").count(), 2);
 

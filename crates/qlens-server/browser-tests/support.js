@@ -53,6 +53,7 @@ export async function serve(test, home, ...flags) {
     TZ: "UTC",
     QLENS_CONFIG: join(home, "config.toml"),
     KUBECONFIG: join(home, "kubeconfig"),
+    SLURM_CONF: "/dev/null",
     GITHUB_API_URL: "http://127.0.0.1:0",
   };
   const child = spawn(BINARY, ["serve", "--listen", "127.0.0.1:0", ...flags], {
@@ -95,4 +96,23 @@ export async function open(test, url, { expects = /$^/, ...options } = {}) {
 /** Waits until the first element that matches holds the text. */
 export function shows(page, selector, hasText) {
   return page.locator(selector, { hasText }).first().waitFor();
+}
+
+/** What the tests put into the form of "What fits", by its labels. */
+export const SHAPES = [
+  { "GPUs per node": "4", "GPU model": "A100", "Time limit": "4h" },
+  { "GPUs per node": "8", "GPU model": "any", Nodes: "2", "Memory per node": "64G" },
+  { "CPUs per node": "2" },
+  { "A batch script": "#!/bin/sh\n#SBATCH --gres=gpu:v100:2\n" },
+  { "A batch script": "#!/bin/sh\r\n#SBATCH --gpus-per-task=1 -n 2 --mail-type=END\r\n", "GPUs per node": "2" },
+];
+
+/** Fills the form in a new page, and waits for the ranking. */
+export async function rank(test, url, shape, options = {}) {
+  const page = await open(test, `${url}/#/fit`, options);
+  await page.getByText("a whole script").click();
+  for (const [label, text] of Object.entries(shape)) await page.getByLabel(new RegExp(`^${label}`)).first().fill(text);
+  await page.getByRole("button", { name: "Rank the pools" }).click();
+  await page.locator(".ranked, .result .banner").first().waitFor();
+  return page;
 }

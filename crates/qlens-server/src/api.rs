@@ -3,7 +3,6 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::Router;
 use axum::body::Bytes;
 use axum::extract::rejection::BytesRejection;
 use axum::extract::{DefaultBodyLimit, RawQuery};
@@ -11,15 +10,17 @@ use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
+use axum::{Extension, Router};
 use jiff::Timestamp;
 use qlens_export::Metrics;
 use qlens_model::{Body, Cells, Classes, Error, Topic, words};
 use qlens_report::questions::{self, Question};
-use qlens_report::{Answer, Reading, SimulationControl};
+use qlens_report::{Answer, Reading, Selection, SimulationControl};
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, timeout_at};
 
 use crate::cache::{CacheState, ReadingCache};
+use crate::callers::Caller;
 use crate::client::AskError;
 use crate::outbox::Outbox;
 use crate::peer::Peer;
@@ -28,6 +29,7 @@ use crate::wire::{About, ApiQuery, DEFAULT_LIMIT, Paging, Refusal, Sent};
 use crate::wording::Gap;
 use crate::{Recall, ServerClient, ShapeReader, Unanswered, joining, openapi, page};
 
+pub(crate) const METRICS: &str = "/metrics";
 const LARGEST_BODY: usize = 256 << 10;
 const ANSWER_TIME: Duration = Duration::from_secs(20);
 /// The questions that have a row for each job or node, and so wait for room in the outbox.
@@ -41,6 +43,8 @@ const MOST_HOPS: usize = 3;
 pub(crate) struct Api {
     cache: Arc<ReadingCache>,
     peers: Vec<Arc<Peer>>,
+    /// Their answers are not only for the operator.
+    shares_peers: bool,
     classes: Classes,
     read_shape: ShapeReader,
     recall: Recall,
@@ -101,6 +105,7 @@ impl Api {
     pub(crate) fn new(
         cache: Arc<ReadingCache>,
         others: Vec<ServerClient>,
+        shares_peers: bool,
         classes: Classes,
         read_shape: ShapeReader,
         recall: Recall,
@@ -109,6 +114,7 @@ impl Api {
         Self {
             cache,
             peers,
+            shares_peers,
             classes,
             read_shape,
             recall,
@@ -148,7 +154,7 @@ impl Api {
             .route("/api/v1/openapi.json", get(async move || description))
             .route("/healthz", get(async || "ok\n"))
             .route("/readyz", get(readiness))
-            .route("/metrics", get(metrics))
+            .route(METRICS, get(metrics))
             .fallback(async || {
                 JsonReply::refusal(StatusCode::NOT_FOUND, "no such route; /api/v1/openapi.json lists them")
             })
@@ -162,13 +168,14 @@ impl Api {
     async fn reply<A: Answer>(
         self: Arc<Self>,
         route: Arc<Route<A>>,
+        caller: Caller,
         query: String,
         document: String,
     ) -> JsonReply {
         let state = self.cache.state();
         // A reply that says a peer has timed out holds only while that lasts.
         let timed_out: Vec<_> = self.peers.iter().map(|peer| peer.timed_out()).collect();
-        let request = format!("{timed_out:?} {}?{query}", route.question.name);
+        let request = format!("{timed_out:?} {caller:?} {}?{query}", route.question.name);
         let place = if document.is_empty() { state.kept(&request) } else { Arc::default() };
         if let Some(reply) = place.get() {
             return reply.clone();
@@ -176,6 +183,10 @@ impl Api {
         let deadline = Instant::now() + ANSWER_TIME;
         let work = async move {
             let mut query = self.parse(query, document, deadline).await?;
+            query.asked_by(&caller);
+            if !self.shares_peers && !matches!(caller, Caller::Operator) {
+                query.hops = MOST_HOPS;
+            }
             let is_slow = !query.terms.changes.is_empty() || route.question.name == questions::SIMULATE.name;
             if is_slow && !route.question.takes_changes() {
                 return Err(JsonReply::refusal(
@@ -197,8 +208,9 @@ impl Api {
                 }
             };
             let (api, question, read) = (Arc::clone(&self), route.question, Arc::clone(&state));
-            let answer =
-                move || api.answer(question, &read, &query, served).unwrap_or_else(|refusal| refusal);
+            let answer = move || {
+                api.answer(question, &read, &caller, &query, served).unwrap_or_else(|refusal| refusal)
+            };
             let reply = workers.run(deadline, room, answer).await?;
             state.trim();
             // A peer's answer changes with its own polls, and a refusal can tell the read's age.
@@ -261,12 +273,17 @@ impl Api {
         &self,
         question: &Question<A>,
         state: &CacheState,
+        caller: &Caller,
         query: &ApiQuery,
         served: Served<A>,
     ) -> Result<JsonReply, JsonReply> {
-        let mut readings = self.picked(state, &query.sources)?;
+        let mut readings = self.picked(state, caller, &query.sources)?;
         if question.topics.contains(&Topic::Past) {
-            (self.recall)(&mut readings, &question.needs(&query.terms, Timestamp::now()));
+            let needs = question.needs(&query.terms, Timestamp::now());
+            // A confined reading has the part of the history that it may show.
+            for reading in readings.iter_mut().filter(|reading| !reading.is_confined()) {
+                (self.recall)(std::slice::from_mut(reading), &needs);
+            }
         }
         let (peers, outcomes): (Vec<_>, Vec<_>) = served.into_iter().unzip();
         let served = peers.iter().map(|peer| &peer.client).zip(outcomes);
@@ -293,11 +310,23 @@ impl Api {
             .filter(|_| query.with_cells)
             .map(|details| details.swap_cells(Cells::default()))
             .collect();
-        Ok(JsonReply::json(StatusCode::OK, &Sent { page, cells, answer }))
+        let sent = Sent { page, cells, answer };
+        if query.fields.is_empty() {
+            return Ok(JsonReply::json(StatusCode::OK, &sent));
+        }
+        let (mut sent, selection) =
+            (serde_json::json!(sent), Selection { fields: query.fields.clone(), limit: None });
+        selection.apply(&mut sent).map_err(|error| JsonReply::refusal(StatusCode::BAD_REQUEST, error))?;
+        Ok(JsonReply::json(StatusCode::OK, &sent))
     }
 
     /// The others stay in the background, since they may be a second queue.
-    fn picked(&self, state: &CacheState, names: &[String]) -> Result<Vec<Reading>, JsonReply> {
+    fn picked(
+        &self,
+        state: &CacheState,
+        caller: &Caller,
+        names: &[String],
+    ) -> Result<Vec<Reading>, JsonReply> {
         // A link names one source, even if that is also the name of a kind.
         let is_name = |name: &String| state.readings.iter().any(|reading| reading.name == *name);
         let goes_by = |reading: &Reading, name: &String| {
@@ -321,7 +350,7 @@ impl Api {
             let error = format!("no source is named {unknown:?}; there is {}", words::list(&known, 12));
             return Err(JsonReply::refusal(StatusCode::BAD_REQUEST, error));
         }
-        let mut readings = state.readings.clone();
+        let mut readings = state.readings_for(caller);
         for reading in readings.iter_mut().filter(|_| !names.is_empty()) {
             reading.is_background = !names.iter().any(|name| goes_by(reading, name));
         }
@@ -344,6 +373,7 @@ fn refusal(Unanswered { error, may_pass, read_age }: Unanswered, own_age: Option
         Error::Usage(_) => JsonReply::refusal(StatusCode::BAD_REQUEST, error),
         _ if may_pass => JsonReply::refusal(StatusCode::SERVICE_UNAVAILABLE, error),
         _ => {
+            let code = error.code();
             let error = match own_age.and_then(|age| age.try_into().ok()) {
                 Some(age) => {
                     format!("{}. {}", error.to_string().trim_end_matches('.'), Gap::NewerJobs { age })
@@ -351,7 +381,7 @@ fn refusal(Unanswered { error, may_pass, read_age }: Unanswered, own_age: Option
                 None => error.to_string(),
             };
             let read_age_s = own_age.max(read_age).map(|age| age.as_secs_f64());
-            JsonReply::json(StatusCode::NOT_FOUND, &Refusal { error, read_age_s })
+            JsonReply::json(StatusCode::NOT_FOUND, &Refusal { error, code, read_age_s })
         }
     }
 }
@@ -359,7 +389,10 @@ fn refusal(Unanswered { error, may_pass, read_age }: Unanswered, own_age: Option
 /// POST is GET with a manifest or a script for a body. It changes nothing.
 fn route<A: Answer>(question: &'static Question<A>) -> Router<Arc<Api>> {
     let route = Arc::new(Route { question, for_pages: Workers::new(), for_listings: Workers::new() });
-    let handler = async move |api: Shared, RawQuery(query): RawQuery, body: Result<Bytes, BytesRejection>| {
+    let handler = async move |api: Shared,
+                              Extension(caller),
+                              RawQuery(query): RawQuery,
+                              body: Result<Bytes, BytesRejection>| {
         let too_large = |refused: BytesRejection| {
             let limit = LARGEST_BODY >> 10;
             JsonReply::refusal(
@@ -369,7 +402,7 @@ fn route<A: Answer>(question: &'static Question<A>) -> Router<Arc<Api>> {
         };
         let document = Body::from(&body.map_err(too_large)?[..]).text_within(1 << 20);
         let document = document.map_err(|cause| JsonReply::refusal(StatusCode::BAD_REQUEST, cause))?;
-        let reply = Arc::clone(&api).reply(route, query.unwrap_or_default(), document).await;
+        let reply = Arc::clone(&api).reply(route, caller, query.unwrap_or_default(), document).await;
         Ok::<_, JsonReply>(api.outbox.send(reply))
     };
     let methods =
@@ -377,10 +410,11 @@ fn route<A: Answer>(question: &'static Question<A>) -> Router<Arc<Api>> {
     Router::new().route(&format!("/api/v1/{}", question.name), methods)
 }
 
-async fn about(api: Shared) -> JsonReply {
+async fn about(api: Shared, Extension(caller): Extension<Caller>) -> JsonReply {
     let state = api.cache.state();
-    let sources = state.schedules();
-    JsonReply::json(StatusCode::OK, &About { version: env!("CARGO_PKG_VERSION"), sources })
+    let you = if let Caller::Known { kind, person } = &caller { Some((*kind, &*person.name)) } else { None };
+    let (sources, you) = (state.schedules(&caller), you.into_iter().collect());
+    JsonReply::json(StatusCode::OK, &About { version: env!("CARGO_PKG_VERSION"), sources, you })
 }
 
 async fn readiness(api: Shared) -> (StatusCode, &'static str) {

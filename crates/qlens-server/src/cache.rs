@@ -12,10 +12,11 @@ use qlens_model::{Classes, Error, NoteKind};
 use qlens_report::Reading;
 use tokio::sync::OnceCell;
 
-use crate::locked;
+use crate::callers::Caller;
 use crate::reply::JsonReply;
 use crate::wire::SourceSchedule;
 use crate::wording::{Caveat, Gap};
+use crate::{OwnViews, locked};
 
 /// Bounds the memory that kept replies take.
 const MOST_KEPT_BYTES: usize = 16 << 20;
@@ -41,6 +42,8 @@ pub struct PolledSource {
 
 pub struct Polled {
     pub reading: Reading,
+    /// For a private source, what those who may not see all of it get instead.
+    pub own_views: Option<Arc<OwnViews>>,
     pub rate_limit_remaining: Option<u64>,
 }
 
@@ -49,6 +52,7 @@ pub struct Polled {
 pub(crate) struct Polling {
     interval: Option<Duration>,
     demo_user: Option<String>,
+    own_views: Option<Arc<OwnViews>>,
     /// It has a name of the configuration's, or has told its own.
     pub is_named: bool,
     /// When the last good poll began.
@@ -120,13 +124,29 @@ impl CacheState {
         polling.overdue_at = polling.interval.and_then(|interval| overdue_at(now, interval));
     }
 
-    pub(crate) fn schedules(&self) -> Vec<SourceSchedule<'_>> {
+    /// The one place where it is decided what a caller sees.
+    pub(crate) fn readings_for(&self, caller: &Caller) -> Vec<Reading> {
+        let seen = |(shared, polling): (&Reading, &Polling)| {
+            let Some((views, audience)) = polling.own_views.as_ref().zip(caller.audience_in(&shared.kind))
+            else {
+                return shared.clone();
+            };
+            let mut own = views.of(audience);
+            (own.name, own.notes, own.is_stale) =
+                (shared.name.clone(), shared.notes.clone(), shared.is_stale);
+            own
+        };
+        self.readings.iter().zip(&self.polling).map(seen).collect()
+    }
+
+    pub(crate) fn schedules(&self, caller: &Caller) -> Vec<SourceSchedule<'_>> {
         (self.readings.iter().zip(&self.polling))
             .map(|(Reading { name, kind, .. }, polling)| SourceSchedule {
                 name,
                 kind,
                 interval_s: polling.interval.map(|interval| interval.as_secs()),
                 demo_user: polling.demo_user.as_deref(),
+                own_jobs_only: polling.own_views.is_some() && caller.audience_in(kind).is_some(),
             })
             .collect()
     }
@@ -162,6 +182,7 @@ impl ReadingCache {
             state.polling.push(Polling {
                 interval: *interval,
                 demo_user: demo_user.clone(),
+                own_views: None,
                 is_named: *is_named,
                 read_at: None,
                 overdue_at: None,
@@ -182,6 +203,7 @@ impl ReadingCache {
                             Error::Unavailable("qlens itself failed on its reply; please report this".into());
                         Polled {
                             reading: Reading::new(&source.name, &source.kind, Err(fault)),
+                            own_views: None,
                             rate_limit_remaining: None,
                         }
                     });
@@ -224,7 +246,8 @@ impl ReadingCache {
         kept
     }
 
-    fn store(&self, index: usize, Polled { mut reading, rate_limit_remaining }: Polled, began: Instant) {
+    fn store(&self, index: usize, polled: Polled, began: Instant) {
+        let Polled { mut reading, own_views, rate_limit_remaining } = polled;
         let mut state = locked(&self.state);
         // Freeing a long queue is slow, so this outlives the lock.
         let before = Arc::clone(&state);
@@ -250,7 +273,7 @@ impl ReadingCache {
         };
         if is_up {
             let polling = &mut next.polling[index];
-            (polling.is_named, polling.read_at) = (true, Some(began));
+            (polling.is_named, polling.read_at, polling.own_views) = (true, Some(began), own_views);
             polling.overdue_at = polling.interval.and_then(|interval| overdue_at(began, interval));
         }
         match reading.outcome {

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use qlens_http::RequestLog;
-use qlens_model::{Error, Token};
+use qlens_model::{Error, ErrorCode, Token};
 use qlens_report::Answer;
 use reqwest::{StatusCode, Url};
 use serde::Deserialize;
@@ -14,6 +14,8 @@ use serde::Deserialize;
 use crate::wire::{ApiQuery, LARGEST_LIMIT, Refusal, Sent};
 
 const DEFAULT_TIMEOUT_S: u64 = 30;
+const TOKEN_HINT: &str = "qlens takes a token from QLENS_TOKEN for --server, and else from token_file";
+const CHECK_TIME: Duration = Duration::from_secs(2);
 const LARGEST_REPLY: u64 = 500 << 20;
 
 /// The body of a `[sources.NAME]` table whose kind is `qlens`.
@@ -32,7 +34,9 @@ pub struct ClientSettings {
 pub struct ServerClient {
     /// Goes before the names of its sources, so that those of two servers differ.
     pub(crate) name: Option<String>,
+    /// As people know it, and as requests begin.
     pub(crate) url: String,
+    base: String,
     token: Option<Token>,
     pub(crate) timeout: Duration,
     me: BTreeMap<String, String>,
@@ -49,28 +53,40 @@ pub(crate) enum AskError {
 }
 
 impl ServerClient {
+    /// Stands before the path of a Unix socket, in place of a URL.
+    pub const UNIX: &str = "unix:";
+
     pub fn new(name: Option<&str>, settings: ClientSettings) -> Result<Self, Error> {
-        let written =
-            if settings.url.contains("://") { settings.url } else { format!("http://{}", settings.url) };
+        let socket = settings.url.strip_prefix(Self::UNIX);
+        let written = match socket {
+            Some(_) => "http://localhost".into(),
+            None if settings.url.contains("://") => settings.url.clone(),
+            None => format!("http://{}", settings.url),
+        };
         let url = Url::parse(&written).ok().filter(|url| {
             let has_credentials =
                 !url.username().is_empty() || url.password().is_some() || url.query().is_some();
             ["http", "https"].contains(&url.scheme()) && !has_credentials
         });
         let url = url.ok_or_else(|| {
-            Error::Usage("a server's URL is like http://host:9466, with any token in QLENS_TOKEN".into())
+            Error::Usage("a server's URL is like http://host:9466 or unix:/run/qlens/qlens.sock, with any token in QLENS_TOKEN".into())
         })?;
         let token = match (settings.token_file, name) {
             (Some(path), _) => Some(Token::from_file(&path)?),
+            // The kernel says who asks.
+            _ if socket.is_some() => None,
             (None, None) => Token::from_variable("QLENS_TOKEN")?,
             // The variable holds one server's token, which the others must not learn.
             (None, Some(_)) => None,
         };
         let timeout = Duration::from_secs(settings.timeout_s.unwrap_or(DEFAULT_TIMEOUT_S));
         let builder = qlens_http::confine(reqwest::blocking::Client::builder(), &url);
+        let builder = if let Some(path) = socket { builder.unix_socket(path) } else { builder };
+        let base = url.as_str().trim_end_matches('/').to_owned();
         Ok(Self {
             name: name.map(str::to_owned),
-            url: url.as_str().trim_end_matches('/').to_owned(),
+            url: if socket.is_some() { settings.url.clone() } else { base.clone() },
+            base,
             token,
             timeout,
             me: settings.me,
@@ -97,9 +113,16 @@ impl ServerClient {
         Some(ApiQuery { sources: self.own_sources(&query.sources)?, hops: query.hops + 1, ..query.clone() })
     }
 
+    /// Why it could not answer, as far as a moment tells.
+    pub fn check(&self) -> Result<(), String> {
+        let response = self.http.get(format!("{}/readyz", self.base)).timeout(CHECK_TIME).send();
+        let status = response.map_err(|cause| qlens_http::root_cause(&cause))?.status();
+        status.is_success().then_some(()).ok_or_else(|| "it has no source to answer from".into())
+    }
+
     /// Whether even the cheapest request times out.
     pub(crate) fn hangs(&self) -> bool {
-        let request = self.http.get(format!("{}/healthz", self.url)).timeout(self.timeout);
+        let request = self.http.get(format!("{}/healthz", self.base)).timeout(self.timeout);
         request.send().is_err_and(|cause| cause.is_timeout())
     }
 
@@ -113,7 +136,7 @@ impl ServerClient {
         };
         query.terms.filter.viewer.get_or_insert_with(|| self.me.clone());
         (query.limit, query.with_cells) = (LARGEST_LIMIT, true);
-        let url = format!("{}/api/v1/{question}?{}", self.url, query.encode());
+        let url = format!("{}/api/v1/{question}?{}", self.base, query.encode());
         let method = if query.terms.shape.document.is_some() { "POST" } else { "GET" };
         let log = RequestLog::http(method, &url);
         let mut request = match query.terms.shape.document {
@@ -133,7 +156,11 @@ impl ServerClient {
                     AskError::NoAnswer { error: Error::Usage(said.error), read_age: None }
                 }
                 (StatusCode::NOT_FOUND, Ok(said)) => AskError::NoAnswer {
-                    error: Error::Unavailable(said.error),
+                    error: if said.code == ErrorCode::NoSuchJob {
+                        Error::NoSuchJob
+                    } else {
+                        Error::Unavailable
+                    }(said.error),
                     read_age: said.read_age_s.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()),
                 },
                 (StatusCode::SERVICE_UNAVAILABLE, Ok(said)) => {
@@ -141,10 +168,11 @@ impl ServerClient {
                 }
                 (_, said) => {
                     let said = said.map_or_else(|_| "is it a qlens server?".into(), |said| said.error);
-                    AskError::Failed(Error::Unavailable(format!(
-                        "the server at {} answered {status}: {said}",
-                        self.url
-                    )))
+                    let text = format!("the server at {} answered {status}: {said}", self.url);
+                    AskError::Failed(match status {
+                        StatusCode::UNAUTHORIZED => Error::Unauthorized(format!("{text}. {TOKEN_HINT}")),
+                        _ => Error::Unavailable(text),
+                    })
                 }
             });
         }

@@ -10,12 +10,16 @@ use axum::http::header::{
     AUTHORIZATION, CACHE_CONTROL, CONTENT_SECURITY_POLICY, HOST, REFERRER_POLICY, WWW_AUTHENTICATE,
     X_CONTENT_TYPE_OPTIONS,
 };
+use axum::http::request::Parts;
 use axum::http::uri::Authority;
 use axum::http::{HeaderValue, StatusCode};
 use axum::middleware::{Next, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
+use qlens_model::Error;
 use subtle::ConstantTimeEq;
 
+use crate::api::METRICS;
+use crate::callers::{Caller, Identifier, Logins, Remote, Tokens};
 use crate::reply::JsonReply;
 use crate::{page, webhook};
 
@@ -24,18 +28,33 @@ const OPEN_ROUTES: [&str; 3] = ["/healthz", "/readyz", webhook::ROUTE];
 /// For a request's body to arrive and its answer to be made.
 const REQUEST_TIME: Duration = Duration::from_secs(30);
 
-#[derive(Default)]
 pub struct Guard {
     pub token: Option<String>,
+    /// Even a caller that it does not know is answered.
+    pub is_open: bool,
     /// Names that the server goes by, besides `localhost` and addresses.
     pub hosts: Vec<String>,
+    pub logins: Logins,
+    pub tokens: Option<Tokens>,
+}
+
+struct Gate {
+    token: Option<String>,
+    is_open: bool,
+    hosts: Vec<String>,
+    identifier: Identifier,
 }
 
 impl Guard {
+    /// Each request that passes has its [`Caller`].
     pub(crate) fn protect(self, router: Router) -> Router {
-        router.layer(from_fn_with_state(Arc::new(self), check))
+        let Self { token, is_open, hosts, logins, tokens } = self;
+        let gate = Gate { token, is_open, hosts, identifier: Identifier::new(logins, tokens) };
+        router.layer(from_fn_with_state(Arc::new(gate), check))
     }
+}
 
+impl Gate {
     /// A web page can point a name of its own at this address, but cannot send another name for it.
     fn knows_host(&self, header: Option<&HeaderValue>) -> bool {
         let Some(authority) = header.and_then(|header| Authority::try_from(header.as_bytes()).ok()) else {
@@ -51,32 +70,69 @@ impl Guard {
                 .any(|known| known.eq_ignore_ascii_case(host))
     }
 
-    fn accepts(&self, header: Option<&HeaderValue>) -> bool {
-        let shown = header.and_then(|header| header.as_bytes().strip_prefix(b"Bearer ")).unwrap_or_default();
-        self.token.as_ref().is_none_or(|token| token.as_bytes().ct_eq(shown).into())
+    async fn caller(&self, request: &Parts) -> Result<Caller, Error> {
+        let (headers, path) = (&request.headers, request.uri.path());
+        if OPEN_ROUTES.contains(&path) || page::has(path) {
+            return Ok(Caller::Unknown);
+        }
+        let shown =
+            headers.get(AUTHORIZATION).and_then(|header| header.to_str().ok()?.strip_prefix("Bearer "));
+        let is_own = |token: &String| token.as_bytes().ct_eq(shown.unwrap_or_default().as_bytes()).into();
+        if self.token.as_ref().is_some_and(is_own) {
+            return Ok(Caller::Operator);
+        }
+        // With a token, the metrics are of everyone's jobs.
+        if path == METRICS && self.token.is_some() {
+            return Err(self.unknown());
+        }
+        if let Some(token) = shown
+            && let Some(holder) =
+                self.identifier.holder(token, request.uri.query().unwrap_or_default()).await?
+        {
+            return Ok(holder);
+        }
+        let login = match request.extensions.get::<Remote>() {
+            Some(remote) => self.identifier.login(*remote, headers).await,
+            None => None,
+        };
+        login.or(self.is_open.then_some(Caller::Unknown)).ok_or_else(|| self.unknown())
+    }
+
+    fn unknown(&self) -> Error {
+        let wanted =
+            if self.identifier.tokens.is_some() { "its token, or yours for Kubernetes" } else { "its token" };
+        Error::Unauthorized(match self.token.is_some() || self.identifier.tokens.is_some() {
+            true => format!("this server needs {wanted}"),
+            false => "this server answers only through its site's login".into(),
+        })
+    }
+
+    async fn answer(&self, request: Request, next: Next) -> Response {
+        let (mut head, body) = request.into_parts();
+        let is_local = matches!(head.extensions.get(), Some(Remote::Account(_)));
+        if !is_local && !self.knows_host(head.headers.get(HOST)) {
+            let refusal = "this server does not go by that name; see --allow-host";
+            return JsonReply::refusal(StatusCode::MISDIRECTED_REQUEST, refusal).into_response();
+        }
+        match self.caller(&head).await {
+            Ok(caller) => {
+                head.extensions.insert(caller);
+                next.run(Request::from_parts(head, body)).await
+            }
+            Err(error @ Error::Unauthorized(_)) => {
+                ([(WWW_AUTHENTICATE, "Bearer")], JsonReply::refusal(StatusCode::UNAUTHORIZED, error))
+                    .into_response()
+            }
+            Err(error) => JsonReply::refusal(StatusCode::SERVICE_UNAVAILABLE, error).into_response(),
+        }
     }
 }
 
-async fn check(State(guard): State<Arc<Guard>>, request: Request, next: Next) -> Response {
-    let (headers, path) = (request.headers(), request.uri().path());
-    let is_open = OPEN_ROUTES.contains(&path) || page::has(path);
-    let mut response = if !guard.knows_host(headers.get(HOST)) {
-        JsonReply::refusal(
-            StatusCode::MISDIRECTED_REQUEST,
-            "this server does not go by that name; see --allow-host",
-        )
-        .into_response()
-    } else if !is_open && !guard.accepts(headers.get(AUTHORIZATION)) {
-        let refusal = JsonReply::refusal(
-            StatusCode::UNAUTHORIZED,
-            "this server needs its token, which qlens takes from QLENS_TOKEN for --server, and else from token_file",
-        );
-        ([(WWW_AUTHENTICATE, "Bearer")], refusal).into_response()
-    } else {
-        let too_slow =
-            |_| JsonReply::refusal(StatusCode::REQUEST_TIMEOUT, "the request took too long").into_response();
-        tokio::time::timeout(REQUEST_TIME, next.run(request)).await.unwrap_or_else(too_slow)
-    };
+async fn check(State(gate): State<Arc<Gate>>, request: Request, next: Next) -> Response {
+    let too_slow =
+        |_| JsonReply::refusal(StatusCode::REQUEST_TIMEOUT, "the request took too long").into_response();
+    let mut response =
+        tokio::time::timeout(REQUEST_TIME, gate.answer(request, next)).await.unwrap_or_else(too_slow);
     for (name, value) in [
         (X_CONTENT_TYPE_OPTIONS, "nosniff"),
         (CACHE_CONTROL, "no-store"),

@@ -5,12 +5,14 @@
 
 mod api;
 mod cache;
+mod callers;
 mod client;
 mod guard;
 mod joining;
 mod listener;
 mod openapi;
 mod outbox;
+mod own_views;
 mod page;
 mod peer;
 mod reply;
@@ -18,7 +20,6 @@ mod webhook;
 mod wire;
 mod wording;
 
-use std::net::TcpListener;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use qlens_model::{Classes, Error, Inbox, Needs};
@@ -26,9 +27,12 @@ use qlens_report::Reading;
 use qlens_sbatch::Submission;
 
 pub use cache::{Polled, PolledSource};
+pub use callers::{Logins, Proxy, Tokens};
 pub use client::{ClientSettings, ServerClient};
 pub use guard::Guard;
 pub use joining::{Unanswered, ask};
+pub use listener::{Sockets, Tls};
+pub use own_views::OwnViews;
 
 /// Reads a manifest or a script that a request holds.
 pub type ShapeReader = Box<dyn Fn(&str) -> Result<Submission, Error> + Send + Sync>;
@@ -39,6 +43,8 @@ pub struct ApiServer {
     pub sources: Vec<PolledSource>,
     /// Other servers, whose answers are joined to this one's.
     pub others: Vec<ServerClient>,
+    /// Not only the bearer of the token gets their answers.
+    pub shares_others: bool,
     /// Of the sources that take events.
     pub inboxes: Vec<Arc<dyn Inbox>>,
     pub guard: Guard,
@@ -51,11 +57,11 @@ pub struct ApiServer {
 
 impl ApiServer {
     /// Serves until SIGTERM or SIGINT, and lets the requests in hand finish.
-    pub fn run(self, socket: TcpListener) -> std::io::Result<()> {
-        let Self { sources, others, inboxes, guard, classes, read_shape, recall, log } = self;
-        listener::serve(socket, || {
+    pub fn run(self, sockets: Sockets) -> std::io::Result<()> {
+        let Self { sources, others, shares_others, inboxes, guard, classes, read_shape, recall, log } = self;
+        listener::serve(sockets, || {
             let cache = cache::ReadingCache::start(sources, classes.clone(), log);
-            let api = Arc::new(api::Api::new(cache, others, classes, read_shape, recall));
+            let api = Arc::new(api::Api::new(cache, others, shares_others, classes, read_shape, recall));
             guard.protect(api.router().merge(webhook::router(inboxes)))
         })
     }

@@ -12,7 +12,7 @@ use serde_json::{Map, Value, json};
 use crate::webhook;
 use crate::wire::{About, DEFAULT_LIMIT, LARGEST_LIMIT, Refusal, Sent};
 
-const COMMON_PARAMETERS: [&str; 5] = ["source", "pool", "me", "offset", "limit"];
+const COMMON_PARAMETERS: [&str; 6] = ["source", "pool", "me", "offset", "limit", "fields"];
 
 fn parameter(name: &str) -> Value {
     let (kind, description) = match name {
@@ -22,6 +22,9 @@ fn parameter(name: &str) -> Value {
         "offset" => ("integer", "Rows to skip. Pages of one reading have the same taken_at".into()),
         "limit" => {
             ("integer", format!("Rows in a page: by default {DEFAULT_LIMIT}, and at most {LARGEST_LIMIT}"))
+        }
+        "fields" => {
+            ("string", "Keeps only these fields of each row, joined by commas; a.b is a field of a".into())
         }
         "match" => ("string", "A regular expression for pool names".into()),
         "user" => ("string", "Only these users' jobs; for a shape, whose limits apply".into()),
@@ -83,7 +86,7 @@ fn route<A: Answer>(
     let mut get = json!({"operationId": question.name, "summary": summary, "parameters": parameters, "responses": {
         "200": response("The answer. A source may have failed, or be stale", &types.subschema_for::<Sent<A>>()),
         "400": response("A parameter is wrong", &refusal),
-        "401": response("The token is missing or wrong", &refusal),
+        "401": response("The caller is not known, or is refused", &refusal),
         "404": response("There is no such job, or no source has what is asked about", &refusal),
         "503": response("No source could be read, or the server is too busy", &refusal),
     }});

@@ -18,7 +18,7 @@ const FILES: &[(&str, &str)] = files![
     "styles/figures.css", "pages/usage.js", "pages/what-if.js",
     "main.js", "api.js", "dom.js", "frame.js", "route.js", "viewer.js", "words.js",
     "parts/controls.js", "parts/jobs.js", "parts/lines.js", "parts/nodes.js", "parts/shapes.js", "parts/starts.js",
-    "parts/states.js", "parts/timeline.js",
+    "parts/states.js", "parts/shape-form.js", "parts/timeline.js",
     "pages/fit.js", "pages/job.js", "pages/overview.js", "pages/queue.js", "pages/shares.js", "pages/waits.js",
 ];
 

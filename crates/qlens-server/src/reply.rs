@@ -2,6 +2,7 @@ use axum::body::Bytes;
 use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
+use qlens_model::ErrorCode;
 use serde::Serialize;
 
 use crate::wire::Refusal;
@@ -22,7 +23,12 @@ impl JsonReply {
     }
 
     pub(crate) fn refusal(status: StatusCode, error: impl ToString) -> Self {
-        Self::json(status, &Refusal { error: error.to_string(), read_age_s: None })
+        let code = match status {
+            StatusCode::UNAUTHORIZED => ErrorCode::Unauthorized,
+            _ if status.is_client_error() => ErrorCode::Usage,
+            _ => ErrorCode::Unavailable,
+        };
+        Self::json(status, &Refusal { error: error.to_string(), code, read_age_s: None })
     }
 }
 

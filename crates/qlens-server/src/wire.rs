@@ -3,13 +3,15 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use qlens_model::{Begin, Cells, Error, Shape, SiteChange};
+use qlens_model::{Begin, Cells, Error, ErrorCode, Shape, SiteChange};
 use qlens_report::questions::Terms;
 use qlens_report::{Moment, Owner};
 use qlens_sbatch::{SHAPE_OPTIONS, Submission};
 use regex::RegexBuilder;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+
+use crate::callers::Caller;
 
 pub(crate) const DEFAULT_LIMIT: usize = 1000;
 pub(crate) const LARGEST_LIMIT: usize = 1_000_000;
@@ -20,8 +22,9 @@ const LARGEST_PATTERN: usize = 1 << 20;
 pub(crate) struct ApiQuery {
     pub terms: Terms,
     pub sources: Vec<String>,
-    /// Like the page's bounds, these two apply to the joined answer, and are not passed on.
+    /// Like the page's bounds, these three apply to the joined answer, and are not passed on.
     pub search: String,
+    pub fields: Vec<String>,
     pub is_by_start: bool,
     pub offset: usize,
     pub limit: usize,
@@ -54,6 +57,8 @@ pub(crate) struct Paging {
 #[derive(Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Refusal {
     pub error: String,
+    #[serde(default)]
+    pub code: ErrorCode,
     /// Where a job was not found, how long ago the oldest read of a live source began. A newer job would be missing.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub read_age_s: Option<f64>,
@@ -63,6 +68,8 @@ pub(crate) struct Refusal {
 pub(crate) struct About<'a> {
     pub version: &'a str,
     pub sources: Vec<SourceSchedule<'a>>,
+    /// Who the server knows the caller to be, by kind of source.
+    pub you: BTreeMap<&'a str, &'a str>,
 }
 
 /// How often a source is read.
@@ -74,6 +81,8 @@ pub(crate) struct SourceSchedule<'a> {
     pub interval_s: Option<u64>,
     /// In the demo, whose jobs the page shows as the viewer's own.
     pub demo_user: Option<&'a str>,
+    /// The caller may see only their own jobs there.
+    pub own_jobs_only: bool,
 }
 
 impl ApiQuery {
@@ -99,6 +108,17 @@ impl ApiQuery {
         let pools = if pools.is_empty() { shape.pools } else { pools };
         (terms.shape, terms.call) = (Shape { pools, user, begin: begin.or(shape.begin), ..shape }, call);
         Ok(query)
+    }
+
+    /// A name that the asker gave stays: it is a filter, and a private source takes no notice of it.
+    pub(crate) fn asked_by(&mut self, caller: &Caller) {
+        let Caller::Known { kind, person } = caller else { return };
+        let names = self.terms.filter.viewer.get_or_insert_default();
+        let meant = names.get(*kind).or(names.get("")).unwrap_or(&person.name).clone();
+        if *self.terms.shape.user.as_ref().unwrap_or(&meant) == person.name {
+            self.terms.shape.groups.clone_from(&person.groups);
+        }
+        names.insert((*kind).to_owned(), meant);
     }
 
     fn set(
@@ -137,6 +157,7 @@ impl ApiQuery {
             "by" => self.terms.by = value.parse()?,
             "parent" => self.terms.parent = Some(value.to_owned()),
             "search" => self.search = value.to_owned(),
+            "fields" => self.fields = list(),
             "sort" if ["line", "start"].contains(&value) => self.is_by_start = value == "start",
             "sort" => return Err("give line or start".into()),
             "timezone" => self.terms.zone = Some(qlens_model::zone::parse(value)?),

@@ -49,8 +49,16 @@ async function request(path, body) {
 }
 
 export async function readSchedules() {
-  schedules = (await request("about")).sources;
-  viewer.suggestNames(schedules);
+  // A token may be good for several names, so the server is told which is meant.
+  const about = await request(`about?${naming(query({}), viewer.typedNames())}`);
+  schedules = about.sources;
+  viewer.suggestNames(about);
+}
+
+/** @param {URLSearchParams} asked @param {Record<string, string>} names */
+function naming(asked, names) {
+  for (const [kind, name] of Object.entries(names)) asked.append("me", `${kind}:${name}`);
+  return asked;
 }
 
 /**
@@ -59,10 +67,8 @@ export async function readSchedules() {
  * @returns {Promise<Answer<Row<Q>> & Omit<Api.Answers[Q], "rows">>}
  */
 export function ask(question, params = {}, body = undefined) {
-  const asked = query(params);
-  const names = PERSONAL.includes(question) || params.mine ? viewer.names() : {};
-  for (const [kind, name] of Object.entries(names)) asked.append("me", `${kind}:${name}`);
-  return request(`${question}?${asked}`, body);
+  const isPersonal = PERSONAL.includes(question) || params.mine || schedules.some((source) => source.own_jobs_only);
+  return request(`${question}?${naming(query(params), isPersonal ? viewer.names() : {})}`, body);
 }
 
 /** More than any site has. */

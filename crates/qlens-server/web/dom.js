@@ -87,8 +87,9 @@ function patchNode(old, fresh) {
   for (const name of old.getAttributeNames()) {
     if (!fresh.hasAttribute(name) && name !== "open") old.removeAttribute(name);
   }
+  // Whether a section is open is the viewer's choice, once it is on screen.
   for (const { name, value } of fresh.attributes) {
-    if (old.getAttribute(name) !== value) setAttribute(old, name, value);
+    if (old.getAttribute(name) !== value && name !== "open") setAttribute(old, name, value);
   }
   patchChildren(old, [...fresh.childNodes]);
   if (old instanceof HTMLSelectElement && chosen !== null && old.value !== chosen) old.value = chosen;

@@ -21,8 +21,8 @@ const PAGES = {
 const LIVE_FOR_S = 600;
 const THEME_MARKS = { auto: "◐", light: "○", dark: "●" };
 
-/** @param {Route} route @param {Api.SourceState[]} sources @param {boolean} isCutOff */
-export function masthead(route, sources, isCutOff) {
+/** @param {Route} route @param {Api.SourceState[]} sources @param {{isCutOff: boolean, isLoading: boolean}} state */
+export function masthead(route, sources, { isCutOff, isLoading }) {
   const tab = (/** @type {[string, string]} */ [page, title]) =>
     h("a", { href: link([page]), "aria-current": page === route.page && "page" }, title);
   const theme = /** @type {keyof typeof THEME_MARKS} */ (viewer.theme());
@@ -32,7 +32,7 @@ export function masthead(route, sources, isCutOff) {
     h("button.skip", { "data-action": "skip" }, "Skip to content"),
     h("a.brand", { href: link(["overview"]) }, h("img", { src: "icon.svg", alt: "", width: 28, height: 28 }), "qlens"),
     h("nav", { "aria-label": "Pages" }, Object.entries(PAGES).map(tab)),
-    freshness(sources, isCutOff),
+    isLoading ? h("span.age", null, "Loading…") : freshness(sources, isCutOff),
     h(
       "button.who",
       { "data-action": "names", title: "Choose whose jobs are yours" },
@@ -83,6 +83,8 @@ export function warnings(sources) {
       `${source.name} hides other people's jobs.`,
       "Only those of the server's own account are here. To see yours, run qlens yourself.",
     );
+  const stranger = (/** @type {string} */ note) =>
+    banner("warn", note, h("button.link", { "data-action": "names" }, "Say who you are"));
   const demo =
     "These are recordings built into qlens, not your cluster. Their past, and so every trend and forecast, is simulated.";
   const isDemo = sources.some((source) => source.origin === "demo");
@@ -92,6 +94,7 @@ export function warnings(sources) {
     isDemo && banner("note", "Demo.", demo),
     sources.map(warning),
     sources.map(narrowed),
+    [...new Set(sources.flatMap((source) => noteOf(source, "unknown_user") ?? []))].map(stranger),
   );
 }
 

@@ -22,6 +22,8 @@ import { sentence } from "./words.js";
 const PAGES = new Map(Object.entries({ overview, queue, job, fit, limits, shares, waits, usage, "what-if": whatIf }));
 const [SHORTEST_PAUSE_S, LONGEST_PAUSE_S] = [2, 15];
 const TYPING_PAUSE_MS = 200;
+/** A quicker answer needs no notice, which would only flicker. */
+const LOADING_AFTER_MS = 250;
 
 const header = /** @type {HTMLElement} */ (document.getElementById("masthead"));
 const main = /** @type {HTMLElement} */ (document.getElementById("main"));
@@ -40,6 +42,8 @@ let latest = 0;
 let timer = 0;
 /** Drawings in a row that lacked a source. */
 let misses = 0;
+/** The next drawing answers a form, and its result is to be seen. */
+let revealsResult = false;
 
 /** @param {number} delayMs */
 function drawIn(delayMs) {
@@ -62,8 +66,12 @@ async function answer(route) {
 
 async function draw() {
   const [turn, route, address] = [latest, current(), location.href];
+  const place = JSON.stringify([route.page, route.path]);
+  const notice = setTimeout(() => turn === latest && shown.address !== address && showLoading(place), LOADING_AFTER_MS);
   const outcome = await answer(route);
+  clearTimeout(notice);
   if (turn !== latest) return;
+  main.ariaBusy = null;
   const mayPass = outcome instanceof Refusal && outcome.mayPass;
   if (mayPass && shown.hasAnswer && shown.address === address) {
     // An old answer that is marked as old is worth more than none.
@@ -71,7 +79,7 @@ async function draw() {
     patch(main.querySelector(".cut-off") ?? main, banner("bad", "Not up to date.", text));
     shown.isCutOff = true;
   } else {
-    show(outcome instanceof Refusal ? refused(outcome, route) : outcome, JSON.stringify([route.page, route.path]));
+    show(outcome instanceof Refusal ? refused(outcome, route) : outcome, place);
     shown = { ...shown, address, hasAnswer: !(outcome instanceof Refusal), isCutOff: mayPass && outcome.status === 0 };
   }
   drawMasthead();
@@ -81,6 +89,18 @@ async function draw() {
   const pauses = schedules.map(({ interval_s }) => (interval_s ?? Infinity) / 4);
   const pause = Math.min(LONGEST_PAUSE_S, misses || Infinity, ...pauses);
   if (!document.hidden) drawIn(Math.max(pause, SHORTEST_PAUSE_S) * 1000);
+}
+
+/** The same page stays, dimmed, so that typing in its filters can go on. @param {string} place */
+function showLoading(place) {
+  main.ariaBusy = "true";
+  if (place !== shown.place) clear();
+  drawMasthead();
+}
+
+function clear() {
+  patch(main, h("p.loading", { role: "status" }, "Loading…"));
+  shown = { ...shown, address: "", hasAnswer: false, sources: [] };
 }
 
 /** @param {View} view @param {string} place */
@@ -97,17 +117,22 @@ function show({ title, body, sources }, place) {
     main.focus({ preventScroll: true });
     scrollTo(0, history.state?.scroll ?? 0);
   }
+  const result = revealsResult && main.querySelector(".result");
+  if (result && result.getBoundingClientRect().top > innerHeight * 0.7) result.scrollIntoView();
+  revealsResult = false;
   shown = { ...shown, place, sources: distinct };
 }
 
 function drawMasthead() {
   document.documentElement.dataset.theme = viewer.theme();
-  patch(header, masthead(current(), shown.sources, shown.isCutOff));
+  patch(header, masthead(current(), shown.sources, { isCutOff: shown.isCutOff, isLoading: main.ariaBusy === "true" }));
 }
 
 /** @param {HTMLFormElement} form */
 function fieldsOf(form) {
-  return Object.fromEntries([...new FormData(form)].map(([name, value]) => [name, String(value).trim()]));
+  // A file stays as it was pasted: a space before its first line changes what sbatch makes of it.
+  const typed = (/** @type {string} */ name, /** @type {string} */ text) => (name === "script" && text.trim() ? text : text.trim());
+  return Object.fromEntries([...new FormData(form)].map(([name, value]) => [name, typed(name, String(value))]));
 }
 
 function askNames() {
@@ -125,6 +150,7 @@ const ACTIONS = {
   "forget-token": () => {
     viewer.rememberToken(null);
     dialog.close();
+    clear();
     drawIn(0);
   },
   copy: async (button) => {
@@ -139,7 +165,10 @@ const SUBMISSIONS = {
   names: viewer.rememberNames,
   token: ({ token }) => viewer.rememberToken(token ?? null),
   // A script can be long and private, so it stays out of the address.
-  shape: ({ script, ...shape }) => history.pushState({ script }, "", changed(shape)),
+  shape: ({ script, ...shape }) => {
+    const empty = !script && !Object.values(shape).some(Boolean);
+    history.pushState({ script }, "", changed({ ...shape, empty, source: null, pool: null }));
+  },
 };
 
 addEventListener("click", (event) => {
@@ -162,6 +191,7 @@ addEventListener("click", (event) => {
 addEventListener("submit", (event) => {
   event.preventDefault();
   if (!(event.target instanceof HTMLFormElement)) return;
+  revealsResult = event.target.dataset.submit !== undefined;
   SUBMISSIONS[event.target.dataset.submit ?? ""]?.(fieldsOf(event.target));
   dialog.close();
   drawIn(0);

@@ -7,7 +7,8 @@ type Child = Node | string | null | undefined | false | Child[];
 /** The fields that single schedulers add to rows, as far as the page reads them. */
 interface SchedulerFields {
   status: { borrowed?: Count; total_at_least?: Count; busy_at_least?: Count };
-  why: { url?: string | null };
+  why: { url?: string | null; nodes?: unknown };
+  running: { nodes?: unknown };
   nodes: {
     mig_slices?: Count;
     mig_slices_used?: Count;
@@ -16,6 +17,8 @@ interface SchedulerFields {
     cpus?: Count;
     cpus_used?: Count;
     cpus_usable?: Count;
+    memory_mib?: Count;
+    memory_used_mib?: Count;
     state_reason?: string | null;
     job_name?: string | null;
   };

@@ -9,13 +9,22 @@ const THEMES = ["auto", "light", "dark"];
 /** @type {Record<string, string>} */
 let demoNames = {};
 
-/** @param {Api.SourceSchedule[]} schedules */
-export function suggestNames(schedules) {
-  demoNames = Object.fromEntries(schedules.flatMap(({ kind, demo_user }) => (demo_user ? [[kind, demo_user]] : [])));
+/** Those that the server has proof of. @type {Record<string, string>} */
+let provenNames = {};
+let tokensTyped = 0;
+
+/** @param {Api.Answers["about"]} about */
+export function suggestNames({ sources, you }) {
+  demoNames = Object.fromEntries(sources.flatMap(({ kind, demo_user }) => (demo_user ? [[kind, demo_user]] : [])));
+  provenNames = you;
 }
 
 /** By kind of source. The demo keeps its own, so that it is not opened under a real name. */
 export function names() {
+  return { ...typedNames(), ...provenNames };
+}
+
+export function typedNames() {
   const stored = localStorage.getItem(namesKey());
   return stored === null ? demoNames : Object.fromEntries(new URLSearchParams(stored));
 }
@@ -39,8 +48,15 @@ export function token() {
 
 /** @param {string | null} typed */
 export function rememberToken(typed) {
+  tokensTyped = typed ? tokensTyped + 1 : 0;
+  provenNames = {};
   if (typed) localStorage.setItem("qlens.token", typed);
   else localStorage.removeItem("qlens.token");
+}
+
+/** Since the page was loaded, or the token forgotten. */
+export function tokenTries() {
+  return tokensTyped;
 }
 
 export function theme() {
@@ -64,7 +80,8 @@ export function namesForm(kinds) {
     "form",
     { "data-submit": "names" },
     h("h2", { id: "viewer-title" }, "Whose jobs are yours?"),
-    h("p.soft", null, "This is a filter that this browser remembers, not a login."),
+    h("p.soft", null, "This browser remembers it. It is not a login, and gives no right to see more."),
+    Object.values(provenNames).map((name) => h("p", null, `The server knows you as ${name}.`)),
     kinds.map(field),
     h(
       "div.buttons",

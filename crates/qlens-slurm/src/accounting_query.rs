@@ -17,6 +17,9 @@ pub(crate) struct AccountingQuery {
 }
 
 impl AccountingQuery {
+    /// Stands for `sacct` in an anonymized capture, whose jobs are in another reply.
+    pub(crate) const REQUEST_ALONE: &str = "(sacct)";
+
     /// Each part with its name in `sacct` and in slurmrestd. `time` writes an instant.
     fn parts(&self, time: impl Fn(Timestamp) -> String) -> impl Iterator<Item = ([&'static str; 2], String)> {
         let parts = [
@@ -48,7 +51,7 @@ impl AccountingQuery {
             Some(path) if path.starts_with("/slurmdb/") && path.contains("/jobs?") => {
                 Url::parse(&format!("http://localhost{path}")).ok()?.query_pairs().into_owned().collect()
             }
-            None if reply.request.first()? == "sacct" => {
+            None if ["sacct", Self::REQUEST_ALONE].contains(&reply.request.first()?.as_str()) => {
                 reply.request.windows(2).map(|pair| (pair[0].clone(), pair[1].clone())).collect()
             }
             _ => return None,

@@ -3,8 +3,11 @@
 //! It is rewritten from the records, so only fields that qlens reads can survive. Nodes,
 //! partitions, features and QOS keep their names, which a report on placement needs.
 
-use qlens_model::{Capture, Error, Pseudonyms, Reply};
+use std::collections::BTreeSet;
 
+use qlens_model::{Capture, Error, Person, Pseudonyms, Reply};
+
+use crate::accounting_query::AccountingQuery;
 use crate::formats::Records;
 use crate::formats::fields::{
     AssociationField, ConfigField, JobField, NodeField, PartitionField, QosField, ReservationField,
@@ -32,6 +35,10 @@ const RESERVATION: Treatment = Names("reservation");
 
 pub(crate) fn anonymize(capture: &Capture, names: &mut Pseudonyms) -> Result<Capture, Error> {
     let mut records = Records::read(capture)?;
+    names.keep_for_insiders(&["cluster"]);
+    if let Some(person) = names.audience().person().cloned() {
+        keep_own(&records, &person, names);
+    }
     let mut anonymous = capture.clone();
     anonymous.name = renamed(names, "cluster", &capture.name);
     anonymous.user = capture.user.as_ref().map(|user| renamed(names, "user", user));
@@ -48,12 +55,61 @@ pub(crate) fn anonymize(capture: &Capture, names: &mut Pseudonyms) -> Result<Cap
         reply.request.retain(|word| !word.contains('=') || word.starts_with('/'));
         (reply.stderr, reply.body) = ("(message removed)".into(), Vec::new().into());
     }
+    let requests =
+        capture.replies.iter().filter(|reply| reply.succeeded()).filter_map(|reply| coverage(reply, names));
+    let numbered = requests
+        .enumerate()
+        .map(|(number, request)| Reply::new(format!("asked-{number}.txt"), request, String::new()));
+    anonymous.replies.extend(numbered);
     anonymous.replies.push(Reply::new(
         "records.json",
         Vec::new(),
         text.map_err(|cause| Error::Unavailable(cause.to_string()))?,
     ));
     Ok(anonymous)
+}
+
+/// The part of a request that tells which ended jobs cannot be missing.
+fn coverage(reply: &Reply, names: &mut Pseudonyms) -> Option<Vec<String>> {
+    if reply.request.windows(2).any(|pair| pair == ["-t", "all"]) {
+        return Some(["(squeue)", "-t", "all"].map(Into::into).into());
+    }
+    let mut query = AccountingQuery::of(reply)?;
+    query.users.iter_mut().for_each(|user| *user = renamed(names, "user", user));
+    query.name = query.name.map(|name| names.of("job", &name));
+    Some([vec![AccountingQuery::REQUEST_ALONE.into()], query.arguments()].concat())
+}
+
+/// The names of their groups, their jobs, their accounts and those above, and the reservations that list any of them.
+fn keep_own(records: &Records, Person { name, groups }: &Person, names: &mut Pseudonyms) {
+    let (mut accounts, groups) = (BTreeSet::new(), groups.as_deref().unwrap_or_default());
+    names.keep("user", name);
+    groups.iter().for_each(|group| names.keep("group", group));
+    let jobs = records.jobs.iter().chain(&records.accounted).flatten();
+    for job in jobs.filter(|job| job.name(JobField::User).as_ref() == Some(name)) {
+        names.keep("job", job.raw(JobField::Name));
+        names.keep("reservation", job.raw(JobField::Reservation));
+        accounts.extend(job.name(JobField::Account));
+    }
+    let associations = || records.associations.iter().flatten();
+    let own = associations().filter(|row| row.name(AssociationField::User).as_ref() == Some(name));
+    let mut due = Vec::from_iter(own.filter_map(|row| row.name(AssociationField::Account)));
+    due.extend(std::mem::take(&mut accounts));
+    while let Some(account) = due.pop() {
+        if accounts.insert(account.to_lowercase()) {
+            let rows = associations().filter(|row| row.raw(AssociationField::Account) == account);
+            due.extend(rows.filter_map(|row| row.name(AssociationField::Parent)));
+        }
+    }
+    accounts.iter().for_each(|account| names.keep("account", account));
+    for row in records.reservations.iter().flatten() {
+        if row.lists(ReservationField::Users, name)
+            || accounts.iter().any(|account| row.lists(ReservationField::Accounts, account))
+            || groups.iter().any(|group| row.lists(ReservationField::Groups, group))
+        {
+            names.keep("reservation", row.raw(ReservationField::Name));
+        }
+    }
 }
 
 #[derive(serde::Serialize)]
@@ -160,7 +216,12 @@ fn renamed(names: &mut Pseudonyms, kind: &'static str, written: &str) -> String 
     let bare = written.trim_start_matches([' ', '-']);
     let (name, id) =
         bare.split_once('(').map_or((bare, None), |(name, id)| (name, Some(id.trim_end_matches(')'))));
-    let name = if ["root", "ALL"].contains(&name) { name.to_owned() } else { names.of(kind, name) };
+    let name = match name {
+        "root" | "ALL" => name.to_owned(),
+        // Slurm reads an account's name in any case.
+        _ if kind == "account" => names.of(kind, &name.to_lowercase()),
+        _ => names.of(kind, name),
+    };
     let id = id.map(|id| format!("({})", names.of("", id))).unwrap_or_default();
     format!("{}{name}{id}", &written[..written.len() - bare.len()])
 }

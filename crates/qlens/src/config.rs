@@ -17,6 +17,7 @@ use crate::output::Format;
 use crate::schedulers::SchedulerSettings;
 
 const MAX_BYTES: u64 = 1 << 20;
+const SITE_FOLDER: &str = "/etc";
 const SERVER_KIND: &str = "qlens";
 
 #[derive(Debug, Default, Deserialize)]
@@ -153,8 +154,10 @@ impl ConfigFile {
     /// A file that was named must exist; the usual ones need not.
     pub(crate) fn load(named: Option<&Path>) -> Result<Self, Error> {
         let own = user_folder("XDG_CONFIG_HOME", ".config");
-        let mut usual =
-            own.into_iter().chain([PathBuf::from("/etc")]).map(|folder| folder.join("qlens/config.toml"));
+        let mut usual = own
+            .into_iter()
+            .chain([PathBuf::from(SITE_FOLDER)])
+            .map(|folder| folder.join("qlens/config.toml"));
         let Some(path) = named.map(Path::to_owned).or_else(|| usual.find(|path| path.exists())) else {
             return Ok(Self::default());
         };
@@ -178,6 +181,12 @@ impl ConfigFile {
             }
         }
         Ok(config)
+    }
+
+    /// Whether it names sources, and is not the site's file, which the site's server reads too.
+    pub(crate) fn has_own_sources(&self) -> bool {
+        let is_the_sites = self.path.as_ref().is_some_and(|path| path.starts_with(SITE_FOLDER));
+        !self.servers.is_empty() || (!self.sources.is_empty() && !is_the_sites)
     }
 
     pub(crate) fn classes(&self) -> Classes {

@@ -5,8 +5,8 @@ mod cli;
 mod commands;
 mod config;
 mod demo_past;
-
 mod history;
+mod mcp;
 mod output;
 mod saved;
 mod schedulers;
@@ -21,6 +21,8 @@ mod wording;
 
 use std::io::ErrorKind;
 use std::process::ExitCode;
+
+use qlens_model::{Error, ErrorCode};
 
 /// A long queue is millions of small values, on which the C library's allocator spends a third of the time.
 #[global_allocator]
@@ -47,11 +49,12 @@ fn main() -> ExitCode {
         if error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe) {
             return Outcome::Answered;
         }
-        output::say("error", &format!("{error:#}"));
-        match error.downcast_ref() {
-            Some(qlens_model::Error::Usage(_)) => Outcome::BadUsage,
-            _ => Outcome::NoAnswer,
+        let (text, code) = (format!("{error:#}"), error.downcast_ref().map(Error::code).unwrap_or_default());
+        output::say("error", &text);
+        if cli.view.format() == Some(output::Format::Json) {
+            output::print_error(&text, code);
         }
+        if code == ErrorCode::Usage { Outcome::BadUsage } else { Outcome::NoAnswer }
     });
     ExitCode::from(outcome as u8)
 }

@@ -10,6 +10,11 @@ use serde::Deserialize;
 
 use crate::cli::{SourceFlags, is_kubectl_plugin};
 
+/// The kind of source whose users are a login node's accounts.
+pub(crate) const KIND_WITH_LOGINS: &str = "slurm";
+/// The kind of source whose users have Kubernetes tokens.
+pub(crate) const KIND_WITH_TOKENS: &str = "kueue";
+
 /// A scheduler with its settings.
 #[derive(Debug, Clone, Deserialize)]
 #[serde(tag = "kind", rename_all = "lowercase")]

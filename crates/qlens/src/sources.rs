@@ -1,9 +1,10 @@
 //! Choosing the sources, and reading them side by side.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use jiff::Timestamp;
-use qlens_model::{AdviceKind, Capture, Error, Needs, Source, Topic, words};
+use qlens_model::{AdviceKind, Capture, Error, Needs, Note, Source, Topic, words};
 use qlens_report::{Provenance, Reading};
 use qlens_server::ServerClient;
 
@@ -19,7 +20,7 @@ const ALL_CLUSTERS: &str = qlens_slurm::Settings::ALL_CLUSTERS;
 pub(crate) struct Input {
     /// By default, the name that the scheduler gives itself.
     pub name: Option<String>,
-    pub source: Box<dyn Source>,
+    pub source: Arc<dyn Source>,
     /// With this, nothing live is touched.
     recorded: Option<Capture>,
     settings: SchedulerSettings,
@@ -30,6 +31,8 @@ pub(crate) struct Input {
     pub is_demo: bool,
     /// It was not asked for, and is read only as another's second queue.
     is_background: bool,
+    /// Why it is read directly, and not through the site's server.
+    detour: Option<Note>,
 }
 
 pub(crate) struct Sources {
@@ -37,11 +40,23 @@ pub(crate) struct Sources {
     pub servers: Vec<ServerClient>,
     /// The names that pick among the servers' sources.
     pub picked: Vec<String>,
+    /// The one server is the site's own, which no one named.
+    pub is_site_server: bool,
 }
 
 impl Sources {
     pub(crate) fn choose(cli: &Cli, config: &ConfigFile) -> Result<Self, Error> {
-        Self::of_clusters(cli, config, &cli.sources.clusters)
+        let detour = match servers::of_site(cli, config) {
+            Some(Ok(server)) => {
+                let picked = cli.sources.source.clone();
+                return Ok(Self { inputs: Vec::new(), servers: vec![server], picked, is_site_server: true });
+            }
+            Some(Err(cause)) => Some(Note::from(Caveat::SiteServerDown(&cause))),
+            None => None,
+        };
+        let mut sources = Self::of_clusters(cli, config, &cli.sources.clusters)?;
+        sources.inputs.iter_mut().for_each(|input| input.detour.clone_from(&detour));
+        Ok(sources)
     }
 
     /// `clusters` are as for `-M`.
@@ -91,7 +106,7 @@ impl Sources {
             let kinds: Vec<&str> = flagged.iter().map(SchedulerSettings::kind).collect();
             let kinds = Vec::from_iter(kinds.into_iter().filter(|_| flags.demo).map(str::to_owned));
             let inputs = picked(picked(picked(inputs, &kinds)?, &flags.source)?, &cluster_sources)?;
-            return Ok(Self { inputs, servers: Vec::new(), picked: Vec::new() });
+            return Ok(Self { inputs, servers: Vec::new(), picked: Vec::new(), is_site_server: false });
         }
         let configured =
             |(name, scheduler): (&String, &SchedulerSettings)| input(Some(name), scheduler.clone(), None);
@@ -144,7 +159,7 @@ impl Sources {
             () if uses_config => config.servers.keys().flat_map(of_server).collect(),
             () => cluster_sources,
         };
-        Ok(Self { inputs, servers, picked })
+        Ok(Self { inputs, servers, picked, is_site_server: false })
     }
 
     /// Whether any could be a Slurm that the user submits to.
@@ -220,13 +235,14 @@ impl Input {
         Self {
             name: name.cloned().or(recorded.as_ref().map(|capture| capture.name.clone())),
             second_queues: source.second_queues(recorded.as_ref()),
-            source,
+            source: source.into(),
             recorded,
             settings,
             failure: None,
             advice_off: Vec::new(),
             is_demo: false,
             is_background: false,
+            detour: None,
         }
     }
 
@@ -243,6 +259,7 @@ impl Input {
         reading.is_background = self.is_background;
         reading.advice_off.clone_from(&self.advice_off);
         reading.notes.extend(self.is_demo.then(|| Caveat::Demo.into()));
+        reading.notes.extend(self.detour.clone());
         reading.origin = match (self.is_demo, self.is_live()) {
             (true, _) => Provenance::Demo,
             (false, false) => Provenance::Recording,

@@ -19,6 +19,8 @@ pub(crate) enum Caveat<'a> {
         "The jobs that have ended lately could not all be read, so forecasts go by those of the last sync."
     )]
     NotCaughtUp,
+    #[display("The scheduler was read directly, since the site's qlens server cannot answer: {_0}.")]
+    SiteServerDown(&'a str),
     #[display("No forecast yet: the server's history is too short.")]
     ServerHistoryShort,
     #[display("There is no forecast, because the server cannot use its history.")]
@@ -39,7 +41,7 @@ impl From<Caveat<'_>> for Note {
             NotSynced | ServerHistoryShort | ServerHistoryFailed | HistoryFailed(_) => NoteKind::NoHistory,
             NotCaughtUp => NoteKind::Partial,
             Stale(_) => NoteKind::Stale,
-            NoCycleMatches => NoteKind::Other,
+            NoCycleMatches | SiteServerDown(_) => NoteKind::Other,
         };
         Self::new(kind, &[], caveat)
     }

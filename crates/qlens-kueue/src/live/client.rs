@@ -145,6 +145,28 @@ impl ApiConnection {
         }
     }
 
+    /// The `status` of a review. Its error never quotes the server, which could repeat a token.
+    pub(super) async fn review(&self, group: &str, kind: &str, spec: Value) -> Result<Value, Error> {
+        let version = format!("{group}.k8s.io/v1");
+        let path = format!("/apis/{version}/{}s", kind.to_lowercase());
+        let mut log = RequestLog::http("POST", &format!("{}{path}", self.base));
+        let body = serde_json::json!({"apiVersion": version, "kind": kind, "spec": spec}).to_string();
+        let request = http::Request::post(path).header("content-type", "application/json");
+        let exchange = async {
+            let response = self.inner.send(request.body(body.into_bytes().into()).ok()?).await.ok()?;
+            let status = response.status();
+            Some((status, Limited::new(response.into_body(), 1 << 20).collect().await.ok()?.to_bytes()))
+        };
+        let failed = |cause: String| Error::Unavailable(format!("a {kind} failed: {} {cause}", self.server));
+        let answer = timeout_at(self.deadline, exchange).await.ok().flatten();
+        let (status, body) = answer.ok_or_else(|| failed("did not answer".into()))?;
+        log.status(status.as_u16());
+        let review = serde_json::from_slice::<Value>(&body).ok().filter(|_| status.is_success());
+        let review =
+            review.ok_or_else(|| failed(format!("answered {status}; it takes system:auth-delegator")));
+        Ok(review?["status"].take())
+    }
+
     /// All pages of a list as one reply, holding only the fields that qlens uses.
     pub(super) async fn list(&self, file: &str, path: &str) -> Result<(Reply, ObjectList), Error> {
         let mut all = ObjectList::default();

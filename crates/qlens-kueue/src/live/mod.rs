@@ -3,6 +3,7 @@
 mod client;
 mod kubeconfig;
 mod plugin;
+mod review;
 
 use std::time::Duration;
 
@@ -16,6 +17,8 @@ pub(crate) use self::kubeconfig::has_context;
 use crate::inventory::failure;
 use crate::objects::{GROUP, Object, PRIORITY_LABEL, VISIBILITY_GROUP};
 use crate::{KIND, QUOTA_TOPICS, Settings, WORKLOAD_TOPICS};
+
+pub(crate) use review::clearance;
 
 const DEFAULT_TIMEOUT_S: u64 = 60;
 const DISCOVERY_TIMEOUT_S: u64 = 5;

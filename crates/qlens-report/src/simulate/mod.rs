@@ -155,7 +155,7 @@ impl ReportScope<'_> {
         terms: &Terms,
         notes: &mut Vec<Note>,
     ) -> Result<Vec<SimulateRow>, Error> {
-        if source.snapshot.visibility != Visibility::All {
+        if source.snapshot.visibility != Visibility::All || source.is_confined {
             return Err(Error::Unavailable(
                 "a simulation takes everyone's jobs, and they cannot be seen".into(),
             ));

@@ -3,51 +3,32 @@
 import { Refusal, ask, askPools, clockOf, orRefusal } from "../api.js";
 import { h } from "../dom.js";
 import { adviceItem } from "../parts/advice.js";
-import { command, filters, headings, pager, poolMenu } from "../parts/controls.js";
+import { command, filters, headings, poolMenu } from "../parts/controls.js";
 import { nodeMap } from "../parts/nodes.js";
+import { shapeForm, shapeOf } from "../parts/shape-form.js";
 import { shapeTables } from "../parts/shapes.js";
 import { axis, startLegend, startText, startTrack } from "../parts/starts.js";
 import { banner, empty } from "../parts/states.js";
 import { changed } from "../route.js";
 import { count, dotted, listed, number, sentence } from "../words.js";
 
-const NODES_ON_PAGE = 240;
+const MOST_NODES = 100_000;
+/** Stands for the viewer's script, whose name the page cannot know. */
+const SCRIPT = "job.sbatch";
 const MOST_RANKED = 12;
-/** The form's fields: a name in the address, a label, and an example. */
-const FIELDS = [
-  ["gpus", "GPUs per node", "2"],
-  ["model", "GPU model", "any"],
-  ["nodes", "Nodes", "1"],
-  ["cpus", "CPUs per node", "8"],
-  ["mem", "Memory per node", "64G"],
-  ["time", "Time limit", "4h"],
-];
-const RARE_FIELDS = [
-  ["constraint", "Features", "nvlink"],
-  ["account", "Account", ""],
-  ["qos", "QOS", ""],
-];
-
-/** @param {Route} route @returns {Params} in sbatch's words */
-function shapeOf({ filters: { gpus, model, nodes, cpus, mem, time, constraint, account, qos } }) {
-  const perNode = model ? `${model}:${gpus ?? 1}` : gpus !== "0" && gpus;
-  return { "gpus-per-node": perNode, nodes, "cpus-per-task": cpus, mem, time, constraint, account, qos };
-}
 
 /** @param {Route} route @returns {Promise<View>} */
 export async function view(route) {
-  const shape = shapeOf(route);
+  const status = await askPools();
+  const shape = shapeOf(route, status.rows);
   const isAsked = Boolean(route.script) || Object.values(shape).some(Boolean);
-  const [status, fits] = await Promise.all([
-    askPools(),
-    isAsked ? orRefusal(ask("fit", shape, route.script || undefined)) : null,
-  ]);
+  const fits = shape instanceof Refusal ? shape : isAsked && (await orRefusal(ask("fit", shape, route.script || undefined)));
   const ranked = fits && !(fits instanceof Refusal) ? fits : null;
   const { source, pool } = chosenPool(route, status.rows, ranked?.rows[0]) ?? {};
   const detail = pool && source ? await poolDetail(route, status.rows, { source, pool }, ranked) : null;
   const body = [
     h("div.heading", null, h("h1", null, "What fits")),
-    form(route, status.rows),
+    shapeForm(route, status.rows),
     h(
       "div.result",
       { "aria-live": "polite" },
@@ -66,50 +47,6 @@ function chosenPool({ filters: { source, pool } }, pools, best) {
   return named ?? (best?.exists ? best : pools.toSorted((a, b) => gpus(b) - gpus(a))[0]);
 }
 
-/** @param {Route} route @param {Row<"status">[]} pools */
-function form(route, pools) {
-  const field = (/** @type {string[]} */ [name = "", label, example]) => {
-    const input = {
-      name,
-      value: route.filters[name],
-      placeholder: example && (name === "model" ? example : `e.g. ${example}`),
-      list: name === "model" && "models",
-    };
-    return h(
-      "label.field",
-      { key: name },
-      label,
-      h("input", { ...input, autocomplete: "off", autocapitalize: "none" }),
-    );
-  };
-  const models = new Set(
-    pools.filter((pool) => pool.unit === "gpu").flatMap((pool) => pool.parts.map((part) => part.name)),
-  );
-  const hasRare = Boolean(route.script) || RARE_FIELDS.some(([name = ""]) => route.filters[name]);
-  return h(
-    "form.panel.shape",
-    { "data-submit": "shape" },
-    h("div.fields", null, FIELDS.map(field), h("button.primary", null, "Rank the pools")),
-    h(
-      "datalist",
-      { id: "models" },
-      [...models].map((value) => h("option", { value })),
-    ),
-    h(
-      "details",
-      { open: hasRare },
-      h("summary", null, "Features, account, or a whole script"),
-      h("div.fields", null, RARE_FIELDS.map(field)),
-      h(
-        "label.field",
-        null,
-        "A batch script or a Job manifest; the fields override it",
-        h("textarea", { name: "script", rows: 5, spellcheck: "false", key: route.script }, route.script),
-      ),
-    ),
-  );
-}
-
 /** @param {Api.FitRow} fit */
 function shortfall({ short, start_condition: condition, now, preempts, cut_short }) {
   if (condition?.code === "never") return condition.text;
@@ -123,6 +60,12 @@ function shortfall({ short, start_condition: condition, now, preempts, cut_short
     .join(" ");
 }
 
+/** With no script, sbatch would wait for one to be typed. @param {string} line */
+function whole(line) {
+  if (line.includes(" SCRIPT | sbatch ")) return line.replace(" SCRIPT | ", ` ${SCRIPT} | `);
+  return line.startsWith("sbatch ") ? `${line} ${SCRIPT}` : line;
+}
+
 /** @param {Answer<Api.FitRow>} answer */
 function ranking({ rows, sources }) {
   const isOpen = (/** @type {Api.FitRow} */ fit) =>
@@ -131,7 +74,7 @@ function ranking({ rows, sources }) {
   const poolLink = (/** @type {Api.FitRow} */ { source, pool }) => h("a", { href: changed({ source, pool }) }, pool);
   const row = (/** @type {Api.FitRow} */ fit) => {
     const clock = clockOf(sources, fit.source);
-    const line = fit.command ?? fit.submit;
+    const line = fit.command ? whole(fit.command) : fit.submit;
     const place = dotted(
       typeof fit.position === "number" && `place ${number(fit.position)}`,
       typeof fit.priority === "number" && `priority ${number(fit.priority)}`,
@@ -159,6 +102,9 @@ function ranking({ rows, sources }) {
   );
   const advised = !rows.some((fit) => fit.now) && rows.find((fit) => fit.advice.length > 0);
   const leftOut = [...new Set(rows.flatMap((fit) => fit.left_out ?? []))];
+  const assumed = sources
+    .filter((source) => shown.some((fit) => fit.source === source.name))
+    .flatMap(({ notes, note_kinds }) => notes.filter((_, at) => note_kinds[at] === "assumed"));
   const table = [
     h(
       "table.rows.ranking",
@@ -173,12 +119,14 @@ function ranking({ rows, sources }) {
       h("tbody", null, shown.map(row)),
     ),
     startLegend(shown),
+    shown.some((fit) => fit.command) && h("p.aside", null, `Put your script's name for ${SCRIPT}.`),
   ];
   return h(
     "section.ranked",
     null,
     h("div.heading", null, h("h2", null, "Soonest first")),
-    leftOut.length > 0 && h("p.soft", null, `These counts leave out ${listed(leftOut)}.`),
+    leftOut.length > 0 && banner("warn", "Left out.", `These answers leave out ${listed(leftOut)}.`),
+    [...new Set(assumed)].map((note) => h("p.soft", null, sentence(note))),
     shown.length
       ? table
       : empty("No pool is known to take this shape.", "Ask for less, or for another model. The reasons are below."),
@@ -190,7 +138,7 @@ function ranking({ rows, sources }) {
         h(
           "ul.items",
           null,
-          advised.advice.map((one) => adviceItem(one, clockOf(sources, advised.source))),
+          advised.advice.map((one) => adviceItem({ ...one, command: whole(one.command) }, clockOf(sources, advised.source))),
         ),
       ),
     rest.length > 0 &&
@@ -207,7 +155,7 @@ function ranking({ rows, sources }) {
 async function poolDetail(route, pools, chosen, ranked) {
   const [shapes, nodes] = await Promise.all([
     orRefusal(ask("shapes", chosen)),
-    orRefusal(ask("nodes", { ...chosen, offset: route.filters.offset, limit: NODES_ON_PAGE })),
+    orRefusal(ask("nodes", { ...chosen, limit: MOST_NODES })),
   ]);
   const copies = ranked?.rows.find((fit) => fit.source === chosen.source && fit.pool === chosen.pool)?.nodes ?? {};
   const lack = (/** @type {string} */ title, /** @type {Refusal | Answer<unknown>} */ answer) =>
@@ -239,7 +187,7 @@ async function poolDetail(route, pools, chosen, ranked) {
       h("h3", null, "Nodes"),
       nodes instanceof Refusal || !nodes.page.total
         ? lack("No node is known here.", nodes)
-        : [nodeMap(nodes.rows, copies), pager(nodes.page, NODES_ON_PAGE, "nodes")],
+        : nodeMap(route, nodes.rows, copies),
     ),
   );
 }

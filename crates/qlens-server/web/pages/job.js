@@ -201,7 +201,7 @@ function past(job, clock) {
       second && h("a", { href: jobLink(second) }, `Its work is job ${second.id} in ${second.source}`),
     ),
     waited_s !== null && fact("Waited", duration(waited_s)),
-    started && fact("Started", time(started, clock)),
+    started && fact("Started", time(started, clock), typeof job.nodes === "string" && `On ${job.nodes}`),
     ended
       ? fact("Ended", time(ended, clock))
       : !stopped &&

@@ -3,7 +3,7 @@
 import { MOST_POOLS, Refusal, ask, askPools, clockOf, orRefusal } from "../api.js";
 import { h } from "../dom.js";
 import { choice, filters, groupHeading, headings } from "../parts/controls.js";
-import { area, spanOf } from "../parts/lines.js";
+import { area, spanOf, whyNoChart } from "../parts/lines.js";
 import { capacityLegend, meter } from "../parts/nodes.js";
 import { askWho, empty, mark } from "../parts/states.js";
 import { workTable } from "../parts/work.js";
@@ -20,6 +20,9 @@ const TONES = {
   missing: "bad",
   idle_with_queue: "warn",
   fragmented: "warn",
+  degraded: "warn",
+  stranded: "warn",
+  unwanted_model: "warn",
   skew: "warn",
   healthy: "good",
 };
@@ -66,6 +69,7 @@ export async function view(route) {
       [...Map.groupBy(status.rows, (pool) => pool.source)].map(group),
     ),
     capacityLegend(),
+    ![...trendsOf.values()].some(([trend]) => trend && trend.points.length > 1) && whyNoChart(trends),
   ];
   const body = [
     h("h1.unseen", null, "Overview"),

@@ -2,7 +2,7 @@
 
 import { ask, askPools } from "../api.js";
 import { h } from "../dom.js";
-import { choice, filters, mine, pager, poolMenu, search } from "../parts/controls.js";
+import { choice, filters, mine, owner, pager, poolMenu, search } from "../parts/controls.js";
 import { runningTable, waitingTable } from "../parts/jobs.js";
 import { workTable } from "../parts/work.js";
 import { askWho, clearFilters, empty } from "../parts/states.js";
@@ -17,7 +17,7 @@ export async function view(route) {
   const isRunning = route.filters.state === "running";
   const [status, found] = await Promise.all([
     askPools(),
-    route.filters.mine && !isKnown() ? null : jobs(route, isRunning),
+    owner(route).mine && !isKnown() ? null : jobs(route, isRunning),
   ]);
   const hasRunners = status.rows.some((pool) => pool.unit === "runner");
   const total = found && h("span.soft", null, number(found.answer.page.total));
@@ -26,7 +26,7 @@ export async function view(route) {
     filters(
       search(route, "Search by job, name, user or reason"),
       poolMenu(status.rows, route.filters, { offersAll: true }),
-      mine(route, "My jobs"),
+      mine(route, "jobs"),
       choice(route, "state", "State", { waiting: "Waiting", running: "Running" }),
       !isRunning && choice(route, "sort", "Order", { line: "By place", start: "By start", ...(hasRunners && { run: "By CI run" }) }),
     ),
@@ -40,8 +40,9 @@ export async function view(route) {
 }
 
 /** @param {Route} route @param {boolean} isRunning */
-async function jobs({ filters: { source, pool, search, mine, sort, offset } }, isRunning) {
-  const params = { source, pool, search, mine: Boolean(mine), offset, limit: PAGE };
+async function jobs(route, isRunning) {
+  const { source, pool, search, sort, offset } = route.filters;
+  const params = { source, pool, search, ...owner(route), offset, limit: PAGE };
   if (isRunning) {
     const answer = await ask("running", params);
     return { answer, table: runningTable(answer) };
@@ -56,13 +57,13 @@ async function jobs({ filters: { source, pool, search, mine, sort, offset } }, i
 
 /** @param {Route} route @param {boolean} isRunning */
 function nothing(route, isRunning) {
-  const { source, pool, search, mine } = route.filters;
+  const { source, pool, search, mine, user } = route.filters;
   const other = h(
     "a",
     { href: changed({ state: !isRunning && "running" }) },
     `look among the ${isRunning ? "waiting" : "running"} jobs`,
   );
-  if (source || pool || search || mine)
+  if (source || pool || search || mine || user)
     return empty(`No ${isRunning ? "running" : "waiting"} job matches.`, clearFilters(route), ", or ", other, ".");
   return empty(
     `No job is listed as ${isRunning ? "running" : "waiting"}.`,

@@ -1,9 +1,9 @@
 // Each source's fair-share tree, beside the usage of one branch over time.
 
-import { Refusal, ask, clockOf, noteOf, orRefusal } from "../api.js";
+import { Refusal, ask, clockOf, orRefusal } from "../api.js";
 import { h, percent } from "../dom.js";
-import { choice, filters, headings, legend, mine, search } from "../parts/controls.js";
-import { area, calendarAxis, spanOf } from "../parts/lines.js";
+import { choice, filters, headings, legend, mine, owner, search } from "../parts/controls.js";
+import { area, calendarAxis, spanOf , whyNoChart } from "../parts/lines.js";
 import { askWho, clearFilters, empty } from "../parts/states.js";
 import { changed } from "../route.js";
 import { isKnown } from "../viewer.js";
@@ -17,8 +17,8 @@ const ROOTS = "/";
 
 /** @param {Route} route @returns {Promise<View>} */
 export async function view(route) {
-  const isMine = Boolean(route.filters.mine);
-  const answer = isMine && !isKnown() ? null : await orRefusal(ask("shares", { mine: isMine, limit: 100_000 }));
+  const whose = owner(route);
+  const answer = whose.mine && !isKnown() ? null : await orRefusal(ask("shares", { ...whose, limit: 100_000 }));
   const { rows = [], sources = [] } = answer instanceof Refusal || !answer ? {} : answer;
   const trees = await Promise.all(
     [...Map.groupBy(rows, (share) => share.source)]
@@ -33,7 +33,7 @@ export async function view(route) {
     h("div.heading", null, h("h1", null, "Shares")),
     filters(
       search(route, "Find an account or user"),
-      mine(route, "My branches"),
+      mine(route, "branches"),
       choice(route, "since", "Trends", { "24h": "24 hours", "7d": "7 days" }, "7d"),
     ),
     !answer ? askWho() : trees.length ? trees : empty("There are no shares to show.", reason),
@@ -91,7 +91,7 @@ function own(share, trends, span, clock) {
       h("h3", null, `${share.name} is ${words}.`),
       rule !== null &&
         h("p.soft", null, `It has used ${part(share.effective_usage ?? null)}, against a share of ${part(rule)}.`),
-      chart && [h("ul.multiples", null, h("li", null, chart)), calendarAxis(span, clock)],
+      chart ? [h("ul.multiples", null, h("li", null, chart)), calendarAxis(span, clock)] : whyNoChart(trends),
     )
   );
 }
@@ -203,19 +203,7 @@ function tree(shares, under, hasUsage, sought) {
 function charts(trends, shares, span, clock) {
   const most = (/** @type {Api.ShareTrend} */ trend) => Math.max(...trend.points.map((point) => point.used));
   const all = trends instanceof Refusal ? [] : trends.rows.toSorted((a, b) => most(b) - most(a));
-  if (!all.some((trend) => trend.points.length > 1)) {
-    const notes =
-      trends instanceof Refusal
-        ? [trends.message]
-        : trends.sources.flatMap((source) => noteOf(source, "no_history") ?? []);
-    return h(
-      "p.soft",
-      null,
-      sentence(
-        notes[0] ?? "There is no history of these yet. The server samples them as it polls, so look again in an hour",
-      ),
-    );
-  }
+  if (!all.some((trend) => trend.points.length > 1)) return whyNoChart(trends);
   const top = Math.max(...all.slice(0, 1).map(most), ...shares.map((share) => dueOf(share) ?? 0));
   const chart = (/** @type {Api.ShareTrend} */ trend) => {
     const points = trend.points.map(({ at, used }) => ({ at, value: used }));

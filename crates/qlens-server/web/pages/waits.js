@@ -2,7 +2,7 @@
 
 import { ask, askPools } from "../api.js";
 import { h, percent } from "../dom.js";
-import { choice, filters, groupHeading, headings, legend, mine, pager, poolMenu } from "../parts/controls.js";
+import { choice, filters, groupHeading, headings, legend, mine, owner, pager, poolMenu } from "../parts/controls.js";
 import { axis, point, range, track } from "../parts/starts.js";
 import { askWho, empty } from "../parts/states.js";
 import { changed } from "../route.js";
@@ -14,23 +14,23 @@ const PAGE = 200;
 /** @param {Route} route @returns {Promise<View>} */
 export async function view(route) {
   const { source, pool, since, by, size, offset } = route.filters;
-  const [isMine, timezone] = [Boolean(route.filters.mine), Intl.DateTimeFormat().resolvedOptions().timeZone];
+  const [whose, timezone] = [owner(route), Intl.DateTimeFormat().resolvedOptions().timeZone];
   const [status, waits] = await Promise.all([
     askPools(),
-    isMine && !isKnown()
+    whose.mine && !isKnown()
       ? null
-      : ask("waits", { source, pool, since, by, size, timezone, mine: isMine, offset, limit: PAGE }),
+      : ask("waits", { source, pool, since, by, size, timezone, ...whose, offset, limit: PAGE }),
   ]);
   const longer = h(
     "a",
-    { href: changed({ since: "all", mine: null, size: null }) },
+    { href: changed({ since: "all", mine: null, user: null, size: null }) },
     "Look at everyone's, over all time",
   );
   const body = [
     h("div.heading", null, h("h1", null, "Waits")),
     filters(
       poolMenu(status.rows, route.filters, { offersAll: true }),
-      mine(route, "My jobs"),
+      mine(route, "jobs"),
       choice(route, "since", "Period", { "24h": "24 hours", "7d": "7 days", "30d": "30 days", all: "All" }, "7d"),
       choice(route, "by", "Split", { pool: "By pool", size: "Size", day: "Day", hour: "Hour", user: "User" }),
       h("input", {

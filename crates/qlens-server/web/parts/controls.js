@@ -2,6 +2,7 @@
 
 import { h } from "../dom.js";
 import { changed } from "../route.js";
+import { names } from "../viewer.js";
 import { number } from "../words.js";
 
 /** @param {...Child} controls */
@@ -13,6 +14,8 @@ export function filters(...controls) {
 export function chosenFilters(control) {
   // A pool's name is unique only within its source, so its menu sets two filters.
   if (control instanceof HTMLSelectElement) return { ...control.selectedOptions[0]?.dataset };
+  // The address names the user, so that a colleague who opens it sees the same jobs.
+  if (control.name === "mine") return { user: control.checked && ownNames(), mine: control.checked && !ownNames() };
   return { [control.name]: control.type === "checkbox" ? control.checked : control.value };
 }
 
@@ -29,13 +32,23 @@ export function search(route, hint) {
   });
 }
 
-/** @param {Route} route @param {string} label */
-export function mine(route, label) {
+function ownNames() {
+  return [...new Set(Object.values(names()))].join(",");
+}
+
+/** Whose rows the address asks for. @param {Route} route */
+export function owner({ filters: { user, mine } }) {
+  return user && user !== ownNames() ? { user, mine: false } : { user: null, mine: Boolean(user || mine) };
+}
+
+/** @param {Route} route @param {string} things */
+export function mine(route, things) {
+  const { user, mine } = owner(route);
   return h(
     "label.toggle",
     null,
-    h("input", { type: "checkbox", name: "mine", checked: Boolean(route.filters.mine) }),
-    label,
+    h("input", { type: "checkbox", name: "mine", checked: Boolean(user || mine) }),
+    user ? `Only the ${things} of ${user.replaceAll(",", ", ")}` : `My ${things}`,
   );
 }
 

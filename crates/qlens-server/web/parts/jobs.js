@@ -98,9 +98,9 @@ export function waitingTable(answer, { isByPool }) {
   ];
 }
 
-/** @param {Answer<Api.RunningRow>} answer */
+/** @param {Answer<Row<"running">>} answer */
 export function runningTable(answer) {
-  const cells = (/** @type {Api.RunningRow} */ job, /** @type {string | false} */ pool) => {
+  const cells = (/** @type {Row<"running">} */ job, /** @type {string | false} */ pool) => {
     const clock = clockOf(answer.sources, job.source);
     const second = job.second_queue?.state === "waiting" && `its work waits in ${job.second_queue.source}`;
     return [
@@ -109,7 +109,7 @@ export function runningTable(answer) {
         "td.size",
         { title: dotted(job.reason?.text, job.preemptible?.text) },
         job.request,
-        h("small", null, dotted(second, job.reason && spaced(job.reason.code), job.preemptible && "preemptible")),
+        h("small", null, dotted(typeof job.nodes === "string" && brief(job.nodes), second, job.reason && spaced(job.reason.code), job.preemptible && "preemptible")),
       ),
       h("td.waited.number", null, duration(job.waited_s)),
       h("td.ran.number", { "data-label": "running" }, hasStopped(job) ? "–" : duration(job.running_s)),

@@ -1,7 +1,8 @@
 // Values over time, and the calendar axis that goes under them.
 
+import { Refusal, noteOf } from "../api.js";
 import { h, percent } from "../dom.js";
-import { day, time } from "../words.js";
+import { day, sentence, time } from "../words.js";
 
 const MINUTE_MS = 60_000;
 const STEPS_MS = [1, 5, 15, 30, 60, 180, 360, 720, 1440, 2880, 10_080, 43_200].map((minutes) => minutes * MINUTE_MS);
@@ -47,6 +48,13 @@ export function area(points, { span, stepS, top, label, kind, rule = null }) {
     h("path.line", { d: runs.map(line).join("") }),
     rule !== null && h("path.line.level", { d: `M0 ${height(rule).toFixed(2)}H100` }),
   );
+}
+
+/** @param {Answer<unknown> | Refusal} trends */
+export function whyNoChart(trends) {
+  const notes = trends instanceof Refusal ? [trends.message] : trends.sources.flatMap((source) => noteOf(source, "no_history") ?? []);
+  const usual = "There is no history of these yet. The server samples them as it polls, so look again in an hour";
+  return h("p.soft.no-chart", null, sentence(notes[0] ?? usual));
 }
 
 /** Round times in the viewer's zone. @param {Span} span */

@@ -2,7 +2,7 @@
 
 import { h } from "../dom.js";
 import { link } from "../route.js";
-import { token } from "../viewer.js";
+import { token, tokenTries } from "../viewer.js";
 import { sentence } from "../words.js";
 
 /** Each tone has a shape of its own, so that none rests on colour. */
@@ -13,7 +13,7 @@ export function mark(tone) {
   return h("span.mark", { class: tone, "aria-hidden": "true" }, MARKS[tone]);
 }
 
-/** @param {keyof typeof MARKS} tone @param {string} title @param {string} text */
+/** @param {keyof typeof MARKS} tone @param {string} title @param {Child} text */
 export function banner(tone, title, text) {
   return h("p.banner", { class: tone, key: title }, mark(tone), h("span", null, h("strong", null, title), " ", text));
 }
@@ -31,23 +31,20 @@ export function clearFilters(route) {
 export function askWho() {
   return empty(
     "Whose jobs are yours?",
-    "qlens has no login. ",
+    "The server does not know you. ",
     h("button.link", { "data-action": "names" }, "Say who you are"),
     ", and it shows them.",
   );
 }
 
-function tokenForm() {
+/** @param {string} reason */
+function tokenForm(reason) {
+  const again = tokenTries() > 1 ? ` That was try ${tokenTries()}.` : "";
   return h(
     "form.token",
-    { "data-submit": "token" },
-    h(
-      "p",
-      null,
-      token()
-        ? "That is not this server's token. Ask its operator for it."
-        : "Its operator has it. This browser will remember it.",
-    ),
+    { "data-submit": "token", key: tokenTries() },
+    token() && h("p", { role: "alert" }, h("strong", null, `That token was refused.${again}`)),
+    h("p", null, `${sentence(reason)} This browser will remember a token that you give it.`),
     h(
       "label.field",
       null,
@@ -67,7 +64,7 @@ export function refused(refusal, route) {
   });
   const reason = h("p", null, sentence(refusal.message));
   const advised = (/** @type {Child[]} */ ...advice) => [reason, h("p.soft", null, advice)];
-  if (refusal.status === 401) return page("This server needs its token", tokenForm());
+  if (refusal.status === 401) return page("This server needs to know you", tokenForm(refusal.message));
   if (refusal.status === 0)
     return page("No connection", advised("Check your network or tunnel. The page keeps trying."));
   if (refusal.mayPass)

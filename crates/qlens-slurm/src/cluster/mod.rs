@@ -60,6 +60,8 @@ pub(crate) struct License {
 pub(crate) struct Cluster {
     pub now: Timestamp,
     pub viewer: Option<String>,
+    /// Whose limits and reservations count where no one is named.
+    pub default_user: Option<String>,
     pub viewer_groups: Option<Vec<String>>,
     pub config: Option<SlurmConf>,
     pub has_nodes: bool,
@@ -110,6 +112,7 @@ impl Cluster {
                 .and_then(|seconds| Timestamp::from_second(seconds).ok())
                 .unwrap_or(capture.taken_at),
             viewer: capture.user.clone(),
+            default_user: capture.user.clone().filter(|_| !needs.is_for_anyone),
             viewer_groups: capture.groups.clone(),
             config: records.config.as_ref().map(SlurmConf::new),
             is_saved: capture.origin != Origin::Requested,

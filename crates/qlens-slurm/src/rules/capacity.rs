@@ -45,12 +45,12 @@ struct ViewerRoom<'a> {
 
 impl<'a> ViewerRoom<'a> {
     fn new(cluster: &'a Cluster, present: &'a [NodeSpace<'a>], partition: Option<&Partition>) -> Self {
-        let viewer = Submitter { user: cluster.viewer.as_deref(), ..Submitter::default() };
+        let viewer = Submitter { user: cluster.default_user.as_deref(), ..Submitter::default() };
         Self { cluster, present, access: NodeAccess::new(cluster, partition, viewer, None) }
     }
 
     fn of(&self, space: &NodeSpace, node: usize) -> Option<Room> {
-        space.brief_room(node, &self.access, self.cluster.viewer.as_deref())
+        space.brief_room(node, &self.access, self.cluster.default_user.as_deref())
     }
 }
 

@@ -33,7 +33,7 @@ pub(super) fn submitted(
             per: Per::Job,
         });
     }
-    let Submitter { user, account, qos } = Submitter::new(cluster, partition, &shape);
+    let Submitter { user, account, qos, .. } = Submitter::new(cluster, partition, &shape);
     let begins = shape.begin.map(|begin| match begin {
         Begin::In(wait) => at.checked_add(wait).unwrap_or(Timestamp::MAX),
         Begin::At(instant) => instant,

@@ -13,26 +13,29 @@ pub(super) struct Submitter<'a> {
     pub user: Option<&'a str>,
     pub account: Option<&'a str>,
     pub qos: Option<&'a str>,
+    pub groups: Option<&'a [String]>,
 }
 
 impl<'a> Submitter<'a> {
     /// Fills in the account and QOS as the controller does at submission.
     pub(super) fn new(cluster: &'a Cluster, partition: &Partition, shape: &'a Shape) -> Self {
-        let user = shape.user.as_deref().or(cluster.viewer.as_deref());
+        let user = shape.user.as_deref().or(cluster.default_user.as_deref());
         let accounting = cluster.accounting.as_ref();
         let own = || accounting.zip(user).into_iter().flat_map(|(all, user)| all.associations_of(user));
         let default = own().find(|association| association.is_default).or_else(|| own().next());
         let account = shape.account.as_deref().or(default.map(|association| association.account.as_str()));
-        let association = Self { user, account, qos: None }.association(cluster, partition);
+        let association = Self { user, account, ..Self::default() }.association(cluster, partition);
         let default = association.and_then(|association| match &association.qos[..] {
             [only] => association.default_qos.as_deref().or(Some(only)),
             _ => association.default_qos.as_deref(),
         });
-        Self { user, account, qos: shape.qos.as_deref().or(default).or(accounting.map(|_| USUAL_QOS)) }
+        let qos = shape.qos.as_deref().or(default).or(accounting.map(|_| USUAL_QOS));
+        Self { user, account, qos, groups: shape.groups.as_deref() }
     }
 
     pub(super) fn of(job: &'a Job) -> Self {
-        Self { user: job.user.as_deref(), account: job.account.as_deref(), qos: job.qos.as_deref() }
+        let [user, account, qos] = [&job.user, &job.account, &job.qos].map(Option::as_deref);
+        Self { user, account, qos, groups: job.request.shape.groups.as_deref() }
     }
 
     pub(super) fn association(&self, cluster: &'a Cluster, partition: &Partition) -> Option<&'a Association> {
@@ -46,9 +49,9 @@ impl<'a> Submitter<'a> {
         self.account.into_iter().chain(above.map(|association| association.account.as_str())).collect()
     }
 
-    /// Only the viewer's groups are known.
+    /// Only the viewer's groups are known, and those that come with a shape.
     fn groups(&self, cluster: &'a Cluster) -> Option<&'a [String]> {
-        cluster.viewer_groups.as_deref().filter(|_| self.user == cluster.viewer.as_deref())
+        self.groups.or(cluster.viewer_groups.as_deref().filter(|_| self.user == cluster.viewer.as_deref()))
     }
 
     pub(super) fn may_use(&self, cluster: &Cluster, reservation: &Reservation) -> bool {

@@ -26,10 +26,34 @@ fn top_interval(text: &str) -> Result<Duration, String> {
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct ServeArgs {
-    /// Any address but loopback needs a token, or --public
+    /// Any address but loopback needs a way to know callers, or --public
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:9466", value_parser = address)]
     pub listen: SocketAddr,
-    /// Answer only requests that bear the token in this file [default: the one in QLENS_TOKEN, if any]
+    /// Also listen on this Unix socket, where the kernel names each caller. qlens looks for /run/qlens/qlens.sock
+    #[arg(long, value_name = "PATH")]
+    pub socket: Option<PathBuf>,
+    /// Speak HTTPS, with this certificate or chain in PEM
+    #[arg(long, value_name = "FILE", requires = "tls_key")]
+    pub tls_cert: Option<PathBuf>,
+    /// The certificate's private key, in PEM
+    #[arg(long, value_name = "FILE", requires = "tls_cert")]
+    pub tls_key: Option<PathBuf>,
+    /// What a proxy leaves before each route, such as /node/login1/9466
+    #[arg(long, value_name = "PATH", default_value = "/", value_parser = base_path)]
+    pub base_path: String,
+    /// The header in which a proxy gives the caller's login name
+    #[arg(long, value_name = "NAME", requires = "proxy_peer")]
+    pub proxy_header: Option<reqwest::header::HeaderName>,
+    /// Trust that header only from these addresses, or from these accounts on the socket
+    #[arg(long, value_name = "PEER", value_delimiter = ',', requires = "proxy_header")]
+    pub proxy_peer: Vec<String>,
+    /// Take callers' own Kubernetes tokens, which the Kueue source's API server checks
+    #[arg(long)]
+    pub kubernetes_tokens: bool,
+    /// On a private source, show each known caller their own jobs, and only counts of the others
+    #[arg(long, conflicts_with_all = ["show_private", "hide_names"])]
+    pub show_own: bool,
+    /// Answer only known callers, and show all to the bearer of the token in this file [default: the one in QLENS_TOKEN, if any]
     #[arg(long, value_name = "FILE")]
     pub token_file: Option<PathBuf>,
     /// Answer anyone who can reach the address, with no token
@@ -47,6 +71,16 @@ pub(crate) struct ServeArgs {
     /// Time between two polls of a source, unless the configuration gives it its own
     #[arg(long, value_name = "SPAN", default_value = "60s", value_parser = interval)]
     pub interval: Duration,
+}
+
+/// With no slash at its end.
+fn base_path(text: &str) -> Result<String, String> {
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || "/-._~".contains(c);
+    let path = format!("/{}", text.trim_matches('/'));
+    path.chars()
+        .all(is_plain)
+        .then(|| path.trim_end_matches('/').into())
+        .ok_or_else(|| "give a path such as /qlens".into())
 }
 
 /// `9466` and `:9466` are on loopback.

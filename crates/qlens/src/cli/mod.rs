@@ -13,6 +13,7 @@ use clap::parser::ValueSource;
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
+use qlens_model::ErrorCode;
 use qlens_report::{Grouping, Moment, Owner, RowFilter, parse_span};
 use regex::{Regex, RegexBuilder};
 
@@ -89,6 +90,8 @@ pub(crate) enum Command {
     Top(TopArgs),
     /// Poll each source once for everyone, and serve a web page, a JSON API and metrics
     Serve(ServeArgs),
+    /// The questions as tools for coding agents, by the Model Context Protocol on stdin and stdout
+    Mcp,
     /// Send records to stdout, a file, a webhook or OTLP, once or on an interval
     Collect(CollectArgs),
     /// Send Slurm's priorities as `gcm sprio` does
@@ -309,6 +312,12 @@ pub(crate) struct ViewFlags {
     /// Short for --format json
     #[arg(long, global = true)]
     pub json: bool,
+    /// Only these fields of each row, as JSON names them; a.b is a field of a
+    #[arg(long, global = true, value_name = "A,B", value_delimiter = ',')]
+    pub fields: Vec<String>,
+    /// Only the first N rows
+    #[arg(long, global = true, value_name = "N")]
+    pub limit: Option<usize>,
 }
 
 #[derive(Debug, Default, Args)]
@@ -393,7 +402,7 @@ impl Cli {
         });
         let command = if is_kubectl_plugin() { command.bin_name("kubectl qlens") } else { command };
         let words = subcommand_first(&command);
-        let mut matches = command.clone().get_matches_from(&words);
+        let mut matches = command.clone().try_get_matches_from(&words).unwrap_or_else(|error| refuse(&error));
         if NAMING.iter().any(|id| matches.value_source(id) == Some(ValueSource::CommandLine)) {
             let is_typed = |id| matches.value_source(id) == Some(ValueSource::CommandLine);
             // These only qualify a source, so they stay if that source is the one named.
@@ -409,7 +418,8 @@ impl Cli {
                 .chain(["source"]);
             matches = unwanted
                 .fold(command, |command, id| command.mut_arg(id, |arg| arg.env(None)))
-                .get_matches_from(&words);
+                .try_get_matches_from(&words)
+                .unwrap_or_else(|error| refuse(&error));
         }
         Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())
     }
@@ -435,6 +445,19 @@ impl Cli {
     }
 }
 
+/// The flags were not understood, so only the words tell whether JSON is wanted.
+fn refuse(error: &clap::Error) -> ! {
+    let words = Vec::from_iter(std::env::args_os());
+    let wants_json = words.iter().any(|word| word == "--json" || word == "--format=json")
+        || words.windows(2).any(|pair| pair == ["--format", "json"]);
+    if wants_json && error.use_stderr() {
+        let text = error.to_string();
+        let cause = text.split("\n\n").next().unwrap_or_default();
+        crate::output::print_error(cause.trim_start_matches("error: "), ErrorCode::Usage);
+    }
+    error.exit()
+}
+
 /// clap lets a flag after the subcommand replace the same flag before it, and misses their conflicts.
 fn subcommand_first(command: &clap::Command) -> Vec<OsString> {
     let mut words: Vec<OsString> = std::env::args_os().collect();
@@ -456,6 +479,22 @@ fn subcommand_first(command: &clap::Command) -> Vec<OsString> {
         words.insert(1, "why".into());
     }
     words
+}
+
+impl SourceFlags {
+    pub(crate) fn names_any(&self) -> bool {
+        let texts = [&self.ssh, &self.slurmrestd, &self.context, &self.namespace, &self.server];
+        let lists = [&self.repo, &self.org, &self.clusters];
+        [self.slurm, self.kueue, self.demo, self.pools.is_some(), !self.from.is_empty()].contains(&true)
+            || texts.iter().any(|text| text.is_some())
+            || lists.iter().any(|list| !list.is_empty())
+    }
+}
+
+impl ViewFlags {
+    pub(crate) fn format(&self) -> Option<Format> {
+        if self.json { Some(Format::Json) } else { self.format }
+    }
 }
 
 impl ReadingFlags {

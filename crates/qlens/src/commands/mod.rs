@@ -21,16 +21,16 @@ use anyhow::Result;
 use jiff::Timestamp;
 use qlens_model::{Error, Needs, Topic};
 use qlens_report::questions::{self, Question, Terms};
-use qlens_report::{Answer, Reading, Report};
+use qlens_report::{Answer, Reading, Report, Selection};
 use qlens_server::Unanswered;
 use serde::Serialize;
 
 use crate::cli::{Cli, Command, PoolPattern, ReportCommand};
 use crate::config::ConfigFile;
-use crate::output::{Format, Page, Printer};
+use crate::output::{Page, Printer};
 use crate::sources::Sources;
 use crate::views::{self, Context};
-use crate::{Outcome, demo_past, history, top};
+use crate::{Outcome, demo_past, history, mcp, top};
 
 /// What every command that reads a source works with.
 struct Invocation<'a> {
@@ -75,6 +75,7 @@ pub(crate) fn run(cli: &Cli) -> Result<Outcome> {
         Command::Snapshot { dir, anonymize } => {
             snapshot::run(invocation()?.own_sources("snapshot")?, dir, *anonymize)
         }
+        Command::Mcp => mcp::serve(),
         Command::Doctor => doctor::run(&invocation()?),
         Command::Backtest { trace, predictions } => {
             let (config, printer) = settings(cli)?;
@@ -89,9 +90,10 @@ pub(crate) fn run(cli: &Cli) -> Result<Outcome> {
 
 fn settings(cli: &Cli) -> Result<(ConfigFile, Printer), Error> {
     let config = ConfigFile::load(cli.reading.config.as_deref())?;
-    let format =
-        if cli.view.json { Format::Json } else { cli.view.format.or(config.format).unwrap_or_default() };
-    Ok((config, Printer::new(format)))
+    let format = cli.view.format().or(config.format).unwrap_or_default();
+    let fields =
+        cli.view.fields.iter().map(|field| field.trim().to_owned()).filter(|field| !field.is_empty());
+    Ok((config, Printer::new(format, Selection { fields: fields.collect(), limit: cli.view.limit })))
 }
 
 impl<'a> Invocation<'a> {
@@ -159,6 +161,14 @@ impl<'a> Invocation<'a> {
         let readings = self.read(&needs).leak();
         let answer =
             qlens_server::ask(question, terms, readings, &self.sources.servers, &self.sources.picked);
+        // The job may be newer than the server's last read.
+        if self.sources.is_site_server && matches!(answer, Err(Unanswered { error: Error::NoSuchJob(_), .. }))
+        {
+            let (config, printer) = settings(self.cli)?;
+            if let Ok(sources) = Sources::of_clusters(self.cli, &config, &[]) {
+                return Self { cli: self.cli, config, sources, printer }.answer(question, terms, view);
+            }
+        }
         let answer = ManuallyDrop::new(answer.map_err(|unanswered| unanswered.error)?);
         self.show(&*answer, answer.report(), |context| view(&answer, context))
     }

@@ -8,9 +8,9 @@ use std::time::{Duration, Instant};
 
 use jiff::{SignedDuration, Timestamp};
 use qlens_history::{History, Recency, SourceKey, StoredJobs, StoredSamples};
-use qlens_model::{Capture, Error, Needs, Pseudonyms, Reply, Snapshot, Topic, WorkOf};
+use qlens_model::{Audience, Capture, Error, Needs, Pseudonyms, Reply, Snapshot, Topic, WorkOf};
 use qlens_report::Reading;
-use qlens_server::{Polled, PolledSource};
+use qlens_server::{OwnViews, Polled, PolledSource};
 
 use super::sync;
 use crate::demo_past;
@@ -24,13 +24,23 @@ const RECENT_PAST: SignedDuration = SignedDuration::from_mins(15);
 const ENDED_WORK_PERIOD: Duration = Duration::from_secs(10 * 60);
 /// A forecast is the better the fresher its training, which takes some seconds of a core.
 const TRAINING_PERIOD: Duration = Duration::from_secs(30 * 60);
-const WITHHELD: &str = "withheld, because it may show what only the server's account can see. The operator can give the server a token, or --show-private";
+const WITHHELD: &str = "withheld, because it may show what only the server's account can see. The operator can give the server a token, --show-own or --show-private";
+
+/// What callers without the server's token get of a source that is not open to all.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Privacy {
+    Withhold,
+    ShowOwn,
+    ShowAll,
+}
 
 #[derive(Clone)]
 pub(crate) struct PollPolicy {
     pub history: Option<PathBuf>,
     pub retention: SignedDuration,
-    pub shows_private: bool,
+    /// Its bearer sees everything.
+    pub has_token: bool,
+    pub privacy: Privacy,
     pub hides_names: bool,
 }
 
@@ -71,6 +81,7 @@ impl Poller {
     fn poll(&mut self) -> Polled {
         let mut needs = Needs::present().since(Timestamp::now().checked_sub(RECENT_PAST).ok());
         needs.topics.push(Topic::Past);
+        needs.is_for_anyone = true;
         let capture = self.capture(&needs);
         let replies = capture.iter().flat_map(|capture| capture.replies.iter().rev());
         let rate_limit_remaining =
@@ -87,7 +98,7 @@ impl Poller {
             .unwrap_or_default();
         let mut reading = self.input.reading(name, capture.clone(), &needs);
         let (Ok(capture), Ok(rules)) = (capture, reading.outcome.clone()) else {
-            return Polled { reading, rate_limit_remaining };
+            return Polled { reading, own_views: None, rate_limit_remaining };
         };
 
         let fault =
@@ -97,15 +108,34 @@ impl Poller {
         }
         reading.notes.extend(fault.is_some().then(|| Caveat::ServerHistoryFailed.into()));
         self.fault = fault;
-        if !(self.policy.shows_private || rules.snapshot().is_public || self.input.is_demo) {
-            reading.outcome = Err(Error::Unavailable(WITHHELD.into()));
+        let is_open =
+            self.policy.privacy == Privacy::ShowAll || rules.snapshot().is_public || self.input.is_demo;
+        let own_views = (!is_open).then(|| self.own_views(&reading, &capture, &needs));
+        if let Some(views) = own_views.as_ref().filter(|_| !self.policy.has_token) {
+            reading = views.of(Audience::Visitor);
         } else if self.policy.hides_names {
             self.hide_names(&mut reading, &capture, rules.snapshot(), &needs);
         }
         if self.input.is_demo && self.policy.history.is_none() {
             demo_past::invent(&mut reading, &needs);
         }
-        Polled { reading, rate_limit_remaining }
+        Polled { reading, own_views, rate_limit_remaining }
+    }
+
+    /// The replies themselves are rewritten, before any sentence is made of them.
+    fn own_views(&self, whole: &Reading, capture: &Capture, needs: &Needs) -> Arc<OwnViews> {
+        let withheld = || Err(Error::Unavailable(WITHHELD.into()));
+        let (whole, source) = (whole.clone(), Arc::clone(&self.input.source));
+        let shown = (self.policy.privacy == Privacy::ShowOwn).then(|| (capture.clone(), needs.clone()));
+        OwnViews::new(move |audience| {
+            let hidden = shown.as_ref().map_or_else(withheld, |(capture, needs)| {
+                source.parse(
+                    &source.anonymize(capture, &mut Pseudonyms::for_audience(audience.clone()))?,
+                    needs,
+                )
+            });
+            whole.confined(audience, hidden)
+        })
     }
 
     /// What has ended of open work is asked for seldom, since each poll's recent past has what has ended since.

@@ -6,6 +6,7 @@ use serde::Serialize;
 use serde_json::{Map, Value};
 
 use super::inert::for_spreadsheet;
+use super::{Page, TableBuilder};
 
 /// Objects that can be null. Their columns are the same either way.
 const NULLABLE: [(&str, &[&str]); 10] = [
@@ -27,6 +28,23 @@ pub(super) fn write<Row: Serialize + Default>(out: &mut impl Write, rows: &[Row]
     let columns = Columns::of(rows)?;
     columns.write_header(out)?;
     rows.iter().try_for_each(|row| columns.write_row(out, row))
+}
+
+/// The same columns, for a table.
+pub(super) fn as_page(rows: &[Map<String, Value>]) -> Page {
+    let rows = Vec::from_iter(rows.iter().filter_map(|row| flat(row).ok()));
+    let names = Map::from_iter(rows.iter().flatten().map(|(name, _)| (name.clone(), Value::Null)));
+    Page::default().table(names.keys().fold(TableBuilder::of(&rows), |table, name| {
+        table.column(name.to_uppercase(), |row| row.get(name).map(plain).unwrap_or_default())
+    }))
+}
+
+fn plain(value: &Value) -> String {
+    match value {
+        Value::Null => String::new(),
+        Value::String(text) => text.clone(),
+        other => other.to_string(),
+    }
 }
 
 pub(super) struct Columns(Vec<String>);

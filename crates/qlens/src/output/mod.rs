@@ -11,9 +11,10 @@ mod terminal;
 use std::io::{self, BufWriter, Write};
 
 use console::{Term, style};
-use qlens_model::Note;
-use qlens_report::{SourceState, Sourced};
+use qlens_model::{ErrorCode, Note, words};
+use qlens_report::{Selection, SourceState, Sourced};
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
 pub(crate) use layout::{GAP, Layout, Widths};
 pub(crate) use page::{Grid, Page, TableBuilder, Tone};
@@ -32,11 +33,12 @@ pub(crate) enum Format {
 
 pub(crate) struct Printer {
     format: Format,
+    selection: Selection,
 }
 
 impl Printer {
-    pub(crate) fn new(format: Format) -> Self {
-        Self { format }
+    pub(crate) fn new(format: Format, selection: Selection) -> Self {
+        Self { format, selection }
     }
 
     pub(crate) fn stream(&self) -> stream::Stream {
@@ -47,6 +49,32 @@ impl Printer {
         &self,
         whole: &impl Serialize,
         rows: &[Sourced<Row>],
+        page: impl FnOnce() -> Page,
+    ) -> anyhow::Result<()> {
+        if self.selection.is_whole() {
+            return Ok(self.write(whole, rows, page)?);
+        }
+        let mut whole = serde_json::to_value(whole)?;
+        self.selection.apply(&mut whole)?;
+        let objects = whole["rows"].as_array().into_iter().flatten().filter_map(Value::as_object);
+        let kept = Vec::from_iter(objects.cloned());
+        match &self.selection.fields[..] {
+            [] => self.write(&whole, &rows[..kept.len()], || page().first_rows(self.selection.limit))?,
+            _ => self.write(&whole, &kept, || csv::as_page(&kept))?,
+        }
+        if kept.len() < rows.len() && self.format != Format::Json {
+            say(
+                "note",
+                &format!("--limit leaves out {}.", words::count((rows.len() - kept.len()) as u64, "row")),
+            );
+        }
+        Ok(())
+    }
+
+    fn write<Row: Serialize + Default>(
+        &self,
+        whole: &impl Serialize,
+        rows: &[Row],
         page: impl FnOnce() -> Page,
     ) -> io::Result<()> {
         let mut out = BufWriter::with_capacity(64 << 10, io::stdout().lock());
@@ -61,6 +89,11 @@ impl Printer {
         }
         out.flush()
     }
+}
+
+/// In place of an answer in JSON.
+pub(crate) fn print_error(text: &str, code: ErrorCode) {
+    let _told_on_stderr_too = writeln!(io::stdout(), "{}", json!({"error": text, "code": code}));
 }
 
 /// `None` for a pipe or a file, where nothing is cut to fit.

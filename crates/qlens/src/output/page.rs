@@ -34,6 +34,17 @@ impl Page {
         self
     }
 
+    /// Its tables keep at most so many.
+    pub(super) fn first_rows(mut self, most: Option<usize>) -> Self {
+        for (block, most) in self.0.iter_mut().zip(most.iter().cycle()) {
+            if let Block::Table(Grid { columns, tones }) = block {
+                columns.iter_mut().for_each(|column| column.cells.truncate(*most));
+                tones.truncate(*most);
+            }
+        }
+        self
+    }
+
     pub(crate) fn title(self, text: impl Into<String>) -> Self {
         self.with(Block::Title(text.into()))
     }

@@ -157,7 +157,9 @@ fn no_forecast_contradicts_a_bound_of_the_rules() {
             .write("replies/partition", partition("gpu", "") + &partition("stopped", "State=DOWN"))
             .write(
                 "replies/reservation",
-                format!("ReservationName=m StartTime={start} EndTime={end} Nodes=n1 Users=root Accounts=(null)\n"),
+                format!(
+                    "ReservationName=m StartTime={start} EndTime={end} Nodes=n1 Users=root Accounts=(null)\n"
+                ),
             );
         let queue = cluster.rows("queue --history history.db");
         let mut asked = Vec::from_iter(

@@ -104,3 +104,16 @@ fn waiting_for_a_run_outlasts_the_gap_between_its_jobs_and_tells_how_it_ended() 
         ask(&api, &format!("why {run}")).exits(0).shows(if status == 0 { "2 done" } else { "1 FAILED" });
     }
 }
+
+#[test]
+fn the_step_for_workflows_writes_the_run_and_the_pools_to_the_summary() {
+    let (api, sandbox) = (StandIn::start(), Sandbox::new());
+    let run = pull_request(&api);
+    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/../../contrib/job-summary/summary.sh");
+    let folder = std::path::Path::new(support::BINARY).parent().unwrap();
+    let mut step = sandbox.program("/bin/bash", script);
+    on(&api, &mut step).env("PATH", format!("{}:/usr/bin:/bin", folder.display())).env("GITHUB_REPOSITORY", REPO);
+    step.env("GITHUB_RUN_ID", run.to_string()).env("GITHUB_STEP_SUMMARY", "summary.md").finish().exits(0);
+    let summary = std::fs::read_to_string(sandbox.path("summary.md")).unwrap();
+    assert!(summary.contains(&format!("Run {run}")) && summary.contains("| gpu "), "{summary}");
+}

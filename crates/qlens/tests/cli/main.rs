@@ -8,6 +8,7 @@ mod receiver;
 mod support;
 
 mod accounting;
+mod agents;
 mod clusters;
 mod collect;
 mod configuration;
@@ -38,6 +39,7 @@ mod scripts;
 mod second_queue;
 mod server_access;
 mod server_api;
+mod server_callers;
 mod server_load;
 mod server_polling;
 mod simulate;

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::support::{Finish, Run, Sandbox, assert_has, row};
 
-fn variable(name: &str) -> String {
+pub(crate) fn variable(name: &str) -> String {
     env::var(format!("KUEUE_LAB_{name}"))
         .unwrap_or_else(|_| panic!("no KUEUE_LAB_{name}: see lab/kueue/up.sh"))
 }

@@ -12,6 +12,7 @@ mod kueue;
 mod operating;
 mod second_queue;
 mod server;
+mod site_server;
 mod slurm_advice;
 mod slurm_commands;
 mod slurm_fit;

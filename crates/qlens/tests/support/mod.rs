@@ -3,6 +3,7 @@
 #![allow(dead_code, reason = "each test target uses its own part")]
 
 pub(crate) mod ci;
+pub(crate) mod mcp;
 pub(crate) mod serving;
 
 use std::fs;
@@ -76,6 +77,7 @@ impl Sandbox {
         command.args(shlex::split(arguments).unwrap()).current_dir(self.0.path()).stdin(Stdio::null());
         command.env_clear().env("HOME", self.0.path()).env("TZ", "UTC").env("COLUMNS", "80");
         command.env("PATH", self.path("bin")).env("XDG_CONFIG_HOME", self.path(".config"));
+        command.env("QLENS_SOCKET", self.path("qlens.sock"));
         // Nothing can listen on port 0.
         command.env("KUBECONFIG", self.path("kubeconfig")).env("GITHUB_API_URL", "http://127.0.0.1:0");
         command

@@ -26,7 +26,8 @@ impl Serving {
             .unwrap();
         let mut lines = BufReader::new(child.stderr.take().unwrap()).lines().map_while(Result::ok);
         let first = lines.next().unwrap();
-        let address = first.strip_prefix("serving: http://").unwrap_or_else(|| panic!("{first}")).to_owned();
+        let address = first.strip_prefix("serving: ").and_then(|url| url.split('/').nth(2));
+        let address = address.unwrap_or_else(|| panic!("{first}")).to_owned();
         let log = Arc::<Mutex<String>>::default();
         let kept = Arc::clone(&log);
         std::thread::spawn(move || lines.for_each(|line| *kept.lock().unwrap() += &(line + "\n")));
@@ -70,6 +71,11 @@ impl Serving {
         self.send(&format!("GET {path} HTTP/1.1\r\nHost: {}", self.address), "")
     }
 
+    /// With one more header line.
+    pub(crate) fn get_with(&self, path: &str, header: &str) -> (u16, String) {
+        self.send(&format!("GET {path} HTTP/1.1\r\nHost: {}\r\n{header}", self.address), "")
+    }
+
     #[track_caller]
     pub(crate) fn json(&self, route: &str) -> Value {
         let (status, body) = self.get(&format!("/api/v1/{route}"));
@@ -95,4 +101,16 @@ impl Drop for Serving {
         let _already_ended = self.child.kill();
         let _reaped = self.child.wait();
     }
+}
+
+/// The metrics, and each route of the API's description with each way of asking it. `jobs` are ids to ask about.
+pub(crate) fn every_path(jobs: &[&str]) -> Vec<String> {
+    let description: Value = serde_json::from_str(include_str!("../../../../docs/openapi.json")).unwrap();
+    let about_jobs = jobs.iter().flat_map(|job| [format!("job={job}"), format!("id={job}")]);
+    let usual =
+        ["", "all=true&since=all", "by=user", "by=account", "mine=true", "gres=gpu:8&time=4h", "parent=root"];
+    let queries = Vec::from_iter(usual.map(String::from).into_iter().chain(about_jobs));
+    let routes =
+        description["paths"].as_object().unwrap().iter().filter(|(_, route)| route["get"].is_object());
+    routes.flat_map(|(path, _)| queries.iter().map(move |query| format!("{path}?{query}"))).collect()
 }

@@ -68,6 +68,7 @@ impl<'a> Submissions<'a> {
             user: kind.user.as_deref(),
             account: kind.account.as_deref(),
             qos: kind.qos.as_deref(),
+            groups: None,
         };
         let limits = self.limits.entry((partition.index, submitter));
         let limits = Rc::clone(limits.or_insert_with(|| limits::binding(site, partition, submitter).into()));

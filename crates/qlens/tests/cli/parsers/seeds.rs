@@ -54,7 +54,12 @@ fn owned(texts: &[&str]) -> Vec<String> {
 /// Keeps `count` items of each list at the top of a document, from the one at `first` on.
 fn cut(json: &str, first: usize, count: usize) -> String {
     let mut document: Value = serde_json::from_str(json).unwrap();
-    for list in document.as_object_mut().into_iter().flat_map(|fields| fields.values_mut()).filter_map(Value::as_array_mut) {
+    for list in document
+        .as_object_mut()
+        .into_iter()
+        .flat_map(|fields| fields.values_mut())
+        .filter_map(Value::as_array_mut)
+    {
         let first = first.min(list.len().saturating_sub(count));
         *list = list.drain(..).skip(first).take(count).collect();
     }
