@@ -50,7 +50,7 @@ add_documents() {
   "$prefix/bin/qlens" completions bash >"$share/bash-completion/completions/qlens"
   "$prefix/bin/qlens" completions zsh >"$share/zsh/site-functions/_qlens"
   "$prefix/bin/qlens" completions fish >"$share/fish/vendor_completions.d/qlens.fish"
-  cp -r README.md LICENSE-* docs contrib "$share/doc/qlens"
+  cp -r README.md CHANGELOG.md LICENSE-* docs contrib "$share/doc/qlens"
   print_notices >"$share/doc/qlens/NOTICES"
 }
 

@@ -15,10 +15,20 @@ cd "$work"
 
 fail() { echo "failed: $*" >&2; exit 1; }
 
+# Each of the guide's examples, which must print what the guide shows.
+prints_guide() {
+  local line guide=$CHECKOUT/docs/guide.md
+  while read -r line; do
+    echo "\$ qlens $line"
+    xargs "$@" <<<"$line" 2>/dev/null
+  done < <(sed -n 's/^\$ qlens //p' "$guide") >printed
+  awk '/^```/ { inside = /console/; next } inside' "$guide" | diff - printed || fail "${*: -1} does not print the guide"
+}
+
 # The arguments are the command that starts qlens.
 runs_demo() {
   local url='' isolated=(env -i HOME="$work" KUBECONFIG="$work/none" GITHUB_API_URL=http://127.0.0.1:0)
-  [[ $("${isolated[@]}" "$@" why 48 --demo 2>/dev/null) == *'Number 33 of 85'* ]] || fail "$* does not answer"
+  prints_guide "${isolated[@]}" TZ=UTC COLUMNS=80 "$@"
   "${isolated[@]}" "$@" serve --demo --listen 127.0.0.1:0 2>serve.log &
   server=$!
   for _ in {1..100}; do

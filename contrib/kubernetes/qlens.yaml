@@ -68,7 +68,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: qlens
-          image: registry.example.org/qlens:0.1.0
+          image: registry.example.org/qlens:0.2.0
           args:
             - serve
             - --listen=0.0.0.0:9466

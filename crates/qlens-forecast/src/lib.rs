@@ -45,4 +45,4 @@ pub use model::Model;
 pub use run_times::RunQuantiles;
 pub use swf::{Trace, parse_swf};
 pub use track_record::{Comparison, WaitingScores};
-pub use training::train;
+pub use training::{train, train_briefly};

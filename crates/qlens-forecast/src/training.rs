@@ -23,6 +23,15 @@ pub fn train(records: &[JobRecord], pools: &[PoolSize], now: Timestamp) -> Resul
     train_with(records, pools, now, Effort::FULL)
 }
 
+/// With far smaller networks, for a made-up past.
+pub fn train_briefly(
+    records: &[JobRecord],
+    pools: &[PoolSize],
+    now: Timestamp,
+) -> Result<Model, TooLittleHistory> {
+    train_with(records, pools, now, Effort::BRIEF)
+}
+
 pub(crate) fn train_with(
     records: &[JobRecord],
     pools: &[PoolSize],

@@ -41,6 +41,10 @@ pub(crate) struct Effort {
 }
 
 impl Effort {
+    pub(crate) const BRIEF: Self = Self {
+        arriving: Hyperparameters { widths: [12, 12], batch: 16, reviews: 2.0, ..Self::FULL.arriving },
+        waiting: Hyperparameters { widths: [12, 12], batch: 16, ..Self::FULL.waiting },
+    };
     pub(crate) const FULL: Self = Self {
         arriving: Hyperparameters {
             widths: [64, 48],

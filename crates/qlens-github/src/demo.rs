@@ -7,25 +7,18 @@ use serde_json::{Value, json};
 use crate::SlurmLink;
 use crate::policy::{CaptureSetup, PoolPolicy};
 
-/// 2026-12-25T12:00:12Z, the instant of the other demo sources.
-const NOW: Timestamp = Timestamp::constant(1_798_200_012, 0);
+/// 2026-12-15T10:30:00Z, the instant of the other demo sources.
+const NOW: Timestamp = Timestamp::constant(1_797_330_600, 0);
 const REPO: &str = "example/inference";
-const PEOPLE: [&str; 4] = ["lab-ada", "lab-bo", "lab-cy", "lab-di"];
+const PEOPLE: [&str; 4] = ["ada", "bo", "cy", "di"];
 const WEEK_MINUTES: i64 = 7 * 24 * 60;
 
 /// The stem of the runners' names, their labels, and a letter for each: busy, idle or offline.
-const RUNNERS: [(&str, &[&str], &str); 6] = [
-    ("h100-east", &["h100"], "bbbb"),
-    ("h100-west", &["h100", "h100-multinode"], "bb"),
-    ("b200-east", &["b200"], "bii"),
-    ("mi300x-east", &["mi300x"], "ooo"),
-    ("a100-west", &["a100"], "bi"),
-    ("l40s-west", &["l40s"], "bb"),
-];
-
-/// Runners on a login node. Each has submitted the job of its name that waits in the Slurm demo.
-const LOGIN_RUNNERS: [&str; 2] = ["sweep-6", "sweep-18"];
-const SLURM_DEMO: &str = "demo";
+const RUNNERS: [(&str, &[&str], &str); 3] =
+    [("h100", &["h100"], "bbbb"), ("a100", &["a100"], "bio"), ("login", &["slurm"], "bi")];
+/// It is on a login node, and has submitted the job of its name that waits in the Slurm demo.
+const LOGIN_RUNNER: &str = "login_00";
+const SLURM_DEMO: &str = "hpc";
 
 struct OpenRun {
     workflow: &'static str,
@@ -38,70 +31,39 @@ struct OpenRun {
 }
 
 #[rustfmt::skip]
-const OPEN_RUNS: [OpenRun; 12] = [
-    OpenRun { workflow: "Sweep", status: "queued", age_minutes: 95, head: ("fp4-kernels", Some(412)), jobs: &[
-        ("llama tp2", "h100", "h100-east_00", 100),
-        ("llama tp4", "h100", "h100-east_01", 110),
-        ("llama tp8", "h100", "h100-east_02", 120),
-        ("mixtral tp4", "h100", "h100-west_00", 100),
-        ("mixtral tp8", "h100", "", 90),
-        ("llama fp4", "b200", "b200-east_00", 60),
+const OPEN_RUNS: [OpenRun; 6] = [
+    OpenRun { workflow: "Sweep", status: "queued", age_minutes: 65, head: ("fp4-kernels", Some(412)), jobs: &[
+        ("llama tp2", "h100", "h100_00", 80),
+        ("llama tp4", "h100", "h100_01", 90),
+        ("mixtral tp8", "h100", "", 60),
     ] },
-    OpenRun { workflow: "Sweep", status: "queued", age_minutes: 52, head: ("qwen-support", Some(418)), jobs: &[
-        ("qwen tp2", "h100", "h100-east_03", 70),
-        ("qwen tp4", "h100", "h100-west_01", 80),
+    OpenRun { workflow: "Accuracy", status: "queued", age_minutes: 42, head: ("qwen-support", Some(418)), jobs: &[
+        ("qwen tp2", "h100", "h100_02", 70),
+        ("qwen tp4", "h100", "h100_03", 80),
         ("qwen tp8", "h100", "", 60),
-        ("qwen rocm", "mi300x", "", 50),
     ] },
-    OpenRun { workflow: "Multi-node", status: "queued", age_minutes: 41, head: ("disagg", Some(409)), jobs: &[
-        ("disagg 2x8", "h100-multinode", "", 45),
-    ] },
-    OpenRun { workflow: "Kernels", status: "queued", age_minutes: 26, head: ("gemm-tuning", Some(421)), jobs: &[
-        ("attention", "a100", "a100-west_00", 35),
-        ("gemm", "a100", "", 20),
-    ] },
-    OpenRun { workflow: "Tests", status: "queued", age_minutes: 18, head: ("fp4-kernels", Some(412)), jobs: &[
+    OpenRun { workflow: "Tests", status: "queued", age_minutes: 18, head: ("gemm-tuning", Some(421)), jobs: &[
         ("smoke", "h100", "", 12),
-        ("render", "l40s", "l40s-west_00", 25),
-    ] },
-    OpenRun { workflow: "Tests", status: "queued", age_minutes: 34, head: ("faster-smoke", Some(420)), jobs: &[
-        ("smoke", MISTYPED, "", 12),
-    ] },
-    OpenRun { workflow: "Build", status: "queued", age_minutes: 4, head: ("main", None), jobs: &[
-        ("wheels", "cpu-scale", "cpu-scale-x7k2p-runner-9fj4d", 15),
-        ("image", "cpu-scale", "", 10),
-    ] },
-    OpenRun { workflow: "Lint", status: "in_progress", age_minutes: 3, head: ("main", None), jobs: &[
-        ("format", "ubuntu-latest", "GitHub Actions 1000004211", 4),
+        ("gemm", "a100", "a100_00", 25),
     ] },
     OpenRun { workflow: "Release", status: "waiting", age_minutes: 130, head: ("v2.4", None), jobs: &[
-        ("publish", "b200", "", 10),
+        ("publish", "a100", "", 10),
     ] },
     OpenRun { workflow: "Nightly", status: "pending", age_minutes: 12, head: ("main", None), jobs: &[
-        ("accuracy", "h100", "", 80),
+        ("regression", "h100", "", 80),
     ] },
-    OpenRun { workflow: "Nightly", status: "queued", age_minutes: 9 * 24 * 60, head: ("main", None), jobs: &[
-        ("accuracy", "h100", "", 80),
-    ] },
-    OpenRun { workflow: "Benchmark", status: "in_progress", age_minutes: 2, head: ("long-context", Some(423)), jobs: &[
-        ("prefill", "slurm", LOGIN_RUNNERS[0], 300),
-        ("decode", "slurm", LOGIN_RUNNERS[1], 300),
+    OpenRun { workflow: "Benchmark", status: "in_progress", age_minutes: 8, head: ("long-context", Some(423)), jobs: &[
+        ("prefill", "slurm", LOGIN_RUNNER, 300),
     ] },
 ];
-const MISTYPED: &str = "h-100";
 
 /// Each open run has this many like it in the past week.
 const PAST_RUNS: usize = 20;
 /// For past jobs: a label, a runner that has it, and the mean wait in seconds.
-const PAST_WAITS: [(&str, &str, f64); 9] = [
-    ("h100", "h100-east_00", 2400.0),
-    ("h100-multinode", "h100-west_00", 5400.0),
-    ("b200", "b200-east_00", 90.0),
-    ("mi300x", "mi300x-east_00", 900.0),
-    ("a100", "a100-west_00", 300.0),
-    ("l40s", "l40s-west_00", 200.0),
-    ("slurm", LOGIN_RUNNERS[0], 20.0),
-    ("cpu-scale", "cpu-scale-x7k2p-runner-b2c4d", 45.0),
+const PAST_WAITS: [(&str, &str, f64); 4] = [
+    ("h100", "h100_00", 900.0),
+    ("a100", "a100_00", 120.0),
+    ("slurm", LOGIN_RUNNER, 20.0),
     ("ubuntu-latest", "GitHub Actions 1000004007", 4.0),
 ];
 
@@ -110,7 +72,7 @@ pub(crate) fn capture() -> Capture {
     demo.add_open_runs();
     demo.add_past_week();
     let mut capture = Capture::new(crate::KIND, "ci", NOW);
-    capture.user = Some(PEOPLE[0].to_owned());
+    (capture.user, capture.is_demo) = (Some(PEOPLE[0].to_owned()), true);
     let link =
         SlurmLink { source: SLURM_DEMO.into(), job_names: vec![SlurmLink::PLACEHOLDER.into()], user: None };
     let policy = PoolPolicy { slurm: Some(link), ..PoolPolicy::default() };
@@ -158,8 +120,7 @@ impl Demo {
 
     fn add_past_week(&mut self) {
         let mut random = fastrand::Rng::with_seed(1);
-        for like in OPEN_RUNS.iter().filter(|run| run.jobs[0].1 != MISTYPED).flat_map(|run| [run; PAST_RUNS])
-        {
+        for like in OPEN_RUNS.iter().flat_map(|run| [run; PAST_RUNS]) {
             let created = NOW - SignedDuration::from_mins(random.i64(12 * 60..WEEK_MINUTES));
             let ended = like
                 .jobs
@@ -229,16 +190,11 @@ fn job(name: &str, label: &str, runner: &str, status: &str, created: Timestamp, 
 }
 
 fn runners() -> Vec<Value> {
-    let mut runners = vec![json!({
-        "id": 1, "name": "cpu-scale-x7k2p-runner-9fj4d", "os": "Linux", "status": "online", "busy": true,
-        "labels": [],
-    })];
+    let mut runners = Vec::new();
     let numbered = RUNNERS.into_iter().flat_map(|(stem, labels, states)| {
         states.chars().enumerate().map(move |(number, state)| (format!("{stem}_{number:02}"), labels, state))
     });
-    for (name, labels, state) in
-        numbered.chain(LOGIN_RUNNERS.map(|name| (name.to_owned(), &["slurm"][..], 'b')))
-    {
+    for (name, labels, state) in numbered {
         let own = ["self-hosted", "Linux", "X64", &name];
         let labels: Vec<Value> = own.iter().chain(labels).map(|label| json!({ "name": label })).collect();
         runners.push(json!({

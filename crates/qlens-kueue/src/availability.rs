@@ -56,6 +56,7 @@ pub(crate) fn availability(
                 rows.push(Availability {
                     pool: tree.nodes[queue].name.clone(),
                     class: class.name.clone(),
+                    is_model: class.is_model(),
                     unit,
                     size,
                     exists: count(&reach, |pods| pods.ever),

@@ -1,29 +1,15 @@
-//! A recording of a real Kueue: nine queues, most of which borrow from one cohort.
+//! Four teams that share a cohort's GPUs, restaged from a real Kueue by `lab/demo`.
 
-use jiff::Timestamp;
-use qlens_model::{Capture, Reply};
-
-use crate::KIND;
-use crate::objects::GROUP;
-
-/// 2026-12-25T11:50:33Z.
-const RECORDED_AT: Timestamp = Timestamp::constant(1_798_199_433, 0);
-
-const LISTS: [(&str, &str); 5] = [
-    ("clusterqueues", include_str!("../demo/clusterqueues.json")),
-    ("cohorts", include_str!("../demo/cohorts.json")),
-    ("localqueues", include_str!("../demo/localqueues.json")),
-    ("resourceflavors", include_str!("../demo/resourceflavors.json")),
-    ("workloads", include_str!("../demo/workloads.json")),
-];
+use qlens_model::{Body, Capture};
 
 pub(crate) fn capture() -> Capture {
-    let reply = |(plural, body): (&str, &str)| {
-        Reply::to_get(format!("{plural}.json"), format!("/apis/{GROUP}/v1beta2/{plural}"), body.as_bytes())
-    };
-    Capture {
-        user: Some("team-half".into()),
-        replies: LISTS.map(reply).into(),
-        ..Capture::new(KIND, "demo-kueue", RECORDED_AT)
-    }
+    qlens_model::built_in_snapshot!(
+        "../demo/": "clusterqueues.json.gz", "cohorts.json.gz", "localqueues.json.gz", "resourceflavors.json.gz",
+        "workloads.json.gz", "configmaps.json.gz"
+    )
+}
+
+/// The controller's log of the cycles that led to the demo's state.
+pub fn demo_log() -> Body {
+    include_bytes!("../demo/scheduler.log.gz").as_slice().into()
 }

@@ -24,6 +24,8 @@ pub struct Capture {
     /// The zone of any time that is written without one.
     pub timezone: TimeZone,
     pub origin: Origin,
+    /// It is of no real site, and every answer says so.
+    pub is_demo: bool,
     pub replies: Vec<Reply>,
 }
 
@@ -48,6 +50,7 @@ impl Capture {
             namespace: None,
             timezone: TimeZone::UTC,
             origin: Origin::Requested,
+            is_demo: false,
             replies: Vec::new(),
         }
     }

@@ -66,6 +66,12 @@ pub struct ClassRule {
     pub features: BTreeSet<String>,
 }
 
+impl Class {
+    pub fn is_model(&self) -> bool {
+        self.rule.models.contains(&self.name)
+    }
+}
+
 impl ClassRule {
     pub fn is_any(&self) -> bool {
         self.models.is_empty() && self.features.is_empty()

@@ -28,6 +28,9 @@ pub struct Fit {
     pub now: Option<u64>,
     /// For each node or flavor, how many of the `free` copies use it.
     pub nodes: BTreeMap<String, u64>,
+    /// The GPU models that the first copy may get, where it asks for GPUs and that is known.
+    #[serde(default)]
+    pub gpu_models: Vec<String>,
     /// What is short, or why `now` is less than `free` or unknown.
     pub short: Option<Reason>,
     /// Of the first copy. It is now exactly when `now` is above 0.
@@ -76,6 +79,9 @@ pub struct Availability {
     pub pool: String,
     /// `any`, a model, a feature, or `a100+` for "or better".
     pub class: String,
+    /// The class is one GPU model.
+    #[serde(default)]
+    pub is_model: bool,
     pub unit: Unit,
     pub size: u64,
     pub exists: Option<u64>,

@@ -37,6 +37,8 @@ struct Manifest {
     /// The replies were someone's saved files, which may have been filtered.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     saved_files: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    demo: bool,
     #[serde(deserialize_with = "entries")]
     replies: Vec<StoredReply>,
 }
@@ -111,6 +113,7 @@ impl Capture {
         let mut capture = Self::new(&stored.kind, &stored.name, stored.taken_at);
         capture.user = stored.user;
         capture.groups = stored.groups;
+        capture.is_demo = stored.demo;
         capture.namespace = stored.namespace;
         if stored.saved_files {
             capture.origin = Origin::Files { dated: true };
@@ -151,11 +154,24 @@ impl Capture {
             namespace: self.namespace.clone(),
             timezone: crate::zone::written(&self.timezone, self.taken_at),
             saved_files: self.origin != Origin::Requested,
+            demo: self.is_demo,
             replies,
         };
         let text = serde_json::to_string_pretty(&manifest)? + "\n";
         io::Write::write_all(&mut File::create_new(folder.join(Self::MANIFEST))?, text.as_bytes())
     }
+}
+
+/// The capture of a snapshot folder that is built into the binary. The folder is relative to the calling file.
+#[macro_export]
+macro_rules! built_in_snapshot {
+    ($folder:literal: $($file:literal),+) => {{
+        let files = [$(($file, include_bytes!(concat!($folder, $file)).as_slice())),+];
+        let manifest = include_bytes!(concat!($folder, "manifest.json")).as_slice();
+        let body_of = |file: &str| Ok(files.iter().find(|(name, _)| *name == file).map(|(_, bytes)| (*bytes).into()));
+        $crate::Capture::from_manifest(&$crate::Reply::new($crate::Capture::MANIFEST, Vec::new(), manifest), body_of)
+            .expect("the built-in manifest is valid")
+    }};
 }
 
 #[cfg(test)]

@@ -54,6 +54,10 @@ pub enum NoteKind {
     Assumed,
     /// The answer leaves out a rule, an option or some rows.
     LeftOut,
+    /// It holds for all answers of the source alike. Only JSON, the page's foot and `doctor` show it.
+    General,
+    /// A filter matches no pool and no GPU model.
+    NoMatch,
     /// The asker has given no name, or one that the source does not know.
     UnknownUser,
     /// There is no history, or too little, for a forecast or a trend.

@@ -102,26 +102,10 @@ pub struct PastJob<'a> {
 }
 
 impl JobRecord {
-    fn lent(&self) -> PastJob<'_> {
+    pub fn lent(&self) -> PastJob<'_> {
         let Self { ref id, ref pool, gpus, cpus, tasks, eligible, started, ended, .. } = *self;
         let (user, account) = (self.user.as_deref(), self.account.as_deref());
         PastJob { id, pool, user, account, gpus, cpus, tasks, eligible, started, ended }
-    }
-}
-
-impl PastJobs for Vec<JobRecord> {
-    fn each(&self, since: Option<Timestamp>, visit: &mut dyn FnMut(PastJob)) -> Result<(), Error> {
-        self.iter().filter(|record| Some(record.eligible) >= since).for_each(|record| visit(record.lent()));
-        Ok(())
-    }
-
-    fn each_run(&self, since: Option<Timestamp>, visit: &mut dyn FnMut(PastRun)) -> Result<(), Error> {
-        for record in self.iter().filter(|record| record.ended.is_none() || record.ended >= since) {
-            let (job, time_limit) = (record.lent(), record.time_limit);
-            let [qos, gpu_model, requested, outcome] = [None; 4];
-            visit(PastRun { job, time_limit, priority: None, qos, gpu_model, requested, outcome });
-        }
-        Ok(())
     }
 }
 

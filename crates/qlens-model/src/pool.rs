@@ -135,6 +135,10 @@ pub struct Node {
     pub details: Details,
 }
 
+impl Node {
+    pub const GPU_MODELS: Key<Vec<String>> = Key::new("gpu_models");
+}
+
 /// A node of the fair-share tree.
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "ShareRow")]

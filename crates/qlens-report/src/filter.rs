@@ -1,12 +1,18 @@
 use std::collections::BTreeMap;
 
-use qlens_model::{Error, Pool, words};
+use qlens_model::{Error, Job, Note, Pool, Unit, words};
 use regex::Regex;
+
+use crate::Reading;
+use crate::wording::Caveat;
 
 /// Which pools and jobs to show. It never changes a position or a count.
 #[derive(Debug, Clone, Default)]
 pub struct RowFilter {
+    /// For the name of a pool or of a GPU model.
     pub pattern: Option<Regex>,
+    /// The pools that have a model which matches. See [`RowFilter::among`].
+    pub pools_by_model: Vec<String>,
     /// Exact names; empty for all.
     pub pools: Vec<String>,
     pub owner: Owner,
@@ -22,10 +28,50 @@ pub enum Owner {
     Named(Vec<String>),
 }
 
+fn models(pool: &Pool) -> impl Iterator<Item = &str> {
+    pool.parts
+        .iter()
+        .filter(|part| pool.unit == Unit::Gpu && part.capacity.total != Some(0))
+        .map(|part| &*part.name)
+}
+
 impl RowFilter {
+    /// The same, knowing which of these sources' pools have a model that matches.
+    #[must_use]
+    pub fn among(&self, readings: &[Reading]) -> Self {
+        let pools =
+            readings.iter().flat_map(|reading| &reading.outcome).flat_map(|rules| &rules.snapshot().pools);
+        let by_model =
+            pools.filter(|pool| self.pattern.is_some() && models(pool).any(|model| self.matches(model)));
+        Self { pools_by_model: by_model.map(|pool| pool.name.clone()).collect(), ..self.clone() }
+    }
+
+    pub(crate) fn matches(&self, name: &str) -> bool {
+        self.pattern.as_ref().is_none_or(|pattern| pattern.is_match(name))
+    }
+
+    /// In a pool that is shown for one of its models, only the jobs that may get that model.
+    pub(crate) fn shows_job(&self, pool: &str, job: &Job) -> bool {
+        let named = || job.facts.as_ref().and_then(|facts| facts.gpu_model.as_deref());
+        let may_get_it = || {
+            job.gpus != Some(0) && named().is_none_or(|models| models.split(',').any(|one| self.matches(one)))
+        };
+        self.shows_pool(pool) && (self.matches(pool) || may_get_it())
+    }
+
+    /// A mistyped pattern must not read as an empty queue.
+    pub(crate) fn no_match<'a>(&self, pools: impl Iterator<Item = &'a Pool>) -> Option<Note> {
+        let pattern = self.pattern.as_ref()?.as_str();
+        let mut known = Vec::from_iter(pools.flat_map(|pool| models(pool).chain([&*pool.name])));
+        known.sort_unstable();
+        known.dedup();
+        (!known.is_empty() && !known.iter().any(|name| self.matches(name)))
+            .then(|| Caveat::NoMatch { pattern, known }.into())
+    }
+
     pub(crate) fn shows_pool(&self, name: &str) -> bool {
         (self.pools.is_empty() || self.pools.iter().any(|pool| pool == name))
-            && self.pattern.as_ref().is_none_or(|pattern| pattern.is_match(name))
+            && (self.matches(name) || self.pools_by_model.iter().any(|pool| pool == name))
     }
 
     pub(crate) fn narrows_pools(&self) -> bool {

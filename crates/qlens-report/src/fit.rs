@@ -134,6 +134,14 @@ impl ReportScope<'_> {
                 notes.extend(
                     fit.only_waits().then(|| estimate::forecast_note(source.history, forecast)).flatten(),
                 );
+                // Where the room is counted by flavor, those are the models.
+                let parts = pools.iter().filter(|pool| pool.name == fit.pool).flat_map(|pool| &pool.parts);
+                if fit.gpu_models.is_empty() && !shape.devices.is_empty() {
+                    fit.gpu_models = parts
+                        .map(|part| part.name.clone())
+                        .filter(|name| fit.nodes.contains_key(name))
+                        .collect();
+                }
                 let has_gpus = pools.iter().any(|pool| pool.name == fit.pool && pool.unit == Unit::Gpu);
                 FitRow {
                     strands_gpus: has_gpus && shape.devices.is_empty() && shape.document.is_none(),

@@ -10,7 +10,7 @@ pub(crate) fn refined(row: &StatusRow, smallest: Option<u64>) -> Option<Diagnosi
     let (code, noun) = (&row.diagnosis.as_ref()?.code, row.unit.noun());
     let Capacity { total, online, free, .. } = row.capacity;
     let (total, online, free, waiting) =
-        (total?, online?, free?, row.waiting.filter(|waiting| *waiting > 0)?);
+        (total?, online?, free?, row.jobs_in_line().filter(|waiting| *waiting > 0)?);
     if matches!(code, Code::Saturated | Code::Fragmented | Code::IdleWithQueue)
         && total > 0
         && online * 2 <= total

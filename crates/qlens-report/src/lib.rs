@@ -2,6 +2,7 @@
 //! other view only present it. Nothing here does I/O or knows one scheduler from another.
 
 mod answer;
+mod cause;
 mod estimate;
 mod filter;
 mod fit;

@@ -79,8 +79,10 @@ impl ReportScope<'_> {
             .iter()
             .enumerate()
             .filter(|(_, job)| job.state == JobState::Running && source.is_of(owner, job));
-        let mut rows: Vec<RunningRow> =
-            jobs.map(row).filter(|row| self.filter.shows_pool(&row.pool)).collect();
+        let is_shown = |(_, job): &(usize, &Job)| {
+            self.filter.shows_job(job.places.first().map_or("", |place| &place.pool), job)
+        };
+        let mut rows: Vec<RunningRow> = jobs.filter(is_shown).map(row).collect();
         rows.sort_by_cached_key(|row| {
             let pool = snapshot.pools.iter().position(|pool| pool.name == row.pool);
             (pool, row.ends_by.unwrap_or(Timestamp::MAX), std::cmp::Reverse(row.running_s))
@@ -96,7 +98,15 @@ impl ReportScope<'_> {
                 .as_ref()
                 .ok_or_else(|| Error::Unavailable("no list of nodes was read".into()))?;
             let is_shown = |node: &&Node| {
-                !self.filter.narrows_pools() || node.pools.iter().any(|pool| self.filter.shows_pool(pool))
+                let has_model = || {
+                    node.details
+                        .get(Node::GPU_MODELS)
+                        .is_none_or(|models| models.iter().any(|model| self.filter.matches(model)))
+                };
+                let shows_it = |pool: &String| {
+                    self.filter.shows_pool(pool) && (self.filter.matches(pool) || has_model())
+                };
+                !self.filter.narrows_pools() || node.pools.iter().any(shows_it)
             };
             Ok(nodes.iter().filter(is_shown).cloned().collect())
         })

@@ -81,6 +81,8 @@ impl<Answer> Question<Answer> {
             // A changed site's priorities and plan are compared with the real one's.
             topics.extend(SITE.iter().filter(|topic| !self.topics.contains(topic)));
         }
+        // A pattern may name a GPU model.
+        topics.extend(terms.filter.pattern.iter().flat_map(|_| [Capacity, Topic::Facts]));
         let period = terms.period(now).ok();
         // Usage is compared with the period before.
         let period =

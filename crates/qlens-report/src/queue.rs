@@ -152,7 +152,7 @@ impl ReportScope<'_> {
             .collect();
         let waiting: Vec<(String, u64)> = (StatusRow::all(snapshot).into_iter())
             .filter(|row| beside.contains(&row.pool))
-            .filter_map(|row| Some((row.pool, row.waiting.filter(|waiting| *waiting > 0)?)))
+            .filter_map(|row| Some((row.pool.clone(), row.jobs_in_line().filter(|waiting| *waiting > 0)?)))
             .collect();
         (!waiting.is_empty()).then(|| Caveat::WaitingInOtherPools(waiting).into())
     }
@@ -180,7 +180,7 @@ impl ReportScope<'_> {
         let needs_sorting = !rows.is_empty();
         rows.retain(|row| self.filter.shows_pool(&row.pool));
         let is_shown = |queued: &&JobInPool| {
-            self.filter.shows_pool(&queued.place.pool) && source.is_of(owner, queued.job)
+            self.filter.shows_job(&queued.place.pool, queued.job) && source.is_of(owner, queued.job)
         };
         let all_queued = jobs_in_pools(snapshot);
         let shown = all_queued.iter().filter(is_shown);

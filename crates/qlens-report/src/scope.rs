@@ -96,6 +96,7 @@ impl<'a> ReportScope<'a> {
             self.filter.check_pools(self.answered().flat_map(|source| &source.snapshot.pools))?;
         }
         let mut report = Report { taken_at: Timestamp::MIN, sources: Vec::new(), rows: Vec::new() };
+        let no_match = self.filter.no_match(self.answered().flat_map(|source| &source.snapshot.pools));
         let mut gaps = Vec::new();
         for reading in self.asked() {
             let mut notes = reading.notes.clone();
@@ -104,7 +105,7 @@ impl<'a> ReportScope<'a> {
                 source.check_confinement(&self.filter.owner)?;
                 notes.extend(source.is_confined.then(|| Caveat::Confined.into()));
                 notes.extend(source.snapshot.notes_on(self.needs).cloned());
-                notes.extend(self.unknown_users(source));
+                notes.extend(self.unknown_users(source).into_iter().chain(no_match.clone()));
                 rows_of(source, &mut notes)
             });
             match rows {

@@ -21,7 +21,11 @@ pub struct StatusRow {
     /// Neither busy nor free: out of service, reserved, lent, or stranded for lack of CPUs or memory.
     pub unusable: Option<u64>,
     pub running: Option<u64>,
+    /// Each task of an array counts, as in the other states.
     pub waiting: Option<u64>,
+    /// The same, with an array as one job.
+    #[serde(default)]
+    pub waiting_jobs: Option<u64>,
     pub blocked: Option<u64>,
     /// Listed as queued, but lost by the scheduler.
     pub stuck: Option<u64>,
@@ -51,6 +55,8 @@ pub struct StatusRow {
 struct JobsByState {
     running: u64,
     waiting: u64,
+    /// Those of `waiting` that come after the first of their array.
+    later_tasks: u64,
     blocked: u64,
     stuck: u64,
     oldest_wait_s: Option<i64>,
@@ -99,6 +105,7 @@ fn demand(snapshot: &Snapshot) -> HashMap<&str, JobsByState> {
                     demand.oldest_wait_s = demand.oldest_wait_s.max(waited_s(snapshot, job));
                     demand.gpus.add(job.gpus, job.tasks);
                     demand.cpus.add(job.cpus, job.tasks);
+                    demand.later_tasks += job.tasks.saturating_sub(1);
                     &mut demand.waiting
                 }
                 JobState::Waiting | JobState::Blocked => &mut demand.blocked,
@@ -127,6 +134,7 @@ fn rows(snapshot: &Snapshot) -> Vec<StatusRow> {
                 .map(|((total, busy), free)| total.saturating_sub(busy).saturating_sub(free)),
             running: demand.map(|demand| demand.running),
             waiting: demand.map(|demand| demand.waiting),
+            waiting_jobs: demand.map(|demand| demand.waiting.saturating_sub(demand.later_tasks)),
             blocked: demand.map(|demand| demand.blocked),
             stuck: demand.map(|demand| demand.stuck),
             oldest_wait_s: demand.and_then(|demand| demand.oldest_wait_s),
@@ -164,13 +172,18 @@ impl StatusRow {
         rows(snapshot).into_iter().map(sample).collect()
     }
 
+    /// A server of an earlier release counts only tasks.
+    pub fn jobs_in_line(&self) -> Option<u64> {
+        self.waiting_jobs.or(self.waiting)
+    }
+
     fn diagnose(&self) -> Diagnosis {
         // A pool with nothing but slices is judged by those.
         let (noun, capacity) = match self.slices {
             Some(slices) if self.capacity.total == Some(0) => ("MIG slice", slices),
             _ => (self.unit.noun(), self.capacity),
         };
-        match (capacity.total, capacity.online, capacity.free, self.waiting) {
+        match (capacity.total, capacity.online, capacity.free, self.jobs_in_line()) {
             (Some(total @ 1..), Some(0), None | Some(0), _) => Diagnosis::Down { noun, total },
             (.., None) => Diagnosis::QueueUnknown,
             (.., None, _) => Diagnosis::CapacityUnknown,

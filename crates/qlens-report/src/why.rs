@@ -6,16 +6,16 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use qlens_forecast::Forecast;
 use qlens_model::zone::Rfc3339;
-use qlens_model::{Advice, Code, Ending, Error, Explanation, Job, JobState, Note, Reason, Start};
+use qlens_model::{Advice, Code, Ending, Error, Explanation, Job, JobState, Note, Reason, Start, Topic};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::cause::{cause, priority_gap};
 use crate::estimate::forecast_note;
 use crate::lookup::NamedJob;
 use crate::position::{self, JobInPool};
 use crate::reading::AnsweredSource;
 use crate::timeline::JobTimeline;
-use crate::wording::Obstacle;
 use crate::{QueueRow, Report, ReportScope, Step, TrackRecord, Work, queue};
 
 /// The job's row of the queue, with its explanation. A job in several pools has a row for each.
@@ -53,6 +53,9 @@ pub struct WhyRow {
     pub ahead_by_user: Vec<UserAhead>,
     /// If the job can never start, the first has the code `never`.
     pub obstacles: Vec<Reason>,
+    /// The obstacle to tell first, and then what lies behind it, if that is known.
+    #[serde(default)]
+    pub cause: Vec<Reason>,
     /// Best first, by the plan.
     pub advice: Vec<AdviceRow>,
     /// How the forecasts have fared at this site.
@@ -101,6 +104,8 @@ impl ReportScope<'_> {
 
     fn with_work(&self, source: AnsweredSource, named: NamedJob, notes: &mut Vec<Note>) -> Vec<WhyRow> {
         let (rows, job) = (self.rows_of(source, named.index, notes), &source.snapshot.jobs[named.index]);
+        // The factors and the shares only add to an explanation.
+        notes.retain(|note| !matches!(note.topics, [Topic::Priority | Topic::Shares]));
         let (work, [after, then]) = (self.work_named(source, named), self.steps_around(source, named.index));
         let complete = |row| WhyRow {
             ending: job.ending(),
@@ -133,6 +138,9 @@ impl ReportScope<'_> {
         }
         let Explanation { obstacles, advice } = self.explanation(source, index);
         let (predictions, all_queued) = (self.predictions(source), position::jobs_in_pools(snapshot));
+        if matches!(predictions.plan.starts.get(index), Some(Some(Start::At(_)))) || !advice.is_empty() {
+            notes.extend(predictions.plan.leaves_out.clone());
+        }
         let advice: Vec<AdviceRow> =
             advice.into_iter().map(|advice| AdviceRow { advice, forecast: None }).collect();
         let row = |queued: &JobInPool| {
@@ -146,18 +154,21 @@ impl ReportScope<'_> {
             notes.extend(forecast_note(source.history, predictions.forecast(index, queued.place_index)));
             let track_record =
                 job.estimate.forecast.and(source.history.model.as_deref()).map(TrackRecord::of);
-            let mut obstacles = obstacles.clone();
+            let (mut obstacles, mut gap) = (obstacles.clone(), None);
             if let Some(Some(Start::Never(cause))) = predictions.plan.starts.get(index) {
                 obstacles.retain(|obstacle| obstacle != cause);
                 obstacles.insert(0, Reason::new(Code::Never, &cause.text));
             } else if obstacles.iter().any(|obstacle| matches!(obstacle.code, Code::Queue | Code::Priority)) {
-                obstacles.extend(priority_gap(queued, &ahead));
+                gap = priority_gap(queued, &ahead);
             }
+            let cause = cause(source, queued.job, &obstacles, gap.as_ref());
+            obstacles.extend(gap.map(Into::into));
             let ahead_by_user = if source.is_confined { Vec::new() } else { by_user(&ahead) };
             WhyRow {
                 job,
                 ahead_by_user,
                 obstacles,
+                cause,
                 advice: advice.clone(),
                 plan_leaves_out: predictions.plan.leaves_out.iter().map(|note| note.text.clone()).collect(),
                 track_record,
@@ -183,35 +194,4 @@ fn by_user(ahead: &[&JobInPool]) -> Vec<UserAhead> {
         counts.into_iter().map(|(user, jobs)| UserAhead { user: user.clone(), jobs }).collect();
     users.sort_by_key(|user| Reverse(user.jobs));
     users
-}
-
-/// The factor on which the jobs of higher priority lead it most, on average.
-fn priority_gap(queued: &JobInPool, ahead: &[&JobInPool]) -> Option<Reason> {
-    let own = queued.place.priority?;
-    let higher: Vec<&&JobInPool> = ahead
-        .iter()
-        .filter(|other| other.place.priority > Some(own) && !other.place.factors.is_empty())
-        .collect();
-    let mean = |value: &dyn Fn(&JobInPool) -> f64| {
-        higher.iter().map(|other| value(other)).sum::<f64>() / higher.len() as f64
-    };
-    let theirs = |name: &String| {
-        mean(&|other| {
-            other.place.factors.iter().find(|(known, _)| known == name).map_or(0.0, |(_, value)| *value)
-        })
-    };
-    let gaps = queued
-        .place
-        .factors
-        .iter()
-        .filter(|_| !higher.is_empty() && queued.place.factors.len() > 1)
-        .map(|(name, value)| (name, *value, theirs(name)));
-    let (name, value, theirs) = gaps.max_by(|a, b| (a.2 - a.1).total_cmp(&(b.2 - b.1)))?;
-    // Where the priority is a factor itself, the source has already said so.
-    if name == "priority" {
-        return None;
-    }
-    let lead = mean(&|other| (other.place.priority.unwrap_or(own) - own) as f64);
-    let jobs = higher.len() as u64;
-    Some(Obstacle::PriorityFactor { priority: own, jobs, lead, factor: name, own: value, theirs }.into())
 }

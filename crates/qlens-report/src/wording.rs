@@ -67,6 +67,8 @@ pub(crate) enum Caveat<'a> {
         near.map_or(".".into(), |near| format!("; did you mean {near}?"))
     )]
     UnknownUser { name: &'a str, near: Option<&'a str>, has_list: bool },
+    #[display("No pool or GPU model matches {pattern:?}. There is {}.", list(known, 12))]
+    NoMatch { pattern: &'a str, known: Vec<&'a str> },
 }
 
 impl From<Caveat<'_>> for Note {
@@ -76,6 +78,7 @@ impl From<Caveat<'_>> for Note {
             UnmodelledOptions(_) | WithoutPriority { .. } | Unplayable(_) | Withdrawn(_) => NoteKind::LeftOut,
             Hypothetical(_) | Simulated { .. } => NoteKind::Hypothetical,
             Confined => NoteKind::Hidden,
+            NoMatch { .. } => NoteKind::NoMatch,
             NoOnesLimits | UnknownUser { .. } => NoteKind::UnknownUser,
             ShortPast(_) => NoteKind::Partial,
             LearnedRunTimes | RecentWaitsQuoted | OpenJobs(_) => NoteKind::Assumed,
@@ -153,15 +156,16 @@ pub(crate) enum Obstacle<'a> {
         position.map(|position| format!("number {} ", grouped(position))).unwrap_or_default()
     )]
     SecondQueue { source: &'a str, id: &'a str, pool: &'a str, position: Option<u64>, is_runner: bool },
-    /// `lead` and `theirs` are means over the `jobs` of higher priority.
+    /// `lead` and `theirs` are means over the jobs ahead of higher priority.
     #[display(
-        "Its priority, {}, trails {} by {} on average, mostly on {}: {own:.0} against {theirs:.0}.",
+        "Its priority, {}, trails theirs by {} on average, mostly on {}: {own:.0} against {theirs:.0}.",
         grouped(priority.unsigned_abs()),
-        count(*jobs, "job"),
         grouped(lead.round() as u64),
         factor.trim_start_matches("tres:").replace("gres/gpu", "GPUs").replace('_', " ")
     )]
-    PriorityFactor { priority: i64, jobs: u64, lead: f64, factor: &'a str, own: f64, theirs: f64 },
+    PriorityFactor { priority: i64, lead: f64, factor: &'a str, own: f64, theirs: f64 },
+    #[display("They rank higher mostly because account {_0} is over its share.")]
+    OverShare(&'a str),
 }
 
 impl From<Obstacle<'_>> for Reason {
@@ -169,7 +173,7 @@ impl From<Obstacle<'_>> for Reason {
         let code = match obstacle {
             Obstacle::Barred => Code::Barred,
             Obstacle::SecondQueue { .. } => Code::SecondQueue,
-            Obstacle::PriorityFactor { .. } => Code::PriorityFactor,
+            Obstacle::PriorityFactor { .. } | Obstacle::OverShare(_) => Code::PriorityFactor,
         };
         Self::new(code, obstacle.to_string())
     }

@@ -14,6 +14,8 @@ pub struct SbatchCall {
     before: Vec<String>,
     /// The job's other flags, and its script.
     after: Vec<String>,
+    /// The command is `srun`, which takes the same flags.
+    is_interactive: bool,
     /// Whether the command names what to run.
     pub has_script: bool,
     /// Those that the job may go to; empty for the one at hand.
@@ -85,13 +87,19 @@ impl SbatchCall {
         self.after.extend(name.map(|name| format!("--job-name={}", shell_word(name))));
     }
 
+    pub fn make_interactive(&mut self, shell: &str) {
+        self.after.extend(["--pty".into(), shell_word(shell)]);
+        (self.is_interactive, self.has_script) = (true, true);
+    }
+
     /// `sbatch` is that word with a pool's and the shape's flags.
     pub fn around(&self, sbatch: &str) -> String {
+        let sbatch = &if self.is_interactive { sbatch.replacen("sbatch", "srun", 1) } else { sbatch.into() };
         let words = self
             .before
             .iter()
             .map(String::as_str)
-            .chain([sbatch])
+            .chain([sbatch.as_str()])
             .chain(self.after.iter().map(String::as_str));
         words.collect::<Vec<_>>().join(" ")
     }

@@ -5,12 +5,12 @@ import { test } from "node:test";
 
 import axe from "axe-core";
 
-import { open, sandbox, serve, shows } from "./support.js";
+import { ODD, open, sandbox, serve, shows } from "./support.js";
 
 const PAGES = ["overview", "queue", "queue?state=running", "job/demo/48", "fit?gpus=4&time=4h", "shares", "waits"];
 
 test("the demo", async (suite) => {
-  const { url } = await serve(suite, sandbox(suite), "--demo");
+  const { url } = await serve(suite, sandbox(suite), ...ODD);
   const api = async (route) => (await (await fetch(`${url}/api/v1/${route}`)).json()).rows;
 
   await suite.test("the overview shows trouble, trends, and that the past is simulated", async (t) => {
@@ -51,9 +51,9 @@ test("the demo", async (suite) => {
 
   await suite.test("a workload's row and page count the pods ahead", async (t) => {
     const page = await open(t, `${url}/#/queue?search=w-1013`);
-    await shows(page, "td.reason", "4 jobs, 5 pods ahead");
+    await shows(page, "td.reason", "11 GPUs in 5 pods ahead");
     await page.getByRole("link", { name: "w-1013" }).click();
-    await shows(page, ".fact", "4 jobs with 5 pods ahead, for 11 GPUs");
+    await shows(page, ".fact", "11 GPUs in 5 pods ahead");
   });
 
   await suite.test("every job has a page, whatever its scheduler, state or id", async (t) => {

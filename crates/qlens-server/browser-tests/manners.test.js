@@ -5,10 +5,10 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 
-import { SHAPES, loginNode, open, rank, sandbox, serve, shows } from "./support.js";
+import { ODD, SHAPES, loginNode, open, rank, sandbox, serve, shows } from "./support.js";
 
 test("on the demo", async (suite) => {
-  const { url } = await serve(suite, sandbox(suite), "--demo", "--source", "slurm");
+  const { url } = await serve(suite, sandbox(suite), ...ODD, "--source", "slurm");
 
   await suite.test("each shape gets a whole command, and a CPU job a pool without GPUs first", async (t) => {
     const lines = [];

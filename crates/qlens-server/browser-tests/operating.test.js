@@ -5,10 +5,10 @@ import { test } from "node:test";
 
 import axe from "axe-core";
 
-import { open, sandbox, serve, shows } from "./support.js";
+import { ODD, open, sandbox, serve, shows } from "./support.js";
 
 test("operating the demo", async (suite) => {
-  const { url } = await serve(suite, sandbox(suite), "--demo", "--source", "slurm");
+  const { url } = await serve(suite, sandbox(suite), ...ODD, "--source", "slurm");
   const api = async (route) => (await fetch(`${url}/api/v1/${route}`)).json();
   const faults = async (page) => {
     await page.evaluate(axe.source);

@@ -13,6 +13,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { chromium } from "playwright-core";
 
 const BINARY = resolve(process.env.QLENS_BINARY ?? join(import.meta.dirname, "../../../target/debug/qlens"));
+/** Recordings with each awkward case once. */
+export const ODD = ["--from", join(import.meta.dirname, "../../qlens/tests/fixtures/odd")];
 const PATIENCE_MS = 60_000;
 
 const browser = await chromium.launch({

@@ -5,7 +5,7 @@ import { test } from "node:test";
 
 import axe from "axe-core";
 
-import { loginNode, open, sandbox, serve, shows } from "./support.js";
+import { ODD, loginNode, open, sandbox, serve, shows } from "./support.js";
 
 const now = Math.floor(Date.now() / 1000);
 const task = (number, State, minutesAgo) => ({
@@ -50,7 +50,7 @@ test("an array has a progress bar and a finish, and what it strands needs me", a
 });
 
 test("my limits, and the accounts that are over their share", async (t) => {
-  const { url } = await serve(t, sandbox(t), "--demo");
+  const { url } = await serve(t, sandbox(t), ...ODD);
   const page = await open(t, `${url}/#/limits`);
   await shows(page, ".banner", "Account vision is over its share.");
   await shows(page, ".work tr", /cluster queue half.*2 GPUs \(a100\).*2 of 2 used/s);

@@ -48,7 +48,8 @@ pub(crate) fn join<'a, A: Answer>(
     served: impl Iterator<Item = (&'a ServerClient, Result<A, AskError>)>,
 ) -> Result<A, Unanswered> {
     let (mut answers, mut errors, mut failed, mut oldest_read) = (Vec::new(), Vec::new(), Vec::new(), None);
-    let scope = ReportScope { readings, needs: &Needs::of(question.topics), filter: &terms.filter };
+    let scope =
+        ReportScope { readings, needs: &Needs::of(question.topics), filter: &terms.filter.among(readings) };
     match readings.iter().any(|reading| !reading.is_background).then(|| (question.answer)(&scope, terms)) {
         Some(Ok(answer)) => answers.push(answer),
         Some(Err(error)) => {

@@ -86,7 +86,7 @@ export function warnings(sources) {
   const stranger = (/** @type {string} */ note) =>
     banner("warn", note, h("button.link", { "data-action": "names" }, "Say who you are"));
   const demo =
-    "These are recordings built into qlens, not your cluster. Their past, and so every trend and forecast, is simulated.";
+    "This is a made-up organisation, and not your cluster. Its past, and so every trend and forecast, is simulated.";
   const isDemo = sources.some((source) => source.origin === "demo");
   return h(
     "div.banners",

@@ -1,5 +1,6 @@
 //! What `--from` names: snapshot folders, and loose files that are known by their content.
 
+use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
@@ -37,11 +38,19 @@ pub(crate) fn name(path: &Path) -> String {
     if path == "-" { "standard input".to_owned() } else { path.display().to_string() }
 }
 
+/// A terminal would wait in silence.
+pub(crate) fn stdin() -> io::StdinLock<'static> {
+    if io::stdin().is_terminal() {
+        crate::output::say("note", "Reading from the terminal. Paste the text, and end it with Ctrl-D.");
+    }
+    io::stdin().lock()
+}
+
 /// A pipe can be read only once, so it is taken into memory; a file is streamed when needed.
 pub(crate) fn body(path: &Path) -> Result<(String, Body), Error> {
     let name = name(path);
     let body = match () {
-        () if path == "-" => Body::read(io::stdin().lock()),
+        () if path == "-" => Body::read(stdin()),
         () if path.is_file() => Ok(Body::File(path.to_owned())),
         () => fs::File::open(path).and_then(Body::read),
     };

@@ -18,7 +18,7 @@ const SITE_SOCKET: &str = "/run/qlens/qlens.sock";
 /// sources or a history of their own, or the command needs a scheduler's own replies.
 pub(crate) fn of_site(cli: &Cli, config: &ConfigFile) -> Option<Result<ServerClient, String>> {
     use Command::{Fit, Report, Top, Wait};
-    let only_asks = matches!(cli.command, None | Some(Report(_) | Fit { .. } | Wait(_) | Top(_)));
+    let only_asks = matches!(cli.command, None | Some(Report(_) | Fit(_) | Wait(_) | Top(_)));
     let is_own = cli.sources.names_any() || cli.reading.history.is_some() || config.has_own_sources();
     let path = std::env::var_os("QLENS_SOCKET").map_or(SITE_SOCKET.into(), PathBuf::from);
     (only_asks && !is_own && !is_kubectl_plugin() && path.exists()).then_some(())?;

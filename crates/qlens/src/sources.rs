@@ -22,7 +22,7 @@ pub(crate) struct Input {
     pub name: Option<String>,
     pub source: Arc<dyn Source>,
     /// With this, nothing live is touched.
-    recorded: Option<Capture>,
+    pub recorded: Option<Capture>,
     settings: SchedulerSettings,
     /// Why its clusters could not be listed.
     failure: Option<Error>,
@@ -92,11 +92,7 @@ impl Sources {
             .filter(|_| flags.demo)
             .map(|scheduler| scheduler.source(None).demo())
         {
-            inputs.push(Input {
-                is_demo: true,
-
-                ..input(None, settings_for(&demo, &flagged, &no_config)?, Some(demo))
-            });
+            inputs.push(input(None, settings_for(&demo, &flagged, &no_config)?, Some(demo)));
         }
         for capture in saved::captures(&flags.from, &cli.reading)? {
             inputs.push(input(None, settings_for(&capture, &flagged, config)?, Some(capture)));
@@ -236,11 +232,11 @@ impl Input {
             name: name.cloned().or(recorded.as_ref().map(|capture| capture.name.clone())),
             second_queues: source.second_queues(recorded.as_ref()),
             source: source.into(),
+            is_demo: recorded.as_ref().is_some_and(|capture| capture.is_demo),
             recorded,
             settings,
             failure: None,
             advice_off: Vec::new(),
-            is_demo: false,
             is_background: false,
             detour: None,
         }

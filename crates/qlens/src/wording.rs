@@ -5,12 +5,8 @@ use qlens_model::{Error, Note, NoteKind};
 
 #[derive(Display)]
 pub(crate) enum Caveat<'a> {
-    #[display("This is the demo: recordings built into qlens, not your cluster.")]
+    #[display("This is the demo: a made-up organisation, and not your cluster.")]
     Demo,
-    #[display(
-        "The demo's past is simulated, so its trends, past waits and forecasts describe no real cluster."
-    )]
-    DemoPast,
     #[display(
         "For likely start times, run `qlens sync` once: it learns them from the last 30 days, in about a minute."
     )]
@@ -37,7 +33,7 @@ impl From<Caveat<'_>> for Note {
     fn from(caveat: Caveat) -> Self {
         use Caveat::*;
         let kind = match caveat {
-            Demo | DemoPast => NoteKind::Demo,
+            Demo => NoteKind::Demo,
             NotSynced | ServerHistoryShort | ServerHistoryFailed | HistoryFailed(_) => NoteKind::NoHistory,
             NotCaughtUp => NoteKind::Partial,
             Stale(_) => NoteKind::Stale,

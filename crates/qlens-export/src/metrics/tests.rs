@@ -7,7 +7,10 @@ const DASHBOARD: &str = include_str!("../../../../contrib/grafana/qlens.json");
 const ALERTS: &str = include_str!("../../../../contrib/prometheus/alerts.yml");
 
 fn reading(name: &str, source: &dyn Source, change: impl Fn(&mut qlens_model::Capture)) -> Reading {
-    let mut capture = source.demo();
+    let folders =
+        std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../qlens/tests/fixtures/odd")).unwrap();
+    let mut captures = folders.map(|folder| qlens_model::Capture::load(&folder.unwrap().path()).unwrap());
+    let mut capture = captures.find(|capture| capture.kind == source.kind()).unwrap();
     change(&mut capture);
     let outcome = source.parse(&capture, &Needs::present());
     Reading::new(name, source.kind(), outcome)

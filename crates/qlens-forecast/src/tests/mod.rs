@@ -13,17 +13,11 @@ use qlens_model::{
 
 use self::simulation::{FirstCome, history, job, known_at, pools};
 use crate::backtest::backtest_with;
-use crate::learner::Hyperparameters;
 use crate::training::train_with;
 use crate::walk::Effort;
 use crate::{
     Backtest, Forecast, ForecastParts, Forecaster, JobForecast, LoadError, Model, NoForecast, PastForecast,
     TooLittleHistory,
-};
-
-const SMALL: Effort = Effort {
-    arriving: Hyperparameters { widths: [12, 12], batch: 16, reviews: 2.0, ..Effort::FULL.arriving },
-    waiting: Hyperparameters { widths: [12, 12], batch: 16, ..Effort::FULL.waiting },
 };
 
 static HISTORY: LazyLock<Vec<JobRecord>> = LazyLock::new(|| history(7, 1600));
@@ -38,7 +32,7 @@ static LIVE: LazyLock<(Model, FirstCome)> = LazyLock::new(|| {
 });
 
 fn train(records: &[JobRecord], now: Timestamp) -> Model {
-    let mut model = train_with(records, &pools(), now, SMALL).unwrap();
+    let mut model = train_with(records, &pools(), now, Effort::BRIEF).unwrap();
     model.expect_more_like(&Vec::from_iter(
         records.iter().map(|record| (record.clone(), JobFacts::default())),
     ));
@@ -57,7 +51,7 @@ fn on_arrival(model: &Model, site: &FirstCome, record: &JobRecord) -> Result<For
 }
 
 fn backtest(records: &[JobRecord]) -> Backtest {
-    backtest_with(records, &pools(), |_, _| (), SMALL).unwrap()
+    backtest_with(records, &pools(), |_, _| (), Effort::BRIEF).unwrap()
 }
 
 fn waiting(snapshot: &Snapshot) -> impl Iterator<Item = (usize, &Job)> {

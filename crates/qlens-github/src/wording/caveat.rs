@@ -97,19 +97,18 @@ impl From<Caveat<'_>> for Note {
             }
             C::RunnersMissing(_) | C::SomeRunnersFailed { .. } => (NoteKind::Partial, OF_RUNNERS),
             C::ActiveOnly(_) => (NoteKind::LeftOut, OF_JOBS),
-            C::Webhooks(_) => (NoteKind::Assumed, &[Jobs]),
+            C::Webhooks(_) => (NoteKind::General, &[Jobs]),
             C::NoJobList => (NoteKind::Unread, OF_JOBS),
             C::AllRunnersFailed { .. } | C::NoRunnerList => (NoteKind::Unread, OF_RUNNERS),
             C::NoRunners => (NoteKind::Hidden, OF_RUNNERS),
             C::HeldRuns { .. } => (NoteKind::LeftOut, &[Jobs]),
-            C::RankByPriority | C::RankByAge => (NoteKind::Assumed, &[Order]),
+            C::RankByPriority | C::RankByAge => (NoteKind::General, &[Order]),
             C::Unregistered(_) => (NoteKind::LeftOut, &[Capacity]),
-            C::WholeRunners | C::SimulatedFleet | C::UsualRunTimes | C::PlanAssumesOrder => {
-                (NoteKind::Assumed, &[])
+            C::WholeRunners | C::SimulatedFleet => (NoteKind::Assumed, &[]),
+            C::UsualRunTimes | C::PlanAssumesOrder | C::PlanOmitsHolds | C::PlanOmitsOthers => {
+                (NoteKind::General, &[])
             }
-            C::IgnoredOptions(_) | C::PlanOmitsHolds | C::PlanOmitsOthers | C::PlanOmitsUnreadRunners => {
-                (NoteKind::LeftOut, &[])
-            }
+            C::IgnoredOptions(_) | C::PlanOmitsUnreadRunners => (NoteKind::LeftOut, &[]),
         };
         Self::new(kind, topics, caveat)
     }

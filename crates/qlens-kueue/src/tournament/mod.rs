@@ -12,6 +12,7 @@ use serde::Serialize;
 
 use self::cycle::LoggedCycle;
 use self::log_line::LogLine;
+pub use crate::demo::demo_log;
 use crate::wording::Caveat;
 
 const LONGEST_LINE_BYTES: u64 = 4 << 20;

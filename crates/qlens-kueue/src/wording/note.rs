@@ -193,7 +193,8 @@ impl From<Caveat> for Note {
             LocalPositionsOnly => (Hidden, &[Order, Plan]),
             StaleShares(_) | NoFairSharing => (Other, &[Shares]),
             UsageNeedsWeights => (Hidden, &[Shares]),
-            PlanIgnoresNodes | VictimsStopAtOnce | UnknownRunTimes(_) | SkippedCycles => (LeftOut, &[]),
+            PlanIgnoresNodes | VictimsStopAtOnce => (General, &[]),
+            UnknownRunTimes(_) | SkippedCycles => (LeftOut, &[]),
             FitIgnoresNodes | FewerOnNodes(_) | ManifestOverridden | IgnoredOptions(_) => (LeftOut, &[]),
             OrderWillShift(_) | BothStrategies | UnreadPriorityClass(_) | TaintsTolerated(_) => {
                 (Assumed, &[])

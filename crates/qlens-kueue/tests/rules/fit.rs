@@ -153,7 +153,7 @@ fn a_script_is_no_manifest_and_a_bad_manifest_says_why() {
 
 #[test]
 fn the_table_of_shapes_agrees_with_fit() {
-    let rules = parse(&Kueue::default().demo());
+    let rules = parse(&crate::nine_queues());
     let stock = rules.availability(&Classes::default(), None).unwrap();
     let rows: Vec<_> = stock.iter().filter(|row| row.pool == "half").collect();
     assert!(rows.iter().any(|row| row.class == "a100+"));

@@ -20,3 +20,12 @@ mod queue;
 mod server;
 mod tournament;
 mod why;
+
+/// A recording in which most queues borrow from one cohort.
+fn nine_queues() -> qlens_model::Capture {
+    qlens_model::Capture::load(std::path::Path::new(concat!(
+        env!("CARGO_MANIFEST_DIR"),
+        "/../qlens/tests/fixtures/odd/2-kueue"
+    )))
+    .unwrap()
+}

@@ -3,8 +3,7 @@
 use std::collections::BTreeMap;
 
 use jiff::SignedDuration;
-use qlens_kueue::Kueue;
-use qlens_model::{Arrival, Awaited, Job, Rules, RunTimes, Scenario, Shape, Source, Start, TimeLimits};
+use qlens_model::{Arrival, Awaited, Job, Rules, RunTimes, Scenario, Shape, Start, TimeLimits};
 use serde_json::{Value, json};
 
 use crate::build::{self, GPU, TestCluster, cluster, object, queue, workload};
@@ -213,7 +212,7 @@ fn a_preemptor_keeps_its_place_while_its_victims_stop() {
 
 #[test]
 fn every_queued_workload_of_the_demo_has_a_start_or_a_condition() {
-    let rules = parse(&Kueue::default().demo());
+    let rules = parse(&crate::nine_queues());
     for (job, start) in rules.snapshot().jobs.iter().zip(rules.plan(Scenario::of(&TimeLimits)).starts) {
         assert_eq!(
             matches!(start, Some(Start::At(_) | Start::After(_) | Start::Never(_))),

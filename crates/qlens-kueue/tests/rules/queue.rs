@@ -136,7 +136,7 @@ fn a_stale_share_is_shown_beside_the_true_one() {
 
 #[test]
 fn the_demo_has_lines_borrowing_and_shares() {
-    let rules = parse(&Kueue::default().demo());
+    let rules = parse(&crate::nine_queues());
     let snapshot = rules.snapshot();
     let half = snapshot.shares.iter().flatten().find(|share| share.name == "half").unwrap();
     assert_eq!((half.share, half.dominant_resource.as_deref()), (Some(361.1111111111111), Some("cpu")));

@@ -1,6 +1,5 @@
 //! Explanations and advice.
 
-use qlens_kueue::Kueue;
 use qlens_model::{Code, Explanation, Needs, Rules, Scenario, Source, Start, TimeLimits};
 use serde_json::json;
 
@@ -70,7 +69,7 @@ fn every_obstacle_is_listed_with_who_holds_the_quota() {
 
 #[test]
 fn at_a_borrowing_limit_only_the_queues_own_workloads_are_in_the_way() {
-    let obstacles = explain(&*parse(&Kueue::default().demo()), "team-capped/w-627c").obstacles;
+    let obstacles = explain(&*parse(&crate::nine_queues()), "team-capped/w-627c").obstacles;
     assert_eq!([obstacles[0].code.as_ref(), obstacles[1].code.as_ref()], ["borrowing_limit", "held_by"]);
     assert!(!obstacles[1].text.contains(" in one") && !obstacles[1].text.contains("more"), "{obstacles:?}");
 }
@@ -81,7 +80,7 @@ fn the_share_or_usage_that_holds_it_back_is_named() {
         explain(rules, name).obstacles.into_iter().find(|one| one.code == code).unwrap().text
     };
     assert!(
-        says(&*parse(&Kueue::default().demo()), "team-half/w-5d1a", Code::FairShare)
+        says(&*parse(&crate::nine_queues()), "team-half/w-5d1a", Code::FairShare)
             .starts_with("half has a share of 361.1")
     );
     let recording = fixture("admission-fair-sharing");

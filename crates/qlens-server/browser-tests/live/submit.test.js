@@ -6,7 +6,7 @@ import { chmodSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 
-import { SHAPES, rank, sandbox, serve } from "../support.js";
+import { ODD, SHAPES, rank, sandbox, serve } from "../support.js";
 
 const lab = process.env.QLENS_SLURM_LAB;
 assert.ok(lab, "QLENS_SLURM_LAB must name a lab: see lab/slurm/lab.sh");
@@ -17,7 +17,7 @@ test("sbatch takes every line that the page offers", async (t) => {
   const id = (flag) => Number(execFileSync("id", [flag, "lab-ada"]));
   const env = { PATH: `${lab}/bin:/usr/bin:/bin`, SLURM_CONF: join(lab, "slurm.conf") };
   const shell = (line) => execFileSync("sh", ["-c", line], { cwd: home, env, uid: id("-u"), gid: id("-g"), encoding: "utf8" });
-  const { url } = await serve(t, home, "--demo", "--source", "slurm");
+  const { url } = await serve(t, home, ...ODD, "--source", "slurm");
   for (const shape of SHAPES) {
     writeFileSync(join(home, "job.sbatch"), `${shape["A batch script"]?.replaceAll("\r", "") ?? "#!/bin/sh\n"}true\n`);
     const lines = await (await rank(t, url, shape)).locator(".ranked .command code").allTextContents();

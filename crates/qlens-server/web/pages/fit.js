@@ -76,6 +76,7 @@ function ranking({ rows, sources }) {
     const clock = clockOf(sources, fit.source);
     const line = fit.command ? whole(fit.command) : fit.submit;
     const place = dotted(
+      fit.gpu_models.length > 0 && `on ${fit.gpu_models.join(" or ")}`,
       typeof fit.position === "number" && `place ${number(fit.position)}`,
       typeof fit.priority === "number" && `priority ${number(fit.priority)}`,
     );

@@ -4,7 +4,7 @@ import { Refusal, ask, clockOf, orRefusal } from "../api.js";
 import { h, percent } from "../dom.js";
 import { adviceItem } from "../parts/advice.js";
 import { copyButton, headings } from "../parts/controls.js";
-import { position, size } from "../parts/jobs.js";
+import { ahead, position, size } from "../parts/jobs.js";
 import { axis, schedulerStart, startLegend, startTrack } from "../parts/starts.js";
 import { banner } from "../parts/states.js";
 import { planTimeline } from "../parts/timeline.js";
@@ -40,6 +40,7 @@ export async function view({ path }) {
   const body = [
     heading(job),
     isNever && banner("bad", "This will never start as submitted.", job.start_condition?.text ?? ""),
+    isQueued && !isNever && job.cause.length > 0 && h("p.cause", null, job.cause.map(({ text }) => text).join(" ")),
     job.work.kind !== "job" && whole(job.work, clock),
     (isQueued || !job.about_work) &&
       h("dl.facts", null, isQueued ? [answer.rows.map(place), starts(job, clock)] : past(job, clock)),
@@ -133,16 +134,11 @@ function place(job) {
     return fact(`Place in ${job.pool}`, "not in line", sentence(spaced(job.reason?.code ?? job.state)));
   if (job.position === null)
     return fact(`Place in ${job.pool}`, "unknown", "The line cannot be seen; the notes below say why.");
-  const { jobs = 0, gpus, pods } = job.ahead ?? {};
-  const whose = job.ahead_by_user.slice(0, 3).map(({ user, jobs }) => `${user} ${number(jobs)}`);
   return fact(
     `Place in ${job.pool}`,
     [position(job), job.line_length !== null && h("span.soft", null, ` of ${number(job.line_length)}`)],
-    jobs > 0 &&
-      `${count(jobs, "job")}${pods ? ` with ${count(pods, "pod")}` : ""} ahead${gpus ? `, for ${count(gpus, "GPU")}` : ""}`,
-    job.position_basis === "age"
-      ? "By age: no order is promised."
-      : whose.join(", ") + (job.ahead_by_user.length > 3 ? ", …" : ""),
+    ahead(job),
+    job.position_basis === "age" && "By age: no order is promised.",
   );
 }
 

@@ -148,6 +148,7 @@ function poolRow(pool, trend, span) {
     );
   };
   const beside = dotted(
+    (pool.waiting_jobs ?? pool.waiting) !== pool.waiting && `${number(pool.waiting)} tasks`,
     pool.oldest_wait_s !== null && `up to ${duration(pool.oldest_wait_s)}`,
     pool.blocked && `+${number(pool.blocked)} blocked`,
     pool.stuck && `+${number(pool.stuck)} stuck`,
@@ -166,7 +167,7 @@ function poolRow(pool, trend, span) {
     h(
       "td.line.number",
       null,
-      h("span.figure", { class: !pool.waiting && "soft", "data-label": "waiting" }, number(pool.waiting)),
+      h("span.figure", { class: !pool.waiting && "soft", "data-label": "waiting" }, number(pool.waiting_jobs ?? pool.waiting)),
       h("small", null, beside),
     ),
     chart("waiting", 4),

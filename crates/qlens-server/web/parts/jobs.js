@@ -19,6 +19,12 @@ export function position(job) {
   return (job.position_basis === "age" ? "~" : "") + number(job.position);
 }
 
+/** Its place says how many jobs that is. @param {Api.QueueRow} job */
+export function ahead({ ahead }) {
+  const amounts = [ahead?.gpus && count(ahead.gpus, "GPU"), ahead?.pods && count(ahead.pods, "pod")].filter(Boolean);
+  return amounts.length > 0 && `${amounts.join(" in ")} ahead`;
+}
+
 /** An array's list of tasks can be longer than the row. @param {string} label */
 export function brief(label) {
   return label.replace(/\[.{12,}\]$/, "[…]");
@@ -59,8 +65,6 @@ function bodies({ rows, sources }, isByPool, columns, cells) {
 export function waitingTable(answer, { isByPool }) {
   const cells = (/** @type {Api.QueueRow} */ job, /** @type {string | false} */ pool) => {
     const clock = clockOf(answer.sources, job.source);
-    const { jobs = 0, pods } = job.ahead ?? {};
-    const ahead = jobs > 0 && `${count(jobs, "job")}${pods ? `, ${count(pods, "pod")}` : ""} ahead`;
     return [
       h("td.place", null, h("span.flap", { class: job.state !== "waiting" && "out" }, position(job))),
       jobCell(job, pool),
@@ -69,7 +73,7 @@ export function waitingTable(answer, { isByPool }) {
         "td.reason",
         { title: job.reason?.text },
         spaced(job.reason?.code ?? ""),
-        h("small", null, job.state === "waiting" ? ahead : "not in line"),
+        h("small", null, job.state === "waiting" ? ahead(job) : "not in line"),
         job.preempts?.length > 0 && h("small", null, `preempts ${listed(job.preempts)}`),
       ),
       h("td.waited.number", null, duration(job.waited_s)),

@@ -97,6 +97,7 @@ impl PartitionRooms<'_> {
         let row = |size: &u64| Availability {
             pool: self.partition.name.clone(),
             class: class.name.clone(),
+            is_model: class.is_model(),
             unit,
             size: *size,
             exists: count(&empty, *size),

@@ -31,7 +31,6 @@ const MIG_SLICES_USABLE: Count = Key::new("mig_slices_usable");
 /// By GRES, its total and its use.
 const GPU_SHARES: [(&str, Key<u64>, Count); 2] =
     [("shard", Key::new("shards"), Key::new("shards_used")), ("mps", Key::new("mps"), Key::new("mps_used"))];
-const GPU_MODELS: Key<Vec<String>> = Key::new("gpu_models");
 const FEATURES: Key<Vec<String>> = Key::new("features");
 const STATE_FLAGS: Key<Vec<String>> = Key::new("state_flags");
 const STATE_REASON: Key<Option<String>> = Key::new("state_reason");
@@ -236,7 +235,8 @@ fn node_details(node: &Node, cpus: Capacity, slices: Capacity) -> Details {
     let of_total = |slot, write| format!("{}/{}", shown(left(slot), write), shown(total(slot), write));
     let mut models: Vec<&str> =
         node.gres.iter().filter(|kind| kind.is_gpu()).filter_map(|kind| kind.model.as_deref()).collect();
-    let mut details = Details::default().with(GPU_MODELS, models.iter().map(ToString::to_string).collect());
+    let mut details = Details::default()
+        .with(qlens_model::Node::GPU_MODELS, models.iter().map(ToString::to_string).collect());
 
     let sliced =
         format!("{}/{} MIG", shown(slices.free, words::grouped), shown(slices.total, words::grouped));

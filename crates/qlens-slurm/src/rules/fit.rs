@@ -1,12 +1,13 @@
 //! How many copies of a shape exist, are free, and would start now in each partition.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use qlens_model::{Error, Fit, Fits, Key, Shape, words};
 
 use super::candidate::Candidate;
 use super::engine::{Engine, Preview, TimedJob, agreed};
+use super::packing::suitable_nodes;
 use super::packing::{empty_rooms, pack};
 use super::queue::QueueRecord;
 use super::shortage::shortage;
@@ -63,6 +64,7 @@ pub(super) fn fit(
                 &mut row,
             ),
         };
+        row.gpu_models = gpu_models(candidate, &row);
         row.short = short.map(|short| short.map_or_else(Into::into, Into::into));
         if matches!(start, Start::At(_)) {
             row.preempts =
@@ -97,6 +99,23 @@ pub(super) fn fit(
         row.advice = explain::sooner_shapes(cluster, &engines[0], unplayed, (job, turn), start);
     }
     Ok(Fits { rows: rows.into_values().collect(), notes })
+}
+
+/// Those of the nodes that have room if it starts now, and else of all that could hold it.
+fn gpu_models(Candidate { cluster, job, partition, demand, .. }: &Candidate, row: &Fit) -> Vec<String> {
+    let is_asked = |model: &&str| {
+        let fits = |named: &Option<String>| named.as_ref().is_none_or(|named| named == model);
+        job.request.gpus.iter().any(|(named, _)| fits(named))
+    };
+    let suitable = suitable_nodes(cluster, partition, demand).map(|index| &cluster.nodes[index]);
+    let has_room = row.now > Some(0) && !row.nodes.is_empty();
+    let nodes = suitable
+        .filter(|node| !job.request.gpus.is_empty() && (!has_room || row.nodes.contains_key(&node.name)));
+    let models = nodes
+        .flat_map(|node| &node.gres)
+        .filter(|kind| kind.is_gpu())
+        .filter_map(|kind| kind.model.as_deref());
+    BTreeSet::from_iter(models.filter(is_asked)).into_iter().map(Into::into).collect()
 }
 
 /// What is short, or what is not known.

@@ -194,6 +194,7 @@ impl From<Caveat> for Note {
                 ..
             } => (Kind::LeftOut, &[Fit]),
             C::Unmodelled { .. } => (Kind::LeftOut, &[Fit, Plan]),
+            C::PlanLeavesOut { preemption: false, hidden_reservations: false } => (Kind::General, &[Plan]),
             C::PlanLeavesOut { .. } => (Kind::LeftOut, &[Plan]),
             C::DefaultMemory | C::RanksLast(_) | C::SpansNodes | C::LooseCpus => (Kind::Assumed, &[Fit]),
             C::OverSubscribe(_) | C::MayPreempt(_) => (Kind::LeftOut, &[Fit]),

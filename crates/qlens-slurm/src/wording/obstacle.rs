@@ -1,10 +1,10 @@
 //! What holds a job back, or keeps copies of a shape from starting.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use derive_more::Display;
 use jiff::SignedDuration;
-use qlens_model::words::{count, duration, grouped, list, memory, tally};
+use qlens_model::words::{count, duration, grouped, list, memory};
 use qlens_model::{Code, Reason};
 
 use super::limit::amount;
@@ -134,9 +134,11 @@ pub(crate) enum Obstacle {
         cause: Box<Obstacle>,
     },
     /// The label and user of each task that the plan puts first.
-    #[display("{} {}.", if *has_room { "There is room, but it is kept for" } else { "Those nodes go first to" }, ahead(tasks))]
+    #[display("{}", queue(*has_room, model.as_deref(), tasks))]
     Queue {
         has_room: bool,
+        /// The one that the job names.
+        model: Option<String>,
         tasks: Vec<(String, String)>,
     },
     #[display("Nodes are kept for jobs ahead of it.{}", gap.map_or(String::new(), |gap| format!(" A job shorter than {} could use them.", duration(gap))))]
@@ -335,12 +337,21 @@ fn licences(name: &str, number: u64) -> String {
     count(number, &format!("{name} licence"))
 }
 
-fn ahead(tasks: &[(String, String)]) -> String {
+fn queue(has_room: bool, model: Option<&str>, tasks: &[(String, String)]) -> String {
     let mut by_user: BTreeMap<&str, u64> = BTreeMap::new();
     tasks.iter().for_each(|(_, user)| *by_user.entry(user).or_default() += 1);
-    let whose = match tasks.first() {
-        Some(first @ (job, user)) if tasks.iter().all(|task| task == first) => format!("{job} of {user}"),
-        _ => tally(by_user),
+    let (jobs, all) = (BTreeSet::from_iter(tasks).len(), tasks.len() as u64);
+    let whose = match (by_user.into_iter().max_by_key(|(_, tasks)| *tasks), tasks.first()) {
+        (_, Some((job, user))) if jobs == 1 => format!("{job} of {user}"),
+        (Some((user, own)), _) if own == all => format!("all {user}'s"),
+        (Some((user, own)), _) => format!("{own} {} {user}'s", if own == 1 { "is" } else { "are" }),
+        (None, _) => String::new(),
     };
-    format!("{} ahead: {whose}", count(tasks.len() as u64, "job"))
+    let rivals = count(all, if jobs == tasks.len() { "job" } else { "task" });
+    let get = if all == 1 { "gets" } else { "get" };
+    match (has_room, model) {
+        (true, _) => format!("There is room, but it is kept for {rivals} ahead ({whose})."),
+        (false, Some(model)) => format!("The {model}s are full, and {rivals} {get} them first ({whose})."),
+        (false, None) => format!("Its nodes are full, and {rivals} {get} them first ({whose})."),
+    }
 }

@@ -2,27 +2,24 @@
 
 mod changes;
 mod continuous;
+mod global;
+mod help;
+mod words;
 
-use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::builder::{BoolishValueParser, NonEmptyStringValueParser, PossibleValuesParser, TypedValueParser};
-use clap::error::{ContextKind, ContextValue};
-use clap::parser::ValueSource;
-use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
-use jiff::Timestamp;
-use jiff::tz::TimeZone;
-use qlens_model::ErrorCode;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{Args, Parser, Subcommand};
 use qlens_report::{Grouping, Moment, Owner, RowFilter, parse_span};
 use regex::{Regex, RegexBuilder};
 
-use crate::output::Format;
 use crate::shape_flags::ShapeFlags;
 pub(crate) use changes::ChangeFlags;
 pub(crate) use continuous::{
     CollectArgs, LogLevel, RecordKind, SHORTEST_TOP_INTERVAL, ServeArgs, SprioArgs, TopArgs,
 };
+pub(crate) use global::{ReadingFlags, SourceFlags, ViewFlags};
 
 pub(crate) const LONGEST_TIMEOUT_S: u64 = 86_400;
 
@@ -31,9 +28,7 @@ pub(crate) fn is_kubectl_plugin() -> bool {
     std::env::args_os().next().is_some_and(|name| PathBuf::from(name).ends_with("kubectl-qlens"))
 }
 
-/// Where you are in line on a shared GPU cluster, why, and what is really free.
-///
-/// With no command: your work, and what is free. `qlens 48` is `qlens why 48`. qlens only reads.
+/// Where you are in line on a shared GPU cluster, why, and what is really free. qlens only reads.
 #[derive(Debug, Parser)]
 #[command(name = "qlens", version, args_override_self = true, max_term_width = 100)]
 pub(crate) struct Cli {
@@ -51,20 +46,8 @@ pub(crate) struct Cli {
 pub(crate) enum Command {
     #[command(flatten)]
     Report(ReportCommand),
-    /// What could start now, and where; with no shape, the table of all shapes
-    Fit {
-        /// A batch script, or a Job or Workload manifest, that gives the shape; flags override it
-        script: Option<PathBuf>,
-        #[command(flatten)]
-        shape: ShapeFlags,
-        /// Block until the shape would start somewhere
-        #[arg(long, help_heading = "Waiting")]
-        wait: bool,
-        #[command(flatten)]
-        patience: Patience,
-        #[command(flatten)]
-        changes: ChangeFlags,
-    },
+    /// Where a job would start soonest; with no shape, what is free
+    Fit(FitArgs),
     /// Block until jobs start, or are done. Exits with 4 if one is cancelled first, 5 on --timeout, and 6 if one fails
     Wait(WaitArgs),
     /// Bring the history up to date, and train the forecast on it
@@ -221,9 +204,33 @@ pub(crate) struct PeriodFlags {
 
 #[derive(Debug, Args)]
 pub(crate) struct PoolPattern {
-    /// Only pools whose names match, in any case
+    /// Only the pools or GPU models whose names match, in any case
     #[arg(value_name = "REGEX", value_parser = |text: &str| RegexBuilder::new(text).case_insensitive(true).build())]
     pub pattern: Option<Regex>,
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct FitArgs {
+    /// A batch script, or a Job or Workload manifest, that gives the shape; flags override it. With --pty, the shell
+    pub script: Option<PathBuf>,
+    /// Give the command for an interactive job, with srun
+    #[arg(long)]
+    pub pty: bool,
+    /// With no shape: the table of every size and class
+    #[arg(long)]
+    pub all: bool,
+    /// The same table, of only these classes, such as a100 or a100+
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    pub class: Vec<String>,
+    #[command(flatten)]
+    pub shape: ShapeFlags,
+    /// Block until the shape would start somewhere
+    #[arg(long, help_heading = "Waiting")]
+    pub wait: bool,
+    #[command(flatten)]
+    pub patience: Patience,
+    #[command(flatten)]
+    pub changes: ChangeFlags,
 }
 
 #[derive(Debug, Args)]
@@ -287,143 +294,7 @@ pub(crate) struct TournamentFlags {
     pub until: Option<Moment>,
 }
 
-#[derive(Debug, Args)]
-#[command(next_help_heading = "What to show")]
-pub(crate) struct ViewFlags {
-    /// Only these pools, by exact name
-    #[arg(
-        short,
-        long,
-        visible_alias = "partition",
-        global = true,
-        value_name = "A,B",
-        value_delimiter = ','
-    )]
-    pub pool: Vec<String>,
-    /// Only these users' jobs, in their true positions; on `fit`, whose limits apply
-    #[arg(short, long, global = true, value_name = "NAME", value_delimiter = ',')]
-    pub user: Vec<String>,
-    /// Only your jobs
-    #[arg(long, global = true, conflicts_with = "user")]
-    pub me: bool,
-    /// How to write the answer [default: table]
-    #[arg(long, global = true, env = "QLENS_FORMAT", ignore_case = true)]
-    pub format: Option<Format>,
-    /// Short for --format json
-    #[arg(long, global = true)]
-    pub json: bool,
-    /// Only these fields of each row, as JSON names them; a.b is a field of a
-    #[arg(long, global = true, value_name = "A,B", value_delimiter = ',')]
-    pub fields: Vec<String>,
-    /// Only the first N rows
-    #[arg(long, global = true, value_name = "N")]
-    pub limit: Option<usize>,
-}
-
-#[derive(Debug, Default, Args)]
-#[command(next_help_heading = "Where to read")]
-pub(crate) struct SourceFlags {
-    /// Slurm, through its commands on this machine
-    #[arg(long, global = true, env = "QLENS_SLURM", value_parser = BoolishValueParser::new())]
-    pub slurm: bool,
-    /// Slurm, through your ssh to a login node
-    #[arg(long, global = true, env = "QLENS_SSH", value_name = "HOST")]
-    pub ssh: Option<String>,
-    /// Slurm, through slurmrestd, with the token in SLURM_JWT
-    #[arg(long, global = true, env = "QLENS_SLURMRESTD", hide_env_values = true, value_name = "URL")]
-    pub slurmrestd: Option<String>,
-    /// Kueue, through your kubeconfig or the in-cluster account
-    #[arg(long, global = true, env = "QLENS_KUEUE", value_parser = BoolishValueParser::new())]
-    pub kueue: bool,
-    /// Kueue, in this kubeconfig context
-    #[arg(long, global = true, env = "QLENS_CONTEXT", value_name = "NAME")]
-    pub context: Option<String>,
-    /// Kueue, with this namespace as yours
-    #[arg(long, global = true, env = "QLENS_NAMESPACE", value_name = "NS")]
-    pub namespace: Option<String>,
-    /// GitHub Actions, for these repositories; . is the checkout's
-    #[arg(long, global = true, env = "QLENS_REPO", value_name = "OWNER/NAME", value_delimiter = ',')]
-    pub repo: Vec<String>,
-    /// GitHub Actions, for the repositories of these organisations that have been active of late
-    #[arg(long, global = true, env = "QLENS_ORG", value_name = "NAME", value_delimiter = ',')]
-    pub org: Vec<String>,
-    /// A runners.yaml that lists each pool's runners
-    #[arg(long, global = true, env = "QLENS_POOLS", value_name = "FILE")]
-    pub pools: Option<PathBuf>,
-    /// A running `qlens serve`, with any token in QLENS_TOKEN
-    #[arg(long, global = true, env = "QLENS_SERVER", hide_env_values = true, value_name = "URL")]
-    pub server: Option<String>,
-    /// A snapshot folder or a saved reply, plain or gzipped; - is stdin. Repeatable
-    #[arg(long, global = true, env = "QLENS_FROM", value_name = "PATH")]
-    pub from: Vec<PathBuf>,
-    /// Recordings built into qlens, for trying it with no scheduler
-    #[arg(long, global = true, env = "QLENS_DEMO", value_parser = BoolishValueParser::new())]
-    pub demo: bool,
-    /// Only these sources, by name or kind
-    #[arg(long, global = true, env = "QLENS_SOURCE", value_name = "NAME", value_delimiter = ',')]
-    pub source: Vec<String>,
-    /// These Slurm clusters, each as a source of its own; `all` for every one
-    #[arg(short = 'M', long, global = true, value_name = "A,B", value_delimiter = ',', value_parser = NonEmptyStringValueParser::new())]
-    pub clusters: Vec<String>,
-}
-
-#[derive(Debug, Args)]
-#[command(next_help_heading = "How to read")]
-pub(crate) struct ReadingFlags {
-    /// The configuration [default: ~/.config/qlens/config.toml, else /etc/qlens/config.toml]
-    #[arg(long, global = true, env = "QLENS_CONFIG", value_name = "FILE")]
-    pub config: Option<PathBuf>,
-    /// The history [default: ~/.local/share/qlens/history.db]
-    #[arg(long, global = true, env = "QLENS_HISTORY", value_name = "FILE")]
-    pub history: Option<PathBuf>,
-    /// How long to wait for a source [default: 30; for Kueue 60]
-    #[arg(long, global = true, env = "QLENS_SOURCE_TIMEOUT", value_name = "SECONDS", value_parser = clap::value_parser!(u64).range(1..=LONGEST_TIMEOUT_S))]
-    pub source_timeout: Option<u64>,
-    /// The instant of saved files [default: their own, else the present]
-    #[arg(long, global = true, env = "QLENS_NOW", value_name = "RFC3339")]
-    pub now: Option<Timestamp>,
-    /// The zone of times in tables, and of saved times that have none [default: the local one]
-    #[arg(long, global = true, env = "QLENS_TIMEZONE", value_name = "ZONE", value_parser = qlens_model::zone::parse)]
-    pub timezone: Option<TimeZone>,
-    /// Log each request to a scheduler or a server on stderr, with its status, size and time
-    #[arg(short, long, global = true)]
-    pub verbose: bool,
-}
-
 impl Cli {
-    /// A source named by a flag replaces all that variables name, instead of joining them.
-    pub(crate) fn read() -> Self {
-        const NAMING: [&str; 10] =
-            ["server", "slurm", "ssh", "slurmrestd", "kueue", "context", "repo", "org", "from", "demo"];
-        // An empty variable, as compose files and CI leave them, is one that is not set.
-        let command = Self::command().mut_args(|arg| match arg.get_env().and_then(std::env::var_os) {
-            Some(value) if value.is_empty() => arg.env(None),
-            _ => arg,
-        });
-        let command = if is_kubectl_plugin() { command.bin_name("kubectl qlens") } else { command };
-        let words = subcommand_first(&command);
-        let mut matches = command.clone().try_get_matches_from(&words).unwrap_or_else(|error| refuse(&error));
-        if NAMING.iter().any(|id| matches.value_source(id) == Some(ValueSource::CommandLine)) {
-            let is_typed = |id| matches.value_source(id) == Some(ValueSource::CommandLine);
-            // These only qualify a source, so they stay if that source is the one named.
-            let qualifiers = [
-                ("namespace", is_typed("kueue") || is_typed("context") || is_typed("server")),
-                ("pools", is_typed("repo") || is_typed("org") || is_typed("from")),
-            ];
-            let unwanted = qualifiers
-                .into_iter()
-                .filter(|(_, stays)| !stays)
-                .map(|(id, _)| id)
-                .chain(NAMING)
-                .chain(["source"]);
-            matches = unwanted
-                .fold(command, |command, id| command.mut_arg(id, |arg| arg.env(None)))
-                .try_get_matches_from(&words)
-                .unwrap_or_else(|error| refuse(&error));
-        }
-        Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())
-    }
-
     pub(crate) fn filter(&self, pattern: Option<&PoolPattern>) -> RowFilter {
         let trimmed = |names: &[String]| {
             names.iter().map(|name| name.trim().to_owned()).filter(|name| !name.is_empty()).collect()
@@ -440,65 +311,7 @@ impl Cli {
             pattern: pattern.and_then(|pools| pools.pattern.clone()),
             pools: trimmed(&pools),
             owner,
-            viewer: None,
+            ..RowFilter::default()
         }
-    }
-}
-
-/// The flags were not understood, so only the words tell whether JSON is wanted.
-fn refuse(error: &clap::Error) -> ! {
-    let words = Vec::from_iter(std::env::args_os());
-    let wants_json = words.iter().any(|word| word == "--json" || word == "--format=json")
-        || words.windows(2).any(|pair| pair == ["--format", "json"]);
-    if wants_json && error.use_stderr() {
-        let text = error.to_string();
-        let cause = text.split("\n\n").next().unwrap_or_default();
-        crate::output::print_error(cause.trim_start_matches("error: "), ErrorCode::Usage);
-    }
-    error.exit()
-}
-
-/// clap lets a flag after the subcommand replace the same flag before it, and misses their conflicts.
-fn subcommand_first(command: &clap::Command) -> Vec<OsString> {
-    let mut words: Vec<OsString> = std::env::args_os().collect();
-    let is_subcommand = |at: &usize| {
-        command.find_subcommand(&words[*at]).is_some()
-            && command
-                .clone()
-                .try_get_matches_from(&words[..*at])
-                .is_ok_and(|flags| flags.subcommand().is_none())
-    };
-    if let Some(at) = (2..words.len()).find(is_subcommand) {
-        words[1..=at].rotate_right(1);
-    }
-    // Any other word is more likely a mistyped command than a job's name.
-    if let Err(error) = command.clone().try_get_matches_from(&words)
-        && let Some(ContextValue::String(word)) = error.get(ContextKind::InvalidSubcommand)
-        && (word.starts_with(|c: char| c.is_ascii_digit() || c == '#') || word.contains("://"))
-    {
-        words.insert(1, "why".into());
-    }
-    words
-}
-
-impl SourceFlags {
-    pub(crate) fn names_any(&self) -> bool {
-        let texts = [&self.ssh, &self.slurmrestd, &self.context, &self.namespace, &self.server];
-        let lists = [&self.repo, &self.org, &self.clusters];
-        [self.slurm, self.kueue, self.demo, self.pools.is_some(), !self.from.is_empty()].contains(&true)
-            || texts.iter().any(|text| text.is_some())
-            || lists.iter().any(|list| !list.is_empty())
-    }
-}
-
-impl ViewFlags {
-    pub(crate) fn format(&self) -> Option<Format> {
-        if self.json { Some(Format::Json) } else { self.format }
-    }
-}
-
-impl ReadingFlags {
-    pub(crate) fn zone(&self) -> TimeZone {
-        self.timezone.clone().unwrap_or_else(TimeZone::system)
     }
 }

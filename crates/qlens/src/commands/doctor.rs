@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use jiff::Timestamp;
-use qlens_model::{Capture, JobState, Needs, Note, NoteKind, Reply, Snapshot, words};
+use qlens_model::{Capture, JobState, Needs, Note, NoteKind, Reply, Rules, Scenario, TimeLimits, words};
 use qlens_report::questions::{self, Question};
 use qlens_report::{Answer, Report, SourceState, Sourced};
 use qlens_server::Unanswered;
@@ -43,7 +43,7 @@ pub(super) fn run(invocation: &Invocation) -> Result<Outcome> {
         let mut checks: Vec<Check> = capture.iter().flat_map(replies).collect();
         let rules = capture.and_then(|capture| input.source.parse(&capture, &needs));
         match &rules {
-            Ok(rules) => checks.extend(findings(rules.snapshot(), &needs)),
+            Ok(rules) => checks.extend(findings(&**rules, &needs)),
             Err(error) => checks.push(Check::new("failed", error)),
         }
         let taken_at = rules.as_ref().ok().map(|rules| rules.snapshot().taken_at);
@@ -88,7 +88,10 @@ fn ask_servers(invocation: &Invocation, report: &mut Report<Check>) {
     let unreached = |Unanswered { error, .. }| SourceState::failed("server", "qlens", &error);
     for mut source in status.unwrap_or_else(|error| vec![unreached(error)]) {
         let same = others.iter().flatten().flatten().filter(|other| other.name == source.name);
-        for note in same.flat_map(|other| &other.notes).filter(|note| note.kind == NoteKind::LeftOut) {
+        for note in same
+            .flat_map(|other| &other.notes)
+            .filter(|note| matches!(note.kind, NoteKind::LeftOut | NoteKind::General))
+        {
             source.notes.extend((!source.notes.contains(note)).then(|| note.clone()));
         }
         source.ok &= !source.stale;
@@ -131,7 +134,8 @@ fn replies(capture: &Capture) -> Vec<Check> {
     std::iter::once(summary).chain(bad.iter().take(20).map(failure)).collect()
 }
 
-fn findings(snapshot: &Snapshot, needs: &Needs) -> Vec<Check> {
+fn findings(rules: &dyn Rules, needs: &Needs) -> Vec<Check> {
+    let (snapshot, plan) = (rules.snapshot(), rules.plan(Scenario::of(&TimeLimits)));
     let jobs = |is_counted: fn(JobState) -> bool| {
         snapshot.jobs.iter().filter(|job| is_counted(job.state)).map(|job| job.tasks).sum()
     };
@@ -145,6 +149,7 @@ fn findings(snapshot: &Snapshot, needs: &Needs) -> Vec<Check> {
         Some(me) => Check::new("ok", format!("Your jobs are those of {me}.")),
         None => Check::new("note", "It does not say who you are, so use --user NAME for your jobs."),
     };
-    let notes = snapshot.notes_on(needs).map(|note| Check::of_note("note", note));
+    let of_plan = plan.leaves_out.iter().filter(|note| note.kind == NoteKind::General);
+    let notes = snapshot.notes_on(needs).chain(of_plan).map(|note| Check::of_note("note", note));
     [Check::new("ok", format!("It shows {}.", words::list(&seen, 4))), me].into_iter().chain(notes).collect()
 }

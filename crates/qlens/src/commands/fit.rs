@@ -7,9 +7,8 @@ use qlens_report::questions;
 use qlens_sbatch::Submission;
 
 use super::{Invocation, wait};
-use crate::cli::{ChangeFlags, Patience};
+use crate::cli::FitArgs;
 use crate::schedulers::SchedulerSettings;
-use crate::shape_flags::ShapeFlags;
 use crate::sources::Sources;
 use crate::{Outcome, saved, submitting, views};
 
@@ -17,13 +16,10 @@ use crate::{Outcome, saved, submitting, views};
 const MAX_SCRIPT_BYTES: u64 = 4 << 20;
 const BYTE_ORDER_MARK: &str = "\u{feff}";
 
-pub(super) fn run(
-    mut invocation: Invocation,
-    script: Option<&Path>,
-    flags: &ShapeFlags,
-    changes: &ChangeFlags,
-    patience: Option<&Patience>,
-) -> Result<Outcome> {
+pub(super) fn run(mut invocation: Invocation, args: &FitArgs) -> Result<Outcome> {
+    let FitArgs { shape: flags, changes, .. } = args;
+    let (script, patience) =
+        (args.script.as_deref().filter(|_| !args.pty), args.wait.then_some(&args.patience));
     let (cli, mut terms) = (invocation.cli, invocation.terms(None));
     terms.changes = changes.read()?;
     if patience.is_some() && !terms.changes.is_empty() {
@@ -33,7 +29,10 @@ pub(super) fn run(
     let mut submission =
         script.map(|path| submission_in(path, plugin_options)).transpose()?.unwrap_or_default();
     flags.add_to(&mut submission);
-    let is_table = submission.is_empty();
+    let (is_table, is_whole_table) = (submission.is_empty() && !args.pty, args.all || !args.class.is_empty());
+    if is_whole_table && !is_table {
+        return Err(Error::Usage("--all and --class show every shape, and take none".into()).into());
+    }
     for (long, names) in [("partition", &terms.filter.pools), ("clusters", &cli.sources.clusters)] {
         if !names.is_empty() {
             submission.add_flag(long, &names.join(","));
@@ -43,6 +42,10 @@ pub(super) fn run(
         terms.shape.pools.clone_from(&terms.filter.pools);
     } else {
         (terms.shape, terms.call) = submitting::resolve(submission, &invocation.sources, terms.zone())?;
+    }
+    if args.pty {
+        let shell = args.script.as_ref().map_or("bash".into(), |shell| shell.to_string_lossy());
+        terms.call.make_interactive(&shell);
     }
     terms.shape.user = match &cli.view.user[..] {
         [] => None,
@@ -65,7 +68,10 @@ pub(super) fn run(
         (true, Some(_)) => {
             Err(Error::Usage("--wait needs a shape to wait for, such as --gres=gpu:4".into()).into())
         }
-        (true, None) => invocation.answer(&questions::SHAPES, &terms, views::availability),
+        (true, None) if is_whole_table => invocation.answer(&questions::SHAPES, &terms, |report, context| {
+            views::availability(report, &args.class, context)
+        }),
+        (true, None) => invocation.answer(&questions::SHAPES, &terms, views::free),
         (false, Some(patience)) => wait::for_shape(&invocation, &terms, patience),
         (false, None) => invocation
             .answer(&questions::FIT, &terms, |report, context| views::fit(report, &terms.call, context)),

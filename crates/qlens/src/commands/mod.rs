@@ -19,7 +19,7 @@ use std::mem::ManuallyDrop;
 
 use anyhow::Result;
 use jiff::Timestamp;
-use qlens_model::{Error, Needs, Topic};
+use qlens_model::{Error, Needs, NoteKind, Topic};
 use qlens_report::questions::{self, Question, Terms};
 use qlens_report::{Answer, Reading, Report, Selection};
 use qlens_server::Unanswered;
@@ -48,9 +48,7 @@ pub(crate) fn run(cli: &Cli) -> Result<Outcome> {
     };
     match command {
         Command::Report(query) => query::run(&invocation()?, query),
-        Command::Fit { script, shape, wait, patience, changes } => {
-            fit::run(invocation()?, script.as_deref(), shape, changes, wait.then_some(patience))
-        }
+        Command::Fit(args) => fit::run(invocation()?, args),
         Command::Wait(args) => wait::for_jobs(&invocation()?, args),
         Command::Top(args) => {
             let invocation = invocation()?;
@@ -122,18 +120,23 @@ impl<'a> Invocation<'a> {
         let mut readings = self.sources.read(needs);
         let history = history::path(self.cli, &self.config);
         history::recall(history.as_ref(), &mut readings, needs);
+        let is_of_past = matches!(
+            self.cli.command,
+            Some(Command::Report(
+                ReportCommand::Trends { .. } | ReportCommand::Usage { .. } | ReportCommand::Simulate { .. }
+            ))
+        );
+        // A saved demo is replayed as it is, where an answer can do without a past.
         if history.is_none()
-            && matches!(
-                self.cli.command,
-                Some(Command::Report(
-                    ReportCommand::Trends { .. }
-                        | ReportCommand::Usage { .. }
-                        | ReportCommand::Simulate { .. }
-                ))
-            )
+            && (is_of_past || self.cli.sources.demo && needs.any(&[Topic::Plan, Topic::Past]))
         {
-            let demos = readings.iter_mut().zip(&self.sources.inputs).filter(|(_, input)| input.is_demo);
-            demos.for_each(|(reading, _)| demo_past::invent(reading, needs));
+            std::thread::scope(|scope| {
+                for (reading, input) in
+                    readings.iter_mut().zip(&self.sources.inputs).filter(|(_, input)| input.is_demo)
+                {
+                    scope.spawn(|| demo_past::invent(reading, input, needs));
+                }
+            });
         }
         readings
     }
@@ -181,8 +184,11 @@ impl<'a> Invocation<'a> {
         view: impl FnOnce(&Context) -> Page,
     ) -> Result<Outcome> {
         let context = Context::new(report, self.cli.reading.zone());
+        let mut notes = report.sources.iter().flat_map(|source| &source.notes);
+        let no_match = notes.find(|note| note.kind == NoteKind::NoMatch).filter(|_| report.rows.is_empty());
         self.printer.print(whole, &report.rows, || {
-            views::what_if(&context).then(view(&context)).headed(context.heading())
+            let page = no_match.map_or_else(|| view(&context), |_| Page::default().text("Nothing matches."));
+            views::what_if(&context).then(page).headed(context.heading())
         })?;
         crate::output::say_notes(&report.sources);
         Ok(if report.is_partial() { Outcome::Partial } else { Outcome::Answered })

@@ -63,7 +63,11 @@ impl Poller {
         let kind = input.source.kind().to_owned();
         let (name, interval) =
             (input.name.clone().unwrap_or(kind.clone()), input.is_live().then_some(interval));
-        let demo_user = input.is_demo.then(|| input.source.demo().user).flatten();
+        let demo_user = input
+            .recorded
+            .as_ref()
+            .filter(|capture| capture.is_demo)
+            .and_then(|capture| capture.user.clone());
         let is_named = input.name.is_some();
         let mut poller = Self {
             input: Arc::new(input),
@@ -117,7 +121,7 @@ impl Poller {
             self.hide_names(&mut reading, &capture, rules.snapshot(), &needs);
         }
         if self.input.is_demo && self.policy.history.is_none() {
-            demo_past::invent(&mut reading, &needs);
+            demo_past::invent(&mut reading, &self.input, &needs);
         }
         Polled { reading, own_views, rate_limit_remaining }
     }

@@ -1,4 +1,4 @@
-use std::io::{self, BufRead};
+use std::io::BufRead;
 use std::ops::ControlFlow;
 
 use anyhow::Result;
@@ -26,7 +26,8 @@ pub(super) fn run(flags: &TournamentFlags, cli: &Cli, printer: &Printer) -> Resu
     };
     let unreadable = |cause| Error::unreadable(saved::name(&flags.log), cause);
     let log: Box<dyn BufRead> = match flags.log.to_str() {
-        Some("-") => Box::new(Body::follow(io::stdin().lock()).map_err(unreadable)?),
+        Some("-") if cli.sources.demo => Box::new(tournament::demo_log().reader().map_err(unreadable)?),
+        Some("-") => Box::new(Body::follow(saved::stdin()).map_err(unreadable)?),
         _ => Box::new(Body::File(flags.log.clone()).reader().map_err(unreadable)?),
     };
     let mut stream = printer.stream();
@@ -45,6 +46,7 @@ pub(super) fn run(flags: &TournamentFlags, cli: &Cli, printer: &Printer) -> Resu
         return Err(Error::Unavailable(faults.join(" ")).into());
     }
     notes.extend((rows == 0).then(|| Caveat::NoCycleMatches.into()));
+    notes.extend(cli.sources.demo.then(|| Caveat::Demo.into()).filter(|_| flags.log.as_os_str() == "-"));
     let sources = [SourceState {
         name: SOURCE.into(),
         kind: SOURCE.into(),

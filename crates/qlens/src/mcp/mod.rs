@@ -4,6 +4,7 @@ mod shrink;
 mod tools;
 
 use std::ffi::OsString;
+use std::io::IsTerminal;
 use std::process::Stdio;
 
 use anyhow::Result;
@@ -30,6 +31,12 @@ struct Server {
 }
 
 pub(crate) fn serve() -> Result<Outcome> {
+    if std::io::stdin().is_terminal() {
+        crate::output::say(
+            "note",
+            "This waits for an agent's requests. Name it in the agent's settings; Ctrl-D ends it.",
+        );
+    }
     let mut flags = Vec::from_iter(std::env::args_os().skip(1));
     flags.iter().position(|word| word == "mcp").map(|at| flags.remove(at));
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {

@@ -28,6 +28,8 @@ struct Laid<'a> {
     column: &'a Column,
     width: usize,
     least: usize,
+    /// A longer cell is written whole, and pushes the rest of its own row on.
+    overflows: bool,
 }
 
 impl<'a> Layout<'a> {
@@ -38,8 +40,13 @@ impl<'a> Layout<'a> {
             let heading = measure_text_width(&column.heading);
             let width = widest.max(heading);
             let least = column.least_width.map_or(width, |least| least.max(heading).min(width));
-            let width = if room.is_some() { width.min(WIDEST_CUTTABLE).max(least) } else { width };
-            Some(Laid { column, width, least })
+            let usual =
+                || rows.iter().map(|row| widths[*row]).filter(|width| *width <= WIDEST_CUTTABLE).max();
+            let width = match room {
+                Some(_) => width.min(WIDEST_CUTTABLE).max(least),
+                None => usual().unwrap_or(0).max(heading),
+            };
+            Some(Laid { column, width, least, overflows: room.is_none() })
         };
         let columns = grid.columns.iter().zip(&widths.0).filter(|(column, _)| !column.is_section);
         let mut layout = Self(columns.filter_map(measured).collect());
@@ -103,7 +110,7 @@ impl Laid<'_> {
     /// Cut or padded to the column's width.
     fn write(&self, text: &str, line: &mut String) {
         let text = for_terminal(text);
-        let text = if width_of(&text) > self.width {
+        let text = if width_of(&text) > self.width && !self.overflows {
             truncate_str(&text, self.width, "…")
         } else {
             (&*text).into()

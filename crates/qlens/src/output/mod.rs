@@ -11,7 +11,7 @@ mod terminal;
 use std::io::{self, BufWriter, Write};
 
 use console::{Term, style};
-use qlens_model::{ErrorCode, Note, words};
+use qlens_model::{ErrorCode, Note, NoteKind, words};
 use qlens_report::{Selection, SourceState, Sourced};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -118,14 +118,20 @@ pub(crate) fn say_notes(sources: &[SourceState]) {
     notes(sources).iter().for_each(|(label, text)| say(label, text));
 }
 
-/// Each note once, labelled `note` or `error`.
+/// Each note that touches the answer, once, labelled `note` or `error`.
 pub(crate) fn notes(sources: &[SourceState]) -> Vec<(&'static str, String)> {
     let mut notes = Vec::new();
     let is_common = |note: &Note| {
         sources.iter().all(|source| source.ok && source.notes.iter().any(|other| other.text == note.text))
     };
+    let demo = sources.iter().flat_map(|source| &source.notes).find(|note| note.kind == NoteKind::Demo);
+    let is_shown = |(_, note): &(usize, &Note)| match note.kind {
+        NoteKind::General => false,
+        NoteKind::Demo => Some(*note) == demo,
+        _ => true,
+    };
     for (index, source) in sources.iter().enumerate() {
-        for (at, note) in source.notes.iter().enumerate() {
+        for (at, note) in source.notes.iter().enumerate().filter(is_shown) {
             let label = if at == 0 && !source.ok { "error" } else { "note" };
             match is_common(note) {
                 true if index > 0 => {}

@@ -47,7 +47,7 @@ pub(crate) fn typeset<E>(
             (previous, block),
             (None | Some(Block::Title(_)), _)
                 | (_, Block::Command(_))
-                | (Some(Block::Command(_)), Block::Text(_))
+                | (Some(Block::Command(_) | Block::Text(_)), Block::Text(_))
         ) {
             emit(PLAIN, "")?;
         }

@@ -1,10 +1,15 @@
 //! The table of all shapes: one table a pool, with a line for each class and a column for each size.
 
+use std::collections::BTreeSet;
+
 use qlens_model::{Availability, Headroom, Unit, words};
 use qlens_report::{Report, Sourced};
 
 use super::{Context, count};
 use crate::output::{Page, TableBuilder, Tone};
+
+const LEGEND: &str = "x+ is x or better. CPU/GPU, MEM/GPU and MEM/CPU are the most to ask without starving a node's other \
+    GPUs or CPUs: now/when empty.";
 
 /// One class's cells, with the names of all classes that read the same.
 struct ClassRow<'a> {
@@ -12,12 +17,22 @@ struct ClassRow<'a> {
     sizes: &'a [Sourced<Availability>],
 }
 
-pub(crate) fn availability(report: &Report<Availability>, context: &Context) -> Page {
-    let mut page = Page::default();
-    for rows in report.rows.chunk_by(|a, b| (&a.source, &a.pool, a.unit) == (&b.source, &b.pool, b.unit)) {
+/// Of these `classes` alone, if any is named.
+pub(crate) fn availability(report: &Report<Availability>, classes: &[String], context: &Context) -> Page {
+    let is_named = |row: &&Sourced<Availability>| {
+        classes.is_empty() || classes.iter().any(|class| class.eq_ignore_ascii_case(&row.class))
+    };
+    let shown = Vec::from_iter(report.rows.iter().filter(is_named).cloned());
+    if shown.is_empty() {
+        let known = Vec::from_iter(BTreeSet::from_iter(report.rows.iter().map(|row| &row.class)));
+        let text = format!("No class has that name. There is {}.", words::list(&known, 20));
+        return Page::default().text(if known.is_empty() { "No pool to show.".into() } else { text });
+    }
+    let mut page = Page::default().aside(LEGEND);
+    for rows in shown.chunk_by(|a, b| (&a.source, &a.pool, a.unit) == (&b.source, &b.pool, b.unit)) {
         let first = &rows[0];
         let mut lines = lines(rows);
-        let alike = lines[0].names.split_off(1);
+        let alike = if lines[0].names[0] == "any" { lines[0].names.split_off(1) } else { Vec::new() };
         let alike: Vec<&str> = alike
             .iter()
             .copied()
@@ -30,13 +45,7 @@ pub(crate) fn availability(report: &Report<Availability>, context: &Context) -> 
             .title(format!("{pool}: free/existing jobs of 1, 2… {}s{alike}", first.unit.noun()))
             .table(table(&lines, first.unit));
     }
-    if report.rows.is_empty() {
-        return page.text("No pool to show.");
-    }
-    page.aside(
-        "x+ is x or better. CPU/GPU, MEM/GPU and MEM/CPU are the most to ask without starving a node's other GPUs or CPUs: \
-         now/when empty. For your own size and time limit, give a shape: qlens fit --gres=gpu:1 -c8 --mem=64G -t 4h",
-    )
+    page
 }
 
 /// A class that is the whole pool joins `any`, and `x+` joins `x` if nothing is better.

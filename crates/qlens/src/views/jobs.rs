@@ -1,7 +1,7 @@
 //! The tables of waiting and running jobs.
 
 use qlens_model::{Basis, Code, JobState, Reason, words};
-use qlens_report::{QueueRow, Report, RunningRow, SecondQueue, Sourced};
+use qlens_report::{Ahead, QueueRow, Report, RunningRow, SecondQueue, Sourced};
 
 use super::{Context, brief, count, span, text};
 use crate::output::{Page, TableBuilder, Tone};
@@ -27,13 +27,15 @@ pub(crate) fn queue_table<'a>(
         .optional(8)
         .column("NAME", |row| if row.label.contains(&row.name) { "" } else { &row.name })
         .cut_to(8)
-        .optional(6)
+        .optional(7)
         .column("SIZE", |row| size(row))
         .cut_to(10)
-        .number("AHEAD", |row| ahead(row))
-        .optional(7)
-        .number("WAITED", |row| span(row.waited_s))
+        .number("GPUS AHEAD", |row| ahead(row, |ahead| ahead.gpus))
         .optional(5)
+        .number("PODS AHEAD", |row| ahead(row, |ahead| ahead.pods))
+        .optional(5)
+        .number("WAITED", |row| span(row.waited_s))
+        .optional(6)
         .column("REASON", |row| reason(row))
         .cut_to(12);
     context
@@ -51,12 +53,11 @@ pub(crate) fn queue_table<'a>(
 
 pub(super) fn legend(page: Page, rows: &[Sourced<QueueRow>]) -> Page {
     let any = |applies: fn(&QueueRow) -> bool| rows.iter().any(|row| applies(row));
-    let ahead = match any(|row| row.ahead.is_some_and(|ahead| ahead.pods.is_some())) {
-        true => "AHEAD is the jobs/GPUs/pods before it.",
-        false => "AHEAD is the jobs/GPUs before it.",
-    };
     let marks = [
-        (any(|row| row.ahead.is_some_and(|ahead| ahead.gpus.is_some())), ahead),
+        (
+            any(|row| row.estimate.planned_start.is_some() && row.time_limit_s.is_some()),
+            "The plan runs every job to its limit.",
+        ),
         (any(|row| row.position_basis == Some(Basis::Age)), "~ is a rank by age: no order is promised."),
         (any(|row| row.state != JobState::Waiting), "- is not in line."),
         (
@@ -103,9 +104,8 @@ pub(super) fn size(row: &QueueRow) -> String {
     if row.tasks > 1 { format!("{}× {}", row.tasks, row.request) } else { row.request.clone() }
 }
 
-pub(super) fn ahead(row: &QueueRow) -> String {
-    let counts = row.ahead.into_iter().flat_map(|ahead| [Some(ahead.jobs), ahead.gpus, ahead.pods]);
-    Vec::from_iter(counts.map_while(|count| count.map(words::grouped))).join("/")
+fn ahead(row: &QueueRow, amount: fn(Ahead) -> Option<u64>) -> String {
+    row.ahead.and_then(amount).filter(|amount| *amount > 0).map(words::grouped).unwrap_or_default()
 }
 
 fn tone(row: &QueueRow) -> Tone {

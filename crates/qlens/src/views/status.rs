@@ -150,7 +150,11 @@ fn table<'a>(
         .optional(8)
         .number("RUN", |line| line.own(|row| count(row.running)))
         .optional(7)
-        .number("WAIT", |line| line.own(|row| count(row.waiting)))
+        .number("WAIT", |line| line.own(|row| count(row.jobs_in_line())))
+        .number("AS TASKS", |line| {
+            line.own(|row| unless_zero(row.waiting.filter(|_| row.waiting != row.jobs_in_line())))
+        })
+        .optional(6)
         .number("BLOCKED", |line| line.own(|row| count(row.blocked)))
         .optional(5)
         .number("IN 2ND QUEUE", |line| line.own(|row| unless_zero(row.in_second_queue)))

@@ -3,7 +3,7 @@
 use qlens_model::{Basis, Code, JobState, Reason, RunsOf, WorkKind, words};
 use qlens_report::{ForecastBasis, Report, Sourced, Step, TrackRecord, WhyRow};
 
-use super::{Context, advice, jobs, span, work};
+use super::{Context, advice, jobs, span, start, work};
 use crate::output::Page;
 
 const MOST_STEPS: usize = 3;
@@ -20,26 +20,26 @@ pub(crate) fn why(report: &Report<WhyRow>, context: &Context) -> Page {
     }
     // The finish says more than the start of the last task.
     let has_finish = row.work.as_ref().is_some_and(|work| work.planned_finish.is_some());
-    let mut obstacles =
-        Vec::from_iter(row.obstacles.iter().filter(|one| !(has_finish && one.code == Code::LaterTasks)));
-    let mut page = if job.estimate.is_never() && !obstacles.is_empty() {
-        page.text(format!("This will never start as submitted. {}", obstacles.remove(0).text)).items(steps)
-    } else {
-        let plan_label = if job.estimate.forecast.is_some() { "Plan" } else { "Start" };
-        let places = report.rows.iter().map(|row| ("Place", place(row)));
-        let is_of_run = row.about_work && row.work.as_ref().is_some_and(|work| work.kind == WorkKind::Run);
+    let is_told = |one: &Reason| row.cause.contains(one) || (has_finish && one.code == Code::LaterTasks);
+    let obstacles = Vec::from_iter(row.obstacles.iter().filter(|one| !is_told(one)));
+    let cause = Vec::from_iter(row.cause.iter().map(|one| one.text.as_str())).join(" ");
+    let places = report.rows.iter().map(|row| ("Place", place(row)));
+    let details = Vec::from_iter(start::details(row, context).into_iter().chain(places));
+    let mut page = if job.estimate.is_never() && !cause.is_empty() {
+        page.text(format!("This will never start as submitted. {cause}")).items(steps)
+    } else if row.about_work {
+        let is_of_run = row.work.as_ref().is_some_and(|work| work.kind == WorkKind::Run);
         let held = is_of_run.then(|| ("Held by", format!("Job {} ({}).", job.label, job.name)));
-        let own = held
+        let next = [("Next", start::lead(row, context)), ("Why", cause)]
             .into_iter()
-            .chain(places)
-            .chain(forecast(row, context).map(|text| ("Start", text)))
-            .chain(start(row, context).map(|text| (plan_label, text)));
-        let parts =
-            if row.about_work { [whole, steps, own.collect()] } else { [own.collect(), whole, steps] };
-        page.items(parts.concat())
+            .filter(|(_, text)| !text.is_empty());
+        page.items(whole.into_iter().chain(steps).chain(held).chain(next).chain(details))
+    } else {
+        let sentences = [start::lead(row, context), cause].into_iter().filter(|text| !text.is_empty());
+        sentences.fold(page, Page::text).items([details, whole, steps].concat())
     };
     if !obstacles.is_empty() {
-        let title = if job.estimate.is_never() { "Also in its way" } else { "In its way" };
+        let title = if row.cause.is_empty() { "In its way" } else { "Also in its way" };
         page = page.title(title).items(obstacles.iter().map(|obstacle| ("•", &obstacle.text)));
     }
     let has_pace = row.work.as_ref().is_some_and(|work| work.task_s.is_some());
@@ -47,10 +47,7 @@ pub(crate) fn why(report: &Report<WhyRow>, context: &Context) -> Page {
         page = if index == 0 { page.title("What would help") } else { page };
         page = advice::add(page, &one.advice, has_pace, &row.source, context);
     }
-    let is_planned = job.estimate.planned_start.is_some() || !row.advice.is_empty();
-    let leaves_out = row.plan_leaves_out.iter().filter(|_| is_planned).cloned();
-    let asides = Vec::from_iter(row.track_record.iter().map(track_record).chain(leaves_out));
-    if asides.is_empty() { page } else { page.aside(asides.join(" ")) }
+    row.track_record.iter().map(track_record).fold(page, Page::aside)
 }
 
 fn title(row: &WhyRow) -> String {
@@ -74,7 +71,7 @@ fn title(row: &WhyRow) -> String {
     format!("Job {}{name}{owner}{size}", job.label)
 }
 
-/// A job by itself has only a finish, if that is forecast or it waits for a known start.
+/// A job by itself has only a finish, which the first sentence gives while it waits.
 fn of_work(row: &WhyRow, context: &Context) -> Vec<Item> {
     let Some(whole) = &row.work else { return Vec::new() };
     let (finish, tally) = (work::finish(whole, context), work::tally(&whole.tally, true));
@@ -86,8 +83,7 @@ fn of_work(row: &WhyRow, context: &Context) -> Vec<Item> {
             ]
         }
         WorkKind::Job => {
-            let is_planned = row.job.state.is_queued() && whole.planned_finish.is_some();
-            vec![("Done", finish.filter(|_| is_planned || whole.forecast.is_some()))]
+            vec![("Done", finish.filter(|_| !row.job.state.is_queued() && whole.forecast.is_some()))]
         }
         WorkKind::Chain => vec![
             ("Chain", Some(format!("{tally}."))),
@@ -188,52 +184,14 @@ fn place(row: &WhyRow) -> String {
         }
         _ => format!("Not in line in {}.", job.pool),
     };
-    let Some(ahead) =
-        job.second_queue.as_ref().map_or(job.ahead, |second| second.ahead).filter(|ahead| ahead.jobs > 0)
-    else {
-        return standing;
-    };
-    let gpus = ahead
-        .gpus
-        .filter(|gpus| *gpus > 0)
-        .map(|gpus| format!(" for {}", words::count(gpus, "GPU")))
-        .unwrap_or_default();
-    let pods = ahead.pods.map(|pods| format!(" with {}", words::count(pods, "pod"))).unwrap_or_default();
-    let users = words::tally(row.ahead_by_user.iter().map(|one| (&one.user, one.jobs)));
-    let whose = if users.is_empty() { users } else { format!(" ({users})") };
-    format!("{standing} Ahead: {}{pods}{gpus}{whose}.", words::count(ahead.jobs, "job"))
-}
-
-fn start(row: &Sourced<WhyRow>, context: &Context) -> Option<String> {
-    let job = &row.job;
-    let ours = match (job.estimate.planned_start, &job.estimate.start_condition) {
-        (Some(start), _) if job.estimate.forecast.is_some() => {
-            Some(format!("If every job runs to its limit: {}.", context.when(&row.source, start)))
-        }
-        (Some(start), _) if job.tasks > 1 => {
-            Some(format!("Its next task is planned for {}.", context.when(&row.source, start)))
-        }
-        (Some(start), _) => Some(format!("Planned for {}.", context.when(&row.source, start))),
-        (None, Some(Reason { code: Code::After, text })) => {
-            Some(format!("No time can be given. It starts {}.", text.trim_end_matches('.')))
-        }
-        (None, Some(Reason { text, .. })) => Some(format!("Unknown: {}.", text.trim_end_matches('.'))),
-        (None, None) => None,
-    };
-    let theirs =
-        job.scheduler_start.map(|start| format!("The scheduler's own estimate is {}.", context.time(start)));
-    ours.into_iter().chain(theirs).reduce(|ours, theirs| format!("{ours} {theirs}"))
-}
-
-fn forecast(row: &Sourced<WhyRow>, context: &Context) -> Option<String> {
-    let forecast = row.job.estimate.forecast?;
-    let subject = if row.job.tasks > 1 { "Its next task probably" } else { "Probably" };
-    let likely = match context.when(&row.source, forecast.p50) {
-        now if forecast.p50 <= context.now_at(&row.source) => now,
-        later => format!("about {later}"),
-    };
-    let (earliest, latest) = (context.time(forecast.p10), context.time(forecast.p90));
-    Some(format!("{subject} {likely}. Hardly before {earliest}, and nine times in ten by {latest}."))
+    let ahead = job.second_queue.as_ref().map_or(job.ahead, |second| second.ahead);
+    let amounts = ahead.into_iter().flat_map(|ahead| [(ahead.gpus, "GPU"), (ahead.pods, "pod")]);
+    let amounts =
+        amounts.filter_map(|(amount, noun)| Some(words::count(amount.filter(|amount| *amount > 0)?, noun)));
+    match Vec::from_iter(amounts).join(" in ") {
+        wanted if wanted.is_empty() => standing,
+        wanted => format!("{standing} Those ahead want {wanted}."),
+    }
 }
 
 pub(crate) fn track_record(record: &TrackRecord) -> String {

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::SLURM_DEMO;
+use crate::ODD_SLURM;
 use crate::fake_slurm::{Job, login_node};
 use crate::support::mcp::Agent;
 use crate::support::serving::Serving;
@@ -11,7 +11,7 @@ use crate::support::{Sandbox, assert_has};
 #[test]
 fn fields_and_limit_keep_a_part_of_the_rows_in_every_format() {
     let sandbox = Sandbox::new();
-    let queue = |flags: &str| sandbox.run(&format!("queue -p GPUQ {SLURM_DEMO} {flags}"));
+    let queue = |flags: &str| sandbox.run(&format!("queue -p GPUQ {ODD_SLURM} {flags}"));
     let (whole, part) = (queue("--json").rows(), queue("--json --fields id,reason.code --limit 2").json());
     let kept = |row: &Value| json!({"id": row["id"], "reason": {"code": row["reason"]["code"]}});
     assert_has(&part, json!({"rows": [kept(&whole[0]), kept(&whole[1])], "rows_left_out": whole.len() - 2}));
@@ -27,7 +27,7 @@ fn fields_and_limit_keep_a_part_of_the_rows_in_every_format() {
     );
     queue("--fields postion").exits(2).says("did you mean position?");
 
-    let server = Serving::ready(sandbox.command("serve --demo"));
+    let server = Serving::ready(sandbox.command("serve --from odd"));
     assert_eq!(
         server.json("queue?pool=GPUQ&fields=id,reason.code&limit=1")["rows"],
         json!([kept(&whole[0])])
@@ -37,12 +37,12 @@ fn fields_and_limit_keep_a_part_of_the_rows_in_every_format() {
 #[test]
 fn an_error_is_json_with_a_code_where_json_was_asked_for() {
     let sandbox = Sandbox::new();
-    let server = Serving::ready(sandbox.write("cut.json", "{\"jobs\": [").command("serve --demo"));
+    let server = Serving::ready(sandbox.write("cut.json", "{\"jobs\": [").command("serve --from odd"));
     for (command, status, code) in [
-        ("why 99999 --demo", 1, "no_such_job"),
+        ("why 99999 --from odd", 1, "no_such_job"),
         (&format!("why 99999 --server {}", server.address), 1, "no_such_job"),
         ("queue --no-such-flag", 2, "usage"),
-        ("fit --mem lots --demo", 2, "usage"),
+        ("fit --mem lots --from odd", 2, "usage"),
         ("queue --from cut.json", 1, "unreadable"),
         ("queue", 1, "unavailable"),
     ] {
@@ -56,7 +56,7 @@ fn an_error_is_json_with_a_code_where_json_was_asked_for() {
 #[test]
 fn a_real_client_lists_and_calls_each_tool_and_each_answer_is_small() {
     let sandbox = Sandbox::new();
-    let agent = Agent::start(sandbox.command("mcp --demo"));
+    let agent = Agent::start(sandbox.command("mcp --from odd"));
     let tools = agent.tools();
     assert_eq!(tools.len(), 6);
     for tool in tools {
@@ -83,7 +83,7 @@ fn to_an_agent_too_a_name_is_data_and_an_argument_is_no_flag() {
     let agent = Agent::start(cluster.command("mcp"));
     let answer = |tool, arguments| serde_json::from_str::<Value>(&agent.call(tool, &arguments).1).unwrap();
     assert_eq!(answer("why", json!({"job": "7"}))["rows"][0]["name"], name);
-    assert_eq!(answer("why", json!({"job": "--demo"}))["code"], "no_such_job");
+    assert_eq!(answer("why", json!({"job": "--from odd"}))["code"], "no_such_job");
     assert_eq!(answer("queue", json!({"from": "/etc/passwd"}))["code"], "usage");
 }
 
@@ -97,7 +97,7 @@ fn the_skills_commands_run() {
     );
     assert_eq!(commands.len(), 3);
     for command in commands {
-        let run = sandbox.run(&format!("{} {SLURM_DEMO}", command.replace("JOB", "48")));
+        let run = sandbox.run(&format!("{} {ODD_SLURM}", command.replace("JOB", "48")));
         assert!(!run.rows().is_empty() && run.stdout.len() < 4096, "{command}");
     }
 }

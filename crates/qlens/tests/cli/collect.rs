@@ -8,13 +8,13 @@ use opentelemetry_proto::tonic::collector::logs::v1::{ExportLogsPartialSuccess, 
 use prost::Message;
 use serde_json::{Value, json};
 
-use crate::SLURM_DEMO;
+use crate::ODD_SLURM;
 use crate::fake_slurm::login_node;
 use crate::receiver::Receiver;
 use crate::support::{Finish, Sandbox, assert_has, row};
 
 /// Six records.
-const POOLS: &str = "--demo --source slurm collect pools";
+const POOLS: &str = "--from odd --source slurm collect pools";
 
 fn lines(text: &str) -> Vec<Value> {
     text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
@@ -39,8 +39,8 @@ fn a_record_is_a_row_of_its_report_behind_a_stamp() {
         ("shares", "shares"),
         ("nodes", "nodes"),
     ] {
-        let records = lines(&sandbox.run(&format!("{SLURM_DEMO} collect {kind} --once")).exits(0).stdout);
-        let rows = sandbox.rows(&format!("{SLURM_DEMO} {report}"));
+        let records = lines(&sandbox.run(&format!("{ODD_SLURM} collect {kind} --once")).exits(0).stdout);
+        let rows = sandbox.rows(&format!("{ODD_SLURM} {report}"));
         assert_eq!(records.len(), rows.len());
         let round = records[0]["collection_unixtime"].as_u64().unwrap();
         for (record, row) in records.iter().zip(rows) {
@@ -67,12 +67,12 @@ fn a_webhook_gets_chunks_within_the_size_and_the_token() {
     let (sandbox, receiver) = (Sandbox::new(), Receiver::accepting());
     sandbox.write("token", "\u{feff}s3cret\r\n");
     let sink = format!("--sink webhook -o url={}/in -o token_file=token --chunk-size 5k", receiver.url);
-    sandbox.run(&format!("{SLURM_DEMO} collect nodes --once {sink}")).exits(0);
+    sandbox.run(&format!("{ODD_SLURM} collect nodes --once {sink}")).exits(0);
     let posts = receiver.posts();
     assert!(posts.len() > 2 && posts.iter().all(|post| post.body.len() <= 5000 && post.path == "/in"));
     assert_eq!(posts[0].headers["authorization"], "Bearer s3cret");
     let sent: usize = posts.iter().map(|post| post.records().len()).sum();
-    assert_eq!(sent, sandbox.rows(&format!("{SLURM_DEMO} nodes")).len());
+    assert_eq!(sent, sandbox.rows(&format!("{ODD_SLURM} nodes")).len());
 }
 
 #[test]
@@ -139,7 +139,7 @@ fn a_reply_that_does_not_confirm_the_records_counts_as_a_loss() {
 #[test]
 fn otlp_follows_the_standard_variables() {
     let (sandbox, receiver) = (Sandbox::new(), Receiver::accepting());
-    let mut command = sandbox.command(&format!("{SLURM_DEMO} collect priority --once --sink otel"));
+    let mut command = sandbox.command(&format!("{ODD_SLURM} collect priority --once --sink otel"));
     command.envs([
         ("OTEL_EXPORTER_OTLP_ENDPOINT", &*format!("{}/base/", receiver.url)),
         ("OTEL_EXPORTER_OTLP_HEADERS", "x-key=a%20b=, x-team=ml"),

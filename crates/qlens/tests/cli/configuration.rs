@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::SLURM_DEMO;
+use crate::ODD_SLURM;
 use crate::fake_slurm::{Job, login_node};
 use crate::support::{Finish, Sandbox, row};
 
@@ -36,7 +36,7 @@ fn a_source_has_its_own_name_and_variables() {
 fn flags_beat_variables_which_beat_the_file() {
     let sandbox = Sandbox::new();
     sandbox.configure("format = 'csv'");
-    let status = |flag| sandbox.command(&format!("status {SLURM_DEMO} {flag}"));
+    let status = |flag| sandbox.command(&format!("status {ODD_SLURM} {flag}"));
     assert!(status("").finish().stdout.starts_with("source,"));
     assert!(status("").env("QLENS_FORMAT", "json").finish().stdout.starts_with('{'));
     status("--format markdown").env("QLENS_FORMAT", "json").finish().shows("| --");
@@ -46,7 +46,7 @@ fn flags_beat_variables_which_beat_the_file() {
 fn classes_and_ladders_extend_the_table_of_shapes() {
     let sandbox = Sandbox::new();
     sandbox.configure("[fit]\nladders = [['legacy', 'h100']]\n[fit.classes]\nlegacy = ['p100', 'v100']\n");
-    let table = sandbox.rows(&format!("fit -p GPUQ {SLURM_DEMO}"));
+    let table = sandbox.rows(&format!("fit -p GPUQ {ODD_SLURM}"));
     for (class, exists) in
         [("p100", 8), ("v100", 26), ("h100", 32), ("legacy", 34), ("legacy+", 66), ("a100+", 94)]
     {

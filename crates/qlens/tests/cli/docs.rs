@@ -62,7 +62,8 @@ fn every_route_answers() {
     let sandbox = Sandbox::new();
     let server = Serving::ready(sandbox.command("serve --demo --history history.db"));
     for (_, route) in examples(r"`(/(?:api/v1/|metrics|healthz|readyz)[^`]*)`", 10) {
-        assert_eq!(server.get(&route).0, 200, "{route}");
+        let only_post = route.ends_with("webhook");
+        assert!(only_post || server.get(&route).0 == 200, "{route}");
     }
 }
 
@@ -75,7 +76,7 @@ fn every_field_that_is_listed_is_in_the_json() {
     #[rustfmt::skip]
     let commands = [
         ("status", "status"), ("queue", "queue"), ("running", "running"), ("nodes", "nodes"), ("fit SHAPE", "fit --gpus=1"),
-        ("fit", "fit"), ("why`, `wait", "why 48"), ("priority", "priority 48"), ("shares", "shares"), ("waits", "waits"),
+        ("fit", "fit"), ("why`, `wait", "why 4118"), ("priority", "priority 4118"), ("shares", "shares"), ("waits", "waits"),
         ("limits", "limits"), ("trends", "trends"), ("trends --shares", "trends --shares"),
     ];
     for (name, command) in commands {
@@ -112,4 +113,42 @@ fn each_command_has_a_man_page() {
     sandbox.run("man pages/man1").exits(0);
     let page = |name| fs::read_to_string(sandbox.path(&format!("pages/man1/{name}.1"))).unwrap();
     assert!(page("qlens").contains(r"qlens\-why(1)") && page("qlens-fit").contains(r"\-\-gres"));
+}
+
+/// With `INSTA_UPDATE=always`, it writes the outputs instead.
+#[test]
+fn every_output_that_is_shown_is_what_the_command_prints() {
+    let (sandbox, mut shown) = (Sandbox::new(), 0);
+    let block = Regex::new(r"(?s)```console\n\$ qlens ([^\n]*)\n.*?```").unwrap();
+    for page in pages() {
+        let text = fs::read_to_string(&page).unwrap();
+        let renewed = block.replace_all(&text, |found: &regex::Captures| {
+            shown += 1;
+            format!("```console\n$ qlens {}\n{}```", &found[1], sandbox.run(&found[1]).exits(0).stdout)
+        });
+        if std::env::var("INSTA_UPDATE").is_ok_and(|mode| mode == "always") {
+            fs::write(&page, &*renewed).unwrap();
+        } else {
+            let differing = renewed.lines().zip(text.lines()).find(|(printed, written)| printed != written);
+            assert!(renewed == text, "{}: {differing:?}", page.display());
+        }
+    }
+    assert!(shown >= 18);
+}
+
+#[test]
+fn each_question_of_the_readme_has_an_answer_on_the_demo_and_the_page_gives_the_same() {
+    let sandbox = Sandbox::new();
+    sandbox.write("job.sbatch", "#!/bin/sh\n#SBATCH --gres=gpu:1\n");
+    let readme = fs::read_to_string(Path::new(ROOT).join("README.md")).unwrap();
+    let questions = readme.lines().filter(|line| line.starts_with("| ")).flat_map(|line| line.split('`'));
+    let is_quick = |command: &&str| !["top", "serve", "mcp", "sync", "wait "].iter().any(|name| command.starts_with(name));
+    for command in questions.filter_map(|text| text.strip_prefix("qlens ")).filter(is_quick) {
+        assert!(!sandbox.rows(&format!("{command} --demo")).is_empty(), "{command}");
+    }
+    let server = Serving::ready(sandbox.command("serve --demo"));
+    server.until("all are read", || server.json("status")["sources"].as_array().unwrap().iter().all(|source| source["ok"] == true));
+    for question in ["queue", "status", "waits", "usage"] {
+        assert_eq!(server.json(question)["rows"].as_array().unwrap(), &sandbox.rows(&format!("{question} --demo")), "{question}");
+    }
 }

@@ -2,14 +2,14 @@
 
 use serde_json::json;
 
-use crate::SLURM_DEMO;
+use crate::ODD_SLURM;
 use crate::fake_slurm::{Job, login_node};
 use crate::support::{Sandbox, row};
 
 #[test]
 fn no_scheduler_or_no_such_job_is_1() {
-    Sandbox::new().run("").exits(1).says("--demo");
-    Sandbox::new().run(&format!("priority 99999 {SLURM_DEMO}")).exits(1).says("99999");
+    Sandbox::new().run("").exits(1).says("--from odd");
+    Sandbox::new().run(&format!("priority 99999 {ODD_SLURM}")).exits(1).says("99999");
 }
 
 #[test]
@@ -17,10 +17,10 @@ fn bad_usage_is_2() {
     for usage in
         ["queue --format xml", "queue '('", "fit --mem=lots", "fit -N0", "fit -C 'a&(b'", "fit -w nowhere"]
     {
-        let run = Sandbox::new().run(&format!("{usage} {SLURM_DEMO}"));
+        let run = Sandbox::new().run(&format!("{usage} {ODD_SLURM}"));
         assert_eq!(run.exits(2).stdout, "");
     }
-    Sandbox::new().run("queue --demo --source nowhere").exits(2).says("nowhere");
+    Sandbox::new().run("queue --from odd --source nowhere").exits(2).says("nowhere");
 }
 
 #[test]

@@ -56,10 +56,10 @@ fn the_forecast_learns_that_jobs_end_long_before_their_limits() {
     sandbox.run("").shows("starts about 08:");
     sandbox
         .run("why 9005")
-        .shows("Probably about 08:")
+        .shows("Starts about 08:")
         .shows("Hardly before 08:")
         .shows("If every job runs to its limit: 09:59")
-        .shows("better than quoting recent waits");
+        .shows("The history is too short for a track record");
     let finish = &sandbox.rows("why 9005")[0]["work"]["forecast"];
     assert!((p50 + 1700..=p50 + 1900).contains(&seconds_ahead(&finish["p50"])), "{finish}");
     sandbox.run("why 9001").shows("About 08:29, and nine times in ten by");

@@ -27,7 +27,7 @@ fn tables(schema: &Value, column: &str, first_heading: Option<&str>) -> String {
 
 #[test]
 fn the_generated_files_are_up_to_date() {
-    let api = Serving::ready(Sandbox::new().command("serve --demo --source kueue --history history.db"))
+    let api = Serving::ready(Sandbox::new().command("serve --from odd --source kueue --history history.db"))
         .json("openapi.json");
     let schemas = &api["components"]["schemas"];
     let codes = fs::read_to_string(format!("{DOCS}/codes.md")).unwrap();

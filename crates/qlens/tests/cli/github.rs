@@ -195,7 +195,7 @@ fn github_is_called_only_when_told_to() {
 
 #[test]
 fn a_runs_link_means_the_run() {
-    let run = Sandbox::new().run("why https://github.example/example/inference/actions/runs/7001 --demo");
+    let run = Sandbox::new().run("why https://github.example/example/inference/actions/runs/7001 --from odd");
     run.exits(0).shows("Run 7001 (Sweep) of lab-ada: 5 running, 1 to go").shows("Job 70014 (mixtral tp8)");
 }
 

@@ -160,7 +160,7 @@ fn a_job_is_followed_to_the_pod_that_waits_for_it_in_kueue() {
 #[test]
 fn the_demo_has_a_second_queue_however_its_source_is_picked() {
     for picked in ["", "--source ci", "--repo a/b"] {
-        let queue = Sandbox::new().rows(&format!("queue --demo {picked}"));
+        let queue = Sandbox::new().rows(&format!("queue --from odd {picked}"));
         assert_has(
             row(&queue, json!({"name": "prefill"})),
             json!({"second_queue": {"source": "demo", "state": "waiting"}}),

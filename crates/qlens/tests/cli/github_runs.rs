@@ -112,7 +112,9 @@ fn the_step_for_workflows_writes_the_run_and_the_pools_to_the_summary() {
     let script = concat!(env!("CARGO_MANIFEST_DIR"), "/../../contrib/job-summary/summary.sh");
     let folder = std::path::Path::new(support::BINARY).parent().unwrap();
     let mut step = sandbox.program("/bin/bash", script);
-    on(&api, &mut step).env("PATH", format!("{}:/usr/bin:/bin", folder.display())).env("GITHUB_REPOSITORY", REPO);
+    on(&api, &mut step)
+        .env("PATH", format!("{}:/usr/bin:/bin", folder.display()))
+        .env("GITHUB_REPOSITORY", REPO);
     step.env("GITHUB_RUN_ID", run.to_string()).env("GITHUB_STEP_SUMMARY", "summary.md").finish().exits(0);
     let summary = std::fs::read_to_string(sandbox.path("summary.md")).unwrap();
     assert!(summary.contains(&format!("Run {run}")) && summary.contains("| gpu "), "{summary}");

@@ -24,7 +24,7 @@ fn recordings_never_touch_the_users_history() {
     sandbox.write("sacct.txt", past(1, 8));
     sandbox.run("sync --from sacct.txt").exits(2).says("--history FILE");
     sandbox.write(".local/share/qlens/history.db", "not a database");
-    assert!(!sandbox.run("queue --demo").exits(0).stderr.contains("history"));
+    assert!(!sandbox.run("queue --from odd").exits(0).stderr.contains("history"));
 }
 
 #[test]

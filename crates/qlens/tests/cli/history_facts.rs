@@ -60,7 +60,7 @@ fn a_past_is_still_read_where_sacct_refuses_a_column_that_only_the_history_needs
 fn kueue_and_github_tell_those_that_they_know() {
     let known = |kind: &str| {
         let sandbox = Sandbox::new();
-        sandbox.run(&format!("sync --demo --source {kind} --history history.db")).exits(0);
+        sandbox.run(&format!("sync --from odd --source {kind} --history history.db")).exits(0);
         let is_known = |fact: &&str| !facts(&sandbox, &format!("{fact} IS NOT NULL")).is_empty();
         FACTS.into_iter().filter(is_known).collect::<Vec<_>>()
     };

@@ -240,7 +240,7 @@ fn a_manifest_is_fitted_to_every_source_and_ranked() {
         template:\n    spec:\n      containers:\n      - resources: {limits: {nvidia.com/gpu: 1}}\n";
     let fit = sandbox
         .write("job.yaml", job)
-        .run("--demo fit job.yaml --json")
+        .run("--from odd fit job.yaml --json")
         .says("not a promise of a node")
         .rows();
     assert_has(row(&fit, json!({"pool": "lender"})), json!({"source": "demo-kueue", "free": 3, "now": 3}));

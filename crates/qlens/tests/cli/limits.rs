@@ -11,7 +11,7 @@ use std::{io, thread};
 use flate2::Compression;
 use flate2::write::GzEncoder;
 
-use crate::SLURM_DEMO;
+use crate::ODD_SLURM;
 use crate::fake_slurm::{login_node, node, partition};
 use crate::http_mock::{Mock, response};
 use crate::support::{BINARY, Finish, Run, Sandbox};
@@ -80,7 +80,7 @@ fn lists_and_counts_that_expand_without_bound_are_refused() {
     for shape in
         ["-w 'n[1-999999999]'", "-x 'n[1-999999999]'", "-N 99999999999", &format!("-C '{}'", "(".repeat(99))]
     {
-        let run = capped(&Sandbox::new(), &format!("fit {shape} {SLURM_DEMO}"));
+        let run = capped(&Sandbox::new(), &format!("fit {shape} {ODD_SLURM}"));
         assert!(matches!(run.status, Some(1 | 2)) && run.stdout.is_empty(), "{run:?}");
     }
 }
@@ -103,7 +103,7 @@ fn yaml_bombs_and_deep_nesting_are_refused() {
     assert_refused(format!("apiVersion: v1\nkind: List\n{laughs}"), "limit of 100,000 values");
     let echoes = format!("a: &a {}\nb: [{}]", "x".repeat(1 << 20), "*a,".repeat(2000));
     assert_refused(format!("apiVersion: v1\nkind: List\n{echoes}"), "limit of 256 MiB");
-    capped(Sandbox::new().write("pools", laughs), "status --demo --pools pools").says("pools file");
+    capped(Sandbox::new().write("pools", laughs), "status --from odd --pools pools").says("pools file");
 
     let deep = "[".repeat(100_000);
     assert_refused(format!("apiVersion: v1\nitems: {deep}"), "limit of 64 levels");
@@ -128,12 +128,12 @@ fn an_endless_file_or_standard_input_is_refused() {
     for (arguments, limit) in [
         ("queue --from - </dev/zero", "256 MiB"),
         ("tournament </dev/zero", "256 MiB"),
-        ("fit --demo /dev/zero", "256 MiB"),
+        ("fit --from odd /dev/zero", "256 MiB"),
         ("backtest /dev/zero", "256 MiB"),
         ("status --config /dev/zero", "1 MiB"),
-        ("status --demo --pools /dev/zero", "4 MiB"),
+        ("status --from odd --pools /dev/zero", "4 MiB"),
         (
-            "collect pools --demo --once --sink webhook -o url=http://127.0.0.1:0 -o token_file=/dev/zero",
+            "collect pools --from odd --once --sink webhook -o url=http://127.0.0.1:0 -o token_file=/dev/zero",
             "1 MiB",
         ),
     ] {

@@ -30,6 +30,7 @@ mod job_names;
 mod kueue;
 mod limits;
 mod mutations;
+mod newcomer;
 mod parsers;
 mod preemption;
 mod saved_columns;
@@ -69,5 +70,5 @@ mod wait;
 mod what_if;
 mod work;
 
-/// The Slurm recording that is built in.
-const SLURM_DEMO: &str = "--demo --source slurm";
+/// A real Slurm with each awkward case once.
+const ODD_SLURM: &str = "--from odd --source slurm";

@@ -4,7 +4,7 @@ use std::fs::{self, File};
 
 use serde_json::json;
 
-use crate::SLURM_DEMO;
+use crate::ODD_SLURM;
 use crate::kueue::RECORDINGS;
 use crate::support::{Finish, Sandbox, assert_has, columns, fixture};
 
@@ -52,7 +52,7 @@ fn a_log_on_standard_input_may_be_in_utf16() {
 #[test]
 fn a_job_is_found_by_what_a_command_printed() {
     for typed in ["Submitted batch job 25", "25;lab", "JobId=25", "25.batch", "#25"] {
-        assert_eq!(Sandbox::new().rows(&format!("why '{typed}' {SLURM_DEMO}"))[0]["id"], "25", "{typed}");
+        assert_eq!(Sandbox::new().rows(&format!("why '{typed}' {ODD_SLURM}"))[0]["id"], "25", "{typed}");
     }
 }
 
@@ -72,9 +72,9 @@ fn fit_takes_the_flags_that_a_script_may_hold() {
     let flags = "-J train -o out.log --requeue --hint=nomultithread --sockets-per-node 2 --tmp 1G -c4";
     let sandbox = Sandbox::new();
     sandbox.write("job.sh", format!("#SBATCH {flags}\n"));
-    let typed = sandbox.run(&format!("fit {flags} {SLURM_DEMO} --json"));
+    let typed = sandbox.run(&format!("fit {flags} {ODD_SLURM} --json"));
     let fields = ["pool", "exists", "free", "now", "nodes", "submit", "left_out"];
-    let scripted = sandbox.rows(&format!("fit job.sh {SLURM_DEMO}"));
+    let scripted = sandbox.rows(&format!("fit job.sh {ODD_SLURM}"));
     assert_eq!(columns(&typed.says("--tmp").rows(), &fields), columns(&scripted, &fields));
     assert!(typed.rows()[0]["submit"].as_str().unwrap().contains("--threads-per-core=1"));
 }

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::SLURM_DEMO;
+use crate::ODD_SLURM;
 use crate::fake_slurm::login_node;
 use crate::support::serving::Serving;
 use crate::support::{Finish, Run, Sandbox, assert_has, columns};
@@ -11,13 +11,13 @@ const SCRIPT: &str = "#!/bin/bash\n#SBATCH --job-name='my job' -p GPUQ\n#SBATCH 
     #SBATCH -c 16 --mem 120G\n\n#SBATCH --time=0:30:00\nsrun python train.py\n";
 
 fn fit(script: &str, flags: &str) -> Run {
-    Sandbox::new().write("job.sbatch", script).run(&format!("fit job.sbatch {flags} {SLURM_DEMO} --json"))
+    Sandbox::new().write("job.sbatch", script).run(&format!("fit job.sbatch {flags} {ODD_SLURM} --json"))
 }
 
 #[test]
 fn a_script_gives_the_answer_of_its_flags_however_it_was_saved() {
     let flags =
-        Sandbox::new().rows(&format!("fit -p GPUQ --gres=gpu:a100:2 -c16 --mem=120G -t30 {SLURM_DEMO}"));
+        Sandbox::new().rows(&format!("fit -p GPUQ --gres=gpu:a100:2 -c16 --mem=120G -t30 {ODD_SLURM}"));
     let fields = ["pool", "exists", "free", "now", "nodes"];
     for script in [SCRIPT.to_owned(), format!("\u{feff}{}", SCRIPT.replace('\n', "\r\n"))] {
         assert_eq!(columns(&fit(&script, "").rows(), &fields), columns(&flags, &fields));
@@ -34,7 +34,7 @@ fn flags_override_the_script() {
 fn what_is_left_out_is_said() {
     fit(&format!("{SCRIPT}#SBATCH -N2\n"), "").exits(0).says("line 8");
     fit("#SBATCH -c1 --contiguous\n", "").exits(0).says("--contiguous");
-    let run = |flags: &str| Sandbox::new().run(&format!("fit --demo {flags}"));
+    let run = |flags: &str| Sandbox::new().run(&format!("fit --from odd {flags}"));
     run("--source slurm -c1 --contiguous --hold").shows("These counts leave out --contiguous and --hold.");
     for source in ["kueue", "github"] {
         run(&format!("--source {source} -t5 --nice --begin=now+60 -a 1-4"))
@@ -68,7 +68,7 @@ fn a_script_with_bare_carriage_returns_is_told_so() {
     let sandbox = Sandbox::new();
     sandbox
         .write("job.sbatch", "#!/bin/sh\r#SBATCH -c2\r")
-        .run("fit job.sbatch --demo")
+        .run("fit job.sbatch --from odd")
         .exits(2)
         .says("carriage return");
 }
@@ -81,7 +81,7 @@ fn the_command_has_the_script_and_the_other_flags() {
     assert_has(&run.rows()[0], json!({"submit": shape, "command": command}));
     run.says("--gpus=1 takes the place of --gres=gpu:a100:2 (line 3).");
     Sandbox::new()
-        .run(&format!("fit -p CPUQ -c1 {SLURM_DEMO}"))
+        .run(&format!("fit -p CPUQ -c1 {ODD_SLURM}"))
         .shows("add your script to: sbatch --partition=CPUQ");
 }
 
@@ -97,10 +97,10 @@ fn a_plugins_option_is_taken_once_it_is_configured() {
     let sandbox = Sandbox::new();
     sandbox
         .write("job", "#SBATCH -c1 --image=centos\n")
-        .run("fit job --demo")
+        .run("fit job --from odd")
         .exits(2)
         .says("plugin_options");
-    sandbox.configure("[fit]\nplugin_options = ['image']").run("fit job --demo").exits(0);
+    sandbox.configure("[fit]\nplugin_options = ['image']").run("fit job --from odd").exits(0);
 }
 
 #[test]

@@ -11,10 +11,10 @@ const TOKEN: &str = "0123456789abcdef-test";
 #[test]
 fn only_loopback_is_open_without_the_operators_word() {
     // The flags are refused before anything is bound.
-    Sandbox::new().run("serve --demo --listen 0.0.0.0:0").exits(2).says("--token-file").says("--public");
+    Sandbox::new().run("serve --from odd --listen 0.0.0.0:0").exits(2).says("--token-file").says("--public");
     Sandbox::new()
         .write("token", "short")
-        .run("serve --demo --token-file token")
+        .run("serve --from odd --token-file token")
         .exits(2)
         .says("at least 16");
 }
@@ -23,7 +23,7 @@ fn only_loopback_is_open_without_the_operators_word() {
 fn a_token_guards_everything_but_health_and_the_pages_own_files() {
     let sandbox = Sandbox::new();
     let server = Serving::ready(
-        sandbox.write("token", format!("{TOKEN}\n")).command("serve --demo --token-file token"),
+        sandbox.write("token", format!("{TOKEN}\n")).command("serve --from odd --token-file token"),
     );
     assert_eq!(
         ["/healthz", "/", "/metrics", "/api/v1/queue", "/api/v1/about", "/api/v1/openapi.json"]
@@ -40,7 +40,7 @@ fn a_token_guards_everything_but_health_and_the_pages_own_files() {
 
 #[test]
 fn an_unknown_host_name_is_refused() {
-    let server = Serving::ready(Sandbox::new().command("serve --demo --allow-host queue.example.org"));
+    let server = Serving::ready(Sandbox::new().command("serve --from odd --allow-host queue.example.org"));
     let status = |host| server.send(&format!("GET /api/v1/status HTTP/1.1\r\nHost: {host}"), "").0;
     assert_eq!(
         ["localhost:9466", "[::1]:9466", "QUEUE.example.org", "other.example.org", "localhost.example.org"]
@@ -51,7 +51,7 @@ fn an_unknown_host_name_is_refused() {
 
 #[test]
 fn requests_are_bounded_in_size() {
-    let server = Serving::ready(Sandbox::new().command("serve --demo"));
+    let server = Serving::ready(Sandbox::new().command("serve --from odd"));
     let post = |script: &str| server.send("POST /api/v1/fit HTTP/1.1\r\nHost: localhost", script).0;
     assert_eq!([post("#SBATCH --gres=gpu:1"), post(&"#".repeat(300_000))], [200, 413]);
     assert_eq!(
@@ -88,7 +88,7 @@ fn what_only_its_own_account_may_see_is_withheld_even_on_loopback() {
 
 #[test]
 fn names_can_be_hidden_while_people_still_find_their_jobs() {
-    let hiding = Serving::ready(Sandbox::new().command("serve --demo --hide-names"));
+    let hiding = Serving::ready(Sandbox::new().command("serve --from odd --hide-names"));
     for route in
         ["queue", "running", "why?job=48", "shares", "priority?job=48", "waits?by=user", "fit?gpus=64"]
     {
@@ -97,7 +97,7 @@ fn names_can_be_hidden_while_people_still_find_their_jobs() {
             assert!(!answer.contains(name), "{route} shows {name}");
         }
     }
-    let open = Serving::ready(Sandbox::new().command("serve --demo"));
+    let open = Serving::ready(Sandbox::new().command("serve --from odd"));
     let mine = |server: &Serving| {
         columns(
             server.json("queue?source=slurm&mine=true&me=lab-ada")["rows"].as_array().unwrap(),
@@ -121,5 +121,10 @@ fn a_viewer_whose_jobs_are_hidden_from_the_server_is_not_told_that_there_are_non
 
 #[test]
 fn an_empty_token_does_not_leave_the_server_open() {
-    Sandbox::new().command("serve --demo --listen 0").env("QLENS_TOKEN", "").finish().exits(2).says("empty");
+    Sandbox::new()
+        .command("serve --from odd --listen 0")
+        .env("QLENS_TOKEN", "")
+        .finish()
+        .exits(2)
+        .says("empty");
 }

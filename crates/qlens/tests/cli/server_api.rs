@@ -10,7 +10,7 @@ const WHO: &str = "me = { slurm = \"lab-ada\", kueue = \"team-half\", github = \
 
 /// With a history named, the demo invents no past.
 fn demo(sandbox: &Sandbox) -> Serving {
-    Serving::ready(sandbox.command("serve --demo --history history.db"))
+    Serving::ready(sandbox.command("serve --from odd --history history.db"))
 }
 
 #[test]
@@ -28,7 +28,7 @@ fn a_client_shows_just_what_a_direct_read_does() {
     ];
     for command in commands {
         for format in ["table", "json"] {
-            let direct = sandbox.run(&format!("{command} --format {format} --demo"));
+            let direct = sandbox.run(&format!("{command} --format {format} --from odd"));
             let served = sandbox.run(&format!("{command} --format {format} --server {url}"));
             assert_eq!((served.status, &served.stderr), (direct.status, &direct.stderr), "{command}");
             assert!(
@@ -43,7 +43,7 @@ fn a_client_shows_just_what_a_direct_read_does() {
 
 #[test]
 fn answers_keep_to_the_openapi_description() {
-    let server = Serving::ready(Sandbox::new().command("serve --demo"));
+    let server = Serving::ready(Sandbox::new().command("serve --from odd"));
     let description = server.json("openapi.json");
     let mut compiler = boon::Compiler::new();
     compiler.add_resource("urn:qlens", description.clone()).unwrap();
@@ -187,7 +187,7 @@ fn a_link_to_one_source_is_answered_by_that_source_alone() {
 
 #[test]
 fn every_refusal_is_json_that_names_its_cause() {
-    let server = Serving::ready(login_node(&[], &[]).command("serve --demo --source kueue"));
+    let server = Serving::ready(login_node(&[], &[]).command("serve --from odd --source kueue"));
     for (head, body, status, cause) in [
         ("DELETE /api/v1/queue", String::new(), 405, "use GET"),
         ("POST /api/v1/fit", "#".repeat((256 << 10) + 1), 413, "256 KiB"),

@@ -20,6 +20,8 @@ fn private_site() -> Sandbox {
     ];
     let cluster = login_node(&[], &jobs);
     cluster.write("replies/config", format!("{CONFIG}PrivateData = jobs\n"));
+    // The server runs as root, and finds a caller's name with `id -- UID`.
+    cluster.fake("id", "case $* in *--*) echo ada ;; *) echo root ;; esac");
     cluster
 }
 
@@ -83,7 +85,7 @@ fn a_visitor_to_a_private_site_gets_counts_and_no_jobs_whatever_they_claim() {
 
 #[test]
 fn the_servers_own_account_is_never_taken_for_the_asker() {
-    let server = Serving::ready(Sandbox::new().command("serve --demo --source slurm"));
+    let server = Serving::ready(Sandbox::new().command("serve --from odd --source slurm"));
     let notes = |route: &str| server.json(route)["sources"][0]["notes"].to_string();
     assert!(notes("fit?gres=gpu:1").contains("No one's limits apply"));
     assert!(!notes("fit?gres=gpu:1&me=lab-ada").contains("No one's limits apply"));
@@ -93,7 +95,7 @@ fn the_servers_own_account_is_never_taken_for_the_asker() {
 #[test]
 fn it_serves_under_a_base_path_with_or_without_the_proxy_stripping_it() {
     let sandbox = Sandbox::new();
-    let server = Serving::ready(sandbox.command("serve --demo --base-path /node/login1/9466/"));
+    let server = Serving::ready(sandbox.command("serve --from odd --base-path /node/login1/9466/"));
     let paths = [
         "/node/login1/9466",
         "/node/login1/9466/",
@@ -112,9 +114,9 @@ fn it_serves_under_a_base_path_with_or_without_the_proxy_stripping_it() {
 fn it_speaks_tls_from_a_certificate_and_its_key() {
     let (sandbox, made) = (Sandbox::new(), rcgen::generate_simple_self_signed(["127.0.0.1".into()]).unwrap());
     sandbox.write("cert.pem", made.cert.pem()).write("key.pem", made.signing_key.serialize_pem());
-    let server = Serving::start(sandbox.command("serve --demo --tls-cert cert.pem --tls-key key.pem"));
+    let server = Serving::start(sandbox.command("serve --from odd --tls-cert cert.pem --tls-key key.pem"));
     let status = || sandbox.command(&format!("status --server https://{}", server.address));
     server.until("it answers", || status().env("SSL_CERT_FILE", "cert.pem").finish().stdout.contains("GPUQ"));
     status().finish().exits(1);
-    sandbox.run("serve --demo --tls-cert cert.pem --tls-key cert.pem").exits(2).says("no private key");
+    sandbox.run("serve --from odd --tls-cert cert.pem --tls-key cert.pem").exits(2).says("no private key");
 }

@@ -2,11 +2,11 @@
 
 use serde_json::{Value, json};
 
-use crate::SLURM_DEMO;
+use crate::ODD_SLURM;
 use crate::support::{Run, Sandbox, assert_has, columns, row};
 
 fn demo(command: &str) -> Run {
-    Sandbox::new().run(&format!("{command} {SLURM_DEMO}"))
+    Sandbox::new().run(&format!("{command} {ODD_SLURM}"))
 }
 
 fn rows(command: &str) -> Vec<Value> {

@@ -18,7 +18,8 @@ fn cluster() -> Sandbox {
 
 #[track_caller]
 fn assert_no_answer(run: &Run, cause: &str) {
-    assert_eq!(run.exits(1).says(cause).stdout, "");
+    let answer = run.exits(1).says(cause).json();
+    assert!(answer["error"].as_str().unwrap().contains(cause) && answer["rows"].is_null());
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::SLURM_DEMO;
+use crate::ODD_SLURM;
 use crate::fake_queue::{gpu_node, holding, in_minutes, planned_minutes, wanting};
 use crate::fake_slurm::{CONFIG, Job, login_node, node, partition};
 use crate::support::{Sandbox, assert_has};
@@ -62,8 +62,8 @@ pub(crate) fn set_limits(cluster: &Sandbox, parent: &str, qos: &str) {
 fn each_recorded_reason_is_explained() {
     let sandbox = Sandbox::new();
     for (job, reason, words, is_hopeless) in RECORDED {
-        assert_eq!(sandbox.rows(&format!("{SLURM_DEMO} why {job}"))[0]["scheduler_reason"], reason);
-        let run = sandbox.run(&format!("{SLURM_DEMO} why {job}"));
+        assert_eq!(sandbox.rows(&format!("{ODD_SLURM} why {job}"))[0]["scheduler_reason"], reason);
+        let run = sandbox.run(&format!("{ODD_SLURM} why {job}"));
         run.exits(0).shows(words);
         assert_eq!(run.stdout.contains(NEVER), is_hopeless, "{}", run.stdout);
         assert!(run.stdout.lines().count() <= 24, "more than one screen:\n{}", run.stdout);

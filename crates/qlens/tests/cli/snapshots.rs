@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::Value;
 
-use crate::SLURM_DEMO;
+use crate::ODD_SLURM;
 use crate::fake_slurm::{Job, login_node};
 use crate::support::Sandbox;
 
@@ -22,7 +22,7 @@ const COMMANDS: [&str; 9] = [
 
 fn saved(flags: &str) -> Sandbox {
     let sandbox = Sandbox::new();
-    sandbox.run(&format!("snapshot saved {SLURM_DEMO} {flags}")).exits(0);
+    sandbox.run(&format!("snapshot saved {ODD_SLURM} {flags}")).exits(0);
     sandbox
 }
 
@@ -40,7 +40,7 @@ fn figures(value: Value) -> Value {
 fn a_snapshot_gives_the_answers_of_its_source() {
     let sandbox = saved("");
     for command in COMMANDS {
-        let original = sandbox.rows(&format!("{command} {SLURM_DEMO}"));
+        let original = sandbox.rows(&format!("{command} {ODD_SLURM}"));
         assert_eq!(sandbox.rows(&format!("{command} --from saved")), original, "{command}");
     }
 }
@@ -50,7 +50,7 @@ fn an_anonymous_snapshot_gives_the_same_figures() {
     let sandbox = saved("--anonymize");
     for command in COMMANDS {
         let answer = |source| figures(sandbox.rows(&format!("{command} {source}")).into());
-        assert_eq!(answer("--from saved"), answer(SLURM_DEMO), "{command}");
+        assert_eq!(answer("--from saved"), answer(ODD_SLURM), "{command}");
     }
 }
 
@@ -92,7 +92,7 @@ fn a_folder_in_use_is_left_alone() {
     let sandbox = Sandbox::new();
     sandbox
         .write("saved/notes.txt", "mine")
-        .run(&format!("snapshot saved {SLURM_DEMO}"))
+        .run(&format!("snapshot saved {ODD_SLURM}"))
         .exits(2)
         .says("in use");
     assert_eq!(sandbox.text_of("saved"), "mine");

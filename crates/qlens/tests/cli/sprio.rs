@@ -137,7 +137,7 @@ fn the_cluster_can_be_one_of_qlenss_own_configuration() {
     let run = |flags| sandbox.run(&format!("--config own.toml {SPRIO} --once {flags}"));
     assert_eq!(run("--source west").json()[0]["sprio"], json!({"JOBID": 1.0, "PARTITION": "west"}));
     run("").exits(2).says("one Slurm cluster");
-    run("--demo").exits(2).says("collect priority");
+    run("--from odd").exits(2).says("collect priority");
     run("--slurmrestd http://127.0.0.1:0").exits(2).says("has no sprio");
 }
 

@@ -13,15 +13,15 @@ use crate::top_terminal::Terminal;
 
 fn on_the_demo(change: impl FnOnce(&mut Command) -> &mut Command) -> (Terminal, Sandbox) {
     let sandbox = Sandbox::new();
-    let terminal = Terminal::start(change(&mut sandbox.command("top --demo --source kueue")));
+    let terminal = Terminal::start(change(&mut sandbox.command("top --from odd --source kueue")));
     assert!(!terminal.shows("Free now").press("1").shows("saturated").is_restored());
     (terminal, sandbox)
 }
 
 #[test]
 fn it_refuses_a_pipe_and_too_short_an_interval() {
-    Sandbox::new().run("top --demo").exits(2).says("needs a terminal").says("qlens queue");
-    Sandbox::new().run("top --demo --interval 1s").exits(2).says("the shortest interval is 10s");
+    Sandbox::new().run("top --from odd").exits(2).says("needs a terminal").says("qlens queue");
+    Sandbox::new().run("top --from odd --interval 1s").exits(2).says("the shortest interval is 10s");
 }
 
 #[test]
@@ -119,7 +119,7 @@ fn a_refresh_follows_the_selected_job_and_a_failure_leaves_it_stale() {
 #[test]
 fn a_server_answers_everything_and_its_loss_leaves_the_answers_stale() {
     let sandbox = Sandbox::new();
-    let server = Serving::ready(sandbox.command("serve --demo"));
+    let server = Serving::ready(sandbox.command("serve --from odd"));
     let top = format!("top --server {} --source demo-kueue --interval 10s", server.address);
     let terminal = Terminal::start(&sandbox.command(&top));
     terminal.shows("Free now").press("4\r--gpus=1\r").shows("EXIST");

@@ -75,6 +75,6 @@ fn a_log_that_says_too_little_names_the_level() {
         "quiet.log",
         String::from_iter(log.split_inclusive('\n').filter(|line| line.contains("Level(-2)"))),
     );
-    assert_eq!(sandbox.run("tournament quiet.log --json").exits(1).says("log level 4").stdout, "");
+    assert_eq!(sandbox.run("tournament quiet.log").exits(1).says("log level 4").stdout, "");
     sandbox.run("tournament absent.log").exits(1).says("absent.log");
 }

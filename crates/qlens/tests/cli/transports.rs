@@ -34,7 +34,7 @@ impl Transport {
             "queue".to_owned()
         };
         let file = "token_file = '~/token'";
-        let collect = "collect pools --demo --source kueue --once --retries 0 --sink";
+        let collect = "collect pools --from odd --source kueue --once --retries 0 --sink";
         let arguments = match self {
             Slurmrestd => {
                 source(format!("kind = 'slurm'\nslurmrestd = '{url}'\napi_version = 'v0.0.45'\n{file}"))

@@ -49,14 +49,14 @@ fn a_trend_is_what_the_server_saw_and_nothing_where_it_did_not_look() {
 
 #[test]
 fn the_demos_past_is_labelled_wherever_it_is_used() {
-    let server = Serving::ready(Sandbox::new().command("serve --demo"));
+    let server = Serving::ready(Sandbox::new().command("serve --from odd"));
     for route in ["trends", "share-trends", "waits", "queue", "why?job=48"] {
         for source in server.json(route)["sources"].as_array().unwrap() {
             assert!(source["notes"].to_string().contains("simulated"), "{route}: {source}");
         }
     }
-    Sandbox::new().run("trends --demo --since 1h -p cloud").shows(&format!("cloud {} 0", "·".repeat(24)));
-    Sandbox::new().run("trends --demo").exits(0).shows("GPUQ").says("simulated");
+    Sandbox::new().run("trends --from odd --since 1h -p cloud").shows(&format!("cloud {} 0", "·".repeat(24)));
+    Sandbox::new().run("trends --from odd").exits(0).shows("GPUQ").says("simulated");
     let week = &rows(&server, "trends?pool=GPUQ&since=7d")[0];
     assert!((80..=97).contains(&week["points"].as_array().unwrap().len()), "{week}");
     assert_eq!(week["points"].as_array().unwrap().last().unwrap()["waiting"], 160.0);
@@ -68,7 +68,7 @@ fn the_demos_past_is_labelled_wherever_it_is_used() {
 #[test]
 fn the_server_searches_and_sorts_before_it_pages() {
     let sandbox = Sandbox::new();
-    let server = Serving::ready(sandbox.command("serve --demo --history none.db"));
+    let server = Serving::ready(sandbox.command("serve --from odd --history none.db"));
     assert_eq!(
         columns(&rows(&server, "queue?search=SWEEP-12+lab-ada"), &["id", "position"]),
         [[json!("48"), json!(33)]]

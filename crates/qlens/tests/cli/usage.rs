@@ -117,7 +117,7 @@ fn waits_end_at_until_and_can_be_of_one_size() {
 #[test]
 fn trends_end_at_until() {
     let answer = Sandbox::new()
-        .run("trends -p GPUQ --demo --source slurm --since 3d --until 2d --json")
+        .run("trends -p GPUQ --from odd --source slurm --since 3d --until 2d --json")
         .exits(0)
         .json();
     let instant = |value: &serde_json::Value| value.as_str().unwrap().parse::<jiff::Timestamp>().unwrap();

@@ -68,8 +68,8 @@ fn what_cannot_happen_is_not_awaited() {
     watch("wait 1", &[full(&[doomed])]).exits(1).shows("\"never\"");
     watch("wait 2", &[full(&[])]).exits(1).says("no job \"2\" is listed");
     watch("fit --gres=gpu:9 --wait", &[full(&[])]).exits(1);
-    Sandbox::new().run("--demo wait 100").exits(TIMED_OUT).says("a recording never changes");
-    Sandbox::new().run("--demo --source github fit --gres=gpu:1 --wait").exits(1).shows("does not show");
+    Sandbox::new().run("--from odd wait 100").exits(TIMED_OUT).says("a recording never changes");
+    Sandbox::new().run("--from odd --source github fit --gres=gpu:1 --wait").exits(1).shows("does not show");
 }
 
 #[test]

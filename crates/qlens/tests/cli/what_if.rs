@@ -3,11 +3,11 @@
 use github_stand_in::{Job, StandIn};
 use serde_json::{Value, json};
 
-use crate::SLURM_DEMO;
+use crate::ODD_SLURM;
 use crate::support::{Finish, Run, Sandbox, assert_has, ci, row, sum};
 
 fn slurm(command: &str) -> Run {
-    Sandbox::new().run(&format!("{command} {SLURM_DEMO}"))
+    Sandbox::new().run(&format!("{command} {ODD_SLURM}"))
 }
 
 fn hypothetical(run: &Run) -> Value {
@@ -176,7 +176,7 @@ fn one_more_runner_starts_one_waiting_job() {
 
 #[test]
 fn idle_gpus_add_up_for_each_model_of_each_pool() {
-    let pools = Sandbox::new().rows("status --demo");
+    let pools = Sandbox::new().rows("status --from odd");
     let pools = Vec::from_iter(pools.iter().filter(|pool| pool["idle"].is_array()));
     assert!(pools.len() > 4);
     for pool in pools {

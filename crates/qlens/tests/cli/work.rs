@@ -183,7 +183,7 @@ fn waiting_until_done_succeeds_only_if_all_do_and_tells_each_event() {
     let (cluster, run) = wait_for_two("2 1", ["OUT_OF_MEMORY", "COMPLETED"]);
     assert_has(&run.exits(FAILED).json()["rows"][0], json!({"id": "1", "ending": "failed"}));
     assert_eq!(cluster.calls("squeue").len(), 3);
-    Sandbox::new().run("--demo wait").exits(2).says("--me");
+    Sandbox::new().run("--from odd wait").exits(2).says("--me");
 }
 
 #[test]

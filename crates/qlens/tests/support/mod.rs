@@ -27,6 +27,7 @@ impl Sandbox {
         fs::set_permissions(sandbox.0.path(), fs::Permissions::from_mode(0o1777)).unwrap();
         // An empty file keeps the machine's own in /etc from being read.
         sandbox.configure("");
+        symlink(Path::new(FIXTURES).join("odd"), sandbox.path("odd")).unwrap();
         sandbox
     }
 

@@ -295,6 +295,7 @@ impl WaitingJob<'_> {
                 )
             })
             .collect();
-        (!tasks.is_empty()).then_some(Obstacle::Queue { has_room, tasks })
+        let model = if let [(model, _)] = &candidate.job.request.gpus[..] { model.clone() } else { None };
+        (!tasks.is_empty()).then_some(Obstacle::Queue { has_room, model, tasks })
     }
 }

@@ -7,7 +7,7 @@ use crate::top::state::{Tab, UiEffect};
 
 #[test]
 fn q_quits_unless_it_is_typed_and_ctrl_c_always() {
-    let mut bench = Bench::unread("--demo");
+    let mut bench = Bench::unread("--from tests/fixtures/odd");
     assert_eq!(bench.key(KeyCode::Char('q'), KeyModifiers::NONE), Some(UiEffect::Quit));
     bench.press("/q");
     assert_eq!(bench.key(KeyCode::Char('c'), KeyModifiers::CONTROL), Some(UiEffect::Quit));
@@ -80,7 +80,7 @@ fn a_late_answer_to_another_question_is_dropped() {
 
 #[test]
 fn the_selection_stays_on_its_job_when_rows_come_before_it() {
-    let mut bench = Bench::unread("--demo");
+    let mut bench = Bench::unread("--from tests/fixtures/odd");
     let due = bench.due_after(0);
     bench.fail(0, "down");
     bench.read(&due[1..]);

@@ -56,7 +56,7 @@ impl Bench {
     }
 
     fn demo(flags: &str) -> Self {
-        let mut bench = Self::unread(&format!("--demo {flags}"));
+        let mut bench = Self::unread(&format!("--from tests/fixtures/odd {flags}"));
         let due = bench.due_after(0);
         bench.read(&due);
         bench

@@ -72,7 +72,7 @@ fn job_names_stay_text() {
 
 #[test]
 fn sources_that_are_unread_failed_or_stale_say_so() {
-    let mut bench = Bench::unread("--demo");
+    let mut bench = Bench::unread("--from tests/fixtures/odd");
     let due = bench.due_after(0);
     bench.shows("Waiting for the first answer").fail(0, "Unable to contact slurm controller");
     bench.shows("Nothing to show").shows("qlens doctor").read(&due[1..2]);

@@ -11,7 +11,10 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use qlens_github::GitHub;
 use qlens_kueue::{Kueue, tournament};
-use qlens_model::{Capture, Classes, Needs, Origin, Reply, Rules, Shape, Source, TimeLimits, Topic};
+use qlens_model::{
+    Capture, Classes, Delivery, Needs, Origin, Receipt, Reply, Rules, Shape, SiteChange, Source, TimeLimits,
+    Topic,
+};
 use qlens_slurm::Slurm;
 
 pub(crate) use damage::damage;
@@ -31,7 +34,7 @@ macro_rules! parsers {
 #[rustfmt::skip]
 pub(crate) const PARSERS: &[Parser] = parsers![
     slurm_text, slurm_scontrol, slurm_json, slurm_values, script, kueue_objects, kueue_quantity, kueue_manifest,
-    kueue_log, github_replies, github_pools, swf, moment, snapshot_manifest
+    kueue_log, github_replies, github_pools, github_webhook, site_change, selection, swf, moment, snapshot_manifest
 ];
 
 /// Divides an input into files.
@@ -108,14 +111,50 @@ fn slurm_values(input: &[u8]) -> bool {
     slurm_text(&filled(seeds::SLURM_TEMPLATE, input))
 }
 
+thread_local! {
+    static CLUSTERS: [Box<dyn Rules>; 3] = [
+        parse(&Slurm::default(), &filled(seeds::SLURM_TEMPLATE, seeds::slurm_values()[0].as_bytes())).unwrap(),
+        parse(&Kueue::default(), seeds::kueue_objects()[0].as_bytes()).unwrap(),
+        parse(&github(None), seeds::github_replies()[0].as_bytes()).unwrap(),
+    ];
+}
+
+/// A flag, a space, and its value.
+fn site_change(input: &[u8]) -> bool {
+    let text = String::from_utf8_lossy(input);
+    let Some(Ok(changes)) = text.split_once(' ').map(|(flag, value)| SiteChange::alternatives(flag, value))
+    else {
+        return false;
+    };
+    CLUSTERS.with(|clusters| {
+        for changed in clusters.iter().filter_map(|rules| rules.changed(&changes[0]).ok()?) {
+            changed.plan(qlens_model::Scenario::of(&TimeLimits));
+        }
+    });
+    true
+}
+
+fn selection(input: &[u8]) -> bool {
+    let fields = String::from_utf8_lossy(input).split(',').map(Into::into).collect();
+    let mut answer = serde_json::json!({"rows": [{"id": 1, "reason": {"code": "a"}, "advice": [{"text": "b"}]}, {"reason": null}]});
+    qlens_report::Selection { fields, limit: Some(1) }.apply(&mut answer).is_ok()
+}
+
+/// Each body is signed, or none would be read.
+fn github_webhook(input: &[u8]) -> bool {
+    let settings = qlens_github::Settings { repos: vec!["a/b".into()], ..Default::default() };
+    let source = GitHub::with_environment(settings, [("QLENS_WEBHOOK_SECRET".into(), "secret".into())]);
+    let signature = ring::hmac::sign(&ring::hmac::Key::new(ring::hmac::HMAC_SHA256, b"secret"), input);
+    let headers = [
+        ("x-github-event", "workflow_job".into()),
+        ("x-hub-signature-256", format!("sha256={}", hex::encode(signature))),
+    ];
+    let headers = headers.map(|(name, value)| (name.to_owned(), value)).into();
+    let receipt = source.inbox().unwrap().unwrap().receive(&Delivery { headers: &headers, body: input });
+    !matches!(receipt, Receipt::Malformed(_) | Receipt::Unverified)
+}
+
 fn script(input: &[u8]) -> bool {
-    thread_local! {
-        static CLUSTERS: [Box<dyn Rules>; 3] = [
-            parse(&Slurm::default(), &filled(seeds::SLURM_TEMPLATE, seeds::slurm_values()[0].as_bytes())).unwrap(),
-            parse(&Kueue::default(), seeds::kueue_objects()[0].as_bytes()).unwrap(),
-            parse(&github(None), seeds::github_replies()[0].as_bytes()).unwrap(),
-        ];
-    }
     let Ok(shape) = qlens_sbatch::read_script(&String::from_utf8_lossy(input)) else { return false };
     CLUSTERS.with(|clusters| clusters.iter().for_each(|rules| ask_about(&**rules, &shape)));
     true

@@ -77,14 +77,9 @@ pub(super) fn slurm_text() -> Vec<String> {
     let seed = |first: usize| {
         replies(&demo, |file, text| {
             let lines: Vec<&str> = match file.split('.').next()? {
-                "squeue" => text
-                    .lines()
-                    .filter(|line| line.matches("~q7Zk~").count() == 42)
-                    .skip(first)
-                    .step_by(40)
-                    .collect(),
+                "squeue" => text.lines().skip(first).step_by(12).collect(),
                 "nodes" | "sprio" => text.lines().skip(first).take(2).collect(),
-                "partitions" | "sshare" => text.lines().take(3).collect(),
+                "partitions" | "sshare" | "qos" | "associations" | "work" => text.lines().take(3).collect(),
                 _ => return None,
             };
             Some(lines.join("\n"))
@@ -92,13 +87,23 @@ pub(super) fn slurm_text() -> Vec<String> {
     };
     let sacct = "JobID|User|Partition|State|Submit|Start|End|AllocTRES|JobName\n\
         7_[1-3]|ada|gpu|CANCELLED by 1|2026-12-25T10:00:00|None|2026-12-25T11:00:00|cpu=1,gres/gpu=1|a|b\n";
-    (0..30).step_by(6).map(seed).chain([sacct.to_owned()]).collect()
+    let switches = "NodeName=n1 CPUTot=4 State=IDLE Partitions=gpu AllocTRES=\n\u{1e}SwitchName=a Level=0 LinkSpeed=1 Nodes=n[1-3]\n\
+        SwitchName=top Level=1 LinkSpeed=1 Nodes=n[1-3] Switches=a\n";
+    let blocks = switches.replace("SwitchName=a Level=0", "BlockName=a BlockSize=3");
+    (0..3)
+        .map(seed)
+        .chain([
+            sacct.to_owned(),
+            switches.to_owned(),
+            blocks[..blocks.find("SwitchName").unwrap()].to_owned(),
+        ])
+        .collect()
 }
 
 pub(super) fn slurm_scontrol() -> Vec<String> {
     let demo = Slurm::default().demo();
     let is_setting =
-        |line: &&str| ["Conf", "Accounting", "Select", "Pr"].iter().any(|key| line.starts_with(key));
+        |line: &&str| ["Conf", "Accounting", "Select", "Pr", "Sched"].iter().any(|key| line.starts_with(key));
     let seed = |first: usize| {
         let lists = replies(&demo, |file, text| {
             let lines: Vec<&str> = match file.split('.').next()? {
@@ -164,6 +169,7 @@ pub(super) fn script() -> Vec<String> {
         "#!/bin/sh\n#SBATCH -J 'a b' -p gpu -N1-2 --gres=gpu:a100:2,tmp:1G -c4 --mem=1.5G -t 1-2:30 # why\nsrun x\n",
         "#SBATCH -G 4 -n 8 --mem-per-gpu 2G -C '[a|b]' -w n1 -x n[2-3] -L x:1 --hint=nomultithread -t 4h\n",
         "#SBATCH --gpus-per-task=1 --ntasks-per-node=2 --cpus-per-gpu=2 --mincpus 4 --exclusive --reservation r\n",
+        "#!/bin/sh\r\n#PBS -l nodes=2:ppn=4,walltime=1:00:00\r\n#SBATCH -a 1-9:2%2 -b now+1hour --switches=1@10 --deadline=noon\r\n",
         "#SBATCH --gpus-per-node=1 --gpus-per-socket=1 --ntasks-per-gpu=2 --mem-per-cpu=1 -A a -q b\n",
     ])
 }
@@ -231,6 +237,31 @@ pub(super) fn github_pools() -> Vec<String> {
         "h100:\n- 'h100-a_00'\nidle:\n",
         "labels:\n  a: &all [a_0, a_1]\n  cluster:b: *all\nhardware:\n  b: {gpus: 8}\n",
     ])
+}
+
+pub(super) fn site_change() -> Vec<String> {
+    owned(&[
+        "add-nodes n1:2,4",
+        "remove-nodes n[1-2]",
+        "add-runners h100:2",
+        "set partition/gpu/MaxTime=1-0",
+        "set PriorityWeightTRES=CPU=10,GRES/gpu=20",
+        "set SchedulerParameters=bf_window=60,bf_max_job_user=2",
+        "apply kind: ClusterQueue\napiVersion: kueue.x-k8s.io/v1beta2\nmetadata: {name: a}\nspec: {stopPolicy: Hold}\n",
+    ])
+}
+
+pub(super) fn github_webhook() -> Vec<String> {
+    owned(&[
+        r#"{"repository": {"full_name": "a/b"}, "workflow_job": {"id": 1, "run_id": 2, "status": "queued", "name": "x",
+            "labels": ["gpu"], "created_at": "2026-12-25T11:00:00Z"}}"#,
+        r#"{"repository": {"full_name": "a/b"}, "workflow_run": {"id": 2, "status": "completed", "conclusion": "success",
+            "run_attempt": 1, "created_at": "2026-12-25T11:00:00Z"}}"#,
+    ])
+}
+
+pub(super) fn selection() -> Vec<String> {
+    owned(&["id,reason.code", "advice.text,advice"])
 }
 
 pub(super) fn swf() -> Vec<String> {

@@ -1,0 +1,3 @@
+#![no_main]
+
+qlens_fuzz::target!();
