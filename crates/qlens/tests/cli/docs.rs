@@ -142,13 +142,21 @@ fn each_question_of_the_readme_has_an_answer_on_the_demo_and_the_page_gives_the_
     sandbox.write("job.sbatch", "#!/bin/sh\n#SBATCH --gres=gpu:1\n");
     let readme = fs::read_to_string(Path::new(ROOT).join("README.md")).unwrap();
     let questions = readme.lines().filter(|line| line.starts_with("| ")).flat_map(|line| line.split('`'));
-    let is_quick = |command: &&str| !["top", "serve", "mcp", "sync", "wait "].iter().any(|name| command.starts_with(name));
+    let is_quick = |command: &&str| {
+        !["top", "serve", "mcp", "sync", "wait "].iter().any(|name| command.starts_with(name))
+    };
     for command in questions.filter_map(|text| text.strip_prefix("qlens ")).filter(is_quick) {
         assert!(!sandbox.rows(&format!("{command} --demo")).is_empty(), "{command}");
     }
     let server = Serving::ready(sandbox.command("serve --demo"));
-    server.until("all are read", || server.json("status")["sources"].as_array().unwrap().iter().all(|source| source["ok"] == true));
+    server.until("all are read", || {
+        server.json("status")["sources"].as_array().unwrap().iter().all(|source| source["ok"] == true)
+    });
     for question in ["queue", "status", "waits", "usage"] {
-        assert_eq!(server.json(question)["rows"].as_array().unwrap(), &sandbox.rows(&format!("{question} --demo")), "{question}");
+        assert_eq!(
+            server.json(question)["rows"].as_array().unwrap(),
+            &sandbox.rows(&format!("{question} --demo")),
+            "{question}"
+        );
     }
 }

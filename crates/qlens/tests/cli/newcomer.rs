@@ -14,7 +14,10 @@ fn why_leads_with_the_start_and_one_cause_and_names_tasks_as_tasks() {
     run.shows("The h100s are full, and 53 tasks get them first (40 are lab-cy's).");
     run.shows("because account vision is over its share").shows("Number 33 of 85");
     assert!(!run.stdout.contains("jobs ahead"));
-    assert_has(&Sandbox::new().rows(&format!("status GPUQ {ODD_SLURM}"))[0], json!({"waiting": 160, "waiting_jobs": 84}));
+    assert_has(
+        &Sandbox::new().rows(&format!("status GPUQ {ODD_SLURM}"))[0],
+        json!({"waiting": 160, "waiting_jobs": 84}),
+    );
 }
 
 #[test]
@@ -23,7 +26,9 @@ fn fit_leads_with_the_place_the_models_and_the_command_and_leaves_out_other_pool
     let run = sandbox.run("fit --gres=gpu:a100:4 -t 4h --from odd");
     let lines = Vec::from_iter(run.exits(0).stdout.lines());
     assert_eq!(lines[2], "Starts now in GPUQ, on a100. Add your script to:");
-    assert!(lines[3].starts_with("    sbatch --partition=GPUQ") && !run.stdout.contains("GitHub does not show"));
+    assert!(
+        lines[3].starts_with("    sbatch --partition=GPUQ") && !run.stdout.contains("GitHub does not show")
+    );
     let shell = sandbox.rows(&format!("fit --gres=gpu:1 -p GPUQ --pty zsh {ODD_SLURM}"));
     assert_eq!(shell[0]["command"], "srun --partition=GPUQ --gres=gpu:1 --pty zsh");
 }
@@ -45,7 +50,11 @@ fn a_filter_matches_gpu_models_and_says_when_it_matches_nothing() {
     assert!(queue.len() > 40 && queue.iter().all(|job| !job["request"].as_str().unwrap().contains("a100")));
     let nodes = sandbox.rows(&format!("nodes h100 {ODD_SLURM}"));
     assert!(nodes.len() == 4 && nodes.iter().all(|node| node["gpu_models"] == json!(["h100"])));
-    sandbox.run(&format!("queue b300 {ODD_SLURM}")).exits(0).shows("Nothing matches").says("No pool or GPU model matches \"b300\"");
+    sandbox
+        .run(&format!("queue b300 {ODD_SLURM}"))
+        .exits(0)
+        .shows("Nothing matches")
+        .says("No pool or GPU model matches \"b300\"");
 }
 
 #[test]
@@ -69,7 +78,13 @@ fn help_opens_with_examples_that_run_and_lists_only_a_commands_own_flags() {
     let sandbox = Sandbox::new();
     for command in ["", "why", "fit", "queue", "status", "wait", "usage", "simulate", "serve"] {
         let run = sandbox.run(&format!("{command} --help"));
-        let examples = run.exits(0).stdout.strip_prefix("Examples:\n").unwrap().lines().take_while(|line| !line.is_empty());
+        let examples = run
+            .exits(0)
+            .stdout
+            .strip_prefix("Examples:\n")
+            .unwrap()
+            .lines()
+            .take_while(|line| !line.is_empty());
         for example in examples.map(|line| line.trim().split("  ").next().unwrap()) {
             sandbox.run(&format!("{} --help", &example["qlens".len()..])).exits(0);
         }

@@ -45,7 +45,9 @@ impl Panes {
             }),
             progress: reports.progress.ok(),
             pools: pane(reports.pools, zone, |report, context| RowList::of_pools(&report.rows, context)),
-            availability: pane(reports.availability, zone, |report, context| views::availability(report, &[], context)),
+            availability: pane(reports.availability, zone, |report, context| {
+                views::availability(report, &[], context)
+            }),
             everyone: panes(reports.everyone),
             mine: panes(reports.mine),
         }

@@ -55,7 +55,9 @@ impl UserQuestion {
                 let respondents = Respondents { readings: &readings, servers, picked: &setup.picked };
                 match fit_terms(typed, setup) {
                     Ok(terms) if terms.shape.is_empty() => {
-                        respondents.page(&questions::SHAPES, &terms, |report, context| views::availability(report, &[], context))
+                        respondents.page(&questions::SHAPES, &terms, |report, context| {
+                            views::availability(report, &[], context)
+                        })
                     }
                     Ok(terms) => respondents.page(&questions::FIT, &terms, |report, context| {
                         views::fit(report, &terms.call, context)
