@@ -45,6 +45,19 @@ def side_by_side(setting: Setting, commands: Sequence[Command], runs: int) -> li
     ]
 
 
+def own_and_childrens_s(setting: Setting, command: Command) -> tuple[float, float]:
+    """The CPU time of a command itself, and of those that it ran. The kernel keeps both until it is reaped."""
+    quiet = subprocess.DEVNULL
+    child = subprocess.Popen(command, env=setting.environment(), stdin=quiet, stdout=quiet, stderr=quiet)
+    os.waitid(os.P_PID, child.pid, os.WEXITED | os.WNOWAIT)
+    fields = Path(f"/proc/{child.pid}/stat").read_text().rsplit(")", 1)[1].split()
+    require(child.wait() == 0, f"{command[1]} failed")
+    user, system, childrens_user, childrens_system = (
+        int(ticks) / os.sysconf("SC_CLK_TCK") for ticks in fields[11:15]
+    )
+    return user + system, childrens_user + childrens_system
+
+
 def held_mb(pid: str, session: int) -> float:
     """Nothing for a process of another session. A page that several share is divided among them."""
     try:

@@ -4,7 +4,7 @@ import os
 import shutil
 from collections.abc import Iterator
 
-from cost import joint_peak_mb, once, side_by_side
+from cost import joint_peak_mb, once, own_and_childrens_s, side_by_side
 from serving import serving
 from setting import Command, Setting, require
 from target import Target
@@ -28,6 +28,21 @@ def targets(setting: Setting) -> Iterator[Target]:
     yield Target.ratio("queue / squeue --json, CPU", ours.cpu_s, theirs.cpu_s, "s", 0.1)
     peak_mb = max(ours.peak_mb, joint_peak_mb(setting, queue))
     yield Target.ratio("queue / squeue --json, memory", peak_mb, theirs.peak_mb, "MB", 0.1)
+
+    for question in ["queue", *(question for question, _ in RIVALS)]:
+        runs = [
+            own_and_childrens_s(setting, [setting.qlens, *question.split(), "--slurm"]) for _ in range(RUNS)
+        ]
+        own_s, slurms_s = (sum(times) / RUNS for times in zip(*runs, strict=True))
+        yield Target.ratio(
+            f"{question.split()[0]} / its Slurm commands, CPU", own_s + slurms_s, slurms_s, "s", 1.5
+        )
+
+    as_user: Command = [setting.qlens, "--slurm", "--user", "lab-u01"]
+    first_screen, own_queue = side_by_side(setting, [as_user, [*as_user, "queue"]], RUNS)
+    yield Target.ratio(
+        "the first screen / one user's queue, CPU", first_screen.cpu_s, own_queue.cpu_s, "s", 1.25
+    )
 
     with serving(setting, ["--slurm", "--show-private", "--interval", "1h"]) as server:
         for question, rival in RIVALS:

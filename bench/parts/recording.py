@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 
 from cost import once, side_by_side
 from inputs import history, slurm
-from setting import Setting, require
+from setting import Command, Setting, require
 from target import Target
 
 FIGURE = re.compile(r"([\d.]+)[a-zA-Z' ]+\((\d+)\)")
@@ -43,7 +43,7 @@ def targets(setting: Setting) -> Iterator[Target]:
     require(forecasts >= 14_000, f"only {forecasts} jobs have a forecast")
     yield from conformance(setting, ", with forecasts", {"QLENS_HISTORY": str(past)})
 
-    plain = [setting.qlens, "queue", "--from", slurm.recorded(setting), "--json"]
+    plain: Command = [setting.qlens, "queue", "--from", slurm.recorded(setting), "--json"]
     without, forecasting = side_by_side(setting, [plain, [*plain, "--history", past]], 7)
     yield Target.ratio("queue with forecasts / without, CPU", forecasting.cpu_s, without.cpu_s, "s", 2)
 

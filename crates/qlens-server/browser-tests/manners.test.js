@@ -12,7 +12,8 @@ test("on the demo", async (suite) => {
 
   await suite.test("each shape gets a whole command, and a CPU job a pool without GPUs first", async (t) => {
     const lines = [];
-    for (const shape of SHAPES) lines.push(await (await rank(t, url, shape)).locator(".ranking code").first().innerText());
+    for (const shape of SHAPES)
+      lines.push(await (await rank(t, url, shape)).locator(".ranking code").first().innerText());
     assert.match(lines[0], /^sbatch .*--gpus-per-node=a100:4 .*job.sbatch$/);
     assert.match(lines[1], /--gpus-per-node=8 /);
     assert.match(lines[2], /--partition=CPUQ /);

@@ -113,7 +113,11 @@ export const SHAPES = [
 export async function rank(test, url, shape, options = {}) {
   const page = await open(test, `${url}/#/fit`, options);
   await page.getByText("a whole script").click();
-  for (const [label, text] of Object.entries(shape)) await page.getByLabel(new RegExp(`^${label}`)).first().fill(text);
+  for (const [label, text] of Object.entries(shape))
+    await page
+      .getByLabel(new RegExp(`^${label}`))
+      .first()
+      .fill(text);
   await page.getByRole("button", { name: "Rank the pools" }).click();
   await page.locator(".ranked, .result .banner").first().waitFor();
   return page;

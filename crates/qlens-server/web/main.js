@@ -131,7 +131,8 @@ function drawMasthead() {
 /** @param {HTMLFormElement} form */
 function fieldsOf(form) {
   // A file stays as it was pasted: a space before its first line changes what sbatch makes of it.
-  const typed = (/** @type {string} */ name, /** @type {string} */ text) => (name === "script" && text.trim() ? text : text.trim());
+  const typed = (/** @type {string} */ name, /** @type {string} */ text) =>
+    name === "script" && text.trim() ? text : text.trim();
   return Object.fromEntries([...new FormData(form)].map(([name, value]) => [name, typed(name, String(value))]));
 }
 

@@ -16,7 +16,8 @@ test("sbatch takes every line that the page offers", async (t) => {
   chmodSync(home, 0o755);
   const id = (flag) => Number(execFileSync("id", [flag, "lab-ada"]));
   const env = { PATH: `${lab}/bin:/usr/bin:/bin`, SLURM_CONF: join(lab, "slurm.conf") };
-  const shell = (line) => execFileSync("sh", ["-c", line], { cwd: home, env, uid: id("-u"), gid: id("-g"), encoding: "utf8" });
+  const shell = (line) =>
+    execFileSync("sh", ["-c", line], { cwd: home, env, uid: id("-u"), gid: id("-g"), encoding: "utf8" });
   const { url } = await serve(t, home, ...ODD, "--source", "slurm");
   for (const shape of SHAPES) {
     writeFileSync(join(home, "job.sbatch"), `${shape["A batch script"]?.replaceAll("\r", "") ?? "#!/bin/sh\n"}true\n`);

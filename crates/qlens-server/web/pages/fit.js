@@ -22,7 +22,8 @@ export async function view(route) {
   const status = await askPools();
   const shape = shapeOf(route, status.rows);
   const isAsked = Boolean(route.script) || Object.values(shape).some(Boolean);
-  const fits = shape instanceof Refusal ? shape : isAsked && (await orRefusal(ask("fit", shape, route.script || undefined)));
+  const fits =
+    shape instanceof Refusal ? shape : isAsked && (await orRefusal(ask("fit", shape, route.script || undefined)));
   const ranked = fits && !(fits instanceof Refusal) ? fits : null;
   const { source, pool } = chosenPool(route, status.rows, ranked?.rows[0]) ?? {};
   const detail = pool && source ? await poolDetail(route, status.rows, { source, pool }, ranked) : null;
@@ -139,7 +140,9 @@ function ranking({ rows, sources }) {
         h(
           "ul.items",
           null,
-          advised.advice.map((one) => adviceItem({ ...one, command: whole(one.command) }, clockOf(sources, advised.source))),
+          advised.advice.map((one) =>
+            adviceItem({ ...one, command: whole(one.command) }, clockOf(sources, advised.source)),
+          ),
         ),
       ),
     rest.length > 0 &&

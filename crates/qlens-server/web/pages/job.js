@@ -78,7 +78,12 @@ function fact(term, value, ...notes) {
 /** @param {Api.Work} work @param {Clock} clock */
 function whole(work, clock) {
   const [when, basis] = finish(work, clock);
-  const title = { array: "All its tasks", chain: "Its chain", run: work.runs_of ? `The runs of its ${spaced(work.runs_of)}` : "Its run", job: "" }[work.kind];
+  const title = {
+    array: "All its tasks",
+    chain: "Its chain",
+    run: work.runs_of ? `The runs of its ${spaced(work.runs_of)}` : "Its run",
+    job: "",
+  }[work.kind];
   const failed = work.failed_tasks.length > 0 && `Failed: ${listed(work.failed_tasks)}.`;
   const gaps = work.total === null && "Tasks that have ended may be missing from these counts.";
   return panel(
@@ -96,7 +101,9 @@ function steps(title, all, { source }, clock) {
 
 /** @param {Row<"why">} job */
 function heading(job) {
-  const name = !job.label.includes(job.name) && h("span.name", null, job.about_work && job.work.kind === "run" ? job.work.name : job.name);
+  const name =
+    !job.label.includes(job.name) &&
+    h("span.name", null, job.about_work && job.work.kind === "run" ? job.work.name : job.name);
   const isWhole = job.about_work && job.label !== job.name;
   const limit = job.time_limit_s !== null && ` for ${duration(job.time_limit_s)}`;
   const origin =
@@ -167,7 +174,9 @@ function starts(job, clock) {
         )
       : fact("Planned start", isNever ? "never" : "unknown", !isNever && condition && sentence(condition)),
     !planned_start && estimate && fact("The scheduler's estimate", time(estimate, clock), fromNow(estimate, clock)),
-    job.work.kind === "job" && (job.work.forecast || job.work.planned_finish) && fact("Done", ...finish(job.work, clock)),
+    job.work.kind === "job" &&
+      (job.work.forecast || job.work.planned_finish) &&
+      fact("Done", ...finish(job.work, clock)),
   ];
 }
 

@@ -167,7 +167,11 @@ function poolRow(pool, trend, span) {
     h(
       "td.line.number",
       null,
-      h("span.figure", { class: !pool.waiting && "soft", "data-label": "waiting" }, number(pool.waiting_jobs ?? pool.waiting)),
+      h(
+        "span.figure",
+        { class: !pool.waiting && "soft", "data-label": "waiting" },
+        number(pool.waiting_jobs ?? pool.waiting),
+      ),
       h("small", null, beside),
     ),
     chart("waiting", 4),

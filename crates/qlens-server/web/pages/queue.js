@@ -28,7 +28,12 @@ export async function view(route) {
       poolMenu(status.rows, route.filters, { offersAll: true }),
       mine(route, "jobs"),
       choice(route, "state", "State", { waiting: "Waiting", running: "Running" }),
-      !isRunning && choice(route, "sort", "Order", { line: "By place", start: "By start", ...(hasRunners && { run: "By CI run" }) }),
+      !isRunning &&
+        choice(route, "sort", "Order", {
+          line: "By place",
+          start: "By start",
+          ...(hasRunners && { run: "By CI run" }),
+        }),
     ),
     !found
       ? askWho()

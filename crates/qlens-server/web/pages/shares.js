@@ -3,7 +3,7 @@
 import { Refusal, ask, clockOf, orRefusal } from "../api.js";
 import { h, percent } from "../dom.js";
 import { choice, filters, headings, legend, mine, owner, search } from "../parts/controls.js";
-import { area, calendarAxis, spanOf , whyNoChart } from "../parts/lines.js";
+import { area, calendarAxis, spanOf, whyNoChart } from "../parts/lines.js";
 import { askWho, clearFilters, empty } from "../parts/states.js";
 import { changed } from "../route.js";
 import { isKnown } from "../viewer.js";

@@ -7,7 +7,9 @@ import { command } from "./controls.js";
 /** @param {Api.Advice} advice @param {Clock} clock */
 export function adviceItem({ text, command: line, planned_start, gain_s, finish, finish_gain_s }, clock) {
   const gain = finish_gain_s ?? gain_s;
-  const starts = planned_start ? `Planned start: ${start(planned_start, clock)}` : "It then waits in line, with no planned start";
+  const starts = planned_start
+    ? `Planned start: ${start(planned_start, clock)}`
+    : "It then waits in line, with no planned start";
   return h(
     "li",
     { key: text },

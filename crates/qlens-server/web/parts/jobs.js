@@ -113,7 +113,16 @@ export function runningTable(answer) {
         "td.size",
         { title: dotted(job.reason?.text, job.preemptible?.text) },
         job.request,
-        h("small", null, dotted(typeof job.nodes === "string" && brief(job.nodes), second, job.reason && spaced(job.reason.code), job.preemptible && "preemptible")),
+        h(
+          "small",
+          null,
+          dotted(
+            typeof job.nodes === "string" && brief(job.nodes),
+            second,
+            job.reason && spaced(job.reason.code),
+            job.preemptible && "preemptible",
+          ),
+        ),
       ),
       h("td.waited.number", null, duration(job.waited_s)),
       h("td.ran.number", { "data-label": "running" }, hasStopped(job) ? "–" : duration(job.running_s)),

@@ -52,7 +52,10 @@ export function area(points, { span, stepS, top, label, kind, rule = null }) {
 
 /** @param {Answer<unknown> | Refusal} trends */
 export function whyNoChart(trends) {
-  const notes = trends instanceof Refusal ? [trends.message] : trends.sources.flatMap((source) => noteOf(source, "no_history") ?? []);
+  const notes =
+    trends instanceof Refusal
+      ? [trends.message]
+      : trends.sources.flatMap((source) => noteOf(source, "no_history") ?? []);
   const usual = "There is no history of these yet. The server samples them as it polls, so look again in an hour";
   return h("p.soft.no-chart", null, sentence(notes[0] ?? usual));
 }

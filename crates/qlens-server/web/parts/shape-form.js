@@ -22,13 +22,17 @@ const COUNTS = ["gpus", "nodes", "cpus"];
 
 /** @param {Row<"status">[]} pools */
 function modelsOf(pools) {
-  return [...new Set(pools.filter((pool) => pool.unit === "gpu").flatMap((pool) => pool.parts.map((part) => part.name)))];
+  return [
+    ...new Set(pools.filter((pool) => pool.unit === "gpu").flatMap((pool) => pool.parts.map((part) => part.name))),
+  ];
 }
 
 /** As the site spells it, since Slurm minds the case. @param {string} typed @param {string[]} models */
 function spelled(typed, models) {
   if (typed.toLowerCase() === "any") return "";
-  return models.includes(typed) ? typed : (models.find((model) => model.toLowerCase() === typed.toLowerCase()) ?? typed);
+  return models.includes(typed)
+    ? typed
+    : (models.find((model) => model.toLowerCase() === typed.toLowerCase()) ?? typed);
 }
 
 /** @param {Route} route @param {Row<"status">[]} pools @returns {Params | Refusal} */
@@ -83,4 +87,3 @@ export function shapeForm(route, pools) {
     ),
   );
 }
-
