@@ -24,6 +24,12 @@ pub struct ForecastParts {
 }
 
 impl ForecastParts {
+    /// A rule that the plays lack can only hold a job back. So they may put off its p50 and p90, and not hasten them.
+    pub(crate) fn only_delaying(mut self) -> Self {
+        (1..3).for_each(|quantile| self.played[quantile] = self.played[quantile].max(self.learned[quantile]));
+        self
+    }
+
     pub(crate) fn blended(&self, weight: f32) -> [f32; 3] {
         from_fn(|quantile| {
             let [learned, played] =
@@ -31,6 +37,12 @@ impl ForecastParts {
             KNEE_S * (learned + weight * (played - learned)).exp_m1()
         })
     }
+}
+
+/// Whether something that the plan goes by, such as the limits, could not be read.
+pub(crate) fn lacks_rules(snapshot: &Snapshot) -> bool {
+    let is_gap = |kind| matches!(kind, NoteKind::Unread | NoteKind::Hidden);
+    snapshot.notes.iter().any(|note| note.topics.contains(&Topic::Plan) && is_gap(note.kind))
 }
 
 /// A forecast that was given for a job which has started since, or still waits.
@@ -60,10 +72,7 @@ impl BlendLosses {
 
     /// The weight with the least loss, held near the first guess until there are enough forecasts to move it.
     pub(crate) fn weight(&self, snapshot: &Snapshot, has_networks: bool) -> f32 {
-        let lacks_rules = snapshot.notes.iter().any(|note| {
-            note.topics.contains(&Topic::Plan) && matches!(note.kind, NoteKind::Unread | NoteKind::Hidden)
-        });
-        let first_guess = match (lacks_rules, has_networks) {
+        let first_guess = match (lacks_rules(snapshot), has_networks) {
             (true, _) => 0.2,
             (false, true) => 0.6,
             (false, false) => 0.8,

@@ -10,6 +10,7 @@ use crate::group_stats::{GroupStats, RATE_SPANS_S, Recent};
 use crate::hazard::{CandidateWaits, HINTS, PROMPT_S, log_time};
 use crate::latest_starts::LatestStarts;
 use crate::peers::{self, PEER_INPUTS};
+use crate::run_times::DEFAULT_RUN_S;
 use crate::timetable::Timetable;
 
 const PER_GROUP: usize = 31;
@@ -18,7 +19,6 @@ pub(crate) const INPUTS: usize = 28 + PEER_INPUTS + HINTS + GROUPS * PER_GROUP;
 const BOOKED_JOBS: usize = 200;
 /// A third of runs are taken to be this many times shorter than is likely, and a third longer.
 const RUN_SPREAD: f32 = 2.5;
-const DEFAULT_RUN_S: f32 = 3600.0;
 
 #[derive(Debug, Clone)]
 pub(crate) struct Features {

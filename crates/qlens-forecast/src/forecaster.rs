@@ -12,7 +12,7 @@ use qlens_model::{
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::blend::ForecastParts;
+use crate::blend::{ForecastParts, lacks_rules};
 use crate::encoding::{EncodedJob, GroupKey, MACHINE, POOL};
 use crate::ensemble::BATCH;
 use crate::features::MachineQueue;
@@ -61,6 +61,7 @@ pub struct Forecaster<'a> {
     snapshot: &'a Snapshot,
     stats: Cow<'a, GroupStats>,
     weight_of_plays: f32,
+    lacks_rules: bool,
 }
 
 /// A snapshot's jobs on one machine.
@@ -84,6 +85,7 @@ impl<'a> Forecaster<'a> {
                 rules,
                 snapshot,
                 stats: model.stats_after(snapshot),
+                lacks_rules: lacks_rules(snapshot),
                 weight_of_plays: model.blend.weight(snapshot, model.comparison.favours_learned()),
             }),
         }
@@ -204,6 +206,7 @@ impl<'a> Forecaster<'a> {
             played.is_none() && learned.is_some_and(|waits| waits[1] > self.model.reach_s as f32);
         let (learned, played) = (learned.map(allowed), played.map(allowed));
         let parts = learned.zip(played).map(|(learned, played)| ForecastParts { learned, played });
+        let parts = parts.map(|parts| if self.lacks_rules { parts.only_delaying() } else { parts });
         let waits = parts.map(|parts| parts.blended(self.weight_of_plays)).or(played).or(learned);
         let waits = waits.ok_or(NoForecast::NotInLine)?;
         let samples = self.stats.of(job.keys[POOL]).starts.into();

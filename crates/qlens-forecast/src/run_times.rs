@@ -17,7 +17,7 @@ const WEIGHT_OF_THE_REST: f32 = 0.7;
 const NEGLIGIBLE: f32 = 0.06;
 /// A job that has outrun all others and has no limit is taken to run so many times its age.
 const OUTRUNS: [f32; 3] = [1.1, 1.7, 4.0];
-const DEFAULT_RUN_S: f32 = 3600.0;
+pub(crate) const DEFAULT_RUN_S: f32 = 3600.0;
 
 /// The whole run that a job stays within one time in ten, half of the time, and nine times in ten.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -23,13 +23,13 @@ pub fn train(records: &[JobRecord], pools: &[PoolSize], now: Timestamp) -> Resul
     train_with(records, pools, now, Effort::FULL)
 }
 
-/// With far smaller networks, for a made-up past.
+/// Run times and recent waits alone, which is all that a made-up past is worth.
 pub fn train_briefly(
     records: &[JobRecord],
     pools: &[PoolSize],
     now: Timestamp,
 ) -> Result<Model, TooLittleHistory> {
-    train_with(records, pools, now, Effort::BRIEF)
+    train_with(records, pools, now, Effort { learns: false, ..Effort::FULL })
 }
 
 pub(crate) fn train_with(

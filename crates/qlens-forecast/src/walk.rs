@@ -10,7 +10,7 @@ use crate::encoding::{GroupKey, USER};
 use crate::ensemble::Ensemble;
 use crate::hazard::PROMPT_S;
 use crate::learner::{Hyperparameters, Learner, Regimen};
-use crate::replay::Replay;
+use crate::replay::{Replay, ReplayedJob};
 use crate::track_record::Look;
 
 /// While a history is young, looks at its queue are this share of its age apart.
@@ -38,14 +38,13 @@ const USUAL_USER_DAYS: f32 = 600.0;
 pub(crate) struct Effort {
     pub(crate) arriving: Hyperparameters,
     pub(crate) waiting: Hyperparameters,
+    /// Without, the networks see no job, and only the baseline keeps a record.
+    pub(crate) learns: bool,
 }
 
 impl Effort {
-    pub(crate) const BRIEF: Self = Self {
-        arriving: Hyperparameters { widths: [12, 12], batch: 16, reviews: 2.0, ..Self::FULL.arriving },
-        waiting: Hyperparameters { widths: [12, 12], batch: 16, ..Self::FULL.waiting },
-    };
     pub(crate) const FULL: Self = Self {
+        learns: true,
         arriving: Hyperparameters {
             widths: [64, 48],
             batch: 48,
@@ -96,6 +95,7 @@ pub(crate) struct Walk {
     pub(crate) waiting: Trainee,
     /// The share of arrivals that are forecast and studied.
     arrival_share: f32,
+    learns: bool,
     /// Each record that was forecast on arrival, with the quantiles of its wait.
     pub(crate) on_arrival: Vec<(usize, [f32; 3])>,
     pub(crate) looks: Vec<Look>,
@@ -114,7 +114,8 @@ impl Walk {
             arriving: Trainee::new(effort.arriving),
             synced: (waiting.learner.ensemble.clone(), began),
             waiting,
-            arrival_share,
+            arrival_share: if effort.learns { arrival_share } else { 0.0 },
+            learns: effort.learns,
             on_arrival: Vec::new(),
             looks: Vec::new(),
             began,
@@ -155,6 +156,9 @@ impl Walk {
     /// Forecasts jobs that have just arrived at these places of a machine's line.
     fn meet(&mut self, now: i64, machine: GroupKey, mut places: Vec<usize>) {
         places.retain(|_| self.arrival_share >= 1.0 || self.rng.f32() < self.arrival_share);
+        if places.is_empty() {
+            return;
+        }
         let (line, is_warm) = (&self.replay.queues[&machine], self.is_warm());
         let features = Vec::from_iter(line.queue.describe(&self.replay.stats, now, &places));
         let waits = self.arriving.learner.ensemble.waits_s(&features);
@@ -181,6 +185,17 @@ impl Walk {
         let is_warm = self.is_warm();
         for (machine, places) in places {
             let (line, recent) = (&self.replay.queues[&machine], self.replay.stats.recent_waits(machine));
+            let look_at = |job: &ReplayedJob, learned: Option<[f32; 3]>| {
+                let baseline = recent.remaining_s((now - job.encoded.eligible) as f32);
+                let user = job.encoded.keys[USER];
+                Look { at: now, user, learned: learned.unwrap_or(baseline), baseline, outcome: job.outcome }
+            };
+            if !self.learns {
+                let jobs =
+                    places.iter().filter(|_| is_warm).map(|place| &self.replay.jobs[line.waiting[*place]]);
+                self.looks.extend(jobs.map(|job| look_at(job, None)));
+                continue;
+            }
             let features = Vec::from_iter(line.queue.describe(&self.replay.stats, now, &places));
             let waits = self.synced.0.waits_s(&features);
             for ((place, features), learned) in places.into_iter().zip(features).zip(waits) {
@@ -190,14 +205,7 @@ impl Walk {
                         let step = weight * WAITING_STEPS[quantile];
                         self.waiting.verdicts.expect(quantile, now + wait as i64, step, job.outcome);
                     }
-                    let baseline = recent.remaining_s((now - job.encoded.eligible) as f32);
-                    self.looks.push(Look {
-                        at: now,
-                        user: job.encoded.keys[USER],
-                        learned,
-                        baseline,
-                        outcome: job.outcome,
-                    });
+                    self.looks.push(look_at(job, Some(learned)));
                 }
                 self.user_days.insert((job.encoded.keys[USER], now.div_euclid(DAY_S)));
                 self.waiting.learner.caution =

@@ -11,11 +11,10 @@ use crate::policy::{CaptureSetup, PoolPolicy};
 const NOW: Timestamp = Timestamp::constant(1_797_330_600, 0);
 const REPO: &str = "example/inference";
 const PEOPLE: [&str; 4] = ["ada", "bo", "cy", "di"];
-const WEEK_MINUTES: i64 = 7 * 24 * 60;
 
-/// The stem of the runners' names, their labels, and a letter for each: busy, idle or offline.
-const RUNNERS: [(&str, &[&str], &str); 3] =
-    [("h100", &["h100"], "bbbb"), ("a100", &["a100"], "bio"), ("login", &["slurm"], "bi")];
+/// The stem of the runners' names, their label, and a letter for each: busy, idle or offline.
+const RUNNERS: [(&str, &str, &str); 3] =
+    [("h100", "h100", "bbbb"), ("a100", "a100", "bio"), ("login", "slurm", "bi")];
 /// It is on a login node, and has submitted the job of its name that waits in the Slurm demo.
 const LOGIN_RUNNER: &str = "login_00";
 const SLURM_DEMO: &str = "hpc";
@@ -53,19 +52,13 @@ const OPEN_RUNS: [OpenRun; 6] = [
         ("regression", "h100", "", 80),
     ] },
     OpenRun { workflow: "Benchmark", status: "in_progress", age_minutes: 8, head: ("long-context", Some(423)), jobs: &[
-        ("prefill", "slurm", LOGIN_RUNNER, 300),
+        ("prefill", "slurm", LOGIN_RUNNER, 90),
     ] },
 ];
 
 /// Each open run has this many like it in the past week.
 const PAST_RUNS: usize = 20;
-/// For past jobs: a label, a runner that has it, and the mean wait in seconds.
-const PAST_WAITS: [(&str, &str, f64); 4] = [
-    ("h100", "h100_00", 900.0),
-    ("a100", "a100_00", 120.0),
-    ("slurm", LOGIN_RUNNER, 20.0),
-    ("ubuntu-latest", "GitHub Actions 1000004007", 4.0),
-];
+const HOSTED: (&str, &str) = ("ubuntu-latest", "GitHub Actions 1000004007");
 
 pub(crate) fn capture() -> Capture {
     let mut demo = Demo::default();
@@ -118,18 +111,31 @@ impl Demo {
         }
     }
 
+    /// Runs come by day, and each job gets the first of its runners to come free.
     fn add_past_week(&mut self) {
         let mut random = fastrand::Rng::with_seed(1);
-        for like in OPEN_RUNS.iter().flat_map(|run| [run; PAST_RUNS]) {
-            let created = NOW - SignedDuration::from_mins(random.i64(12 * 60..WEEK_MINUTES));
-            let ended = like
-                .jobs
-                .iter()
-                .map(|&(name, label, _, minutes)| ended_job(name, label, minutes, created, &mut random));
-            let (mut jobs, ends): (Vec<Value>, Vec<Timestamp>) = ended.unzip();
+        let mut by_day =
+            |like| (NOW - SignedDuration::from_mins(random.i64(1..7) * 1440 - random.i64(-120..480)), like);
+        let mut past = Vec::from_iter(OPEN_RUNS.iter().flat_map(|run| [run; PAST_RUNS]).map(&mut by_day));
+        past.sort_by_key(|(created, _)| *created);
+        let online = fleet().filter(|(.., state)| *state != 'o');
+        let mut free_at = Vec::from_iter(online.map(|(name, label, _)| (Timestamp::MIN, name, label)));
+        for (created, like) in past {
+            let mut run = |&(name, label, _, minutes): &(&str, &str, &str, i64)| {
+                let (free, runner, _) = free_at.iter_mut().filter(|(.., own)| *own == label).min()?;
+                let started = created.max(*free) + SignedDuration::from_secs(random.i64(2..9));
+                *free = started + SignedDuration::from_secs(minutes * random.i64(48..75));
+                Some((ended_job(name, (label, runner), [created, started, *free]), *free))
+            };
+            let (mut jobs, ends): (Vec<Value>, Vec<Timestamp>) =
+                like.jobs.iter().filter_map(&mut run).unzip();
             if jobs.len() > 1 {
                 let last_end = ends.into_iter().fold(created, Timestamp::max);
-                jobs.push(ended_job("report", "ubuntu-latest", 3, last_end, &mut random).0);
+                jobs.push(ended_job(
+                    "report",
+                    HOSTED,
+                    [0, 4, 180].map(|after| last_end + SignedDuration::from_secs(after)),
+                ));
             }
             self.add_run(&OpenRun { head: ("main", None), ..*like }, "completed", created, jobs);
         }
@@ -144,13 +150,12 @@ impl Demo {
             (job["workflow_name"], job["head_branch"]) = (json!(run.workflow), json!(branch));
             job["html_url"] = json!(format!("{url}/job/{job_id}"));
         }
-        let is_cancelled = jobs.iter().any(|job| job["conclusion"] == "cancelled");
         self.under_runs.push(listing(&format!("runs/{id}/jobs"), "jobs", &jobs));
         self.runs.push(json!({
             "id": id, "name": run.workflow, "path": format!(".github/workflows/{}.yml", run.workflow.to_lowercase()),
             "workflow_id": OPEN_RUNS.iter().position(|first| first.workflow == run.workflow),
             "status": status,
-            "conclusion": (status == "completed").then_some(if is_cancelled { "cancelled" } else { "success" }),
+            "conclusion": (status == "completed").then_some("success"),
             "event": if pull_request.is_some() { "pull_request" } else { "push" },
             "pull_requests": Vec::from_iter(pull_request.map(|number| json!({ "number": number }))),
             "head_branch": branch, "head_sha": format!("{:040x}", created.as_second() / 3600),
@@ -161,25 +166,10 @@ impl Demo {
     }
 }
 
-/// With its end. Some are cancelled after a long wait.
-fn ended_job(
-    name: &str,
-    label: &str,
-    minutes: i64,
-    created: Timestamp,
-    random: &mut fastrand::Rng,
-) -> (Value, Timestamp) {
-    let (_, runner, mean_wait) =
-        PAST_WAITS.into_iter().find(|(known, ..)| *known == label).unwrap_or_default();
-    let wait = SignedDuration::from_secs((-mean_wait * random.f64().max(0.005).ln()) as i64);
-    let (turn, run_time) = (created + wait, SignedDuration::from_secs(minutes * random.i64(48..75)));
-    let (runner, started, ended, conclusion) = match wait.as_mins() > 20 && random.u8(..10) == 0 {
-        true => ("", created, turn, "cancelled"),
-        false => (runner, turn, turn + run_time, "success"),
-    };
+fn ended_job(name: &str, (label, runner): (&str, &str), [created, started, ended]: [Timestamp; 3]) -> Value {
     let mut job = job(name, label, runner, "completed", created, started);
-    (job["completed_at"], job["conclusion"]) = (json!(ended), json!(conclusion));
-    (job, ended)
+    (job["completed_at"], job["conclusion"]) = (json!(ended), json!("success"));
+    job
 }
 
 fn job(name: &str, label: &str, runner: &str, status: &str, created: Timestamp, started: Timestamp) -> Value {
@@ -189,20 +179,20 @@ fn job(name: &str, label: &str, runner: &str, status: &str, created: Timestamp, 
     })
 }
 
+/// Each runner's name, label and state.
+fn fleet() -> impl Iterator<Item = (String, &'static str, char)> {
+    RUNNERS.into_iter().flat_map(|(stem, label, states)| {
+        states.chars().enumerate().map(move |(number, state)| (format!("{stem}_{number:02}"), label, state))
+    })
+}
+
 fn runners() -> Vec<Value> {
-    let mut runners = Vec::new();
-    let numbered = RUNNERS.into_iter().flat_map(|(stem, labels, states)| {
-        states.chars().enumerate().map(move |(number, state)| (format!("{stem}_{number:02}"), labels, state))
-    });
-    for (name, labels, state) in numbered {
-        let own = ["self-hosted", "Linux", "X64", &name];
-        let labels: Vec<Value> = own.iter().chain(labels).map(|label| json!({ "name": label })).collect();
-        runners.push(json!({
-            "id": runners.len() + 1, "name": name, "os": "Linux", "busy": state == 'b', "labels": labels,
-            "status": if state == 'o' { "offline" } else { "online" },
-        }));
-    }
-    runners
+    let runner = |((name, label, state), id): ((String, &str, char), u32)| {
+        let labels = ["self-hosted", "Linux", "X64", label].map(|label| json!({ "name": label }));
+        let status = if state == 'o' { "offline" } else { "online" };
+        json!({"id": id, "name": name, "os": "Linux", "busy": state == 'b', "labels": labels, "status": status})
+    };
+    fleet().zip(1..).map(runner).collect()
 }
 
 fn listing(path: &str, key: &str, items: &[Value]) -> Reply {

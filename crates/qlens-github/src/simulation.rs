@@ -72,9 +72,7 @@ pub(crate) fn simulate(today: &Fleet, simulation: &Simulation) -> Simulated {
     for (index, start) in indexes.into_iter().zip(plan.arrivals) {
         starts[index] = match (simulation.running_since(&simulation.jobs[index]), start) {
             (Some(started), Start::At(_)) => SimulatedStart::At(started),
-            (None, Start::At(start)) if start <= today.now => SimulatedStart::At(start),
-            (None, Start::At(_)) => SimulatedStart::Waiting,
-            _ => SimulatedStart::Unplayable,
+            (_, start) => SimulatedStart::planned(Some(start), today.now),
         };
     }
     Simulated { starts, notes: vec![Caveat::SimulatedFleet.into()] }

@@ -68,6 +68,7 @@ fn keep_own(object: &Object, namespace: &str, names: &mut Pseudonyms) {
         return;
     }
     names.keep(kind, &metadata.name);
+    metadata.annotations.gated_by.iter().for_each(|gate| names.keep("gate", gate));
     metadata.owner_references.iter().for_each(|owner| names.keep("job", &owner.name));
     match object {
         Object::Workload(workload) => names.keep("local", &workload.spec.queue_name),

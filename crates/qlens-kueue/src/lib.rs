@@ -129,6 +129,13 @@ impl Source for Kueue {
         demo::capture()
     }
 
+    fn checks_tokens(&self) -> Result<(), Error> {
+        let no_owner = |_| {
+            Err(Error::Usage("a token tells a namespace, and with owner_label that is not an owner".into()))
+        };
+        self.settings.owner_label.as_ref().map_or(Ok(()), no_owner)
+    }
+
     fn clearance(&self, token: &str, claimed: Option<&str>) -> Result<Clearance, Error> {
         live::clearance(&self.settings, token, claimed)
     }

@@ -2,8 +2,8 @@
 
 use jiff::SignedDuration;
 use qlens_model::{
-    Error, Job, JobKind, RunTimes, Scenario, Simulated, SimulatedJob, SimulatedStart, Simulation, Start,
-    Visibility, words,
+    Error, Job, JobKind, RunTimes, Scenario, Simulated, SimulatedJob, SimulatedStart, Simulation, Visibility,
+    words,
 };
 use serde_json::json;
 
@@ -67,9 +67,7 @@ pub(crate) fn simulate(today: &Cluster, simulation: &Simulation) -> Result<Simul
         let Ok(index) = job.name.parse::<usize>() else { continue };
         starts[index] = match (simulation.running_since(&simulation.jobs[index]), start) {
             (Some(started), _) => SimulatedStart::At(started),
-            (None, Some(Start::At(start))) if start <= today.now => SimulatedStart::At(start),
-            (None, Some(Start::At(_))) => SimulatedStart::Waiting,
-            _ => SimulatedStart::Unplayable,
+            (None, start) => SimulatedStart::planned(start, today.now),
         };
     }
     let is_remade = simulation.jobs.iter().any(|job| job.listed.is_none());

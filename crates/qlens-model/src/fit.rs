@@ -53,6 +53,9 @@ pub struct Fit {
     /// For Slurm, a whole command that does so, with the job's other flags and its script.
     #[serde(default)]
     pub command: Option<String>,
+    /// The cluster that `command` names, if it is not the one at hand.
+    #[serde(default)]
+    pub cluster: Option<String>,
     /// The options and lines that the counts leave out.
     #[serde(default)]
     pub left_out: Vec<String>,

@@ -60,6 +60,10 @@ impl Pseudonyms {
 
     /// `user1`, `user2`... for the kind `user`.
     pub fn of(&mut self, kind: &'static str, name: &str) -> String {
+        // Free text can name anyone, and a number in its place would puzzle someone who reads it as an answer.
+        if kind == "message" && self.audience != Audience::Outsider {
+            return "(hidden by this server)".into();
+        }
         let Numbers { last_given, current, earlier, kept, keeps_all } = self.by_kind.entry(kind).or_default();
         if *keeps_all || kept.contains(name) {
             return name.to_owned();

@@ -62,6 +62,17 @@ pub enum SimulatedStart {
     Unplayable,
 }
 
+impl SimulatedStart {
+    /// Of a job that a play which ends `now` has planned.
+    pub fn planned(start: Option<crate::Start>, now: Timestamp) -> Self {
+        match start {
+            Some(crate::Start::At(start)) if start <= now => Self::At(start),
+            Some(crate::Start::At(_)) => Self::Waiting,
+            _ => Self::Unplayable,
+        }
+    }
+}
+
 #[derive(Debug, Clone, Default)]
 pub struct Simulated {
     /// By index in [`Simulation::jobs`].

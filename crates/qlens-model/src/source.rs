@@ -51,6 +51,11 @@ pub trait Source: Send + Sync {
         Ok(None)
     }
 
+    /// Why [`Source::clearance`] can never answer, with these settings.
+    fn checks_tokens(&self) -> Result<(), Error> {
+        Ok(())
+    }
+
     /// Asks the live scheduler whose token this is, and whether they may see the jobs of the `claimed` name.
     fn clearance(&self, _token: &str, _claimed: Option<&str>) -> Result<Clearance, Error> {
         Err(Error::Usage("this scheduler checks no tokens".into()))

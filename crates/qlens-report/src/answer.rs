@@ -59,12 +59,7 @@ pub trait Row: JsonSchema + Serialize + DeserializeOwned + Default + Send + 'sta
 impl<R: Row> Report<R> {
     /// Keeps the rows that hold every word, in any case.
     pub fn search(&mut self, words: &str) {
-        let words = words.to_lowercase();
-        let holds_all = |texts: Vec<&str>| {
-            let text = texts.join("\n").to_lowercase();
-            words.split_whitespace().all(|word| text.contains(word))
-        };
-        self.rows.retain(|row| row.texts().is_none_or(holds_all));
+        self.rows.retain(|row| row.texts().is_none_or(|texts| crate::holds_all(&texts.join("\n"), words)));
     }
 
     /// Those with no start come last, in the order that they had.

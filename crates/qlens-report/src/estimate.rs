@@ -40,6 +40,11 @@ impl StartEstimate {
         self.start_condition.as_ref().is_some_and(|condition| condition.code == Code::Never)
     }
 
+    /// The forecast, unless the rules start it now. `starts.js` has the same rule for the page.
+    pub fn telling_forecast(&self, now: Timestamp) -> Option<Forecast> {
+        self.forecast.filter(|_| self.planned_start.is_none_or(|start| start > now))
+    }
+
     /// The best single guess.
     pub fn likely_start(&self) -> Option<Timestamp> {
         self.forecast.map(|forecast| forecast.p50).or(self.planned_start)

@@ -101,3 +101,22 @@ pub fn nearest<'a>(typed: &str, candidates: impl Iterator<Item = &'a str>) -> Op
         .filter(|candidate| likeness(candidate) > 0.75)
         .max_by(|a, b| likeness(a).total_cmp(&likeness(b)).then(b.cmp(a)))
 }
+
+/// Whether `--source NAME` means this source: by its own name, or by its kind if none of `all` has that name.
+pub fn goes_by<'a>(
+    typed: &str,
+    (name, kind): (Option<&str>, &str),
+    mut all: impl Iterator<Item = &'a str>,
+) -> bool {
+    name == Some(typed) || (kind == typed && all.all(|other| other != typed))
+}
+
+pub fn no_such_source(typed: &str, known: &[&str]) -> Error {
+    Error::Usage(format!("no source is named {typed:?}; there is {}", words::list(known, 12)))
+}
+
+/// Whether the text holds each of the words, in any case.
+pub fn holds_all(text: &str, words: &str) -> bool {
+    let text = text.to_lowercase();
+    words.split_whitespace().all(|word| text.contains(&word.to_lowercase()))
+}

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use jiff::Timestamp;
 use qlens_forecast::Forecaster;
 use qlens_model::words::shell_word;
-use qlens_model::{Advice, Availability, Classes, Error, Fit, Job, Note, NoteKind, Shape, Unit};
+use qlens_model::{Advice, Availability, Classes, Error, Fit, Job, Note, NoteKind, Shape, Unit, Visibility};
 use qlens_sbatch::SbatchCall;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -65,10 +65,7 @@ pub(crate) fn rank(report: &mut Report<FitRow>) {
 pub(crate) fn complete(report: &mut Report<FitRow>, call: &SbatchCall) {
     // A server's sources have its name before theirs.
     let named = |source: &str| call.clusters.iter().find(|name| source.rsplit('/').next() == Some(name));
-    let addressee = |row: &FitRow| {
-        let flag = row.fit.command.as_ref()?.split(' ').nth(1)?;
-        flag.strip_prefix("--clusters=").map(str::to_owned)
-    };
+    let addressee = |row: &FitRow| row.fit.cluster.clone();
     let is_meant = |row: &Sourced<FitRow>| {
         let is_listed = |cluster| call.clusters.iter().any(|name| *name == cluster || name == "all");
         named(&row.source).is_some() || addressee(row).is_some_and(is_listed)
@@ -109,7 +106,9 @@ impl ReportScope<'_> {
             };
             let fits = source.rules.fit(shape, &source.run_times())?;
             let pools = &source.snapshot.pools;
-            let is_for_no_one = self.filter.viewer.is_some() && shape.user.is_none();
+            let is_for_no_one = self.filter.viewer.is_some()
+                && shape.user.is_none()
+                && source.snapshot.visibility == Visibility::All;
             let has_limits = pools.iter().any(|pool| pool.unit != Unit::Runner);
             notes.extend((is_for_no_one && has_limits).then(|| Caveat::NoOnesLimits.into()));
             notes.extend(fits.notes);
@@ -157,7 +156,7 @@ impl ReportScope<'_> {
 
     /// Through a server, the limits that apply are the asker's and not those of the server's account.
     fn limited_user<'s>(&self, source: AnsweredSource<'s>, named: Option<&'s str>) -> Option<&'s str> {
-        named.or(source.me.filter(|_| self.filter.viewer.is_some()))
+        named.filter(|_| !source.is_confined).or(source.me.filter(|_| self.filter.viewer.is_some()))
     }
 
     pub fn availability(&self, classes: &Classes, user: Option<&str>) -> Result<Report<Availability>, Error> {

@@ -20,7 +20,7 @@ pub struct SourceHistory {
 }
 
 /// How forecasts of waiting jobs would have fared at this site, without the plays of its queue.
-#[derive(Debug, Clone, Copy, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct TrackRecord {
     /// Looks at waiting jobs.
     pub samples: u64,
@@ -36,6 +36,9 @@ pub struct TrackRecord {
     /// The learned model's loss as a share of that of recent waits. `None` while the record is too short to mean anything.
     #[serde(default)]
     pub loss_ratio: Option<f64>,
+    /// All of it in words.
+    #[serde(default)]
+    pub text: String,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -50,7 +53,8 @@ pub enum ForecastBasis {
 impl TrackRecord {
     pub fn of(model: &Model) -> Self {
         let record = model.comparison();
-        Self {
+        let figures = Self {
+            text: String::new(),
             samples: record.looks,
             user_days: record.user_days,
             basis: if record.favours_learned() { ForecastBasis::Learned } else { ForecastBasis::RecentWaits },
@@ -59,7 +63,8 @@ impl TrackRecord {
             loss_ratio: record
                 .is_long_enough()
                 .then(|| record.learned.loss / record.baseline.loss.max(f64::EPSILON)),
-        }
+        };
+        Self { text: crate::wording::track_record(&figures), ..figures }
     }
 }
 

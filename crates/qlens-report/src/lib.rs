@@ -38,7 +38,7 @@ mod work;
 
 pub use answer::{Answer, Row};
 pub use estimate::StartEstimate;
-pub use filter::{Owner, RowFilter, nearest};
+pub use filter::{Owner, RowFilter, goes_by, holds_all, nearest, no_such_source};
 pub use fit::FitRow;
 pub use history::{ForecastBasis, SourceHistory, TrackRecord};
 pub use limits::Limits;

@@ -161,7 +161,9 @@ impl<'a> ReportScope<'a> {
         let typed = readings_of(typed).next().unwrap_or(typed);
         let branches = self.answered().flat_map(|source| {
             let all = source.snapshot.branches.iter().enumerate();
-            all.filter(|(_, branch)| is_id_of(branch, typed)).map(move |(index, _)| (source, index))
+            let may_see = move |job: &usize| source.is_of(&Owner::Anyone, &source.snapshot.jobs[*job]);
+            all.filter(move |(_, branch)| is_id_of(branch, typed) && branch.jobs.iter().any(may_see))
+                .map(move |(index, _)| (source, index))
         });
         let is_id = |source: AnsweredSource| {
             let Snapshot { jobs, groups, .. } = source.snapshot;

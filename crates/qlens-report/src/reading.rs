@@ -101,7 +101,7 @@ impl Reading {
         let jobs = self.history.jobs.clone().map(|all| Arc::new(OwnPast { all, user }) as _);
         Self {
             outcome: hidden.map(Arc::from),
-            history: SourceHistory { jobs, samples: None, ..self.history.clone() },
+            history: SourceHistory { jobs, ..self.history.clone() },
             confined_to: Some(audience),
             predictions: Arc::default(),
             work: Arc::default(),

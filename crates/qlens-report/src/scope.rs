@@ -34,6 +34,12 @@ impl<'a> ReportScope<'a> {
         reading.ok_or_else(|| Error::Unavailable("it is not among the sources".into()))?.answered(self.filter)
     }
 
+    /// Jobs are matched across sources by their names, which a confined reading has replaced.
+    pub(crate) fn second_source(&self, name: &str) -> Result<AnsweredSource<'a>, Error> {
+        let private = || Error::Unavailable("this server shows you only your own jobs there".into());
+        Some(self.source_named(name)?).filter(|source| !source.is_confined).ok_or_else(private)
+    }
+
     /// None, unless what a plan takes was read.
     pub(crate) fn predictions<'s>(&self, source: AnsweredSource<'s>) -> &'s Predictions {
         static NONE: LazyLock<Predictions> = LazyLock::new(Predictions::default);

@@ -60,7 +60,7 @@ impl<'a> ReportScope<'a> {
         }
         let mut found = HashMap::new();
         for (name, jobs) in by_target {
-            match self.source_named(name) {
+            match self.second_source(name) {
                 Ok(target) => found.extend(self.join(source, &jobs, target)),
                 Err(cause) => notes.push(Caveat::SecondQueueUnread { source: name, cause }.into()),
             }

@@ -270,7 +270,7 @@ impl ReportScope<'_> {
             tallies.add_listed(snapshot, owns);
             let record = source.history.model.as_deref().map(TrackRecord::of);
             let shown = tallies.all.into_iter().filter(|((pool, ..), _)| self.filter.shows_pool(pool));
-            Ok(shown.map(|((pool, ..), tally)| tally.row(pool, record)).collect())
+            Ok(shown.map(|((pool, ..), tally)| tally.row(pool, record.clone())).collect())
         })
     }
 }

@@ -46,6 +46,9 @@ pub struct StartDifference {
     pub model: Option<String>,
     /// Those that have a planned start either way. The last start and the mean wait are of these.
     pub jobs: u64,
+    /// Some of what is counted are the tasks of arrays.
+    #[serde(default)]
+    pub has_tasks: bool,
     pub sooner: u64,
     pub later: u64,
     /// Those that could start, and with the changes cannot.
@@ -100,6 +103,7 @@ impl PlannedStarts {
 
 impl StartDifference {
     fn add(&mut self, before: &Start, after: &Start, now: Timestamp, tasks: u64) {
+        self.has_tasks |= tasks > 1;
         let count = match (before, after) {
             (Start::At(before), Start::At(after)) => {
                 self.jobs += tasks;

@@ -81,7 +81,8 @@ impl From<Caveat<'_>> for Note {
             NoMatch { .. } => NoteKind::NoMatch,
             NoOnesLimits | UnknownUser { .. } => NoteKind::UnknownUser,
             ShortPast(_) => NoteKind::Partial,
-            LearnedRunTimes | RecentWaitsQuoted | OpenJobs(_) => NoteKind::Assumed,
+            LearnedRunTimes | RecentWaitsQuoted => NoteKind::General,
+            OpenJobs(_) => NoteKind::Assumed,
             NoForecast(qlens_forecast::NoForecast::QueueUnseen) => NoteKind::Partial,
             NoForecast(_) | OldForecast(_) | NoTrend(_) | NoSamples | NoEarlierJobs(_) => NoteKind::NoHistory,
             OwnJobsUnknown(_) | SecondQueueUnread { .. } => NoteKind::Unread,
@@ -294,4 +295,27 @@ impl std::fmt::Display for SimulationVerdict {
             }
         }
     }
+}
+
+pub(crate) fn track_record(record: &crate::TrackRecord) -> String {
+    let Some(ratio) = record.loss_ratio else {
+        return "The history is too short for a track record, so forecasts go by recent waits.".into();
+    };
+    let held = record
+        .within_p90
+        .map(|share| format!(", and \"nine times in ten\" held {:.0}% of the time", share * 100.0));
+    let rival = match record.basis {
+        crate::ForecastBasis::Learned => {
+            format!("That is {:.0}% better than quoting recent waits.", 100.0 - ratio * 100.0)
+        }
+        crate::ForecastBasis::RecentWaits => {
+            "That is by recent waits: no learned model has proved better.".into()
+        }
+    };
+    let (days, error) =
+        (count(record.user_days, "user-day"), duration(SignedDuration::from_secs(record.median_error_s)));
+    format!(
+        "For jobs that waited here, over {days}, the median error was {error}{}. {rival}",
+        held.unwrap_or_default()
+    )
 }

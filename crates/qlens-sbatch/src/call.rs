@@ -81,6 +81,7 @@ impl SbatchCall {
         if edits.is_empty() {
             return self.after.extend(path.map(shell_word));
         }
+        // The web page puts its own name for SCRIPT.
         self.before.push(format!("sed '{}' {} |", edits.join(";"), path.map_or("SCRIPT".into(), shell_word)));
         // A job that comes through a pipe would be named `sbatch`.
         let name = path.and_then(|path| Path::new(path).file_name()?.to_str()).filter(|_| !has_name);

@@ -13,7 +13,7 @@ use axum::routing::get;
 use axum::{Extension, Router};
 use jiff::Timestamp;
 use qlens_export::Metrics;
-use qlens_model::{Body, Cells, Classes, Error, Topic, words};
+use qlens_model::{Body, Cells, Classes, Error, Topic};
 use qlens_report::questions::{self, Question};
 use qlens_report::{Answer, Reading, Selection, SimulationControl};
 use tokio::sync::Semaphore;
@@ -327,10 +327,9 @@ impl Api {
         caller: &Caller,
         names: &[String],
     ) -> Result<Vec<Reading>, JsonReply> {
-        // A link names one source, even if that is also the name of a kind.
-        let is_name = |name: &String| state.readings.iter().any(|reading| reading.name == *name);
+        let known = Vec::from_iter(state.readings.iter().map(|reading| reading.name.as_str()));
         let goes_by = |reading: &Reading, name: &String| {
-            reading.name == *name || (reading.kind == *name && !is_name(name))
+            qlens_report::goes_by(name, (Some(&reading.name), &reading.kind), known.iter().copied())
         };
         let is_elsewhere = |name: &String| {
             self.peers.iter().any(|peer| peer.client.own_sources(std::slice::from_ref(name)).is_some())
@@ -346,9 +345,10 @@ impl Api {
                     return Err(JsonReply::refusal(StatusCode::SERVICE_UNAVAILABLE, gap));
                 }
             }
-            let known: Vec<&String> = state.readings.iter().map(|reading| &reading.name).collect();
-            let error = format!("no source is named {unknown:?}; there is {}", words::list(&known, 12));
-            return Err(JsonReply::refusal(StatusCode::BAD_REQUEST, error));
+            return Err(JsonReply::refusal(
+                StatusCode::BAD_REQUEST,
+                qlens_report::no_such_source(unknown, &known),
+            ));
         }
         let mut readings = state.readings_for(caller);
         for reading in readings.iter_mut().filter(|_| !names.is_empty()) {

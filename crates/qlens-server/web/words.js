@@ -94,17 +94,6 @@ export function dotted(...parts) {
   return parts.filter(Boolean).join(" · ");
 }
 
-/** @param {Api.TrackRecord} record */
-export function trackRecord({ basis, loss_ratio, median_error_s, user_days, within_p90 }) {
-  if (typeof loss_ratio !== "number") return "The history is too short for a track record.";
-  const held = within_p90 === null ? "" : `, and “nine times in ten” held ${number(within_p90 * 100)}% of the time`;
-  const rival =
-    basis === "learned"
-      ? `That is ${number(100 - loss_ratio * 100)}% better than quoting recent waits.`
-      : "That is by quoting recent waits, which the learned model does not beat.";
-  return `For jobs that waited here, over ${count(user_days, "user-day")}, the median error was ${duration(median_error_s)}${held}. ${rival}`;
-}
-
 /** `12, 13 and 14`, with those past the sixth counted. @param {string[]} items */
 export function listed(items) {
   const shown = items.length > 6 ? [...items.slice(0, 6), `${number(items.length - 6)} more`] : items;

@@ -47,6 +47,7 @@ impl Rules for Addressed {
         let mut fits = self.rules.fit(shape, run_times)?;
         for row in &mut fits.rows {
             row.advice.iter_mut().for_each(|advice| advice.command = self.addressed(&advice.command));
+            row.cluster.clone_from(&self.cluster);
             row.command = row.submit.as_ref().map(|flags| self.addressed(&format!("sbatch {flags}")));
         }
         Ok(fits)

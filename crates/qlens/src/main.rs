@@ -14,6 +14,7 @@ mod servers;
 mod shape_flags;
 mod sources;
 mod submitting;
+mod syncing;
 mod top;
 mod verbose;
 mod views;

@@ -13,6 +13,7 @@ use qlens_model::{
 
 use self::simulation::{FirstCome, history, job, known_at, pools};
 use crate::backtest::backtest_with;
+use crate::learner::Hyperparameters;
 use crate::training::train_with;
 use crate::walk::Effort;
 use crate::{
@@ -20,6 +21,11 @@ use crate::{
     TooLittleHistory,
 };
 
+const SMALL: Effort = Effort {
+    arriving: Hyperparameters { widths: [12, 12], batch: 16, reviews: 2.0, ..Effort::FULL.arriving },
+    waiting: Hyperparameters { widths: [12, 12], batch: 16, ..Effort::FULL.waiting },
+    learns: true,
+};
 static HISTORY: LazyLock<Vec<JobRecord>> = LazyLock::new(|| history(7, 1600));
 static BACKTEST: LazyLock<Backtest> = LazyLock::new(|| backtest(&HISTORY));
 /// A model, and the site at the instant of its training, when several jobs wait for GPUs.
@@ -32,7 +38,7 @@ static LIVE: LazyLock<(Model, FirstCome)> = LazyLock::new(|| {
 });
 
 fn train(records: &[JobRecord], now: Timestamp) -> Model {
-    let mut model = train_with(records, &pools(), now, Effort::BRIEF).unwrap();
+    let mut model = train_with(records, &pools(), now, SMALL).unwrap();
     model.expect_more_like(&Vec::from_iter(
         records.iter().map(|record| (record.clone(), JobFacts::default())),
     ));
@@ -51,7 +57,7 @@ fn on_arrival(model: &Model, site: &FirstCome, record: &JobRecord) -> Result<For
 }
 
 fn backtest(records: &[JobRecord]) -> Backtest {
-    backtest_with(records, &pools(), |_, _| (), Effort::BRIEF).unwrap()
+    backtest_with(records, &pools(), |_, _| (), SMALL).unwrap()
 }
 
 fn waiting(snapshot: &Snapshot) -> impl Iterator<Item = (usize, &Job)> {
@@ -302,4 +308,11 @@ fn a_wait_longer_than_the_history_is_not_forecast() {
     let large = HISTORY.iter().find(|record| record.gpus == Some(8)).unwrap();
     assert!(on_arrival(model, site, large).is_ok());
     assert_eq!(on_arrival(&young, site, large), Err(NoForecast::BeyondHistory));
+}
+
+#[test]
+fn plays_that_lack_a_rule_put_a_forecast_off_and_never_hasten_it() {
+    let parts = crate::ForecastParts { learned: [60.0, 600.0, 6000.0], played: [0.0, 0.0, 9000.0] };
+    let [p10, p50, p90] = parts.only_delaying().blended(0.5);
+    assert!(p10 < 60.0 && (p50 - 600.0).abs() < 1.0 && p90 > 7000.0);
 }

@@ -14,11 +14,6 @@ const TIMEOUT: Duration = Duration::from_secs(10);
 
 /// With no namespace `claimed`, a service account is taken to mean its own.
 pub(crate) fn clearance(settings: &Settings, token: &str, claimed: Option<&str>) -> Result<Clearance, Error> {
-    if settings.owner_label.is_some() {
-        return Err(Error::Usage(
-            "a token tells a namespace, and with owner_label that is not an owner".into(),
-        ));
-    }
     block_on(async {
         let no_cluster = || Error::Unavailable("there is no kubeconfig context or in-cluster account".into());
         let client = ApiConnection::connect(settings, TIMEOUT).await?.ok_or_else(no_cluster)?;

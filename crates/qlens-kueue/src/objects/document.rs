@@ -1,15 +1,15 @@
 //! Reads objects from JSON or YAML, as the API server sends them and as `kubectl` saves them.
 
 use std::fmt;
-use std::io::BufRead;
 
 use qlens_model::stream::{Bounded, entry_ends};
-use qlens_model::{Body, Error, Reply};
-use serde::de::{DeserializeOwned, MapAccess, Visitor};
+use qlens_model::{Error, Reply};
+use serde::de::{MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, de};
 use serde_json::{Map, Value};
 
 use super::configuration::CONFIGURATION_KEY;
+use super::yaml::{each_document, prune, values_in};
 use super::{GROUP, Object, VISIBILITY_GROUP};
 
 const KUEUE_KINDS: [&str; 8] = [
@@ -22,8 +22,6 @@ const KUEUE_KINDS: [&str; 8] = [
     "WorkloadPriorityClass",
     "PendingWorkload",
 ];
-/// Bounds what aliases of aliases expand to. kubectl writes no anchors at all.
-const MOST_ANCHORED_VALUES: usize = 100_000;
 const CORE_KINDS: [&str; 7] =
     ["Namespace", "LimitRange", "RuntimeClass", "Node", "Pod", "ConfigMap", "PriorityClass"];
 const CORE_VERSIONS: [&str; 3] = ["v1", "node.k8s.io/v1", "scheduling.k8s.io/v1"];
@@ -150,17 +148,6 @@ fn salvage(mut value: Value, cause: &serde_json::Error) -> Option<Object> {
     serde_json::from_value(value).ok()
 }
 
-fn prune(value: &mut Value, unwanted: &impl Fn(&str, &Value) -> bool) {
-    match value {
-        Value::Object(fields) => fields.retain(|name, field| {
-            prune(field, unwanted);
-            !unwanted(name, field)
-        }),
-        Value::Array(items) => items.iter_mut().for_each(|item| prune(item, unwanted)),
-        _ => {}
-    }
-}
-
 pub(crate) fn read(reply: &Reply, owner_label: Option<&str>) -> Result<ObjectList, Error> {
     let head = reply.body.head().map_err(|cause| reply.unreadable(cause))?;
     let reader = reply.body.entries().map_err(|cause| reply.unreadable(cause))?;
@@ -175,68 +162,6 @@ pub(crate) fn read(reply: &Reply, owner_label: Option<&str>) -> Result<ObjectLis
     }
     listing.objects.iter_mut().for_each(|object| object.drop_foreign_labels(owner_label));
     Ok(listing)
-}
-
-/// Each document of a manifest.
-pub(crate) fn values_in(text: &str) -> Result<Vec<Value>, String> {
-    let text = text.trim_start_matches('\u{feff}');
-    let mut values = Vec::new();
-    each_document(text, text.as_bytes(), |mut value: Value| {
-        prune(&mut value, &|_, field| field.is_null());
-        values.push(value);
-        Ok(())
-    })?;
-    Ok(values)
-}
-
-fn each_document<T: DeserializeOwned>(
-    head: &str,
-    mut reader: impl BufRead,
-    mut each: impl FnMut(T) -> Result<(), String>,
-) -> Result<(), String> {
-    if head.trim_start().starts_with('{') {
-        let explained = |cause| qlens_model::stream::json_fault(&cause);
-        let mut documents = serde_json::Deserializer::from_reader(reader).into_iter();
-        return documents.try_for_each(|document| each(document.map_err(explained)?));
-    }
-    // The default budget refuses a few thousand workloads. Its limit on depth stays.
-    let most = Body::MAX_BYTES as usize;
-    let budget = serde_saphyr::budget! {
-        max_reader_input_bytes: None,
-        max_recorded_anchor_events: MOST_ANCHORED_VALUES,
-        enforce_alias_anchor_ratio: false,
-        max_events: most,
-        max_nodes: most,
-        max_documents: most,
-        max_total_scalar_bytes: most,
-    };
-    // A snippet would quote the neighbouring lines, which can hold secrets.
-    let options = serde_saphyr::options! {
-        budget: budget,
-        with_snippet: false,
-        emit_comments: false,
-        strict_booleans: true,
-        // A label can be a commit's hash, such as 12e4567.
-        non_finite_float_policy: serde_saphyr::NonFiniteFloatPolicy::AsString,
-    };
-    let mut documents = serde_saphyr::read_with_options(&mut reader, options);
-    let explained = |error| match error {
-        serde_saphyr::Error::IOError { cause } => cause.to_string(),
-        // An error under an alias comes as text alone.
-        error => match error.to_string() {
-            text if text.contains("RecordedAnchorEvents") => {
-                "as YAML: more than the limit of 100,000 values under anchors".into()
-            }
-            text if text.contains("ScalarBytes") => {
-                "as YAML: more than the limit of 256 MiB, with its aliases expanded".into()
-            }
-            text if text.contains("breached: Depth") || text.contains("recursion limit") => {
-                "as YAML: it nests deeper than the limit of 64 levels".into()
-            }
-            text => format!("as YAML: {text}"),
-        },
-    };
-    documents.try_for_each(|document| each(document.map_err(explained)?))
 }
 
 impl ObjectList {

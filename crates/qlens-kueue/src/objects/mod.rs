@@ -10,6 +10,7 @@ mod node;
 mod pod;
 mod queues;
 mod workload;
+mod yaml;
 
 use std::collections::BTreeMap;
 
@@ -18,7 +19,7 @@ use serde::{Deserialize, Serialize};
 
 pub use configuration::PreemptionStrategy;
 pub(crate) use configuration::{ConfigMap, Configuration};
-pub(crate) use document::{ObjectList, read, recognizes, values_in};
+pub(crate) use document::{ObjectList, read, recognizes};
 pub(crate) use job::BatchJob;
 pub(crate) use node::{HOSTNAME_LABEL, NodeObject, PodSummary, Topology, TopologyAssignment};
 pub(crate) use pod::{
@@ -29,6 +30,7 @@ pub(crate) use queues::{
     ClusterQueue, Cohort, Flavor, LocalQueue, Mismatch, PreemptionPolicy, PriorityClass, ResourceGroup,
 };
 pub(crate) use workload::{CheckState, Pending, PodSet, Workload};
+pub(crate) use yaml::values_in;
 
 use crate::quantity::Quantity;
 

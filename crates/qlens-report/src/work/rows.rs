@@ -66,7 +66,7 @@ impl<'a> RowMaker<'a> {
         // Whether its work has started is for the second queue to say.
         if let Some(handoff) = own.handoff.as_ref().filter(|_| own.state == JobState::Running)
             && self.scope.readings.iter().any(|reading| reading.name == handoff.source)
-            && let Err(cause) = self.scope.source_named(&handoff.source)
+            && let Err(cause) = self.scope.second_source(&handoff.source)
         {
             job.state = JobState::Waiting;
             job.reason = Some(Trouble::SecondQueueUnread { source: &handoff.source, cause }.into());
@@ -318,7 +318,8 @@ impl ReportScope<'_> {
                     Some(NamedJob { index, is_whole: false, task: holds_task(job, id), branch: None })
                 })
             };
-            Ok(ids.iter().filter_map(named).flat_map(|named| maker.followed(named)).collect())
+            let may_see = |named: &NamedJob| source.is_of(&Owner::Anyone, &snapshot.jobs[named.index]);
+            Ok(ids.iter().filter_map(named).filter(may_see).flat_map(|named| maker.followed(named)).collect())
         })
     }
 }

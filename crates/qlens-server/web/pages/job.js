@@ -22,7 +22,6 @@ import {
   spaced,
   start,
   time,
-  trackRecord,
 } from "../words.js";
 
 /** @param {Route} route @returns {Promise<View>} */
@@ -217,7 +216,7 @@ function past(job, clock) {
 
 /** @param {Row<"why">} job @param {Clock} clock */
 function startAxis(job, clock) {
-  const record = job.track_record && h("p.aside", null, trackRecord(job.track_record));
+  const record = job.track_record && h("p.aside", null, job.track_record.text);
   return h(
     "div.panel.start-axis",
     null,

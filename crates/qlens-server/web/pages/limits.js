@@ -70,9 +70,12 @@ export async function view() {
   return { title: "Limits", body, sources };
 }
 
+/** @type {Record<string, string>} */
+const SCOPES = { qos: "QOS", cluster_queue: "queue", local_queue: "LocalQueue" };
+
 /** @param {{scope: Api.LimitScope, name: string, account?: string | null}} limit */
 function holder({ scope, name, account }) {
-  return `${scope === "qos" ? "QOS" : spaced(scope)} ${name}${account ? ` in ${account}` : ""}`;
+  return `${SCOPES[scope] ?? scope} ${name}${account ? ` in ${account}` : ""}`;
 }
 
 /** @param {Api.ShareStanding} standing @param {Clock} clock */

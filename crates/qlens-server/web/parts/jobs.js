@@ -72,7 +72,7 @@ export function waitingTable(answer, { isByPool }) {
       h(
         "td.reason",
         { title: job.reason?.text },
-        spaced(job.reason?.code ?? ""),
+        job.reason?.code === "other" ? job.reason.text : spaced(job.reason?.code ?? ""),
         h("small", null, job.state === "waiting" ? ahead(job) : "not in line"),
         job.preempts?.length > 0 && h("small", null, `preempts ${listed(job.preempts)}`),
       ),

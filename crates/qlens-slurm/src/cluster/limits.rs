@@ -12,6 +12,32 @@ use crate::formats::record::{Field, Record, without_id};
 use crate::limit::{Measure, Scope};
 use crate::preempt_mode::PreemptMode;
 
+/// Those that an association and a QOS both have. `F` is the caller's own enum of fields.
+macro_rules! read_common_limits {
+    ($limits:ident, $row:ident) => {
+        $limits.read(
+            $row,
+            Scope::Group,
+            &[(F::GroupJobs, RUNNING), (F::GroupSubmitted, SUBMITTED), (F::GroupTres, TRES)],
+        );
+        $limits.read(
+            $row,
+            Scope::Group,
+            &[
+                (F::GroupWall, |_| Measure::WallMinutes),
+                (F::GroupMinutes, Measure::Minutes),
+                (F::GroupRunMinutes, Measure::RunMinutes),
+            ],
+        );
+        $limits.read(
+            $row,
+            Scope::Job,
+            &[(F::JobTime, WALL), (F::JobTres, TRES), (F::JobMinutes, Measure::Minutes)],
+        );
+        $limits.read($row, Scope::Node, &[(F::NodeTres, TRES)]);
+    };
+}
+
 /// Each limit's amount, with its use if the reply gave that.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct LimitSet(pub BTreeMap<(Scope, Measure), (u64, Option<u64>)>);
@@ -147,26 +173,7 @@ impl Accounting {
         known.qos.extend(row.list(F::Qos));
         known.default_qos = known.default_qos.take().or(row.string(F::DefaultQos));
         let limits = &mut known.limits;
-        limits.read(
-            row,
-            Scope::Group,
-            &[(F::GroupJobs, RUNNING), (F::GroupSubmitted, SUBMITTED), (F::GroupTres, TRES)],
-        );
-        limits.read(
-            row,
-            Scope::Group,
-            &[
-                (F::GroupWall, |_| Measure::WallMinutes),
-                (F::GroupMinutes, Measure::Minutes),
-                (F::GroupRunMinutes, Measure::RunMinutes),
-            ],
-        );
-        limits.read(
-            row,
-            Scope::Job,
-            &[(F::JobTime, WALL), (F::JobTres, TRES), (F::JobMinutes, Measure::Minutes)],
-        );
-        limits.read(row, Scope::Node, &[(F::NodeTres, TRES)]);
+        read_common_limits!(limits, row);
         limits.read(row, Scope::User, &[(F::UserJobs, RUNNING), (F::UserSubmitted, SUBMITTED)]);
     }
 
@@ -192,26 +199,7 @@ impl Accounting {
         }
         qos.has_user_limits |= row.has(F::UserTres);
         let limits = &mut qos.limits;
-        limits.read(
-            row,
-            Scope::Group,
-            &[(F::GroupJobs, RUNNING), (F::GroupSubmitted, SUBMITTED), (F::GroupTres, TRES)],
-        );
-        limits.read(
-            row,
-            Scope::Group,
-            &[
-                (F::GroupWall, |_| Measure::WallMinutes),
-                (F::GroupMinutes, Measure::Minutes),
-                (F::GroupRunMinutes, Measure::RunMinutes),
-            ],
-        );
-        limits.read(
-            row,
-            Scope::Job,
-            &[(F::JobTime, WALL), (F::JobTres, TRES), (F::JobMinutes, Measure::Minutes)],
-        );
-        limits.read(row, Scope::Node, &[(F::NodeTres, TRES)]);
+        read_common_limits!(limits, row);
         limits.read(row, Scope::LeastJob, &[(F::LeastJobTres, TRES)]);
 
         let per_user = [(F::UserJobs, RUNNING), (F::UserSubmitted, SUBMITTED), (F::UserTres, TRES)];

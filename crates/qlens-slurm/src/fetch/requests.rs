@@ -32,6 +32,10 @@ const PLAIN_COLUMNS: [&str; 24] = [
 /// What no total goes by. Each column adds a hundredth to the cost of a read.
 const PARTICULARS: [&str; 9] =
     ["Account", "QOS", "Licenses", "SchedNodes", "StartTime", "EndTime", "MinTime", "Deadline", "Name"];
+/// The topics that take the list of jobs, and of nodes.
+pub(super) const OF_JOBS: &[Topic] =
+    &[Topic::Jobs, Topic::Order, Topic::Fit, Topic::Plan, Topic::Priority, Topic::Limits];
+pub(super) const OF_NODES: &[Topic] = &[Topic::Capacity, Topic::Fit, Topic::Plan];
 pub(super) const JOBS: &str = "squeue.txt";
 
 const PAST_COLUMNS: &str = "JobIDRaw,JobID,User,Account,Partition,QOS,State,Submit,Eligible,Start,End,Timelimit,ReqTRES,AllocTRES,NodeList,JobName";
@@ -80,12 +84,10 @@ pub(super) fn for_needs(
     config: Option<&Record<ConfigField>>,
     user: Option<&str>,
 ) -> Vec<SlurmCommand> {
-    use Topic::{Capacity, Fit, Jobs, Limits, Order, Plan, Priority, Shares};
+    use Topic::{Fit, Jobs, Limits, Order, Plan, Priority, Shares};
     let config = config.map(SlurmConf::new);
     let may = |holds: fn(&SlurmConf) -> bool| config.as_ref().is_none_or(holds);
-    let jobs = needs.any(&[Jobs, Order, Fit, Plan, Priority, Limits]);
-    let order = needs.any(&[Order, Plan, Priority]);
-    let nodes = needs.any(&[Capacity, Fit, Plan]);
+    let (jobs, nodes, order) = (needs.any(OF_JOBS), needs.any(OF_NODES), needs.any(&[Order, Plan, Priority]));
     let placement = needs.any(&[Fit, Plan]);
     let hides_jobs = jobs && may(|config| config.hides("jobs"));
     let accounting = may(|config| config.has_accounting);

@@ -32,19 +32,18 @@ pub(super) fn fetch(
     needs: &Needs,
     timeout: Duration,
 ) -> Result<Capture, Error> {
-    use Topic::{Capacity, Fit, Jobs, Limits, Order, Plan, Priority, Shares};
+    use Topic::{Fit, Jobs, Limits, Order, Plan, Shares};
     let mut server = Slurmrestd::new(url, settings, timeout)?;
     let version = match &settings.api_version {
         Some(version) => version.clone(),
         None => server.newest_version()?,
     };
-    let jobs = needs.any(&[Jobs, Order, Fit, Plan, Priority, Limits]);
-    let nodes = needs.any(&[Capacity, Fit, Plan]);
+    let (jobs, nodes) = (needs.any(super::requests::OF_JOBS), needs.any(super::requests::OF_NODES));
     let wanted = [
         (jobs, "slurm", "jobs"),
         (nodes, "slurm", "nodes"),
         (jobs || nodes, "slurm", "partitions"),
-        (nodes, "slurm", "reservations"),
+        (nodes || needs.topics == [Jobs], "slurm", "reservations"),
         (needs.any(&[Shares]), "slurm", "shares"),
         (jobs, "slurm", "diag"),
         (needs.any(&[Fit, Plan]), "slurm", "licenses"),

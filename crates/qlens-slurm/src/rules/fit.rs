@@ -103,14 +103,13 @@ pub(super) fn fit(
 
 /// Those of the nodes that have room if it starts now, and else of all that could hold it.
 fn gpu_models(Candidate { cluster, job, partition, demand, .. }: &Candidate, row: &Fit) -> Vec<String> {
-    let is_asked = |model: &&str| {
-        let fits = |named: &Option<String>| named.as_ref().is_none_or(|named| named == model);
-        job.request.gpus.iter().any(|(named, _)| fits(named))
-    };
+    let asked = Vec::from_iter(job.request.shape.devices.iter().filter(|device| device.name == "gpu"));
+    let is_asked =
+        |model: &&str| asked.iter().any(|device| device.model.as_ref().is_none_or(|named| named == model));
     let suitable = suitable_nodes(cluster, partition, demand).map(|index| &cluster.nodes[index]);
     let has_room = row.now > Some(0) && !row.nodes.is_empty();
-    let nodes = suitable
-        .filter(|node| !job.request.gpus.is_empty() && (!has_room || row.nodes.contains_key(&node.name)));
+    let nodes =
+        suitable.filter(|node| !asked.is_empty() && (!has_room || row.nodes.contains_key(&node.name)));
     let models = nodes
         .flat_map(|node| &node.gres)
         .filter(|kind| kind.is_gpu())

@@ -8,11 +8,12 @@ use std::time::{Duration, Instant};
 
 use jiff::{SignedDuration, Timestamp};
 use qlens_history::{History, Recency, SourceKey, StoredJobs, StoredSamples};
-use qlens_model::{Audience, Capture, Error, Needs, Pseudonyms, Reply, Snapshot, Topic, WorkOf};
+use qlens_model::{
+    Audience, Capture, Error, Needs, Pseudonyms, Reply, Rules, Snapshot, Source, Topic, WorkOf,
+};
 use qlens_report::Reading;
 use qlens_server::{OwnViews, Polled, PolledSource};
 
-use super::sync;
 use crate::demo_past;
 use crate::output::say;
 use crate::sources::Input;
@@ -69,6 +70,7 @@ impl Poller {
             .filter(|capture| capture.is_demo)
             .and_then(|capture| capture.user.clone());
         let is_named = input.name.is_some();
+        let audience = if policy.hides_names { Audience::Outsider } else { Audience::Visitor };
         let mut poller = Self {
             input: Arc::new(input),
             policy,
@@ -77,7 +79,7 @@ impl Poller {
             ended_work: None,
             training: None,
             fault: None,
-            pseudonyms: Pseudonyms::default(),
+            pseudonyms: Pseudonyms::for_audience(audience),
         };
         PolledSource { name, is_named, kind, interval, demo_user, poll: Box::new(move || poller.poll()) }
     }
@@ -115,30 +117,28 @@ impl Poller {
         let is_open =
             self.policy.privacy == Privacy::ShowAll || rules.snapshot().is_public || self.input.is_demo;
         let own_views = (!is_open).then(|| self.own_views(&reading, &capture, &needs));
-        if let Some(views) = own_views.as_ref().filter(|_| !self.policy.has_token) {
-            reading = views.of(Audience::Visitor);
+        if own_views.is_some() && !self.policy.has_token {
+            // The metrics are of this reading, and need names that last from poll to poll.
+            self.pseudonyms.next_reading();
+            let shown = self.policy.privacy == Privacy::ShowOwn;
+            let hidden =
+                masked(&*self.input.source, shown.then_some((&capture, &needs)), &mut self.pseudonyms);
+            reading = reading.confined(Audience::Visitor, hidden);
         } else if self.policy.hides_names {
             self.hide_names(&mut reading, &capture, rules.snapshot(), &needs);
         }
-        if self.input.is_demo && self.policy.history.is_none() {
+        if self.input.is_demo && self.policy.history.is_none() && !self.policy.hides_names {
             demo_past::invent(&mut reading, &self.input, &needs);
         }
         Polled { reading, own_views, rate_limit_remaining }
     }
 
-    /// The replies themselves are rewritten, before any sentence is made of them.
     fn own_views(&self, whole: &Reading, capture: &Capture, needs: &Needs) -> Arc<OwnViews> {
-        let withheld = || Err(Error::Unavailable(WITHHELD.into()));
         let (whole, source) = (whole.clone(), Arc::clone(&self.input.source));
         let shown = (self.policy.privacy == Privacy::ShowOwn).then(|| (capture.clone(), needs.clone()));
         OwnViews::new(move |audience| {
-            let hidden = shown.as_ref().map_or_else(withheld, |(capture, needs)| {
-                source.parse(
-                    &source.anonymize(capture, &mut Pseudonyms::for_audience(audience.clone()))?,
-                    needs,
-                )
-            });
-            whole.confined(audience, hidden)
+            let shown = shown.as_ref().map(|(capture, needs)| (capture, needs));
+            whole.confined(audience.clone(), masked(&*source, shown, &mut Pseudonyms::for_audience(audience)))
         })
     }
 
@@ -207,7 +207,7 @@ impl Poller {
         let train = move || {
             let synced = History::create(&path)
                 .map_err(Into::into)
-                .and_then(|mut history| sync::quietly(&mut history, &input, &key, retention));
+                .and_then(|mut history| crate::syncing::quietly(&mut history, &input, &key, retention));
             match synced {
                 Ok(()) => say("history", &format!("{} is up to date", key.name)),
                 Err(error) => say("error", &format!("{}: the history is not up to date: {error}", key.name)),
@@ -216,14 +216,10 @@ impl Poller {
         self.training = Some((Instant::now(), std::thread::spawn(train)));
     }
 
-    /// The replies themselves are rewritten, so no name can slip out inside a sentence.
     fn hide_names(&mut self, reading: &mut Reading, capture: &Capture, real: &Snapshot, needs: &Needs) {
-        let source = &self.input.source;
         self.pseudonyms.next_reading();
-        reading.outcome = source
-            .anonymize(capture, &mut self.pseudonyms)
-            .and_then(|hidden| source.parse(&hidden, needs))
-            .map(Arc::from);
+        reading.outcome =
+            masked(&*self.input.source, Some((capture, needs)), &mut self.pseudonyms).map(Arc::from);
         if let Ok(hidden) = &reading.outcome {
             let is_same = |(real, hidden): &(&qlens_model::Job, &qlens_model::Job)| {
                 (real.submitted, real.gpus) == (hidden.submitted, hidden.gpus)
@@ -235,4 +231,14 @@ impl Poller {
             );
         }
     }
+}
+
+/// The replies themselves are rewritten, so no name can slip out inside a sentence. With none `shown`, it is withheld.
+fn masked(
+    source: &dyn Source,
+    shown: Option<(&Capture, &Needs)>,
+    names: &mut Pseudonyms,
+) -> Result<Box<dyn Rules>, Error> {
+    let (capture, needs) = shown.ok_or_else(|| Error::Unavailable(WITHHELD.into()))?;
+    source.parse(&source.anonymize(capture, names)?, needs)
 }

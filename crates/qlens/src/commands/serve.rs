@@ -53,6 +53,7 @@ fn token_checker(inputs: &[Input]) -> Result<Tokens, Error> {
         return Err(Error::Usage("--kubernetes-tokens takes exactly one live Kueue source".into()));
     };
     let source = Arc::clone(&cluster.source);
+    source.checks_tokens()?;
     Ok(Tokens {
         kind: KIND_WITH_TOKENS,
         check: Arc::new(move |token, claimed| source.clearance(token, claimed)),

@@ -30,11 +30,18 @@ pub(super) fn write<Row: Serialize + Default>(out: &mut impl Write, rows: &[Row]
     rows.iter().try_for_each(|row| columns.write_row(out, row))
 }
 
+/// Each row's cells, but for those that a null stands for and `fields` do not name.
+pub(super) fn cells(rows: &[Map<String, Value>], fields: &[String]) -> Vec<Map<String, Value>> {
+    let is_asked =
+        |name: &str| fields.iter().any(|field| name.starts_with(field.as_str()) || field.starts_with(name));
+    let asked = |cells: Map<String, Value>| cells.into_iter().filter(|(name, _)| is_asked(name)).collect();
+    rows.iter().filter_map(|row| flat(row).ok()).map(asked).collect()
+}
+
 /// The same columns, for a table.
 pub(super) fn as_page(rows: &[Map<String, Value>]) -> Page {
-    let rows = Vec::from_iter(rows.iter().filter_map(|row| flat(row).ok()));
     let names = Map::from_iter(rows.iter().flatten().map(|(name, _)| (name.clone(), Value::Null)));
-    Page::default().table(names.keys().fold(TableBuilder::of(&rows), |table, name| {
+    Page::default().table(names.keys().fold(TableBuilder::of(rows), |table, name| {
         table.column(name.to_uppercase(), |row| row.get(name).map(plain).unwrap_or_default())
     }))
 }

@@ -60,7 +60,10 @@ impl Printer {
         let kept = Vec::from_iter(objects.cloned());
         match &self.selection.fields[..] {
             [] => self.write(&whole, &rows[..kept.len()], || page().first_rows(self.selection.limit))?,
-            _ => self.write(&whole, &kept, || csv::as_page(&kept))?,
+            fields => {
+                let cells = csv::cells(&kept, fields);
+                self.write(&whole, &cells, || csv::as_page(&cells))?
+            }
         }
         if kept.len() < rows.len() && self.format != Format::Json {
             say(

@@ -46,7 +46,7 @@ pub(crate) use trends::{pool_trends, share_trends};
 pub(crate) use usage::usage;
 pub(crate) use waits::waits;
 pub(crate) use what_if::what_if;
-pub(crate) use why::{track_record, why};
+pub(crate) use why::why;
 pub(crate) use work::{lead_row, progress};
 
 /// What every view needs besides its rows.

@@ -12,6 +12,7 @@ use crate::output::{Page, inert};
 /// The lines of each heading. With the heading of the page, what is free and a few notes, they fill 24.
 const MOST_LINES: [usize; 4] = [3, 4, 4, 1];
 const WIDEST_TITLE: usize = 20;
+const WIDEST_SIZE: usize = 28;
 const MOST_FREE: usize = 6;
 
 type Line = (&'static str, String);
@@ -82,7 +83,7 @@ fn lines(rows: &[Sourced<WorkRow>], most: [usize; 4], context: &Context) -> Vec<
         |text: String, width| pad_str(&inert::for_terminal(&text), width, Alignment::Left, None).into_owned();
     let mut lines = Vec::new();
     for (section, ((heading, all), shown)) in sections.iter().zip(shown()).enumerate() {
-        let size_width = widest(&mut shown.iter(), size);
+        let size_width = widest(&mut shown.iter(), size).min(WIDEST_SIZE);
         let line = |row: &&Sourced<WorkRow>| {
             let rest = match row.trouble.as_ref().filter(|_| section == 0) {
                 Some(trouble) => trouble.text.clone(),
@@ -100,7 +101,8 @@ fn lines(rows: &[Sourced<WorkRow>], most: [usize; 4], context: &Context) -> Vec<
 
 /// A cut id is of no use, but a name can go.
 fn title(row: &WorkRow) -> String {
-    let (id, name) = (row.title(), inert::for_terminal(&row.job.name));
+    let run = row.work.as_ref().filter(|work| work.kind == WorkKind::Run);
+    let (id, name) = (row.title(), inert::for_terminal(run.map_or(&row.job.name, |run| &run.name)));
     let room = WIDEST_TITLE.saturating_sub(measure_text_width(id) + 1);
     if id.contains(&*name) || room < 4 {
         id.into()
@@ -116,6 +118,7 @@ fn size(row: &WorkRow) -> String {
         (WorkKind::Array | WorkKind::Run, _) if !row.job.state.is_queued() => phrases::tally(
             &qlens_report::Tally {
                 failed: Some(work.tally.cancelled).filter(|count| *count > 0),
+                to_come: 0,
                 ..work.tally.clone()
             },
             false,
@@ -141,8 +144,11 @@ fn outlook(row: &Sourced<WorkRow>, context: &Context) -> String {
             row.ended.map_or(verb.into(), |end| format!("{verb} at {}", context.time(end)))
         }
         _ => {
-            let start = match (job.estimate.forecast, job.estimate.planned_start) {
-                (_, Some(start)) if start <= context.now_at(&row.source) => Some("starts now".into()),
+            let start = match (
+                job.estimate.telling_forecast(context.now_at(&row.source)),
+                job.estimate.planned_start,
+            ) {
+                (None, Some(start)) if start <= context.now_at(&row.source) => Some("starts now".into()),
                 (Some(range), _) => Some(format!("starts about {}", context.time(range.p50))),
                 (None, Some(start)) => Some(format!("starts {}", context.time(start))),
                 (None, None) => context.fallback_start(&row.source, job),

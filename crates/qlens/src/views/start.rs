@@ -20,8 +20,8 @@ pub(super) fn lead(row: &Sourced<WhyRow>, context: &Context) -> String {
         };
         end.filter(|_| is_whole).map(|end| format!(", and is then done {end}")).unwrap_or_default()
     };
-    match (estimate.forecast.map(|forecast| forecast.p50), estimate.planned_start, &estimate.start_condition)
-    {
+    let likely = estimate.telling_forecast(context.now_at(&row.source)).map(|forecast| forecast.p50);
+    match (likely, estimate.planned_start, &estimate.start_condition) {
         (Some(start), ..) if is_now(start) => format!("{starts} any moment{}.", done(start)),
         (Some(start), ..) => format!("{starts} about {}{}.", context.when(&row.source, start), done(start)),
         (None, Some(start), _) => format!("{starts} {}{}.", context.when(&row.source, start), done(start)),
@@ -38,7 +38,8 @@ pub(super) fn lead(row: &Sourced<WhyRow>, context: &Context) -> String {
 /// The forecast's range, the plan, and last the scheduler's own estimate.
 pub(super) fn details(row: &Sourced<WhyRow>, context: &Context) -> Vec<(&'static str, String)> {
     let (job, time) = (&row.job, |instant| context.time(instant));
-    let range = job.estimate.forecast.map(|forecast| {
+    let forecast = job.estimate.telling_forecast(context.now_at(&row.source));
+    let range = forecast.map(|forecast| {
         format!("Hardly before {}, and nine times in ten by {}.", time(forecast.p10), time(forecast.p90))
     });
     let premise = if job.time_limit_s.is_some() {
@@ -46,9 +47,9 @@ pub(super) fn details(row: &Sourced<WhyRow>, context: &Context) -> Vec<(&'static
     } else {
         "jobs run as long as expected"
     };
-    let ours = job.estimate.planned_start.map(|start| match job.estimate.forecast {
+    let ours = job.estimate.planned_start.map(|start| match forecast {
         Some(_) => format!("If {premise}: {}.", time(start)),
-        None => format!("That is if {premise}, and no other comes first."),
+        None => format!("That start holds if {premise} and no other comes first."),
     });
     let theirs = job.scheduler_start.map(|start| format!("The scheduler's own estimate is {}.", time(start)));
     let plan = ours.into_iter().chain(theirs).reduce(|ours, theirs| format!("{ours} {theirs}"));

@@ -64,19 +64,11 @@ pub(crate) fn status(report: &Report<StatusRow>, context: &Context) -> Page {
 fn idle_gpus(rows: &[Sourced<StatusRow>], context: &Context) -> Page {
     let is_telling = |idle: &IdleGpus| !matches!(idle.cause, IdleCause::NoDemand | IdleCause::Unknown);
     let pools = rows.iter().filter_map(|row| Some((row, row.idle.as_ref()?)));
-    let lines = pools.filter(|(_, idle)| idle.iter().any(is_telling));
-    let lines = Vec::from_iter(lines.flat_map(|(row, idle)| idle.iter().map(move |idle| (row, idle))));
-    if lines.is_empty() {
-        return Page::default();
-    }
-    let table = TableBuilder::of(&lines)
-        .section("POOL", |(row, _)| format!("Idle GPUs in {}", context.pool(&row.source, &row.pool)))
-        .number("IDLE", |(_, idle)| words::grouped(idle.gpus))
-        .column("MODEL", |(_, idle)| &idle.model)
-        .cut_to(10)
-        .column("CAUSE", |(_, idle)| &idle.text)
-        .cut_to(30);
-    Page::default().table(table)
+    pools.filter(|(_, idle)| idle.iter().any(is_telling)).fold(Page::default(), |page, (row, idle)| {
+        let causes =
+            idle.iter().map(|idle| (format!("{} {}", words::grouped(idle.gpus), idle.model), &idle.text));
+        page.title(format!("Idle GPUs in {}", context.pool(&row.source, &row.pool))).items(causes)
+    })
 }
 
 /// One line a pool, with a picture of its use.

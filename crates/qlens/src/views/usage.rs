@@ -24,7 +24,7 @@ pub(crate) fn usage(report: &Report<UsageRow>, by: Grouping, context: &Context) 
             .text(totals(rows) + &against_entitlement(rows))
             .table(table(rows, by));
     }
-    page.aside("Only the part of a job within the period counts. CHANGE is from the period before; waits are of jobs that started in it.")
+    page.aside("Each task of an array counts, with its part within the period. CHANGE is from the period before; waits are of jobs that started in it.")
 }
 
 fn hours(hours: f64) -> String {

@@ -28,7 +28,8 @@ pub(crate) fn waits(report: &Report<WaitsRow>, by: Grouping, context: &Context) 
         .number("LONGEST", |row| at_least(row.max_s, row.oldest_waiting_s))
         .column("SPREAD", |row| spread(row))
         .optional(3);
-    let mut legend = "SPREAD: under 1m, 5m, 15m, 1h, 4h, 12h, 1d, and longer.".to_owned();
+    let mut legend =
+        "SPREAD: under 1m, 5m, 15m, 1h, 4h, 12h, 1d, and longer. Each task of an array counts.".to_owned();
     if report.rows.iter().any(|row| row.waiting > 0) {
         legend += " ≥ counts jobs that still wait.";
     }

@@ -48,9 +48,21 @@ fn pool_difference(PoolDifference { unit, before, after, .. }: &PoolDifference) 
 }
 
 fn start_difference(difference: &StartDifference, source: &str, context: &Context) -> String {
-    let StartDifference { model, jobs, sooner, later, stopped, freed, uncertain, before, after, .. } =
-        difference;
-    let noun = model.as_ref().map_or("job".into(), |model| format!("{model} job"));
+    let StartDifference {
+        model,
+        has_tasks,
+        jobs,
+        sooner,
+        later,
+        stopped,
+        freed,
+        uncertain,
+        before,
+        after,
+        ..
+    } = difference;
+    let unit = if *has_tasks { "task" } else { "job" };
+    let noun = model.as_ref().map_or(unit.into(), |model| format!("{model} {unit}"));
     let time = |instant| if instant <= context.now_at(source) { "now".into() } else { context.time(instant) };
     let mut sentences = Vec::new();
     if let Some((last, former)) = after.last.zip(before.last).filter(|_| sooner + later > 0) {

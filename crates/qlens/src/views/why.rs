@@ -1,7 +1,7 @@
 //! One job's explanation, on one screen.
 
 use qlens_model::{Basis, Code, JobState, Reason, RunsOf, WorkKind, words};
-use qlens_report::{ForecastBasis, Report, Sourced, Step, TrackRecord, WhyRow};
+use qlens_report::{Report, Sourced, Step, WhyRow};
 
 use super::{Context, advice, jobs, span, start, work};
 use crate::output::Page;
@@ -30,7 +30,7 @@ pub(crate) fn why(report: &Report<WhyRow>, context: &Context) -> Page {
     } else if row.about_work {
         let is_of_run = row.work.as_ref().is_some_and(|work| work.kind == WorkKind::Run);
         let held = is_of_run.then(|| ("Held by", format!("Job {} ({}).", job.label, job.name)));
-        let next = [("Next", start::lead(row, context)), ("Why", cause)]
+        let next = [("Why", cause), ("Next", start::lead(row, context))]
             .into_iter()
             .filter(|(_, text)| !text.is_empty());
         page.items(whole.into_iter().chain(steps).chain(held).chain(next).chain(details))
@@ -43,11 +43,13 @@ pub(crate) fn why(report: &Report<WhyRow>, context: &Context) -> Page {
         page = page.title(title).items(obstacles.iter().map(|obstacle| ("•", &obstacle.text)));
     }
     let has_pace = row.work.as_ref().is_some_and(|work| work.task_s.is_some());
+    let title =
+        if job.estimate.forecast.is_some() { "What would help, by the plan" } else { "What would help" };
     for (index, one) in row.advice.iter().enumerate() {
-        page = if index == 0 { page.title("What would help") } else { page };
+        page = if index == 0 { page.title(title) } else { page };
         page = advice::add(page, &one.advice, has_pace, &row.source, context);
     }
-    row.track_record.iter().map(track_record).fold(page, Page::aside)
+    row.track_record.iter().map(|record| &record.text).fold(page, Page::aside)
 }
 
 fn title(row: &WhyRow) -> String {
@@ -192,26 +194,4 @@ fn place(row: &WhyRow) -> String {
         wanted if wanted.is_empty() => standing,
         wanted => format!("{standing} Those ahead want {wanted}."),
     }
-}
-
-pub(crate) fn track_record(record: &TrackRecord) -> String {
-    let Some(ratio) = record.loss_ratio else {
-        return "The history is too short for a track record.".into();
-    };
-    let held = record
-        .within_p90
-        .map(|share| format!(", and \"nine times in ten\" held {:.0}% of the time", share * 100.0));
-    let rival = match record.basis {
-        ForecastBasis::Learned => {
-            format!("That is {:.0}% better than quoting recent waits.", 100.0 - ratio * 100.0)
-        }
-        ForecastBasis::RecentWaits => {
-            "That is by quoting recent waits, which the learned model does not beat.".into()
-        }
-    };
-    let (days, error) = (words::count(record.user_days, "user-day"), span(Some(record.median_error_s)));
-    format!(
-        "For jobs that waited here, over {days}, the median error was {error}{}. {rival}",
-        held.unwrap_or_default()
-    )
 }

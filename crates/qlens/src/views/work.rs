@@ -104,7 +104,10 @@ pub(crate) fn progress(rows: &[Sourced<WorkRow>], others: usize, context: &Conte
         _ if has_started => (format!("{} runs in {}", job.label, job.pool), finish),
         _ => {
             let place = job.position.map(|position| format!(", number {position}")).unwrap_or_default();
-            let start = match (job.estimate.forecast, job.estimate.planned_start) {
+            let start = match (
+                job.estimate.telling_forecast(context.now_at(&row.source)),
+                job.estimate.planned_start,
+            ) {
                 (Some(range), _) => Some(format!(
                     "probably {}, nine times in ten by {}",
                     context.time(range.p50),

@@ -91,8 +91,8 @@ fn an_empty_variable_is_one_that_is_not_set() {
 #[test]
 fn flags_mean_the_same_on_either_side_of_the_command() {
     let sandbox = Sandbox::new();
-    let both = sandbox.rows("status --demo -p GPUQ -p CPUQ");
-    assert_eq!((sandbox.rows("-p GPUQ --demo status -p CPUQ"), 2), (both.clone(), both.len()));
+    let both = sandbox.rows("status --from odd -p GPUQ -p CPUQ");
+    assert_eq!((sandbox.rows("-p GPUQ --from odd status -p CPUQ"), 2), (both.clone(), both.len()));
     sandbox.run("--me --demo queue -u nobody").exits(2).says("cannot be used with");
     assert!(sandbox.rows("--demo -u status queue").is_empty());
 }

@@ -38,7 +38,7 @@ fn examples(pattern: &str, at_least: usize) -> Vec<(PathBuf, String)> {
 #[test]
 fn every_command_is_understood_and_those_on_the_demo_answer() {
     let sandbox = Sandbox::new();
-    let in_blocks = examples(r"(?m)^ {4}(?:\S+=\S+ |.*\| )?qlens ([^|&>#\n]+)", 20);
+    let in_blocks = examples(r"(?m)^ {4}(?:\S+=\S+ |.*\| )?qlens ((?:'[^'\n]*'|[^|&>#\n])+)", 20);
     for (_, command) in in_blocks.iter().chain(&examples(r"`qlens ([-a-z][^`&]*)", 40)) {
         let command = &command.replace("KIND", "queue");
         // Help is printed only once all that stands before it has been accepted.

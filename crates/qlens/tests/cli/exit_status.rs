@@ -8,7 +8,7 @@ use crate::support::{Sandbox, row};
 
 #[test]
 fn no_scheduler_or_no_such_job_is_1() {
-    Sandbox::new().run("").exits(1).says("--from odd");
+    Sandbox::new().run("").exits(1).says("--demo");
     Sandbox::new().run(&format!("priority 99999 {ODD_SLURM}")).exits(1).says("99999");
 }
 

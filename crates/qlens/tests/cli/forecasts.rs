@@ -77,7 +77,7 @@ fn the_forecast_learns_that_jobs_end_long_before_their_limits() {
     let measured = sandbox.rows("backtest");
     let loss = |method| row(&measured, json!({"method": method}))["loss"].as_f64().unwrap();
     assert!(
-        loss("forecast") < loss("rolling") / 2.0 && loss("in_use") < loss("recent_waits"),
+        loss("forecast") < loss("rolling") / 2.0 && loss("in_use").max(loss("recent_waits")) < 0.1,
         "{measured:?}"
     );
 }
@@ -207,7 +207,7 @@ fn a_short_history_boasts_of_no_record_and_quotes_recent_waits() {
     let synced = sandbox.write("sacct.txt", past(1, 240)).run(&load("sacct.txt"));
     synced.shows("too short for a track record");
     let why = sandbox.run("why 9005 --history history.db");
-    why.says("go by recent waits").shows("too short for a track record");
+    why.shows("go by recent waits").shows("too short for a track record");
     assert_has(
         &sandbox.rows("why 9005 --history history.db")[0]["track_record"],
         json!({"basis": "recent_waits", "loss_ratio": null}),

@@ -75,7 +75,8 @@ fn the_queue_is_by_age_with_held_and_stuck_jobs_apart() {
     let repo = Repo::saturated();
     repo.queue("zombie", "h100", 5 * 86_400);
     add(&repo.api, Job::new("deploy", &["h100"], repo.api.ago(900)).held("waiting"));
-    let queue = repo.run("queue --json").says("rank by age").rows();
+    repo.run("queue").shows("rank by age");
+    let queue = repo.run("queue --json").rows();
     let newer = row(&queue, json!({"name": "newer"}));
     assert_has(newer, json!({"position": 2, "position_basis": "age", "waited_s": 120, "mine": true}));
     assert_has(row(&queue, json!({"name": "zombie"})), json!({"position": null, "state": "stuck"}));

@@ -154,16 +154,16 @@ fn a_job_is_followed_to_the_pod_that_waits_for_it_in_kueue() {
     );
     let why = sandbox.run(&format!("why {older} {sources}"));
     why.shows("A runner's pod waits in kueue as arc/pod-gpu-set-x7k2p-runner-ddddd-1f3a9, number 3 in ci")
-        .shows("Planned for");
+        .shows("That start holds if");
 }
 
 #[test]
 fn the_demo_has_a_second_queue_however_its_source_is_picked() {
     for picked in ["", "--source ci", "--repo a/b"] {
-        let queue = Sandbox::new().rows(&format!("queue --from odd {picked}"));
+        let queue = Sandbox::new().rows(&format!("queue --demo {picked}"));
         assert_has(
             row(&queue, json!({"name": "prefill"})),
-            json!({"second_queue": {"source": "demo", "state": "waiting"}}),
+            json!({"second_queue": {"source": "hpc", "state": "waiting"}}),
         );
     }
 }

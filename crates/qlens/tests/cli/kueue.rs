@@ -291,8 +291,8 @@ fn the_pods_ahead_are_shown() {
     first["metadata"]["name"] = json!("first");
     all.push(first);
     sandbox.write("all.json", list(&all));
-    sandbox.run("queue --from all.json").shows(" 1/8/2 ").shows("AHEAD is the jobs/GPUs/pods");
-    sandbox.run("why train --from all.json").shows("Ahead: 1 job with 2 pods for 8 GPUs");
+    sandbox.run("queue --from all.json").shows("GPUS AHEAD PODS AHEAD").shows("4 GPUs 8 2 ");
+    sandbox.run("why train --from all.json").shows("Those ahead want 8 GPUs in 2 pods");
 }
 
 #[test]

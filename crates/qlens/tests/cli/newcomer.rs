@@ -16,7 +16,7 @@ fn why_leads_with_the_start_and_one_cause_and_names_tasks_as_tasks() {
     assert!(!run.stdout.contains("jobs ahead"));
     assert_has(
         &Sandbox::new().rows(&format!("status GPUQ {ODD_SLURM}"))[0],
-        json!({"waiting": 160, "waiting_jobs": 84}),
+        json!({"waiting": 160, "waiting_jobs": 85}),
     );
 }
 

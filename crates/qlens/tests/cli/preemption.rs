@@ -36,12 +36,12 @@ fn fit_says_whom_it_would_preempt_and_its_place() {
         .run(shape)
         .shows("PLACE")
         .shows("It starts now by preempting 12 and 13.")
-        .shows("To start now in owner");
+        .shows("Starts now in owner");
     site(&[], "GraceTime=300")
         .run(shape)
         .shows("by preempting 12 and 13.")
         .shows("It starts at 08:0")
-        .shows("To queue in");
+        .shows("Starts soonest in");
 }
 
 #[test]
@@ -73,7 +73,7 @@ fn a_suspended_job_is_not_called_running() {
 fn one_partitions_refusal_does_not_end_a_wait() {
     let waiting = wanting(1, 8).with("Partition", "brief,gpu").with("Reason", "PartitionTimeLimit");
     let cluster = site(std::slice::from_ref(&waiting), "");
-    assert!(!cluster.run("why 1").shows("Planned for").stdout.contains("never"));
+    assert!(!cluster.run("why 1").shows("Starts 09:00").stdout.contains("never"));
     cluster.calls("date");
     in_stages(&cluster, &[site(&[waiting], ""), site(&[holding(1, "n1", 8, 120)], "")]);
     cluster.run("wait 1 --interval 1s --timeout 60s").exits(0).says("waiting");

@@ -82,7 +82,7 @@ fn the_command_has_the_script_and_the_other_flags() {
     run.says("--gpus=1 takes the place of --gres=gpu:a100:2 (line 3).");
     Sandbox::new()
         .run(&format!("fit -p CPUQ -c1 {ODD_SLURM}"))
-        .shows("add your script to: sbatch --partition=CPUQ");
+        .shows("Add your script to: sbatch --partition=CPUQ");
 }
 
 #[test]

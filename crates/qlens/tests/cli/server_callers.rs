@@ -58,6 +58,7 @@ fn a_proxys_header_counts_only_from_its_peers_and_no_route_shows_anothers_name()
         serde_json::from_str(&trusted.get_with("/api/v1/why?job=7&me=secret-bo", as_ada).1).unwrap();
     assert_has(&why["rows"][0], json!({"name": "own-work", "position": 2, "mine": true}));
     assert_eq!(trusted.get_with("/api/v1/why?job=6", as_ada).0, 404);
+    assert!(trusted.get_with("/api/v1/progress?id=6", as_ada).1.contains(r#""rows":[]"#));
     for path in every_path(&["5", "6", "7"]) {
         let (_, body) = trusted.get_with(&path, as_ada);
         assert!(!body.contains("secret-"), "{path}: {body}");

@@ -35,7 +35,7 @@ fn eight_jobs_of_one_gpu_start_together_and_the_ninth_after_them() {
     let cluster = login_node(&[gpu_node("n1", 8)], &jobs);
     assert_eq!(starts(&cluster, [1, 2, 3, 4, 5, 6, 7, 8]), [Some(60); 8]);
     assert_eq!(starts(&cluster, [9]), [Some(180)]);
-    cluster.run("why 8").shows("Planned for 09:00").shows("own estimate is 23:00");
+    cluster.run("why 8").shows("Starts 09:00").shows("own estimate is 23:00");
     assert_eq!(planned_minutes(&cluster.rows("fit --gres=gpu:7 -t 60")[0]), Some(180));
 }
 
@@ -45,7 +45,7 @@ fn a_later_job_is_backfilled_only_if_it_delays_no_one() {
         [holding(9, "n1", 4, 60), wanting(1, 8), wanting(2, 1), wanting(3, 1).with("TimeLimit", "59:00")];
     let cluster = login_node(&[gpu_node("n1", 4)], &jobs);
     assert_eq!(starts(&cluster, [1, 2, 3]), [Some(60), Some(180), Some(0)]);
-    cluster.run("why 2").shows("There is room, but it is kept for 1 job ahead: 1 of ada");
+    cluster.run("why 2").shows("There is room, but it is kept for 1 job ahead (1 of ada)");
     assert_eq!(advice(&cluster, "2"), [[json!("scontrol update JobId=2 TimeLimit=1:00:00"), json!(10_800)]]);
 
     cluster.write("replies/config", format!("{CONFIG}SchedulerType = sched/builtin\n"));

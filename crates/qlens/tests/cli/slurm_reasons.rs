@@ -13,7 +13,7 @@ const NEVER: &str = "This will never start as submitted.";
 #[rustfmt::skip]
 const RECORDED: [(&str, &str, &str, bool); 19] = [
     ("99", "Resources", "Fewer than 5 nodes have room", false),
-    ("100", "Priority", "Those nodes go first to 4 jobs ahead", false),
+    ("100", "Priority", "Its nodes are full, and 4 jobs get them first", false),
     ("124", "Dependency", "job 6 of the same name to end", false),
     ("125", "DependencyNeverSatisfied", "afterok:4(failed)", true),
     ("120", "JobHeldUser", "scontrol release 120", false),

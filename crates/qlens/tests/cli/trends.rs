@@ -52,11 +52,11 @@ fn the_demos_past_is_labelled_wherever_it_is_used() {
     let server = Serving::ready(Sandbox::new().command("serve --from odd"));
     for route in ["trends", "share-trends", "waits", "queue", "why?job=48"] {
         for source in server.json(route)["sources"].as_array().unwrap() {
-            assert!(source["notes"].to_string().contains("simulated"), "{route}: {source}");
+            assert!(source["notes"].to_string().contains("made-up"), "{route}: {source}");
         }
     }
     Sandbox::new().run("trends --from odd --since 1h -p cloud").shows(&format!("cloud {} 0", "·".repeat(24)));
-    Sandbox::new().run("trends --from odd").exits(0).shows("GPUQ").says("simulated");
+    Sandbox::new().run("trends --from odd").exits(0).shows("GPUQ").says("made-up");
     let week = &rows(&server, "trends?pool=GPUQ&since=7d")[0];
     assert!((80..=97).contains(&week["points"].as_array().unwrap().len()), "{week}");
     assert_eq!(week["points"].as_array().unwrap().last().unwrap()["waiting"], 160.0);

@@ -63,11 +63,10 @@ impl Rows {
     }
 
     fn pick(&self, entries: &[ListedRow], pool: Option<&RowId>) -> Vec<usize> {
-        let search = self.search.value().to_lowercase();
-        let words: Vec<&str> = search.split_whitespace().collect();
+        let search = self.search.value();
         let is_shown = |entry: &ListedRow| {
             pool.is_none_or(|pool| (&pool.source, &pool.pool) == (&entry.subject.source, &entry.subject.pool))
-                && words.iter().all(|word| entry.text.contains(word))
+                && (search.is_empty() || qlens_report::holds_all(&entry.text, search))
         };
         let mut rows: Vec<usize> = (0..entries.len()).filter(|row| is_shown(&entries[*row])).collect();
         for section in rows.chunk_by_mut(|a, b| entries[*a].section == entries[*b].section) {

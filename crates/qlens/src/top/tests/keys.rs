@@ -61,7 +61,7 @@ fn why_goes_to_the_source_of_the_selected_job() {
 #[test]
 fn a_shape_is_read_as_sbatch_reads_it_and_a_bad_one_is_explained() {
     let mut bench = Bench::demo("--source slurm");
-    bench.press("4⏎sbatch -p cloud --gpus 2⏎").shows("To start now in cloud").lacks("GPUQ");
+    bench.press("4⏎sbatch -p cloud --gpus 2⏎").shows("Starts now in cloud").lacks("GPUQ");
     bench.press("⎋⏎--mem=lots⏎").shows("cannot read --mem").lacks("line 1");
     bench.press("⎋⏎--gress=gpu:1⏎").shows("did you mean --gres?");
     bench.press("⎋⏎-p short⏎").shows("short: free/existing").lacks("CPUQ");

@@ -102,29 +102,32 @@ pub(super) fn slurm_text() -> Vec<String> {
 
 pub(super) fn slurm_scontrol() -> Vec<String> {
     let demo = Slurm::default().demo();
-    let is_setting =
-        |line: &&str| ["Conf", "Accounting", "Select", "Pr", "Sched"].iter().any(|key| line.starts_with(key));
+    let is_setting = |line: &&str| {
+        ["Conf", "AccountingStorageT", "Select", "Pr", "Sched", "SlurmUser", "Slurmctld("]
+            .iter()
+            .any(|key| line.starts_with(key))
+    };
     let seed = |first: usize| {
         let lists = replies(&demo, |file, text| {
             let lines: Vec<&str> = match file.split('.').next()? {
-                "config" => text.lines().filter(is_setting).take(16).collect(),
+                "config" => text.lines().filter(is_setting).collect(),
                 "limits" => {
                     let is_wanted =
-                        |line: &&str| line.contains("UserName=lab-ada") || line.starts_with("QOS=normal");
+                        |line: &&str| line.contains("UserName=ada") || line.starts_with("QOS=normal");
                     text.lines()
                         .take(1)
                         .chain(["Association Records"])
                         .chain(text.lines().filter(is_wanted))
                         .collect()
                 }
-                "nodes" => text.lines().skip(first).take(2).collect(),
+                "nodes" => text.lines().skip(first % 12).take(2).collect(),
                 "partitions" | "reservations" | "licenses" => text.lines().take(2).collect(),
                 _ => return None,
             };
             Some(lines.join("\n"))
         });
         let jobs = "JobId=1 JobName=a\n   UserId=lab-ada(1) GroupId=g Account=vision QOS=normal Priority=5\n   \
-            JobState=PENDING Reason=QOSMaxGRESPerUser Partition=GPUQ TimeLimit=01:00:00 NumNodes=1-2\n   \
+            JobState=PENDING Reason=QOSMaxGRESPerUser Partition=gpu TimeLimit=01:00:00 NumNodes=1-2\n   \
             ReqTRES=cpu=1,gres/gpu=2 TresPerNode=gres/gpu:2 MinMemoryNode=4G OverSubscribe=OK\n";
         files([lists, jobs.to_owned()])
     };
