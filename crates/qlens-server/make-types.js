@@ -13,7 +13,7 @@ function closed(_key, value) {
 
 const { paths, components } = JSON.parse(readFileSync("../../docs/openapi.json", "utf8"), closed);
 const answers = Object.values(paths)
-  .filter(({ get }) => get.operationId)
+  .filter(({ get }) => get?.operationId)
   .map(({ get }) => [get.operationId, get.responses[200].content["application/json"].schema]);
 const all = {
   type: "object",

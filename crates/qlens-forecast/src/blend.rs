@@ -24,9 +24,9 @@ pub struct ForecastParts {
 }
 
 impl ForecastParts {
-    /// A rule that the plays lack can only hold a job back. So they may put off its p50 and p90, and not hasten them.
+    /// A rule that the plays lack can only hold a job back. So they may put off its p90, and not hasten it.
     pub(crate) fn only_delaying(mut self) -> Self {
-        (1..3).for_each(|quantile| self.played[quantile] = self.played[quantile].max(self.learned[quantile]));
+        self.played[2] = self.played[2].max(self.learned[2]);
         self
     }
 

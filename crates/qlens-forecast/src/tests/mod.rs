@@ -311,8 +311,9 @@ fn a_wait_longer_than_the_history_is_not_forecast() {
 }
 
 #[test]
-fn plays_that_lack_a_rule_put_a_forecast_off_and_never_hasten_it() {
-    let parts = crate::ForecastParts { learned: [60.0, 600.0, 6000.0], played: [0.0, 0.0, 9000.0] };
-    let [p10, p50, p90] = parts.only_delaying().blended(0.5);
-    assert!(p10 < 60.0 && (p50 - 600.0).abs() < 1.0 && p90 > 7000.0);
+fn plays_that_lack_a_rule_put_a_p90_off_and_never_hasten_it() {
+    let p90 = |played| {
+        crate::ForecastParts { learned: [60.0, 600.0, 6000.0], played }.only_delaying().blended(0.5)[2]
+    };
+    assert!((p90([0.0; 3]) - 6000.0).abs() < 1.0 && p90([9000.0; 3]) > 7000.0);
 }

@@ -52,7 +52,9 @@ function chosenPool({ filters: { source, pool } }, pools, best) {
 function shortfall({ short, start_condition: condition, now, preempts, cut_short }) {
   if (condition?.code === "never") return condition.text;
   return [
-    preempts?.length > 0 && `It starts ${now ? "now " : ""}by preempting ${listed(preempts)}.`,
+    preempts?.length > 0 &&
+      short?.code !== "preempts" &&
+      `It starts ${now ? "now " : ""}by preempting ${listed(preempts)}.`,
     short?.text,
     condition?.code === "after" && sentence(`it would start ${condition.text}`),
     cut_short?.text,

@@ -10,19 +10,7 @@ import { banner } from "../parts/states.js";
 import { planTimeline } from "../parts/timeline.js";
 import { finish, progressBar, stepItem, tally } from "../parts/work.js";
 import { jobLink, link } from "../route.js";
-import {
-  count,
-  dotted,
-  duration,
-  fromNow,
-  hasStopped,
-  listed,
-  number,
-  sentence,
-  spaced,
-  start,
-  time,
-} from "../words.js";
+import { dotted, duration, fromNow, hasStopped, listed, number, sentence, spaced, start, time } from "../words.js";
 
 /** @param {Route} route @returns {Promise<View>} */
 export async function view({ path }) {

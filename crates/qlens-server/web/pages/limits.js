@@ -6,7 +6,7 @@ import { headings } from "../parts/controls.js";
 import { meter } from "../parts/nodes.js";
 import { askWho, banner, empty } from "../parts/states.js";
 import { isKnown } from "../viewer.js";
-import { dotted, fromNow, number, spaced, time } from "../words.js";
+import { dotted, fromNow, number, time } from "../words.js";
 
 /** @returns {Promise<View>} */
 export async function view() {

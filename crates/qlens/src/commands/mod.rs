@@ -41,6 +41,7 @@ pub(crate) fn run(cli: &Cli) -> Result<Outcome> {
                     picked: invocation.sources.picked.clone(),
                     sources: invocation.sources,
                     terms,
+                    invents_past: cli.sources.demo && history.is_none(),
                     history,
                 },
                 args,

@@ -133,6 +133,10 @@ fn table<'a>(rows: &'a [&Sourced<FitRow>], context: &Context) -> TableBuilder<'a
 
 /// With a grace time, the start is minutes away.
 fn preemption(row: &Sourced<FitRow>, context: &Context) -> Option<String> {
+    // Then the source has said so itself.
+    if row.fit.short.as_ref().is_some_and(|short| short.code == Code::Preempts) {
+        return None;
+    }
     let victims =
         Some(&row.fit.preempts).filter(|ids| !ids.is_empty()).map(|ids| words::list(ids, MOST_VICTIMS))?;
     Some(match row.estimate.planned_start.filter(|_| row.fit.now.unwrap_or(0) == 0) {

@@ -153,9 +153,12 @@ fn each_question_of_the_readme_has_an_answer_on_the_demo_and_the_page_gives_the_
         server.json("status")["sources"].as_array().unwrap().iter().all(|source| source["ok"] == true)
     });
     for question in ["queue", "status", "waits", "usage"] {
+        let by = if question == "usage" { "--by pool" } else { "" };
         assert_eq!(
-            server.json(question)["rows"].as_array().unwrap(),
-            &sandbox.rows(&format!("{question} --demo")),
+            server.json(&format!("{question}?by=pool&me=slurm:ada&me=kueue:ads&me=github:ada"))["rows"]
+                .as_array()
+                .unwrap(),
+            &sandbox.rows(&format!("{question} {by} --demo")),
             "{question}"
         );
     }

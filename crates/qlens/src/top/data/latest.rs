@@ -36,6 +36,9 @@ impl TopSetup {
                 let mut reading =
                     input.reading(input.name.clone().or(own_name).unwrap_or_default(), capture, &needs);
                 history::recall(self.history.as_ref(), std::slice::from_mut(&mut reading), &needs);
+                if self.invents_past && input.is_demo {
+                    crate::demo_past::invent(&mut reading, input, &needs);
+                }
                 ReadResult::Source(at, Box::new(reading))
             }
             Upstream::Server(at) => {

@@ -28,6 +28,8 @@ pub(crate) struct TopSetup {
     pub picked: Vec<String>,
     pub terms: Terms,
     pub history: Option<PathBuf>,
+    /// For the built-in demo.
+    pub invents_past: bool,
 }
 
 /// What is read on a schedule of its own, by its index in [`Sources`].

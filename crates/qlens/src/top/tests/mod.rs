@@ -44,7 +44,8 @@ impl Bench {
             ..Terms::default()
         };
         let sources = Sources::choose(&cli, &config).unwrap();
-        let setup = TopSetup { sources, picked: cli.sources.source, terms, history: None };
+        let setup =
+            TopSetup { sources, picked: cli.sources.source, terms, history: None, invents_past: false };
         let mut bench = Self {
             latest: LatestReads::new(&setup),
             app: Dashboard::new(&setup, None),
