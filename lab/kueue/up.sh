@@ -68,7 +68,7 @@ trap '"$here/apiserver.sh" down "$dir"' EXIT
   k create serviceaccount node-observer -n "$namespace"
   k create serviceaccount user -n "$namespace"
   k create clusterrolebinding qlens-nodes --clusterrole qlens-node-observer --serviceaccount "$namespace:node-observer"
-  k create clusterrolebinding qlens --clusterrole qlens-observer \
+  k create clusterrolebinding observers --clusterrole qlens-observer \
     --serviceaccount "$namespace:observer" --serviceaccount "$namespace:node-observer"
   k create rolebinding qlens -n "$namespace" --clusterrole qlens-namespace-user --serviceaccount "$namespace:user"
   account observer

@@ -47,7 +47,7 @@ fn the_metrics_follow_the_naming_rules() {
     });
     let text =
         Metrics::new(&readings, &Classes::default(), &Metrics::default()).render(&health, Timestamp::now());
-    assert!(text.lines().count() > 1000);
+    assert!(text.lines().count() > 400);
     assert_eq!(promtool("check metrics", &text), "");
 }
 

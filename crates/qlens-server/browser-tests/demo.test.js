@@ -18,7 +18,7 @@ test("the demo", async (suite) => {
     await shows(page, ".banner", "simulated");
     await shows(page, ".trouble li", "down: mi300x");
     const pool = page.locator(".pools tr", { has: page.getByRole("link", { name: "GPUQ", exact: true }) });
-    assert.match(await pool.innerText(), /50 free · 57 busy · 25 unusable.*160.*fragmented/s);
+    assert.match(await pool.innerText(), /50 free · 57 busy · 25 unusable.*85.*160 tasks.*unwanted model/s);
     assert.equal(await pool.locator("svg.area").count(), 2);
   });
 
@@ -63,9 +63,9 @@ test("the demo", async (suite) => {
       jobs.map((job) => [`${job.source} ${job.state} ${job.start_condition?.code} ${job.tasks > 1}`, job]),
     );
     assert.ok(kinds.size >= 10);
-    for (const { source, id, label } of kinds.values()) {
+    for (const { source, id, label, tasks } of kinds.values()) {
       await page.goto(`${url}/#/job/${source}/${encodeURIComponent(id)}`);
-      await shows(page, ".of-job h1", label);
+      await shows(page, ".of-job h1", tasks > 1 ? id : label);
       assert.doesNotMatch(await page.locator(".page").innerText(), /undefined|null|NaN|false/);
     }
   });
@@ -110,7 +110,7 @@ test("the demo", async (suite) => {
     const page = await open(t, `${url}/#/shares`);
     await page.getByRole("link", { name: "nlp" }).click();
     await shows(page, "h3", "Usage within nlp");
-    assert.equal(await page.locator("section", { hasText: "within nlp" }).locator("svg.area").count(), 3);
+    assert.equal(await page.locator("section", { hasText: "within nlp" }).locator("svg.area").count(), 4);
     await page.getByRole("link", { name: "Waits" }).click();
     await shows(page, ".records .fact", "Median error");
     await page.getByLabel("Pool", { exact: true }).selectOption({ label: "GPUQ" });

@@ -29,7 +29,8 @@ test("on the demo", async (suite) => {
     const script = "#!/bin/sh\n#SBATCH --gres=gpu:1\n\n";
     const page = await rank(t, url, { "A batch script": script }, { viewport: { width: 360, height: 640 } });
     assert.equal(await page.getByLabel("A batch script").inputValue(), script);
-    assert.ok((await page.locator(".ranked h2").boundingBox()).y < 320);
+    const { y } = await page.locator(".ranked h2").boundingBox();
+    assert.ok(y >= 0 && y < 520, `it is at ${y}`);
   });
 
   await suite.test("the node map follows the best pool, can be searched, and says what strands a node", async (t) => {

@@ -53,7 +53,7 @@ test("my limits, and the accounts that are over their share", async (t) => {
   const { url } = await serve(t, sandbox(t), ...ODD);
   const page = await open(t, `${url}/#/limits`);
   await shows(page, ".banner", "Account vision is over its share.");
-  await shows(page, ".work tr", /cluster queue half.*2 GPUs \(a100\).*2 of 2 used/s);
+  await shows(page, ".work tr", /queue half.*2 GPUs \(a100\).*2 of 2 used/s);
   await shows(page, ".items li", /partition short.*2h/s);
   assert.deepEqual(await violations(page), []);
 });

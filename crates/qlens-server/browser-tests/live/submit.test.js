@@ -1,4 +1,4 @@
-// The page's submit lines, given to the real sbatch of the lab on which the demo was recorded.
+// The page's submit lines, given to the real sbatch of the lab that the page shows.
 
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
@@ -6,7 +6,7 @@ import { chmodSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 
-import { ODD, SHAPES, rank, sandbox, serve } from "../support.js";
+import { SHAPES, rank, sandbox, serve } from "../support.js";
 
 const lab = process.env.QLENS_SLURM_LAB;
 assert.ok(lab, "QLENS_SLURM_LAB must name a lab: see lab/slurm/lab.sh");
@@ -18,10 +18,20 @@ test("sbatch takes every line that the page offers", async (t) => {
   const env = { PATH: `${lab}/bin:/usr/bin:/bin`, SLURM_CONF: join(lab, "slurm.conf") };
   const shell = (line) =>
     execFileSync("sh", ["-c", line], { cwd: home, env, uid: id("-u"), gid: id("-g"), encoding: "utf8" });
-  const { url } = await serve(t, home, ...ODD, "--source", "slurm");
+  for (const command of ["squeue", "scontrol", "sacct", "sacctmgr", "sshare", "sprio", "sdiag", "id", "date"]) {
+    writeFileSync(
+      join(home, "bin", command),
+      `#!/bin/sh
+SLURM_CONF=${env.SLURM_CONF} exec /usr/bin/${command} "$@"
+`,
+      { mode: 0o755 },
+    );
+  }
+  const { url } = await serve(t, home, "--slurm", "--proxy-header", "X-User", "--proxy-peer", "127.0.0.1");
+  const asAda = { extraHTTPHeaders: { "X-User": "lab-ada" } };
   for (const shape of SHAPES) {
     writeFileSync(join(home, "job.sbatch"), `${shape["A batch script"]?.replaceAll("\r", "") ?? "#!/bin/sh\n"}true\n`);
-    const lines = await (await rank(t, url, shape)).locator(".ranked .command code").allTextContents();
+    const lines = await (await rank(t, url, shape, asAda)).locator(".ranked .command code").allTextContents();
     assert.ok(lines.length > 0);
     for (const line of lines) {
       const job = shell(`sbatch() { command sbatch --hold --parsable "$@"; }; ${line}`);

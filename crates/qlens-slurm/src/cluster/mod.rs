@@ -24,7 +24,7 @@ mod weights;
 use std::collections::{BTreeMap, HashMap};
 
 use jiff::Timestamp;
-use qlens_model::Topic::{Capacity, Fit, Jobs, Priority, Shares};
+use qlens_model::Topic::{Capacity, Fit, Jobs, Past, Priority, Shares};
 use qlens_model::{Capture, Error, Needs, Origin, Reply, Share, Visibility};
 
 pub(crate) use backfill::Backfill;
@@ -287,7 +287,7 @@ fn is_essential(subject: Subject, needs: &Needs) -> bool {
         Subject::Jobs => needs.any(&[Jobs]),
         Subject::Nodes => needs.any(&[Fit]) || needs.topics == [Capacity],
         Subject::Partitions => needs.any(&[Fit]),
-        Subject::Accounting => !needs.any(&[Jobs]),
+        Subject::Accounting => needs.any(&[Past]) && !needs.any(&[Jobs]),
         Subject::Shares => needs.topics == [Shares],
         _ => false,
     }

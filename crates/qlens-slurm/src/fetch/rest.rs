@@ -73,8 +73,10 @@ pub(super) fn fetch(
     let mut work =
         queue.and_then(|queue| WorkQueries::new(needs, capture.user.as_deref(), capture.taken_at, queue));
     while let Some(work) = &mut work
-        && let Some(query) = work.next()
+        && let Some(mut query) = work.next()
     {
+        // Before 23.02, slurmrestd refuses a filter by user.
+        query.users.retain(|_| version.as_str() >= "v0.0.39");
         let reply = accounted(&server, WorkOf::FILE, query.query_string(unit))?;
         work.learn(&reply);
         capture.replies.push(reply);

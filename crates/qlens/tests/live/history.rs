@@ -38,7 +38,7 @@ fn a_full_disk_loses_no_committed_row() {
         |file| format!("{} sync --from {file} --history disk/history.db --json", crate::support::BINARY);
     // The mount is private to this shell, and goes with it.
     let script = format!(
-        "mount -t tmpfs -o size=256k none disk && {} >/dev/null && ! {} && {}",
+        "mount -t tmpfs -o size=256k none disk && {} >/dev/null && ! {} >/dev/null && {}",
         sync("few.txt"),
         sync("many.txt"),
         sync("few.txt")

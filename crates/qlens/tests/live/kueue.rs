@@ -33,7 +33,8 @@ fn place(item: &Value, field: &str) -> u64 {
 #[test]
 fn an_administrator_gets_places_shares_and_reasons() {
     let queue = run_as("ADMIN", "queue --json").rows();
-    assert_eq!(queue.len(), 26);
+    // One has its quota, and waits for its pod.
+    assert_eq!(queue.len(), 26 + 1);
     for (id, item) in pending() {
         assert_eq!(row(&queue, json!({"id": id}))["position"], place(&item, "positionInClusterQueue"));
     }
@@ -47,7 +48,7 @@ fn an_administrator_gets_places_shares_and_reasons() {
 #[test]
 fn a_user_of_one_namespace_gets_local_places_and_is_told_what_is_hidden() {
     let queue = run_as("USER", "queue --json").says("how big they are, is hidden").rows();
-    assert_eq!(queue.len(), 8);
+    assert_eq!(queue.len(), 8 + 1);
     for (id, item) in pending().iter().filter(|(id, _)| id.starts_with(&(variable("NAMESPACE") + "/"))) {
         let local = place(item, "positionInLocalQueue");
         let expected =

@@ -13,7 +13,8 @@ use crate::support::{Finish, Sandbox, row};
 
 const SERVICE: &str = "lab-rest";
 /// Each user, and the names that only they may see.
-const USERS: [(&str, [&str; 2]); 2] = [("lab-ada", ["lab-ada", "sweep-"]), ("lab-di", ["lab-di", "cfd-"])];
+const USERS: [(&str, [&str; 2]); 2] =
+    [("lab-ada", ["lab-ada", "finetune"]), ("lab-bo", ["lab-bo", "homework"])];
 /// Prints the server's reply to each path, through the socket.
 const WALK: &str = r#"
 import socket, sys
@@ -43,6 +44,8 @@ impl Drop for Operator<'_> {
 #[test]
 fn two_users_get_their_own_answers_through_the_socket_and_none_of_the_others_names() {
     let lab = Lab::enter();
+    lab.submit("lab-bo", "-p GPUQ -w h100-01 --gres=gpu:1");
+    lab.await_backfill();
     let whole = lab.rows("queue");
     lab.slurm("root", &format!("sacctmgr -i add user {SERVICE} account=root adminlevel=operator"));
     let _operator = Operator(&lab);
@@ -88,7 +91,7 @@ fn two_users_get_their_own_answers_through_the_socket_and_none_of_the_others_nam
         }
     }
     let (_, forged) = server.get_with("/api/v1/queue?me=lab-ada", "X-Forwarded-User: lab-ada");
-    assert!(!forged.contains("sweep-") && forged.contains("does not know who you are"), "{forged}");
+    assert!(!forged.contains("after-train") && forged.contains("does not know who you are"), "{forged}");
 }
 
 fn kubectl(sandbox: &Sandbox, arguments: &str) -> String {

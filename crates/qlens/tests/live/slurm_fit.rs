@@ -13,6 +13,8 @@ fn starts_as_foretold(lab: &Lab, shape: &str) -> u64 {
         let mut row = lab.rows(&format!("fit {shape} {transport}")).remove(0);
         // A start of "now" is a later instant at each read.
         row["planned_start"] = row["planned_start"].is_string().into();
+        row["advice"] =
+            row["advice"].as_array().unwrap().iter().map(|advice| advice["command"].clone()).collect();
         row
     });
     let foretold = answers[0]["now"].as_u64().unwrap_or_else(|| panic!("{shape}: {}", answers[0]));
