@@ -57,8 +57,15 @@ pub(crate) enum Content {
 /// The latest that webhooks have told of each run and job.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Delivered {
+    #[serde(deserialize_with = "entries")]
     pub runs: Vec<Run>,
+    #[serde(deserialize_with = "entries")]
     pub jobs: Vec<Job>,
+}
+
+/// The limit on size is for each entry, and not for the whole list.
+fn entries<'de, D: serde::Deserializer<'de>, T: Deserialize<'de>>(list: D) -> Result<Vec<T>, D::Error> {
+    Ok(Vec::<Bounded<T>>::deserialize(list)?.into_iter().map(|Bounded(entry)| entry).collect())
 }
 
 impl Delivered {
