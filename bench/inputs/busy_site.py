@@ -1,23 +1,19 @@
 """The recorded cluster of 1,500 nodes, and a past in which 10,000 jobs a day keep it about nine tenths busy."""
 
-import json
 import random
-import sqlite3
 from collections.abc import Iterator
-from contextlib import closing
 from dataclasses import dataclass
-from datetime import datetime
 from pathlib import Path
 
 from inputs import slurm
 from inputs.cache import cached
+from inputs.history import Row, write_past
 from setting import Setting
 
 JOBS_A_DAY = 10_000
 LOAD = 0.88
 GPU_SHARE = 0.7
 MEAN_USE_OF_LIMIT = 0.5
-Row = tuple[str | int | None, ...]
 
 
 @dataclass(frozen=True)
@@ -104,18 +100,11 @@ def past_jobs(setting: Setting, site: Path, days: int, now: int) -> Iterator[Row
 
 def history(setting: Setting, days: int) -> Path:
     site = empty_site(setting)
+    insert = """INSERT INTO jobs (source, tasks, name, request, qos, submitted, eligible, started, id, pool,
+                                  user, account, gpus, cpus, requested, time_limit_s, ended)
+                VALUES (1, 1, '', '', 'normal', ?1, ?1, ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10)"""
 
     def make(folder: Path) -> None:
-        # Syncing an empty account of the past makes the tables and the source.
-        (empty := folder / "sacct.txt").write_text("JobID|State\n")
-        setting.rows("sync", "--from", empty, "--as", "lab", "--history", folder / "history.db")
-        taken_at = datetime.fromisoformat(json.loads((site / "manifest.json").read_text())["taken_at"])
-        with closing(sqlite3.connect(folder / "history.db")) as database, database:
-            database.executemany(
-                """INSERT INTO jobs (source, tasks, name, request, qos, submitted, eligible, started, id, pool,
-                                     user, account, gpus, cpus, requested, time_limit_s, ended)
-                   VALUES (1, 1, '', '', 'normal', ?1, ?1, ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10)""",
-                past_jobs(setting, site, days, int(taken_at.timestamp())),
-            )
+        write_past(setting, site, folder, insert, lambda now: past_jobs(setting, site, days, now))
 
     return cached(setting, f"busy-site-{days}d", make) / "history.db"

@@ -3,7 +3,7 @@
 import json
 import random
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from datetime import datetime
 from pathlib import Path
@@ -49,21 +49,26 @@ def past_jobs(count: int, now: int) -> Iterator[Row]:
         )
 
 
+def write_past(
+    setting: Setting, snapshot: Path, folder: Path, insert: str, jobs_until: Callable[[int], Iterator[Row]]
+) -> None:
+    """Makes the folder's history, of jobs up to the snapshot's time."""
+    # Syncing an empty account of the past makes the tables and the source.
+    (empty := folder / "sacct.txt").write_text("JobID|State\n")
+    setting.rows("sync", "--from", empty, "--as", "lab", "--history", folder / "history.db")
+    taken_at = datetime.fromisoformat(json.loads((snapshot / "manifest.json").read_text())["taken_at"])
+    with closing(sqlite3.connect(folder / "history.db")) as database, database:
+        database.executemany(insert, jobs_until(int(taken_at.timestamp())))
+
+
 def history(setting: Setting, rows: int) -> Path:
     snapshot = slurm.recorded(setting)
+    insert = """INSERT INTO jobs (source, tasks, submitted, id, pool, name, user, account, gpus, cpus, request,
+                                  time_limit_s, eligible, started, ended)
+                VALUES (1, 1, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"""
 
     def make(folder: Path) -> None:
-        # Syncing an empty account of the past makes the tables and the source.
-        (empty := folder / "sacct.txt").write_text("JobID|State\n")
-        setting.rows("sync", "--from", empty, "--as", "lab", "--history", folder / "history.db")
-        taken_at = datetime.fromisoformat(json.loads((snapshot / "manifest.json").read_text())["taken_at"])
-        with closing(sqlite3.connect(folder / "history.db")) as database, database:
-            database.executemany(
-                """INSERT INTO jobs (source, tasks, submitted, id, pool, name, user, account, gpus, cpus, request,
-                                     time_limit_s, eligible, started, ended)
-                   VALUES (1, 1, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
-                past_jobs(rows, int(taken_at.timestamp())),
-            )
+        write_past(setting, snapshot, folder, insert, lambda now: past_jobs(rows, now))
 
     path = cached(setting, f"history-{rows}", make) / "history.db"
     # It trains only the first time, and for a binary that cannot read the stored model.
