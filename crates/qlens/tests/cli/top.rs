@@ -140,7 +140,8 @@ fn the_schedulers_start_stands_in_for_a_planned_one() {
 fn a_start_and_a_failure_are_told_on_a_line_of_events() {
     let cluster = login_node(&[], &[Job::pending(7), Job::running(8, "n1")]);
     let terminal = Terminal::start(&cluster.command("top --interval 10s"));
-    terminal.shows("Waiting");
+    // The loading screen says "Waiting" too, and events are only told after a first read.
+    terminal.shows("Free now").shows("Waiting");
     let failed =
         Job::running(8, "n1").with("State", "FAILED").with("EndTime", crate::fake_queue::in_minutes(-1));
     let later = login_node(&[], &[Job::running(7, "n1"), failed.with("Name", "eval")]);
